@@ -1,0 +1,63 @@
+import { X509Certificate } from 'node:crypto';
+import { isIp } from './address.ts';
+
+export interface Bundle {
+  certificates: X509Certificate[];
+  /** Blocks that are labelled as certificates but are not. */
+  corrupt: number;
+}
+
+const PEM_BLOCK = /^-----BEGIN CERTIFICATE-----[ \t\r]*\n([A-Za-z0-9+/=\s]*?)^-----END CERTIFICATE-----/gm;
+
+/** Finds the certificates in PEM text, among comments and other blocks. */
+export function parseBundle(pem: string): Bundle {
+  const bundle: Bundle = { certificates: [], corrupt: 0 };
+  for (const [, body = ''] of pem.matchAll(PEM_BLOCK)) {
+    try {
+      bundle.certificates.push(new X509Certificate(Buffer.from(body, 'base64')));
+    } catch {
+      bundle.corrupt++;
+    }
+  }
+  return bundle;
+}
+
+/** As in Go, only the alternative names count, never the common name. */
+export function coversHost(certificate: X509Certificate, host: string): boolean {
+  if (isIp(host)) return certificate.checkIP(host.replace(/%.*/, '')) !== undefined;
+  const rules = { subject: 'never', partialWildcards: false } as const;
+  return certificate.checkHost(host.replace(/\.$/, ''), rules) !== undefined;
+}
+
+export function validity(certificate: X509Certificate): { from: number; to: number } {
+  return { from: Date.parse(certificate.validFrom), to: Date.parse(certificate.validTo) };
+}
+
+export function isCurrent(certificate: X509Certificate): boolean {
+  const { from, to } = validity(certificate);
+  return from <= Date.now() && Date.now() <= to;
+}
+
+/** The bundle's certificates that vouch for a served chain, longest-lived first. */
+export function anchorsOf(chain: X509Certificate[], bundle: X509Certificate[]): X509Certificate[] {
+  const vouches = (anchor: X509Certificate, served: X509Certificate): boolean =>
+    served.fingerprint256 === anchor.fingerprint256 ||
+    (served.issuer === anchor.subject && served.verify(anchor.publicKey));
+  return bundle
+    .filter((anchor) => chain.some((served) => vouches(anchor, served)))
+    .sort((a, b) => Number(isCurrent(b)) - Number(isCurrent(a)) || validity(b).to - validity(a).to);
+}
+
+/** Node does not list extensions, so this looks for the identifier's DER form: 2.5.29.14 or .35. */
+export function hasKeyIdentifier(certificate: X509Certificate, which: 'subject' | 'authority'): boolean {
+  return certificate.raw.includes(Buffer.from([0x06, 0x03, 0x55, 0x1d, which === 'subject' ? 14 : 35]));
+}
+
+export function distinguishedName(name: string | undefined): string {
+  return name?.split('\n').join(', ') || '(no name)';
+}
+
+/** A certificate's subject, with enough of its fingerprint to tell two of one name apart. */
+export function nameCertificate(certificate: X509Certificate): string {
+  return `${distinguishedName(certificate.subject)} (SHA-256 ${certificate.fingerprint256.slice(0, 11)}…)`;
+}

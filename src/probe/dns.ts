@@ -1,0 +1,81 @@
+import type { Resolver } from 'node:dns/promises';
+import type { ResolverConfig } from '../view/resolver-config.ts';
+import { isIp } from './address.ts';
+import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
+
+export interface Resolved {
+  addresses: string[];
+}
+
+const NO_SUCH_NAME = new Set(['ENOTFOUND', 'ENODATA']);
+
+/**
+ * Resolves as Go does in a container: /etc/hosts, then the search list. The system's resolver cannot be
+ * cancelled and would hold the process at exit, so it is asked only once DNS has shown that it answers.
+ */
+export async function resolveHost(
+  host: string,
+  config: () => ResolverConfig,
+  attempt: Attempt,
+): Promise<Probed<Resolved>> {
+  if (isIp(host)) return { addresses: [host] };
+  const { pinned, nameservers, search, ndots } = config();
+  const name = host.toLowerCase().replace(/\.$/, '');
+  const addresses = pinned(name).filter(isIp);
+  if (addresses.length > 0) return { addresses };
+  if (name === 'localhost') return { addresses: ['127.0.0.1', '::1'] };
+
+  const searched = host.endsWith('.') ? [] : search.map((domain) => `${name}.${domain}`);
+  const candidates = name.split('.').length > ndots ? [name, ...searched] : [...searched, name];
+  const answer = await query(candidates, nameservers, attempt);
+  if (!('error' in answer) || !NO_SUCH_NAME.has(answer.error.code)) return answer;
+  const second = await askSystem(host, attempt);
+  return 'error' in second ? answer : second;
+}
+
+/** Asks the nameservers for each name in turn, until one has addresses. */
+export async function query(
+  names: string[],
+  nameservers: string[],
+  attempt: Attempt,
+): Promise<Probed<Resolved>> {
+  const dns = await import('node:dns/promises');
+  return attempt.phase<Resolved>((settle) => {
+    const resolver = new dns.Resolver({ timeout: 1000, tries: 4 });
+    if (nameservers.some(isIp)) resolver.setServers(nameservers.filter(isIp));
+    const remaining = [...names];
+    firstAnswer(resolver, remaining).then(settle);
+    return () => {
+      remaining.length = 0;
+      resolver.cancel();
+    };
+  });
+}
+
+async function firstAnswer(resolver: Resolver, remaining: string[]): Promise<Probed<Resolved>> {
+  let outcome = failed('ENOTFOUND', 'no such host');
+  for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
+    const queries = [resolver.resolve4(name), resolver.resolve6(name)];
+    // Some resolvers never answer for IPv6; an IPv4 answer waits only briefly for it.
+    const patience = queries[0]?.then(() => setTimeout(() => resolver.cancel(), 250)).catch(() => undefined);
+    const answers = await Promise.allSettled(queries);
+    clearTimeout(await patience);
+    const addresses = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
+    if (addresses.length > 0) return { addresses };
+    const { reason } = answers[0] as PromiseRejectedResult;
+    if (!NO_SUCH_NAME.has(reason.code)) outcome = failedWith(reason);
+  }
+  return outcome;
+}
+
+/** A laptop has more sources of names than DNS: mDNS, a VPN's resolver. */
+async function askSystem(host: string, attempt: Attempt): Promise<Probed<Resolved>> {
+  const dns = await import('node:dns/promises');
+  return attempt.phase<Resolved>((settle) => {
+    dns.lookup(host, { all: true }).then(
+      (found) => settle({ addresses: found.map((entry) => entry.address) }),
+      (error) => settle(failedWith(error)),
+    );
+    return () => {};
+  });
+}

@@ -1,0 +1,93 @@
+import { SECOND, sleep } from '../text/time.ts';
+import { VERSION } from '../version.ts';
+import { hostPort } from './address.ts';
+import { type Attempt, failed, type Probed } from './attempt.ts';
+import { type Connected, dial, type Route } from './dial.ts';
+import { exchange, type HttpRequest, type Reply, retryAfterMs } from './http.ts';
+import { isVerified } from './tls.ts';
+import { proxyHeaders } from './tunnel.ts';
+
+export interface SessionSettings {
+  route: Route;
+  /** A server behind a gateway may live under a path. */
+  pathPrefix: string;
+  /** Sent only over TLS that is verified, or whose verification the user's kubeconfig turned off. */
+  credentials: HttpRequest['headers'];
+  /** How often a reply with a short `Retry-After` may be tried again, in all. */
+  retries: number;
+  onRetryAfter?: (delayMs: number) => void;
+}
+
+type RequestDetails = Partial<Pick<HttpRequest, 'headers' | 'limit'>>;
+
+/** Requests to one server, on one connection for as long as the server keeps it. */
+export class Session {
+  readonly #settings: SessionSettings;
+  readonly #attempt: Attempt;
+  #connection: Connected | undefined;
+  #used = false;
+  #retries = 0;
+  #waitedMs = 0;
+
+  constructor(settings: SessionSettings, attempt: Attempt, connection?: Connected) {
+    this.#settings = settings;
+    this.#attempt = attempt;
+    this.#connection = connection;
+  }
+
+  get(path: string, details: RequestDetails = {}): Promise<Probed<Reply>> {
+    return this.#send({ method: 'GET', path, headers: {}, ...details });
+  }
+
+  post(path: string, object: object): Promise<Probed<Reply>> {
+    const headers = { 'content-type': 'application/json' };
+    return this.#send({ method: 'POST', path, headers, body: JSON.stringify(object) });
+  }
+
+  /** Like client-go, tries again only on a reply that names a short wait. */
+  async #send(request: HttpRequest): Promise<Probed<Reply>> {
+    const reply = await this.#sendOnce(request);
+    const delayMs = 'error' in reply ? undefined : retryAfterMs(reply);
+    if (delayMs === undefined) return reply;
+    this.#settings.onRetryAfter?.(delayMs);
+    const short = this.#waitedMs + delayMs <= Math.max(SECOND, this.#attempt.phaseMs);
+    if (!short || delayMs >= this.#attempt.remainingMs || this.#retries === this.#settings.retries)
+      return reply;
+    this.#retries++;
+    this.#waitedMs += delayMs;
+    await sleep(delayMs);
+    return this.#send(request);
+  }
+
+  async #sendOnce(request: HttpRequest): Promise<Probed<Reply>> {
+    if (!this.#connection?.socket.writable) {
+      const dialled = await dial(this.#settings.route, this.#attempt);
+      if ('error' in dialled) return { error: dialled.error };
+      this.#connection = dialled;
+      this.#used = false;
+    }
+    const { socket, handshake } = this.#connection;
+    const { route, pathPrefix, credentials } = this.#settings;
+    if (handshake && !isVerified(handshake) && !route.tls?.insecure && Object.keys(credentials).length > 0) {
+      return failed('UNVERIFIED', 'a second connection met a certificate that cannot be verified');
+    }
+    const host = hostPort(route.server);
+    const forwarder = !route.tls && route.proxy?.scheme !== 'socks5' ? route.proxy : undefined;
+    const headers = {
+      host,
+      accept: 'application/json, */*',
+      'user-agent': `kubereach/${VERSION}`,
+      ...(forwarder && proxyHeaders(forwarder)),
+      ...(handshake && credentials),
+      ...request.headers,
+    };
+    const path = (forwarder ? `http://${host}` : '') + pathPrefix + request.path;
+    const reused = this.#used;
+    this.#used = true;
+    const reply = await exchange(socket, { ...request, path, headers }, this.#attempt);
+    if ('error' in reply) socket.destroy();
+    // A server may close a kept connection just as the next request leaves; that is no fault.
+    const raced = reused && 'error' in reply && ['ECONNRESET', 'EPIPE'].includes(reply.error.code);
+    return raced ? this.#sendOnce(request) : reply;
+  }
+}

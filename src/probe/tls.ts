@@ -1,0 +1,99 @@
+import type { X509Certificate } from 'node:crypto';
+import type { Socket } from 'node:net';
+import {
+  connect,
+  createSecureContext,
+  DEFAULT_CIPHERS,
+  type SecureContext,
+  type SecureContextOptions,
+  type TLSSocket,
+} from 'node:tls';
+import { isIp } from './address.ts';
+import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
+import { coversHost } from './certificates.ts';
+
+export interface TlsSettings {
+  /** The name or address that the certificate must cover. */
+  name: string;
+  /** PEM. Without it, Node's own roots apply. */
+  ca?: string;
+  cert?: string;
+  key?: string;
+  /** The user's kubeconfig turned verification off. */
+  insecure?: boolean;
+  /** For telling faults apart: another server name in the hello (`''` for none), or a small hello. */
+  sni?: string;
+  smallHello?: boolean;
+}
+
+export interface Handshake {
+  socket: TLSSocket;
+  /** What the server presented, its own certificate first. */
+  chain: [X509Certificate, ...X509Certificate[]];
+  /** OpenSSL's reason for not trusting the chain. */
+  chainError: string | undefined;
+  nameMatches: boolean;
+}
+
+const CHAIN_LIMIT = 10;
+
+export function isVerified(handshake: Handshake): boolean {
+  return handshake.chainError === undefined && handshake.nameMatches;
+}
+
+/** Completes a handshake even with an untrusted server, so that the caller can say what is wrong with it. */
+export function handshake(
+  plain: Socket,
+  settings: TlsSettings,
+  attempt: Attempt,
+): Promise<Probed<Handshake>> {
+  return attempt.phase<Handshake>((settle) => {
+    const socket = attempt.own(
+      connect({
+        socket: plain,
+        secureContext: contextFor(settings),
+        servername: settings.sni ?? (isIp(settings.name) ? '' : settings.name.replace(/\.$/, '')),
+        rejectUnauthorized: false,
+        checkServerIdentity: () => undefined,
+      }),
+    );
+    socket.once('error', (error) => settle(failedWith(error)));
+    socket.once('close', () => settle(failed('ECONNRESET', 'the connection was closed')));
+    socket.once('secureConnect', () => {
+      const leaf = socket.getPeerX509Certificate();
+      if (!leaf) return settle(failed('ERR_SSL_NO_CERTIFICATE', 'the server presented no certificate'));
+      const chain: Handshake['chain'] = [leaf];
+      for (
+        let next = leaf.issuerCertificate;
+        next && chain.length < CHAIN_LIMIT;
+        next = next.issuerCertificate
+      ) {
+        chain.push(next);
+      }
+      const chainError = socket.authorized ? undefined : String(socket.authorizationError);
+      settle({ socket, chain, chainError, nameMatches: coversHost(leaf, settings.name) });
+    });
+    return () => socket.destroy();
+  });
+}
+
+/** Contexts hold native memory that the collector does not count, so the few in use are kept by content. */
+const contexts = new Map<string, SecureContext>();
+const CONTEXT_LIMIT = 4;
+
+export function contextFor({ ca, cert, key, smallHello }: Omit<TlsSettings, 'name'>): SecureContext {
+  const options: SecureContextOptions = {
+    ca,
+    cert,
+    key,
+    // Go trusts any certificate of the bundle, root or not, and takes 1024-bit RSA keys.
+    allowPartialTrustChain: true,
+    ciphers: `${DEFAULT_CIPHERS}:@SECLEVEL=1`,
+    ...(smallHello && { ecdhCurve: 'X25519:P-256:P-384' }),
+  };
+  const content = JSON.stringify([ca, cert, key, smallHello]);
+  const context = contexts.get(content) ?? createSecureContext(options);
+  if (!contexts.has(content) && contexts.size === CONTEXT_LIMIT) contexts.clear();
+  contexts.set(content, context);
+  return context;
+}

@@ -1,0 +1,35 @@
+import { flagName, type Options } from './option.ts';
+import type { Invocation } from './parse.ts';
+
+export interface Command<Table extends Options = Options> {
+  /** What follows the command's name in the usage line. */
+  usage: string;
+  about: string;
+  options: Table;
+  examples: string[];
+  /** Resolves to the exit code. */
+  run(invocation: Invocation<Table>): Promise<number>;
+}
+
+export function renderHelp(name: string, command: Command): string {
+  const rows = Object.entries(command.options).map(([key, option]) => {
+    const flag = [option.short && `-${option.short},`, `--${flagName(key)}`, option.placeholder];
+    const fallback = option.placeholder && option.default ? ` (default ${option.default})` : '';
+    return { flag: flag.filter(Boolean).join(' '), help: option.help + fallback };
+  });
+  const width = Math.max(...rows.map((row) => row.flag.length));
+  return [
+    `Usage: kubereach ${name} ${command.usage}`,
+    '',
+    command.about,
+    '',
+    'Options:',
+    ...rows.map((row) => `  ${row.flag.padEnd(width)}  ${row.help}`),
+    '',
+    'An option can also be a variable: KUBEREACH_ plus its name, as in KUBEREACH_REQUEST_TIMEOUT.',
+    '',
+    'Examples:',
+    ...command.examples.map((example) => `  ${example}`),
+    '',
+  ].join('\n');
+}

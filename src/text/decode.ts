@@ -1,0 +1,32 @@
+import * as z from 'zod/mini';
+
+/** Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark. */
+export function decodeText(bytes: Uint8Array): string {
+  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
+  return new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes);
+}
+
+/** Decodes strict base64, which may be wrapped. Node's own decoder accepts anything. */
+export function decodeBase64(text: string): Buffer | undefined {
+  const joined = text.replace(/[\r\n]/g, '');
+  return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined)
+    ? Buffer.from(joined, 'base64')
+    : undefined;
+}
+
+/** Parses JSON of the given shape. It gives no error text, because that would quote the input. */
+export function decodeJson<Shape>(schema: z.ZodMiniType<Shape>, text: string): Shape | undefined {
+  try {
+    return z.safeParse(schema, JSON.parse(text)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Names the first field that does not fit a schema, without quoting its value. */
+export function describeMismatch(error: z.core.$ZodError): string {
+  const issue = error.issues[0];
+  const path = issue?.path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
+  const expected = issue && 'expected' in issue ? `: expected ${issue.expected}` : '';
+  return `${path?.replace(/^\./, '') || 'the top level'} has the wrong form${expected}`;
+}

@@ -1,0 +1,20 @@
+/** Control characters, and the invisible ones that reorder or hide text. */
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+/** Makes text from outside safe for one line of a terminal, a log or a page. */
+export function printable(text: string, maxLength = 600): string {
+  const line = text
+    .slice(0, maxLength + 1)
+    .replace(/\s*\n\s*/g, ' ')
+    .replace(UNPRINTABLE, (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`);
+  return line.length > maxLength || text.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
+}
+
+/** Quotes a value, where needed, so that a shell reads it as one word and runs nothing in it. */
+export function shellWord(value: string): string {
+  return /^[\w@%+=:,./-]+$/.test(value) ? value : `'${printable(value, 4096).replaceAll("'", `'\\''`)}'`;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

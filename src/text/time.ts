@@ -1,0 +1,43 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const UNITS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: SECOND, m: MINUTE, h: HOUR };
+const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
+
+/** Reads a Go duration, or a bare number of seconds, as milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const terms = /^[\d.]+$/.test(text) ? `${text}s` : text;
+  let total = 0;
+  let length = 0;
+  for (const [term, amount, unit = ''] of terms.matchAll(TERM)) {
+    total += Number(amount) * (UNITS[unit] ?? 0);
+    length += term.length;
+  }
+  return length > 0 && length === terms.length ? total : undefined;
+}
+
+/** A length of time, as coarse as a person would say it. */
+export function span(milliseconds: number): string {
+  const size = Math.abs(milliseconds);
+  if (size < SECOND) return `${Math.round(size)}ms`;
+  if (size < 10 * SECOND) return `${Math.round(size / 100) / 10}s`;
+  if (size < 2 * MINUTE) return `${Math.round(size / SECOND)}s`;
+  if (size < 2 * HOUR) return `${Math.round(size / MINUTE)}m`;
+  if (size < 2 * DAY) return `${Math.round(size / HOUR)}h`;
+  return `${Math.round(size / DAY)} days`;
+}
+
+export function timestamp(epochMs: number): string {
+  const date = new Date(epochMs);
+  return Number.isNaN(date.getTime()) ? 'an impossible date' : date.toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function elapsedSince(start: number): number {
+  return Math.round((performance.now() - start) * 10) / 10;
+}
+
+export function sleep(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}

@@ -1,0 +1,62 @@
+import { readlinkSync } from 'node:fs';
+import { basename } from 'node:path';
+import { ownView } from './own.ts';
+import { readText } from './view.ts';
+
+/** What anyone may know about a process. */
+export interface ProcessEntry {
+  pid: number;
+  parent: number;
+  name: string;
+  argv: string[];
+  uid: number;
+  gid: number;
+  groups: number[];
+  capabilities: bigint;
+}
+
+const ARGUMENTS_LIMIT = 4 << 20;
+
+export function readProcess(pid: number): ProcessEntry | undefined {
+  const status = readText(ownView(), `/proc/${pid}/status`);
+  const cmdline = readText(ownView(), `/proc/${pid}/cmdline`, ARGUMENTS_LIMIT);
+  // Zombies and kernel threads have no command line, and no view to read.
+  if (!status || !cmdline) return undefined;
+  const field = (key: string): string => new RegExp(`^${key}:\\t(.*)$`, 'm').exec(status)?.[1]?.trim() ?? '';
+  const numbers = (key: string): number[] => field(key).split(/\s+/).filter(Boolean).map(Number);
+  return {
+    pid,
+    parent: Number(field('PPid')),
+    name: field('Name'),
+    argv: cmdline.replace(/\0$/, '').split('\0'),
+    uid: numbers('Uid')[1] ?? 0,
+    gid: numbers('Gid')[1] ?? 0,
+    groups: numbers('Groups'),
+    capabilities: BigInt(`0x0${field('CapEff')}`),
+  };
+}
+
+/** Every live process but ours, oldest first. */
+export function listProcesses(): ProcessEntry[] {
+  return ownView()
+    .list('/proc')
+    .map(Number)
+    .filter((pid) => Number.isInteger(pid) && pid !== process.pid)
+    .sort((a, b) => a - b)
+    .flatMap((pid) => readProcess(pid) ?? []);
+}
+
+/** Processes of that name or, failing that, interpreters that run a script of that name. */
+export function namedProcesses(processes: ProcessEntry[], name: string): ProcessEntry[] {
+  const programs = processes.filter((entry) => entry.name === name || basename(entry.argv[0] ?? '') === name);
+  return programs.length > 0 ? programs : processes.filter((entry) => basename(entry.argv[1] ?? '') === name);
+}
+
+/** Where one of a process's links in /proc points, such as `cwd` or `ns/net`. */
+export function processLink(pid: number | 'self', link: string): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/${link}`);
+  } catch {
+    return undefined;
+  }
+}

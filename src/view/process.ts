@@ -1,0 +1,80 @@
+import type { Stats } from 'node:fs';
+import { resolve } from 'node:path';
+import { ownView } from './own.ts';
+import { type ProcessEntry, processLink } from './process-table.ts';
+import { denied, type FileRead } from './read-file.ts';
+import { type RootedPath, resolveInRoot } from './rooted-path.ts';
+import { type Environment, readText, type View } from './view.ts';
+
+/** The variables that bear on API access. The rest of an environment is dropped unread: it holds secrets. */
+const RELEVANT =
+  /^(KUBE|HELM_(KUBE|NAMESPACE)|TILLER_NAMESPACE$|POD_NAME|SSL_CERT_FILE$|(HOME|HOSTNAME|PATH)$|(HTTPS?|ALL|NO)_PROXY$)/i;
+
+const ENVIRONMENT_LIMIT = 4 << 20;
+const CAP_DAC_OVERRIDE_OR_READ_SEARCH = 0b110n;
+const READ = 4;
+const ENTER = 1;
+
+/** Another process's view through /proc, or nothing where the kernel will not show it. */
+export function processView(entry: ProcessEntry): View | undefined {
+  const own = ownView();
+  const { pid, name, argv, uid, gid } = entry;
+  const environ = readText(own, `/proc/${pid}/environ`, ENVIRONMENT_LIMIT);
+  const cwd = processLink(pid, 'cwd');
+  if (environ === undefined || cwd === undefined) return undefined;
+
+  const locateOnce = (path: string): RootedPath =>
+    resolveInRoot(`/proc/${pid}/root`, resolve(cwd, path), (folder) => permits(entry, folder, ENTER));
+  // A second look, in case the kubelet swapped the volume's `..data` link in mid-walk.
+  const locate = (path: string): RootedPath => {
+    const first = locateOnce(path);
+    return 'stopped' in first ? locateOnce(path) : first;
+  };
+  const read = (path: string, limit: number): FileRead => {
+    const found = locate(path);
+    if ('path' in found) {
+      return permits(entry, found.stats, READ) ? own.read(found.path, limit) : denied(found.stats);
+    }
+    if (found.stopped === 'denied') return denied(undefined);
+    return found.stopped === 'loop'
+      ? { problem: 'other', reason: 'is a loop of links' }
+      : { problem: 'missing', reason: 'does not exist' };
+  };
+  return {
+    env: parseEnviron(environ),
+    cwd,
+    uid,
+    gid,
+    process: { pid, name, argv, sharesNetwork: processLink(pid, 'ns/net') === processLink('self', 'ns/net') },
+    read: (path, limit) => {
+      const first = read(path, limit);
+      return 'bytes' in first ? first : read(path, limit);
+    },
+    kind: (path) => {
+      const found = locate(path);
+      return 'path' in found ? own.kind(found.path) : undefined;
+    },
+    list: (directory) => {
+      const found = locate(directory);
+      return 'path' in found ? own.list(found.path) : [];
+    },
+  };
+}
+
+export function parseEnviron(environ: string): Environment {
+  const env: Environment = {};
+  for (const entry of environ.split('\0')) {
+    const equals = entry.indexOf('=');
+    const name = entry.slice(0, equals);
+    if (equals > 0 && RELEVANT.test(name)) env[name] ??= entry.slice(equals + 1);
+  }
+  return env;
+}
+
+/** We may be allowed more than the process is, so its own rights are worked out from the mode. */
+function permits(entry: ProcessEntry, file: Stats, access: number): boolean {
+  if (entry.capabilities & CAP_DAC_OVERRIDE_OR_READ_SEARCH) return true;
+  const inGroup = file.gid === entry.gid || entry.groups.includes(file.gid);
+  const shift = file.uid === entry.uid ? 6 : inGroup ? 3 : 0;
+  return ((file.mode >> shift) & access) !== 0;
+}

@@ -1,0 +1,33 @@
+import { readText, type View } from './view.ts';
+
+export interface ResolverConfig {
+  nameservers: string[];
+  search: string[];
+  ndots: number;
+  /** The addresses that /etc/hosts gives a name. */
+  pinned(name: string): string[];
+}
+
+export function readResolverConfig(view: View): ResolverConfig {
+  const settings = table(view, '/etc/resolv.conf');
+  const values = (key: string): string[][] =>
+    settings.filter(([first]) => first === key).map((row) => row.slice(1));
+  return {
+    nameservers: values('nameserver').flat(),
+    search: (values('search').at(-1) ?? []).filter((domain) => domain !== '.'),
+    ndots: Number(/ndots:(\d+)/.exec(values('options').join(' '))?.[1] ?? 1),
+    pinned: (name) =>
+      table(view, '/etc/hosts').flatMap(([address = '', ...names]) =>
+        names.some((listed) => listed.toLowerCase() === name) ? [address] : [],
+      ),
+  };
+}
+
+function table(view: View, path: string): string[][] {
+  return (readText(view, path, 1 << 20) ?? '').split('\n').map((line) =>
+    line
+      .replace(/[#;].*/, '')
+      .trim()
+      .split(/\s+/),
+  );
+}
