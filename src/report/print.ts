@@ -1,0 +1,17 @@
+import { choice, withDefault } from '../settings/option.ts';
+import type { Report } from './schema.ts';
+import { renderText } from './text.ts';
+
+export const outputOption = choice(['text', 'json'], 'the form of the report');
+export const output = { ...withDefault('text', outputOption), short: 'o' };
+
+export function renderJson(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+/** Prints a report, and gives the exit code that goes with it. */
+export function printReport(report: Report, form: 'text' | 'json'): number {
+  const colour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  process.stdout.write(form === 'json' ? renderJson(report) : renderText(report, Boolean(colour)));
+  return report.status === 'fail' ? 1 : 0;
+}

@@ -1,0 +1,37 @@
+import * as z from 'zod/mini';
+
+const findingSchema = z.strictObject({
+  code: z.string(),
+  variant: z.optional(z.string()),
+  summary: z.string(),
+  evidence: z.array(z.string()),
+  fix: z.array(z.string()),
+  confidence: z.enum(['proven', 'likely']),
+  retryable: z.boolean(),
+});
+
+const checkSchema = z.strictObject({
+  name: z.string(),
+  status: z.enum(['pass', 'warn', 'fail', 'skip']),
+  durationMs: z.number(),
+  detail: z.string(),
+});
+
+export const reportSchema = z.object({
+  schemaVersion: z.literal(1),
+  status: z.enum(['ok', 'warn', 'fail']),
+  checkedAt: z.iso.datetime(),
+  target: z.nullable(
+    z.strictObject({ server: z.string(), source: z.string(), proxy: z.optional(z.string()) }),
+  ),
+  /** How a client chose its server, under `--client`. */
+  steps: z.array(z.string()),
+  identity: z.nullable(z.strictObject({ username: z.string() })),
+  cause: z.nullable(findingSchema),
+  warnings: z.array(findingSchema),
+  checks: z.array(checkSchema),
+});
+
+export type Finding = z.infer<typeof findingSchema>;
+export type CheckResult = z.infer<typeof checkSchema>;
+export type Report = z.infer<typeof reportSchema>;
