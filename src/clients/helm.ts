@@ -1,0 +1,53 @@
+import { isTrue, pickFlags } from './arguments.ts';
+import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
+import type { Client } from './target.ts';
+
+/** Each setting's flag, and the variable that the flag beats. */
+const SETTINGS = {
+  context: ['kube-context', 'HELM_KUBECONTEXT'],
+  namespace: ['namespace', 'HELM_NAMESPACE'],
+  server: ['kube-apiserver', 'HELM_KUBEAPISERVER'],
+  'certificate-authority': ['kube-ca-file', 'HELM_KUBECAFILE'],
+  'tls-server-name': ['kube-tls-server-name', 'HELM_KUBETLS_SERVER_NAME'],
+  'insecure-skip-tls-verify': ['kube-insecure-skip-tls-verify', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'],
+  token: ['kube-token', 'HELM_KUBETOKEN'],
+  as: ['kube-as-user', 'HELM_KUBEASUSER'],
+  'as-groups': ['kube-as-group', 'HELM_KUBEASGROUPS'],
+} as const;
+
+/** Helm 3 and 4. */
+export const helm: Client = (input) => {
+  const [insecure] = SETTINGS['insecure-skip-tls-verify'];
+  const valued = Object.values(SETTINGS).flatMap(([flag]) => (flag === insecure ? [] : [flag]));
+  const flags = pickFlags(input.args, {
+    valued: ['kubeconfig', ...valued],
+    switches: [insecure],
+    short: { n: 'namespace' },
+  });
+  const setting = (key: keyof typeof SETTINGS): string | undefined => {
+    const [flag, variable] = SETTINGS[key];
+    return flags.last(flag) ?? (input.view.env[variable] || undefined);
+  };
+  const groupFlags = flags.all('kube-as-group');
+  return loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
+    context: setting('context'),
+    namespace: setting('namespace'),
+    cluster: {
+      server: setting('server'),
+      'certificate-authority': setting('certificate-authority'),
+      'tls-server-name': setting('tls-server-name'),
+      'insecure-skip-tls-verify': isTrue(setting('insecure-skip-tls-verify')),
+    },
+    user: {
+      token: setting('token'),
+      as: setting('as'),
+      'as-groups': groupFlags.length > 0 ? groupFlags : setting('as-groups')?.split(',').filter(Boolean),
+    },
+    origins: Object.fromEntries(
+      Object.entries(SETTINGS).map(([key, [flag, variable]]) => [
+        key,
+        flags.last(flag) ? `--${flag}` : variable,
+      ]),
+    ),
+  });
+};

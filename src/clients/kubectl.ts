@@ -1,0 +1,67 @@
+import { fault } from '../causes/fault.ts';
+import { parseDuration } from '../text/time.ts';
+import { isTrue, pickFlags } from './arguments.ts';
+import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
+import type { Client } from './target.ts';
+
+const FIELDS = [
+  'server',
+  'certificate-authority',
+  'tls-server-name',
+  'token',
+  'username',
+  'password',
+  'client-certificate',
+  'client-key',
+  'as',
+];
+const SWITCHES = ['insecure-skip-tls-verify', 'disable-compression'];
+const SELECTORS = ['kubeconfig', 'context', 'cluster', 'user', 'namespace', 'as-group', 'request-timeout'];
+
+export const kubectl: Client = (input) => {
+  const flags = pickFlags(input.args, {
+    valued: [...FIELDS, ...SELECTORS],
+    switches: SWITCHES,
+    short: { s: 'server', n: 'namespace' },
+  });
+  const timeout = flags.last('request-timeout') ?? '0';
+  if (parseDuration(timeout) === undefined) {
+    return fault('client-config-invalid', [`--request-timeout is "${timeout}", not a duration`], {
+      retryable: false,
+    });
+  }
+  // Under `create rolebinding` and `set subject`, --user names the one to be bound.
+  const bindsUser = input.args.some((word) => /^((cluster)?rolebinding|subject)$/.test(word));
+  const changesSubjects = bindsUser && input.args.some((word) => word === 'create' || word === 'set');
+  return loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
+    context: flags.last('context'),
+    clusterName: flags.last('cluster'),
+    userName: changesSubjects ? undefined : flags.last('user'),
+    namespace: flags.last('namespace'),
+    cluster: {
+      server: flags.last('server'),
+      'certificate-authority': flags.last('certificate-authority'),
+      'tls-server-name': flags.last('tls-server-name'),
+      'insecure-skip-tls-verify': isTrue(flags.last('insecure-skip-tls-verify')),
+      'disable-compression': isTrue(flags.last('disable-compression')),
+    },
+    user: {
+      token: flags.last('token'),
+      username: flags.last('username'),
+      password: flags.last('password'),
+      'client-certificate': flags.last('client-certificate'),
+      'client-key': flags.last('client-key'),
+      as: flags.last('as'),
+      'as-groups': flags.all('as-group'),
+    },
+    origins: {
+      ...Object.fromEntries([...FIELDS, ...SWITCHES].map((field) => [field, `--${field}`])),
+      'as-groups': '--as-group',
+    },
+    others: parseDuration(timeout) === 0 ? [] : ['--request-timeout'],
+  });
+};
+
+/** Tiller 2.17: kubectl's loader, with no flags. */
+export const tiller: Client = (input) =>
+  loaderWithDefaults(input, defaultFiles(input), { namespace: input.view.env.TILLER_NAMESPACE || undefined });
