@@ -1,0 +1,19 @@
+import { join } from 'node:path';
+import type { Fault } from '../causes/fault.ts';
+import type { Target } from '../clients/target.ts';
+import type { View } from '../view/view.ts';
+
+const STEERING =
+  /^(KUBECONFIG|KUBERNETES_(MASTER|AUTH_.+)|KUBE_(HOST|TOKEN|CONFIG_PATHS?|INSECURE|.+_DATA|TLS_.+|PROXY_URL|RS_.+)|HELM_KUBE.+)$/;
+
+/** Warns where common clients would leave the in-cluster path. A clean pod never loads their rules. */
+export async function checkDivergence(
+  view: View,
+  mount: string,
+  checked: Target,
+): Promise<Fault | undefined> {
+  const steered = Object.keys(view.env).some((name) => STEERING.test(name) && view.env[name]);
+  if (!steered && !view.kind(join(view.env.HOME ?? '', '.kube', 'config'))) return undefined;
+  const { divergence } = await import('../clients/divergence.ts');
+  return divergence({ view, mount }, checked);
+}

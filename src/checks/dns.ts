@@ -1,0 +1,18 @@
+import { type Fault, fault } from '../causes/fault.ts';
+import type { ProbeError } from '../probe/attempt.ts';
+import type { Route } from '../probe/dial.ts';
+import { listed } from '../text/words.ts';
+
+export function dnsFault(error: ProbeError, route: Route): Fault {
+  const { host } = route.proxy ?? route.server;
+  const { nameservers, search } = route.resolver();
+  const unknown = error.code === 'ENOTFOUND';
+  return fault(
+    'dns-failed',
+    [
+      unknown ? `${host}: no such host` : `${host}: the lookup failed (${error.message})`,
+      `Nameservers: ${listed(nameservers) || 'none'}. Search list: ${listed(search) || 'none'}.`,
+    ],
+    { variant: unknown ? undefined : 'no-answer' },
+  );
+}

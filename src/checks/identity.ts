@@ -1,0 +1,110 @@
+import * as z from 'zod/mini';
+import { type Fault, fault } from '../causes/fault.ts';
+import type { Target } from '../clients/target.ts';
+import { clockSkewMs, type Reply, serverTime } from '../probe/http.ts';
+import type { Session } from '../probe/session.ts';
+import { decodeJson } from '../text/decode.ts';
+import { SECOND, span, timestamp } from '../text/time.ts';
+import type { Credentials } from './credentials.ts';
+import type { Outcome } from './outcome.ts';
+import { rejectionFault } from './rejection.ts';
+import { describeTrace, isFromApiserver, isSuccess, replyFault, statusMessage } from './reply.ts';
+import type { Token } from './token.ts';
+
+const REVIEW_PATH = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+const ANONYMOUS = 'system:anonymous';
+const SKEW_LIMIT_MS = 30 * SECOND;
+
+const reviewSchema = z.object({ status: z.object({ userInfo: z.object({ username: z.string() }) }) });
+const versionsSchema = z.object({ kind: z.literal('APIVersions') });
+
+export interface Identity {
+  /** Unknown where a server before 1.28 accepts an opaque token. */
+  username: string | undefined;
+  /** The server has no SelfSubjectReview. */
+  legacy: boolean;
+  clockSkewMs: number | undefined;
+}
+
+/** Asks who we are. A 200 from /version or /readyz would prove nothing: anyone gets it. */
+export async function checkIdentity(
+  session: Session,
+  target: Target,
+  credentials: Credentials,
+): Promise<Outcome<Identity>> {
+  const review = await session.post(REVIEW_PATH, {
+    apiVersion: 'authentication.k8s.io/v1',
+    kind: 'SelfSubjectReview',
+  });
+  const legacy = 'status' in review && review.status === 404;
+  const reply = legacy ? await session.get('/api') : review;
+  const path = legacy ? '/api' : 'SelfSubjectReview';
+  if ('error' in reply) return replyFault(reply, path);
+
+  const sent = Boolean(credentials.headers.authorization ?? credentials.certificate);
+  if (reply.status === 401 && isFromApiserver(reply))
+    return sent ? rejectionFault(reply, credentials) : anonymous(reply, target, sent);
+  const refusal = reply.status === 403 ? statusMessage(reply) : undefined;
+  // A cluster may forbid the review itself; the refusal then names us, which is all we asked.
+  const named = /User "([^"]+)" cannot (\w+)/.exec(refusal ?? '');
+  const reviewed = isSuccess(reply)
+    ? decodeJson(reviewSchema, reply.body)?.status.userInfo.username
+    : undefined;
+  const username = reviewed ?? named?.[1];
+  if (username === ANONYMOUS) return anonymous(reply, target, sent);
+  if (named?.[2] === 'impersonate') {
+    const fix = [
+      `Give ${username} the verb impersonate on ${target.impersonate?.user}, or stop acting as that user.`,
+    ];
+    return fault('permission-denied', [refusal, describeTrace(reply)], { fix });
+  }
+  const accepted =
+    refusal !== undefined || (legacy && isSuccess(reply) && decodeJson(versionsSchema, reply.body));
+  if (username === undefined && !accepted) return replyFault(reply, path);
+
+  const skew = clockSkewMs(reply);
+  const value = { username: username ?? credentials.token?.claims?.subject, legacy, clockSkewMs: skew };
+  const { token } = credentials;
+  return {
+    detail: value.username ?? 'accepted, by a server that does not say as whom',
+    value,
+    warnings: [
+      token && rotationWarning(token, serverTime(reply) ?? reply.receivedAt),
+      skew !== undefined && Math.abs(skew) > SKEW_LIMIT_MS && skewWarning(reply, skew),
+    ],
+  };
+}
+
+function anonymous(reply: Reply, target: Target, sent: boolean): Fault {
+  const problem =
+    reply.status === 401
+      ? '401 Unauthorized: the client has no credentials to send'
+      : `the server takes us for ${ANONYMOUS}`;
+  return fault(
+    'anonymous',
+    [problem, describeTrace(reply)],
+    sent ? { variant: 'stripped', likely: true } : { facts: { name: target.origin } },
+  );
+}
+
+function rotationWarning({ claims, origin, copied }: Token, now: number): Fault | undefined {
+  if (!claims) return undefined;
+  if (copied) return fault('token-copied', [`${origin} holds the token of pod ${claims.pod?.name}.`]);
+  const { issuedAt, expiresAt, warnAfter } = claims;
+  const nineTenths = expiresAt && issuedAt && issuedAt + 0.9 * (expiresAt - issuedAt);
+  // Only the kubelet's tokens are renewed; any other is overdue only once it has expired.
+  const due = warnAfter ?? (claims.pod ? nineTenths : expiresAt);
+  if (!due || now <= due) return undefined;
+  const problem = `${origin} should have been replaced by ${timestamp(due)}, ${span(now - due)} ago by the server's clock.`;
+  return fault('token-rotation-stalled', [
+    problem,
+    expiresAt !== undefined && `Its expiry is ${timestamp(expiresAt)}.`,
+  ]);
+}
+
+function skewWarning(reply: Reply, skewMs: number): Fault {
+  const times = `${timestamp(reply.receivedAt)} here, ${timestamp(serverTime(reply) ?? 0)} there`;
+  return fault('clock-skew', [
+    `This node is ${span(skewMs)} ${skewMs > 0 ? 'ahead of' : 'behind'} the server: ${times}.`,
+  ]);
+}

@@ -1,0 +1,65 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { type Fault, fault } from '../causes/fault.ts';
+import type { Plugin, Target } from '../clients/target.ts';
+import type { Attempt } from '../probe/attempt.ts';
+import { runPlugin } from '../probe/exec.ts';
+import { decodeJson } from '../text/decode.ts';
+import type { View } from '../view/view.ts';
+
+const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+
+const text = z.optional(z.string());
+const credentialSchema = z.object({
+  apiVersion: text,
+  status: z.object({ token: text, clientCertificateData: text, clientKeyData: text }),
+});
+
+/** What a credential plugin hands out. Another container's plugin is never run, and gives nothing. */
+export async function pluginCredentials(
+  plugin: Plugin,
+  view: View,
+  attempt: Attempt,
+): Promise<Pick<Target, 'token' | 'certificate'> | Fault | undefined> {
+  const { command, apiVersion } = plugin;
+  const failure = (problem: string, variant?: 'absent' | 'api-version'): Fault =>
+    fault('credential-plugin-failed', [problem], { variant, facts: { name: command } });
+
+  if (!API_VERSIONS.includes(apiVersion)) {
+    return failure(
+      `the plugin's apiVersion is "${apiVersion}"; since 1.24, clients take only v1beta1 and v1`,
+      'api-version',
+    );
+  }
+  const places = command.includes('/')
+    ? [command]
+    : (view.env.PATH ?? '').split(':').map((folder) => join(folder, command));
+  if (!places.some((path) => view.kind(path) === 'file')) {
+    return failure(
+      command.includes('/') ? `${command} does not exist` : `${command} is not on PATH`,
+      'absent',
+    );
+  }
+  if (view.process) return undefined;
+  if (plugin.interactiveMode === 'Always')
+    return failure(`${command} needs a terminal (interactiveMode: Always)`);
+
+  const result = await runPlugin(plugin, attempt);
+  if ('error' in result) return failure(`${command} failed: ${result.error.message}`);
+  const credential = decodeJson(credentialSchema, result.output);
+  if (!credential) return failure(`${command} did not print an ExecCredential`);
+  if (credential.apiVersion !== apiVersion) {
+    return failure(
+      `${command} answered as ${credential.apiVersion}, but the kubeconfig asks for ${apiVersion}`,
+      'api-version',
+    );
+  }
+  const { token, clientCertificateData: cert, clientKeyData: key } = credential.status;
+  if (!token && !(cert && key))
+    return failure(`${command} gave neither a token nor a certificate with its key`);
+  const origin = `the output of ${command}`;
+  return {
+    token: token ? { data: token, origin } : undefined,
+    certificate: cert && key ? { cert: { data: cert, origin }, key: { data: key, origin } } : undefined,
+  };
+}

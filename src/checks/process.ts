@@ -1,0 +1,80 @@
+import { type Fault, fault, isFault } from '../causes/fault.ts';
+import type { Attempt } from '../probe/attempt.ts';
+import { sleep } from '../text/time.ts';
+import { listed } from '../text/words.ts';
+import { ownView } from '../view/own.ts';
+import { processView } from '../view/process.ts';
+import {
+  listProcesses,
+  namedProcesses,
+  type ProcessEntry,
+  processLink,
+  readProcess,
+} from '../view/process-table.ts';
+import type { View } from '../view/view.ts';
+import type { Outcome } from './outcome.ts';
+
+/** A crash-looping workload exists only briefly, so a name is looked for more than once. */
+const POLL_MS = 50;
+const POLL_LIMIT_MS = 1000;
+
+/** Finds the workload's process, and takes its view in place of ours. */
+export async function checkProcess(wanted: string, attempt: Attempt): Promise<Outcome<View>> {
+  const until = performance.now() + Math.min(POLL_LIMIT_MS, attempt.phaseMs, attempt.remainingMs);
+  let entry = find(wanted);
+  while (!entry && performance.now() + POLL_MS < until) {
+    await sleep(POLL_MS);
+    entry = find(wanted);
+  }
+  if (entry && isFault(entry)) return entry;
+  const view = entry && processView(entry);
+  if (!entry || !view) return entry && readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
+  const elsewhere = !view.process?.sharesNetwork;
+  return {
+    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}`,
+    value: view,
+    warnings: [
+      elsewhere && fault('process-in-other-network', [`${describe(entry)} has another network namespace.`]),
+    ],
+  };
+}
+
+function find(wanted: string): ProcessEntry | Fault | undefined {
+  if (/^\d+$/.test(wanted)) {
+    const entry = Number(wanted) === process.pid ? undefined : readProcess(Number(wanted));
+    // Under shareProcessNamespace, process 1 is the pod's sandbox, whose empty view is nobody's.
+    return entry?.argv[0] === '/pause' ? undefined : entry;
+  }
+  const matches = namedProcesses(listProcesses(), wanted);
+  const containers = new Set(matches.map((entry) => processLink(entry.pid, 'ns/mnt') ?? 'unreadable'));
+  if (containers.size <= 1) return matches[0];
+  const evidence = [`"${wanted}" matches ${listed(matches.map(describe))}`];
+  return fault('process-not-found', evidence, { variant: 'ambiguous' });
+}
+
+function notFound(wanted: string): Fault {
+  const visible = listProcesses().map(describe);
+  return fault('process-not-found', [
+    `no workload process here is "${wanted}"`,
+    visible.length > 0 ? `Visible: ${listed(visible)}.` : 'No process but our own is visible.',
+  ]);
+}
+
+function unreadable(entry: ProcessEntry): Fault {
+  const own = ownView();
+  const sameIds = own.uid === entry.uid && own.gid === entry.gid;
+  return fault(
+    'process-unreadable',
+    [
+      `${describe(entry)} runs as uid ${entry.uid} and gid ${entry.gid}; kubereach runs as uid ${own.uid} and gid ${own.gid}`,
+      sameIds &&
+        'The ids match, so the process has capabilities that we lack, or has made itself undumpable.',
+    ],
+    { facts: { uid: entry.uid, gid: entry.gid } },
+  );
+}
+
+/** Arguments are left out: they may hold secrets. */
+function describe({ name, pid }: ProcessEntry): string {
+  return `${name} (pid ${pid})`;
+}

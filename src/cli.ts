@@ -1,0 +1,75 @@
+import { type Command, renderHelp } from './settings/command.ts';
+import { parseInvocation } from './settings/parse.ts';
+import { UsageError } from './settings/usage-error.ts';
+import { messageOf, printable } from './text/printable.ts';
+import { VERSION } from './version.ts';
+
+/** Each command is loaded only when it runs, so that none pays for another's libraries. */
+const COMMANDS: Record<string, { does: string; load(): Promise<{ command: Command }> }> = {
+  check: { does: 'Check once, and print the report', load: () => import('./commands/check.ts') },
+  wait: { does: 'Repeat until a check passes: the init container', load: () => import('./commands/wait.ts') },
+  explain: {
+    does: "Print a cause's page, or the causes behind a pasted error",
+    load: () => import('./commands/explain.ts'),
+  },
+};
+
+const OVERVIEW = `Usage: kubereach COMMAND [OPTIONS]
+
+Says whether a Kubernetes workload can use the apiserver and, if not, why and what fixes it.
+
+Commands:
+${Object.entries(COMMANDS)
+  .map(([name, { does }]) => `  ${name.padEnd(8)} ${does}`)
+  .join('\n')}
+
+Examples:
+  kubereach check                      # in a pod
+  kubereach check --client kubectl     # on a laptop or in CI
+  kubereach explain Unauthorized
+
+Exit codes: 0 passed (warnings too), 1 a check failed, 2 wrong usage or settings.
+For a command's options: kubereach COMMAND --help. For the version: kubereach --version.
+`;
+
+async function main([first, ...rest]: string[]): Promise<number> {
+  const [name, args] = first === 'help' && rest[0] ? [rest[0], ['--help']] : [first ?? '', rest];
+  const own = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
+  const wantsHelp = name === 'help' || own.includes('--help') || own.includes('-h');
+  if (name === 'version' || own.includes('--version')) return print(`kubereach ${VERSION}\n`);
+
+  const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (!entry && wantsHelp) return print(OVERVIEW);
+  if (!entry && first === undefined) {
+    process.stderr.write(OVERVIEW);
+    return 2;
+  }
+  if (!entry)
+    throw new UsageError(`unknown command "${name}"; the commands are ${Object.keys(COMMANDS).join(', ')}`);
+
+  const { command } = await entry.load();
+  return wantsHelp
+    ? print(renderHelp(name, command))
+    : command.run(parseInvocation(command.options, args, process.env));
+}
+
+function print(text: string): number {
+  process.stdout.write(text);
+  return 0;
+}
+
+function complain(error: unknown): number {
+  const prefix = error instanceof UsageError ? 'kubereach' : 'kubereach: internal error';
+  process.stderr.write(`${prefix}: ${printable(messageOf(error), 2000)}\n`);
+  return error instanceof UsageError ? 2 : 1;
+}
+
+/** Exits once the output has left, whatever timers or sockets remain. */
+function exit(code: number): void {
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
+}
+
+// A reader that has gone, as with `| head`, is no error of ours.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+process.on('uncaughtException', (error) => exit(complain(error)));
+main(process.argv.slice(2)).catch(complain).then(exit);

@@ -1,0 +1,41 @@
+import { checkIdle } from '../checks/idle.ts';
+import { warnOfAggregatedApis } from '../pass/aggregated.ts';
+import { Chores } from '../pass/chores.ts';
+import { runSamples } from '../pass/samples.ts';
+import { PASS_USAGE, passOptions, passSettings } from '../pass/settings.ts';
+import { output, printReport } from '../report/print.ts';
+import type { Command } from '../settings/command.ts';
+import { count, duration, optional, withDefault } from '../settings/option.ts';
+
+const options = {
+  output,
+  ...passOptions,
+  samples: withDefault(
+    '1',
+    count('make this many passes and group their outcomes, for a fault that comes and goes', 100),
+  ),
+  hold: optional(duration('also leave a connection idle this long, for watches that go quiet')),
+};
+
+export const command: Command<typeof options> = {
+  usage: PASS_USAGE,
+  about: 'Checks once whether this container can use the apiserver, and prints the report.',
+  options,
+  examples: [
+    'kubereach check',
+    "kubereach check --require 'list,watch configmaps' --output json",
+    'kubereach check --client kubectl -- --request-timeout=5s',
+    'kubereach check --process my-operator --client controller-runtime',
+  ],
+  async run(invocation) {
+    const { samples, hold } = invocation.settings;
+    const settings = await passSettings(invocation);
+    const report = await runSamples(settings, samples, async (pass) => {
+      await warnOfAggregatedApis(pass, new Chores());
+      const { chain, connection } = pass;
+      if (hold && connection && !chain.broken)
+        await chain.link('idle', () => checkIdle(connection, hold, settings.phaseMs));
+    });
+    return printReport(report, invocation.settings.output);
+  },
+};

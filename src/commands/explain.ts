@@ -1,0 +1,62 @@
+import { CATALOGUE, type Code, isCode } from '../causes/catalogue.ts';
+import { PLACEHOLDERS } from '../causes/cause.ts';
+import { candidatesFor } from '../causes/explain.ts';
+import { renderCausePage } from '../causes/page.ts';
+import { output, renderJson } from '../report/print.ts';
+import type { Command } from '../settings/command.ts';
+import { UsageError } from '../settings/usage-error.ts';
+import { readInput } from '../view/read-input.ts';
+
+const PASTE_LIMIT = 1 << 20;
+
+const options = { output };
+
+export const command: Command<typeof options> = {
+  usage: '[CODE | ERROR | -]',
+  about:
+    "Prints a cause's page, or the causes that could be behind an error from another tool. Alone, it lists the codes.",
+  options,
+  examples: [
+    'kubereach explain token-not-mounted',
+    "kubereach explain 'dial tcp 127.0.0.1:8080: connect: connection refused'",
+    'helm list 2>&1 | kubereach explain',
+  ],
+  async run({ settings, operands, passedThrough = [] }) {
+    const given = [...operands, ...passedThrough].join(' ');
+    const piped = given === '-' || (given === '' && !process.stdin.isTTY);
+    const text = (piped ? await readInput('-', PASTE_LIMIT) : given).trim();
+    const word = text.toLowerCase();
+    const codes =
+      text === '' ? (Object.keys(CATALOGUE) as Code[]) : isCode(word) ? [word] : candidatesFor(text);
+    if (codes.length === 0) {
+      throw new UsageError(
+        'that is neither a cause code nor an error that kubereach knows; `kubereach explain` lists the codes, and `kubereach check` in the pod finds the cause',
+      );
+    }
+    if (settings.output === 'json') process.stdout.write(renderJson({ candidates: codes.map(asJson) }));
+    else process.stdout.write(text === '' ? renderIndex(codes) : renderCandidates(codes));
+    return 0;
+  },
+};
+
+function asJson(code: Code): object {
+  const { summary, about, retryable, fix } = CATALOGUE[code];
+  return { code, summary, about, retryable, fix: fix(PLACEHOLDERS) };
+}
+
+function renderIndex(codes: Code[]): string {
+  const width = Math.max(...codes.map((code) => code.length));
+  return codes.map((code) => `${code.padEnd(width)}  ${CATALOGUE[code].summary}\n`).join('');
+}
+
+function renderCandidates(codes: Code[]): string {
+  const [only] = codes;
+  if (only && codes.length === 1) return renderCausePage(only);
+  return [
+    `${codes.length} causes give this error.\n`,
+    ...codes.map((code) => `${code}: ${CATALOGUE[code].summary}\n  ${CATALOGUE[code].about}\n`),
+    'To tell them apart, run this where the error appears, naming the client that printed it:',
+    '    kubereach check --client NAME',
+    'For the fixes: kubereach explain CODE\n',
+  ].join('\n');
+}

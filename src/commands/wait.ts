@@ -1,0 +1,92 @@
+import { closeSync, constants, openSync, writeSync } from 'node:fs';
+import { holdGate } from '../pass/gate.ts';
+import { PASS_USAGE, passOptions, passSettings } from '../pass/settings.ts';
+import { causeFields, createLogger, type Logger, logChanges } from '../report/log.ts';
+import { outputOption, printReport } from '../report/print.ts';
+import type { Finding, Report } from '../report/schema.ts';
+import { renderTermination } from '../report/termination.ts';
+import type { Command } from '../settings/command.ts';
+import { duration, optional, text, toggle, withDefault } from '../settings/option.ts';
+import { messageOf } from '../text/printable.ts';
+import { span } from '../text/time.ts';
+
+const DEFAULT_TERMINATION_LOG = '/dev/termination-log';
+
+export const waitOptions = {
+  timeout: withDefault('60s', duration('give up after this long; 0 is no limit', { zero: true })),
+  failOpen: toggle('exit 0 even after giving up, so that the workload starts'),
+  terminationLog: withDefault(
+    DEFAULT_TERMINATION_LOG,
+    text('FILE', 'where the cause and its fix are written'),
+  ),
+};
+
+const options = {
+  ...waitOptions,
+  output: {
+    ...optional(outputOption),
+    short: 'o',
+    help: 'also print the last report; the log then goes to standard error',
+  },
+  ...passOptions,
+};
+
+export const command: Command<typeof options> = {
+  usage: PASS_USAGE,
+  about:
+    'Repeats the check until it passes: the init container. It gives up at once where waiting cannot help.',
+  options,
+  examples: [
+    'kubereach wait',
+    "kubereach wait --timeout 5m --require 'get,update leases'",
+    'kubereach wait --timeout 20s --fail-open',
+  ],
+  async run(invocation) {
+    const { timeout, failOpen, terminationLog, output } = invocation.settings;
+    const log = createLogger(output ? process.stderr : process.stdout);
+    let last: Report | undefined;
+    // As PID 1, a process has no default action for these. Being stopped must not open the gate.
+    for (const [signal, code] of [
+      ['SIGTERM', 143],
+      ['SIGINT', 130],
+    ] as const) {
+      process.once(signal, () => {
+        if (last?.cause) writeTermination(terminationLog, last.cause, log);
+        process.exit(code);
+      });
+    }
+
+    const report = await holdGate(await passSettings(invocation), timeout, (latest) => {
+      logChanges(log, last, latest);
+      last = latest;
+    });
+    const { cause } = report;
+    if (cause) {
+      writeTermination(terminationLog, cause, log);
+      const why = cause.retryable
+        ? `Gave up after ${span(timeout)}`
+        : 'Gave up at once, since waiting will not help';
+      log[failOpen ? 'warn' : 'error'](
+        causeFields(report),
+        `${why}${failOpen ? '; the workload starts anyway' : ''}. ${cause.summary}`,
+      );
+    }
+    if (output) printReport(report, output);
+    return cause && !failOpen ? 1 : 0;
+  },
+};
+
+function writeTermination(path: string, cause: Finding, log: Logger): void {
+  // The kubelet makes the default file. Outside a pod, nothing should be created in /dev.
+  const inDev = path === DEFAULT_TERMINATION_LOG;
+  try {
+    const file = openSync(
+      path,
+      constants.O_WRONLY | constants.O_TRUNC | constants.O_NONBLOCK | (inDev ? 0 : constants.O_CREAT),
+    );
+    writeSync(file, renderTermination(cause));
+    closeSync(file);
+  } catch (error) {
+    if (!inDev) log.warn(`The termination message could not be written: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,80 @@
+import * as z from 'zod/mini';
+import { UsageError } from '../settings/usage-error.ts';
+import { describeMismatch } from '../text/decode.ts';
+import { parseYaml, type YamlDocument, YamlError } from '../text/yaml.ts';
+import { inputName, readInput } from '../view/read-input.ts';
+
+const MANIFEST_LIMIT = 32 << 20;
+
+export interface ManifestFile {
+  name: string;
+  text: string;
+  documents: YamlDocument[];
+}
+
+/** One Kubernetes object of a file: a document, or an item of a List. */
+export interface Manifest {
+  kind: string;
+  apiVersion: string;
+  value: Record<string, unknown>;
+  file: ManifestFile;
+  document: YamlDocument;
+  /** The way to it from the top of its document. */
+  path: (string | number)[];
+}
+
+export async function readManifestFile(path: string): Promise<ManifestFile> {
+  return parseManifestFile(inputName(path), await readInput(path, MANIFEST_LIMIT));
+}
+
+export function parseManifestFile(name: string, text: string): ManifestFile {
+  try {
+    return { name, text, documents: parseYaml(text) };
+  } catch (error) {
+    throw error instanceof YamlError ? new UsageError(`${name}, ${error.message}`) : error;
+  }
+}
+
+export function manifestsIn(file: ManifestFile): Manifest[] {
+  const collect = (document: YamlDocument, value: unknown, path: Manifest['path']): Manifest[] => {
+    if (value === null && path.length === 0) return [];
+    if (!isRecord(value)) throw invalid({ file, document, path }, 'this is not a Kubernetes object');
+    const kind = String(value.kind ?? '');
+    if (kind.endsWith('List') && Array.isArray(value.items)) {
+      if (path.length > 8) throw invalid({ file, document, path }, 'its Lists are nested too deeply');
+      return value.items.flatMap((item, index) => collect(document, item, [...path, 'items', index]));
+    }
+    return [{ kind, apiVersion: String(value.apiVersion ?? ''), value, file, document, path }];
+  };
+  return file.documents.flatMap((document) => collect(document, document.value, []));
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+type Place = Pick<Manifest, 'file' | 'document' | 'path'>;
+
+/** The file and line of a field, or of the nearest thing above it that exists. */
+export function locate({ file, document, path }: Place, below: PropertyKey[] = []): string {
+  for (const keys = [...path, ...below]; keys.length > 0; keys.pop()) {
+    const range = (document.tree.getIn(keys, true) as { range?: number[] } | undefined)?.range;
+    if (range) return `${file.name}, line ${document.lineAt(range[0] ?? 0)}`;
+  }
+  return `${file.name}, line ${document.line}`;
+}
+
+export function invalid(place: Place, problem: string, below: PropertyKey[] = []): UsageError {
+  return new UsageError(`${locate(place, below)}: ${problem}`);
+}
+
+/** Reads an object as the given shape, or throws with the line of the field that does not fit. */
+export function shaped<Shape>(manifest: Manifest, schema: z.ZodMiniType<Shape>): Shape {
+  const result = z.safeParse(schema, manifest.value);
+  if (result.success) return result.data;
+  throw invalid(
+    manifest,
+    `in this ${manifest.kind}, ${describeMismatch(result.error)}`,
+    result.error.issues[0]?.path,
+  );
+}
