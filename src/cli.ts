@@ -8,11 +8,18 @@ import { VERSION } from './version.ts';
 const COMMANDS: Record<string, { does: string; load(): Promise<{ command: Command }> }> = {
   check: { does: 'Check once, and print the report', load: () => import('./commands/check.ts') },
   wait: { does: 'Repeat until a check passes: the init container', load: () => import('./commands/wait.ts') },
+  serve: { does: 'Keep checking, and serve health, metrics and /diagnose: the sidecar', load: loadServe },
   explain: {
     does: "Print a cause's page, or the causes behind a pasted error",
     load: () => import('./commands/explain.ts'),
   },
 };
+
+/** V8 must be told to stay small before the sidecar's libraries load. */
+async function loadServe(): Promise<{ command: Command }> {
+  (await import('./sidecar/small-heap.ts')).keepHeapSmall();
+  return import('./commands/serve.ts');
+}
 
 const OVERVIEW = `Usage: kubereach COMMAND [OPTIONS]
 

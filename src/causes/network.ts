@@ -1,9 +1,26 @@
-import { type Causes, ERRORS, type Facts, inspectPod } from './cause.ts';
+import { type Advice, type Causes, ERRORS, type Facts, inspectPod } from './cause.ts';
 
 export const LIST_APISERVERS = 'kubectl get endpointslice kubernetes -n default';
 
+const INSPECT_STATIC_POD = 'kubereach inspect -f /etc/kubernetes/manifests/kube-apiserver.yaml --host-root /';
+
 const serviceProxy = ({ node }: Facts): string =>
   `kubectl get pods -n kube-system -o wide --field-selector spec.nodeName=${node}`;
+
+/** What a sidecar concludes from probing each apiserver by its own address. */
+export const BY_APISERVER = {
+  'service-routing': {
+    summary: "Every apiserver answers on its own address, so the Service's routing is broken.",
+    fix: (facts) => ['Check kube-proxy, or what replaces it, on this node:', serviceProxy(facts)],
+  },
+  'some-apiservers': {
+    summary: 'The Service sends some connections to an apiserver that is broken, while others work.',
+    fix: ({ name }) => [
+      `Repair the apiserver at ${name}, or stop it so that it leaves the Service:`,
+      LIST_APISERVERS,
+    ],
+  },
+} satisfies Record<string, Advice>;
 
 export const network = {
   'dns-failed': {
@@ -64,10 +81,15 @@ export const network = {
       'From outside the pod, check the Service and the policies:',
       inspectPod(facts),
       'If that is refused too, the apiserver is down. On a control-plane node:',
-      'kubereach inspect -f /etc/kubernetes/manifests/kube-apiserver.yaml --host-root /',
+      INSPECT_STATIC_POD,
       "Under a service mesh, start this container after the mesh's proxy.",
     ],
     variants: {
+      ...BY_APISERVER,
+      'all-apiservers': {
+        summary: 'Every apiserver refuses connections on its own address too: they are all down.',
+        fix: () => ['Nothing in the pod needs changing. On a control-plane node:', INSPECT_STATIC_POD],
+      },
       loopback: {
         summary: 'The client is pointed at this machine itself, and nothing listens on that port.',
         fix: ({ name }) => [
@@ -89,6 +111,7 @@ export const network = {
       serviceProxy(facts),
       LIST_APISERVERS,
     ],
+    variants: BY_APISERVER,
   },
   'network-unreachable': {
     summary: 'There is no route to the apiserver.',
@@ -99,6 +122,7 @@ export const network = {
       /network is unreachable|no route to host|E(NET|HOST)UNREACH|connect: (operation not permitted|cannot assign)/i,
     ],
     fix: (facts) => ['Check the network plugin and kube-proxy on this node:', serviceProxy(facts)],
+    variants: BY_APISERVER,
   },
   'idle-connection-dropped': {
     summary: 'An idle connection stops answering, while a new one works.',

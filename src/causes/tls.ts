@@ -1,4 +1,5 @@
 import { type Advice, type Causes, ERRORS, recreatePod } from './cause.ts';
+import { BY_APISERVER } from './network.ts';
 
 export const SYNC_CLOCK =
   'Synchronise the clocks of this node and of the control plane (timedatectl shows whether NTP is on).';
@@ -21,6 +22,7 @@ export const tls = {
       "If it does, the path loses large packets: lower the network plugin's MTU to fit the node's, tunnels included.",
     ],
     variants: {
+      ...BY_APISERVER,
       'large-hello': {
         summary: 'The handshake stalls with a large post-quantum hello, and works with a small one.',
         fix: () => [
@@ -42,6 +44,7 @@ export const tls = {
       `Let the mesh or firewall pass TLS to ${host} on port ${port} untouched, and check that the load balancer has a live apiserver.`,
     ],
     variants: {
+      ...BY_APISERVER,
       'server-name': {
         summary: 'Something on the path cuts the handshake because of the server name in it.',
         fix: ({ host, name }) => [

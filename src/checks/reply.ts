@@ -20,8 +20,8 @@ export function isFromApiserver(reply: Reply): boolean {
   return auditId(reply) !== undefined || statusMessage(reply) !== undefined;
 }
 
-export function isSuccess(reply: Probed<Reply>): reply is Reply {
-  return 'status' in reply && reply.status >= 200 && reply.status < 300;
+export function isSuccess(reply: Probed<Reply>): reply is Reply & { status: 200 | 201 } {
+  return 'status' in reply && (reply.status === 200 || reply.status === 201);
 }
 
 /** What finds this request in the server's logs. */

@@ -28,6 +28,7 @@ export async function connect(
 ): Promise<{ route: Route; connection: Connected } | undefined> {
   const { chain, attempt } = pass;
   const { route, dialled } = await dialAnyAnchor(prepared, attempt);
+  pass.route = route;
   const hop = route.proxy ?? route.server;
   const judges = {
     dns: () =>
@@ -86,7 +87,7 @@ async function judgeTls(
 ): Promise<Outcome<true>> {
   const { target, trust, credentials } = prepared;
   if (!handshake) return skipped('plain HTTP, so no credentials are sent');
-  pass.served = handshake.chain;
+  pass.handshake = handshake;
   const protocol = handshake.socket.getProtocol();
   if (target.insecure) return passed(`${protocol}, not verified`);
   if (!isVerified(handshake)) return certificateFault(handshake, { target, trust, route }, pass.attempt);

@@ -1,6 +1,6 @@
 import type { Attempt } from '../probe/attempt.ts';
 import type { Report } from '../report/schema.ts';
-import { MINUTE, SECOND } from '../text/time.ts';
+import { SECOND } from '../text/time.ts';
 import { Chores } from './chores.ts';
 import { attemptFor, runPass } from './run.ts';
 import type { PassSettings } from './settings.ts';
@@ -9,7 +9,6 @@ import type { PassSettings } from './settings.ts';
 const EAGER_MS = 30 * SECOND;
 const EAGER_DELAY_LIMIT_MS = 1300;
 const DELAY_LIMIT_MS = 10 * SECOND;
-const RETRY_AFTER_LIMIT_MS = 5 * MINUTE;
 
 /** Doubles from a quarter of a second, holds while the gate is eager, then grows again. */
 export function retryDelayMs(tries: number, elapsedMs: number, random: () => number = Math.random): number {
@@ -50,7 +49,7 @@ export function holdGate(
       resolve(report);
     };
     const onRetryAfter = (delayMs: number): void => {
-      notBefore = performance.now() + Math.min(delayMs, RETRY_AFTER_LIMIT_MS) * (1 + 0.2 * Math.random());
+      notBefore = performance.now() + delayMs * (1 + 0.2 * Math.random());
     };
     const launch = async (role: 'main' | 'scout'): Promise<void> => {
       drop(role);

@@ -4,6 +4,7 @@ import type { Credentials } from '../checks/credentials.ts';
 import type { Identity } from '../checks/identity.ts';
 import type { Target } from '../clients/target.ts';
 import type { Attempt } from '../probe/attempt.ts';
+import type { Route } from '../probe/dial.ts';
 import type { Session, SessionSettings } from '../probe/session.ts';
 import type { Handshake } from '../probe/tls.ts';
 import type { View } from '../view/view.ts';
@@ -31,7 +32,8 @@ export interface Pass {
   target?: Target;
   credentials?: Credentials;
   trust?: Trust;
-  served?: Handshake['chain'];
+  route?: Route;
+  handshake?: Handshake;
   relied?: Relied[];
   connection?: SessionSettings;
   session?: Session;

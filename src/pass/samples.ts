@@ -20,7 +20,7 @@ export async function runSamples(
   let backOff = false;
   const tally = async (pass: Pass): Promise<void> => {
     const { cause } = pass.chain.draft;
-    const outcome = [cause?.code ?? 'ok', pass.served && nameCertificate(pass.served[0])]
+    const outcome = [cause?.code ?? 'ok', pass.handshake && nameCertificate(pass.handshake.chain[0])]
       .filter(Boolean)
       .join(', from ');
     const times = (outcomes.get(outcome)?.times ?? 0) + 1;

@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, request } from 'node:http';
 import type { Socket } from 'node:net';
+import { MINUTE } from '../text/time.ts';
 import { byteSize } from '../text/words.ts';
 import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
 
@@ -19,7 +20,10 @@ export interface Reply {
   receivedAt: number;
 }
 
-export const BODY_LIMIT = 256 * 1024;
+const BODY_LIMIT = 256 * 1024;
+
+/** No reply can silence us for longer than this. */
+const RETRY_AFTER_LIMIT_MS = 5 * MINUTE;
 
 /** One request on an open socket. It follows no redirect, and its time covers the whole body. */
 export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt): Promise<Probed<Reply>> {
@@ -62,7 +66,7 @@ export function retryAfterMs(reply: Reply): number | undefined {
   const delay = /^\d+$/.test(value)
     ? Number(value) * 1000
     : Date.parse(value) - (serverTime(reply) ?? Date.now());
-  return Number.isNaN(delay) ? undefined : Math.max(0, delay);
+  return Number.isNaN(delay) ? undefined : Math.min(Math.max(0, delay), RETRY_AFTER_LIMIT_MS);
 }
 
 /** The server's clock when it replied, to the second. */

@@ -24,6 +24,8 @@ export interface TlsSettings {
   /** For telling faults apart: another server name in the hello (`''` for none), or a small hello. */
   sni?: string;
   smallHello?: boolean;
+  /** A ticket from an earlier connection. Only the process that issued it can take it back. */
+  ticket?: Buffer;
 }
 
 export interface Handshake {
@@ -33,6 +35,8 @@ export interface Handshake {
   /** OpenSSL's reason for not trusting the chain. */
   chainError: string | undefined;
   nameMatches: boolean;
+  /** The server's session ticket, which arrives after the handshake. */
+  ticket(): Buffer | undefined;
 }
 
 const CHAIN_LIMIT = 10;
@@ -53,10 +57,15 @@ export function handshake(
         socket: plain,
         secureContext: contextFor(settings),
         servername: settings.sni ?? (isIp(settings.name) ? '' : settings.name.replace(/\.$/, '')),
+        session: settings.ticket,
         rejectUnauthorized: false,
         checkServerIdentity: () => undefined,
       }),
     );
+    let ticket: Buffer | undefined;
+    socket.on('session', (issued) => {
+      ticket = issued;
+    });
     socket.once('error', (error) => settle(failedWith(error)));
     socket.once('close', () => settle(failed('ECONNRESET', 'the connection was closed')));
     socket.once('secureConnect', () => {
@@ -71,7 +80,13 @@ export function handshake(
         chain.push(next);
       }
       const chainError = socket.authorized ? undefined : String(socket.authorizationError);
-      settle({ socket, chain, chainError, nameMatches: coversHost(leaf, settings.name) });
+      settle({
+        socket,
+        chain,
+        chainError,
+        nameMatches: coversHost(leaf, settings.name),
+        ticket: () => ticket,
+      });
     });
     return () => socket.destroy();
   });

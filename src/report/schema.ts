@@ -35,3 +35,25 @@ export const reportSchema = z.object({
 export type Finding = z.infer<typeof findingSchema>;
 export type CheckResult = z.infer<typeof checkSchema>;
 export type Report = z.infer<typeof reportSchema>;
+
+const outageSchema = z.strictObject({
+  start: z.iso.datetime(),
+  /** Null while it lasts. */
+  end: z.nullable(z.iso.datetime()),
+  cause: z.string(),
+  variant: z.optional(z.string()),
+  /** The evidence of its first failed pass. */
+  evidence: z.array(z.string()),
+  failedPasses: z.number(),
+});
+
+/** What `/diagnose` answers. */
+export const diagnosisSchema = z.extend(reportSchema, {
+  watchingSince: z.iso.datetime(),
+  outages: z.array(outageSchema),
+  /** How many older outages no longer fit. */
+  outagesDropped: z.number(),
+});
+
+export type Outage = z.infer<typeof outageSchema>;
+export type Diagnosis = z.infer<typeof diagnosisSchema>;

@@ -31,10 +31,8 @@ export function variableName(name: string): string | undefined {
 
 /** A schema from a function that gives nothing for text it cannot read. */
 export function readWith<Value>(read: (text: string) => Value | undefined): z.ZodMiniType<Value> {
-  return z.pipe(
-    z.pipe(z.string(), z.transform(read)),
-    z.custom((value) => value !== undefined) as z.ZodMiniAny,
-  ) as z.ZodMiniType<Value>;
+  const reading = z.pipe(z.string(), z.transform(read));
+  return reading.check(z.refine((value) => value !== undefined)) as z.ZodMiniType as z.ZodMiniType<Value>;
 }
 
 export function withDefault<Value>(fallback: string, option: Option<Value>): Option<Value> {

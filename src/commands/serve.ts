@@ -1,0 +1,73 @@
+import type { AddressInfo } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import { PASS_USAGE, passOptions, passSettings } from '../pass/settings.ts';
+import { type Address, hostPort } from '../probe/address.ts';
+import { createLogger } from '../report/log.ts';
+import { output } from '../report/print.ts';
+import type { Command } from '../settings/command.ts';
+import { UsageError } from '../settings/usage-error.ts';
+import { PodEvents } from '../sidecar/events.ts';
+import { Monitor } from '../sidecar/monitor.ts';
+import { serveOptions } from '../sidecar/options.ts';
+import { createServer } from '../sidecar/routes.ts';
+import { VERSION } from '../version.ts';
+
+const options = {
+  ...serveOptions,
+  output: { ...output, help: 'the form of /diagnose for a caller that asks for none' },
+  ...passOptions,
+};
+
+export const command: Command<typeof options> = {
+  usage: PASS_USAGE,
+  about:
+    'Checks at start and then periodically, and serves /livez, /startupz, /readyz, /metrics and /diagnose: the sidecar.',
+  options,
+  examples: [
+    'kubereach serve',
+    "kubereach serve --interval 1m --events --require 'watch pods'",
+    'curl localhost:9740/diagnose',
+  ],
+  async run(invocation) {
+    const {
+      interval,
+      failureThreshold,
+      listen,
+      diagnoseFrom,
+      events,
+      output: defaultForm,
+    } = invocation.settings;
+    // As PID 1, a process has no default action for these. There is nothing to drain or save.
+    const stopped = new Promise((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
+    const log = createLogger();
+    const pass = await passSettings(invocation);
+    const monitor = new Monitor(
+      {
+        pass,
+        intervalMs: interval,
+        failureThreshold,
+        events: events ? new PodEvents(log, pass.mount) : undefined,
+      },
+      log,
+    );
+    const address = await listenOn(createServer(monitor, { diagnoseFrom, defaultForm }), listen);
+    log.info({ listen: address, version: VERSION }, 'Serving.');
+    monitor.start();
+    await stopped;
+    return 0;
+  },
+};
+
+async function listenOn(app: FastifyInstance, { host, port }: Address): Promise<string> {
+  await app.ready();
+  // Given no host, Node takes both IP families, or IPv4 alone where the pod has no IPv6.
+  await new Promise<void>((resolve, reject) => {
+    app.server.once('error', ({ code }: NodeJS.ErrnoException) => {
+      const why = code === 'EADDRINUSE' ? 'it is in use; choose another port' : code;
+      reject(new UsageError(`--listen: cannot serve on ${hostPort({ host, port })}: ${why}`));
+    });
+    app.server.listen({ host: host || undefined, port }, resolve);
+  });
+  const bound = app.server.address() as AddressInfo;
+  return hostPort({ host: bound.address, port: bound.port });
+}

@@ -1,0 +1,146 @@
+import * as z from 'zod/mini';
+import type { VariantOf } from '../causes/catalogue.ts';
+import { type Fault, withEvidence } from '../causes/fault.ts';
+import type { Claims } from '../checks/claims.ts';
+import { isSuccess } from '../checks/reply.ts';
+import { SECOND_LOOK_MS } from '../checks/second-look.ts';
+import type { Chores } from '../pass/chores.ts';
+import type { Pass } from '../pass/observed.ts';
+import { dial } from '../probe/dial.ts';
+import { Session } from '../probe/session.ts';
+import { decodeJson } from '../text/decode.ts';
+import { timestamp } from '../text/time.ts';
+import { listed } from '../text/words.ts';
+
+type Variant = VariantOf<'token-rejected'>;
+type Reading = { variant?: Variant; evidence: string };
+
+/** What the server says of its own signing. A rejected token cannot ask. */
+interface Signing {
+  issuer?: string;
+  keyIds?: string[];
+}
+
+const issuerSchema = z.object({ issuer: z.string() });
+const keysSchema = z.object({ keys: z.array(z.object({ kid: z.string() })) });
+
+/** Remembers the last token that worked, and how the server signed, to say why a 401 has begun. */
+export class TokenMemory {
+  #good: { claims: Claims; at: number; ticket: Buffer | undefined; signing: Signing } | undefined;
+  readonly #chores: Chores;
+
+  constructor(chores: Chores) {
+    this.#chores = chores;
+  }
+
+  /** Gives what has changed since the last good token, which explains an outage that ends with it. */
+  async learn({ credentials, session, handshake, identity }: Pass): Promise<Variant | undefined> {
+    const claims = credentials?.token?.claims;
+    if (!claims || !session) return undefined;
+    const change = this.#good && compareTokens(this.#good.claims, claims);
+    const signing = identity?.legacy
+      ? {}
+      : {
+          issuer: await this.#chores.occasionally('issuer', () => askIssuer(session)),
+          keyIds: await this.#chores.occasionally('keys', () => askKeyIds(session)),
+        };
+    this.#good = { claims, at: Date.now(), ticket: handshake?.ticket(), signing };
+    this.#chores.forget('rejection');
+    return change?.variant;
+  }
+
+  async narrow(cause: Fault, pass: Pass): Promise<Fault> {
+    const claims = pass.credentials?.token?.claims;
+    const good = this.#good;
+    if (!claims || !good) return cause;
+    // An audience that was accepted before is not the fault now.
+    const misread =
+      cause.code === 'token-wrong-audience' && claims.audiences.join() === good.claims.audiences.join();
+    if (!misread && (cause.code !== 'token-rejected' || cause.variant)) return cause;
+
+    const { variant, evidence } =
+      compareTokens(good.claims, claims) ??
+      (await this.#chores.occasionally('rejection', () => this.#askServer(claims, pass)));
+    const [first = '', ...rest] = cause.evidence.filter(
+      (line) => !variant || !line.startsWith('One of these'),
+    );
+    const narrowed: Fault = { ...cause, code: 'token-rejected', variant, evidence: [first, evidence] };
+    return withEvidence(narrowed, [`A token last worked at ${timestamp(good.at)}.`, ...rest]);
+  }
+
+  /** The token is like the one that worked, so the change is on the server's side. */
+  async #askServer(claims: Claims, pass: Pass): Promise<Reading> {
+    if (await this.#sameProcess(pass)) {
+      return {
+        variant: 'account-recreated',
+        evidence: `The apiserver that accepted this token has not restarted, so its keys and issuer are the same: account UID ${claims.accountUid} is gone, unless this pod is being deleted.`,
+      };
+    }
+    // Some clusters publish their keys to anyone. Otherwise, a rotation may have been seen under way.
+    const anonymous =
+      pass.connection &&
+      new Session({ ...pass.connection, credentials: {} }, pass.attempt.limitedTo(SECOND_LOOK_MS));
+    const keyIds = anonymous && (await askKeyIds(anonymous));
+    const signing =
+      anonymous && keyIds ? { keyIds, issuer: await askIssuer(anonymous) } : (this.#good?.signing ?? {});
+    if (signing.issuer && signing.issuer !== claims.issuer) {
+      return {
+        variant: 'issuer-changed',
+        evidence: `The server's issuer is ${signing.issuer}; the token's is ${claims.issuer}.`,
+      };
+    }
+    const others = signing.keyIds?.filter((id) => id !== claims.keyId) ?? [];
+    if (others.length > 0 && !keyIds?.includes(claims.keyId ?? '')) {
+      return {
+        variant: 'key-rotated',
+        evidence: `The server has the key ${listed(others)}; the token is signed with ${claims.keyId}.`,
+      };
+    }
+    if (keyIds)
+      return { variant: 'account-recreated', evidence: "The server still has the token's key and issuer." };
+    return {
+      evidence:
+        'The apiserver has restarted since, or this is another one: suspect a changed signing key or issuer first.',
+    };
+  }
+
+  /** Only the process that issued a TLS ticket can resume it. Nothing is sent on this connection. */
+  async #sameProcess({ route, attempt }: Pass): Promise<boolean> {
+    const ticket = this.#good?.ticket;
+    if (!route?.tls || !ticket) return false;
+    const dialled = await dial(
+      { ...route, tls: { ...route.tls, ticket } },
+      attempt.limitedTo(SECOND_LOOK_MS),
+    );
+    return 'socket' in dialled && dialled.handshake?.socket.isSessionReused() === true;
+  }
+}
+
+function compareTokens(before: Claims, now: Claims): Reading | undefined {
+  const change = (
+    variant: Variant,
+    what: string,
+    field: 'issuer' | 'keyId' | 'accountUid',
+  ): Reading | undefined =>
+    before[field] === now[field]
+      ? undefined
+      : {
+          variant,
+          evidence: `The token's ${what} is now ${now[field]}; the one that worked had ${before[field]}.`,
+        };
+  return (
+    change('issuer-changed', 'issuer', 'issuer') ??
+    change('key-rotated', 'key id', 'keyId') ??
+    (before.subject === now.subject ? change('account-recreated', 'account UID', 'accountUid') : undefined)
+  );
+}
+
+async function askIssuer(session: Session): Promise<string | undefined> {
+  const reply = await session.get('/.well-known/openid-configuration');
+  return isSuccess(reply) ? decodeJson(issuerSchema, reply.body)?.issuer : undefined;
+}
+
+async function askKeyIds(session: Session): Promise<string[] | undefined> {
+  const reply = await session.get('/openid/v1/jwks');
+  return isSuccess(reply) ? decodeJson(keysSchema, reply.body)?.keys.map((key) => key.kid) : undefined;
+}
