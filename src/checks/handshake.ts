@@ -3,7 +3,7 @@ import { hostPort, isIp } from '../probe/address.ts';
 import type { Attempt, ProbeError } from '../probe/attempt.ts';
 import { dial, type Route } from '../probe/dial.ts';
 import type { TlsSettings } from '../probe/tls.ts';
-import { SECOND_LOOK_MS } from './second-look.ts';
+import { askAnonymously, SECOND_LOOK_MS } from './second-look.ts';
 
 const NOT_TLS =
   /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG|UNKNOWN_PROTOCOL|RECORD_LAYER_FAILURE|BAD_RECORD_TYPE/;
@@ -40,8 +40,13 @@ export async function handshakeFault(error: ProbeError, route: Route, attempt: A
     : [`the server name ${name}`, 'no server name'];
   const dot =
     name.endsWith('.') && 'The name ends in a dot, which some clients send and some firewalls reject.';
-  if (!(await completesWith({ sni })))
+  if (!(await completesWith({ sni }))) {
+    // Some plain HTTP servers hang up on a handshake instead of answering it.
+    const plain = await askAnonymously({ ...route, tls: undefined }, '/', attempt.limitedTo(SECOND_LOOK_MS));
+    if ('status' in plain && plain.status !== 400 && !route.proxy)
+      return fault('not-tls', [problem, `It does answer plain HTTP, with ${plain.status}.`]);
     return fault('tls-reset', [problem, `It did so with ${sent} and with ${other}.`, dot]);
+  }
   return fault('tls-reset', [problem, `It did so with ${sent}, but not with ${other}.`, dot], {
     variant: 'server-name',
     likely: true,

@@ -37,7 +37,9 @@ export function replyFault(reply: Probed<Reply>, path: string): Fault {
     const { code, message } = reply.error;
     const evidence = [`${path}: ${message}`];
     if (code === 'TIMEOUT') return fault('response-timeout', evidence);
-    if (code === 'TOO_LARGE' || code.startsWith('HPE_')) return fault('not-an-apiserver', evidence);
+    if (code === 'TOO_LARGE') return fault('not-an-apiserver', evidence);
+    if (code.startsWith('HPE_'))
+      return fault('not-an-apiserver', [`${path}: the reply is not valid HTTP (${message})`]);
     if (code === 'UNVERIFIED') return fault('ca-mismatch', evidence, { likely: true });
     // TLS 1.3 lets a server turn the client down only after the handshake seemed complete.
     return fault(code.includes('ALERT') ? 'tls-refused' : 'connection-reset', evidence);

@@ -50,7 +50,9 @@ export class Attempt {
       const settle = (result: Probed<Value>): void => {
         clearTimeout(timer);
         this.#cleanups.delete(expire);
-        resolve(result);
+        // The next step must wait until Node has left its own callback: closing a TLS socket from
+        // within its handshake crashes the process, and an HTTP socket is handed back only afterwards.
+        setImmediate(resolve, result);
       };
       const expire = (): void => {
         settle(failed('TIMEOUT', `no answer within ${span(allowedMs)}`));

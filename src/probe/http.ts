@@ -46,8 +46,7 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
       });
       incoming.on('error', (error) => settle(failedWith(error)));
       incoming.on('end', () => {
-        // Node hands the socket back on the next tick; only then can it carry another request.
-        setImmediate(settle, {
+        settle({
           status,
           headers: incoming.headers,
           body: Buffer.concat(chunks).toString(),

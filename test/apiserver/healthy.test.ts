@@ -1,0 +1,167 @@
+import assert from 'node:assert/strict';
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { startApiserver } from '../support/apiserver.ts';
+import { authority, certificate, secondsFromNow, serving } from '../support/pki.ts';
+import { eventually } from '../support/run.ts';
+import { assertCause, assertHealthy } from '../support/scenario.ts';
+import { splice, tcpServer } from '../support/servers.ts';
+import { answer, startStandIn, status } from '../support/stand-in.ts';
+
+// What kubectl accepts must pass. Each case asks the real kubectl first, in the same pod.
+
+const server = await startApiserver();
+
+async function assertBothAccept(pod, warnings = []) {
+  const yardstick = await pod.exec(['kubectl', 'get', '--raw', '/api']);
+  assert.equal(yardstick.code, 0, yardstick.stderr);
+  assertHealthy(await pod.check(), warnings);
+}
+
+const stranger = await authority({}, 'CN=another');
+const namesake = await authority();
+const expiredTwin = await authority({ keys: server.ca.keys, from: -9, to: -1 });
+const own = server.ca.cert;
+const ipv6 = await tcpServer((socket) => splice(socket, server), 0, '::1');
+const DEAD_PROXY = 'http://127.0.0.1:1';
+
+const ODDITIES = {
+  'a DNS name': { env: { KUBERNETES_SERVICE_HOST: 'localhost' } },
+  'a bare IPv6 address': { server: ipv6 },
+  'several certificates, ours last': { ca: stranger.cert + namesake.cert + own },
+  'several certificates, ours first': { ca: own + namesake.cert + stranger.cert },
+  'an expired spare': { ca: expiredTwin.cert + own },
+  'comments and blank lines in the CA': { ca: `# the cluster's CA\n\nsubject=kubernetes\n${own}\n# end\n` },
+  'CRLF in the CA': { ca: own.replaceAll('\n', '\r\n') },
+  'a key among the certificates': { ca: stranger.key + own },
+  "the server's own certificate as the CA": { ca: server.ownCertificate.cert },
+  'an opaque token': { token: server.opaqueToken },
+  'no namespace file': (pod) => pod.project({ namespace: null }),
+  'a line break after the token': (pod) => pod.project({ token: `${pod.token}\n` }),
+  'CRLF and spaces around the token': (pod) => pod.project({ token: ` ${pod.token}\r\n\r\n` }),
+  'a token with no expiry': (pod) => pod.project({ token: server.forge(pod.token, { exp: undefined }) }),
+  'a token that expired within the leeway': (pod) =>
+    pod.project({ token: server.forge(pod.token, { exp: secondsFromNow(-5) }) }),
+  'a token of mode 0600': (pod) => chmodSync(join(pod.mount, 'token'), 0o600),
+  'a proxy, which loopback never uses': { env: { HTTPS_PROXY: DEAD_PROXY } },
+  "a Service that has kubereach's name": {
+    env: {
+      KUBEREACH_PORT: 'tcp://10.96.7.7:9740',
+      KUBEREACH_SERVICE_HOST: '10.96.7.7',
+      KUBEREACH_SERVICE_PORT: '9740',
+    },
+  },
+};
+
+for (const [title, oddity] of Object.entries(ODDITIES)) {
+  test(title, async () => {
+    const pod = await server.pod(typeof oddity === 'function' ? {} : oddity);
+    if (typeof oddity === 'function') oddity(pod);
+    await assertBothAccept(pod);
+  });
+}
+
+for (const [name, value] of [
+  ['KUBERNETES_MASTER', 'http://127.0.0.1:1'],
+  ['KUBECONFIG', '/no/such/file'],
+]) {
+  test(`a stray ${name}`, async () =>
+    assertBothAccept(await server.pod({ env: { [name]: value } }), ['client-diverges']));
+}
+
+test('only an intermediate in the CA, or only the root', async () => {
+  const intermediate = await certificate('CN=intermediate', { issuer: server.ca, authority: true });
+  const leaf = await serving(intermediate);
+  await server.presenting({ cert: leaf.cert + intermediate.cert, key: leaf.key }, async () => {
+    await assertBothAccept(await server.pod({ ca: intermediate.cert }));
+    await assertBothAccept(await server.pod());
+  });
+});
+
+test('two CAs of one name and no key identifiers, in either order', async () => {
+  const [signer, other] = [await authority({ keyIds: false }), await authority({ keyIds: false })];
+  await server.presenting(await serving(signer, { keyIds: false }), async () => {
+    await assertBothAccept(await server.pod({ ca: other.cert + signer.cert }), ['ca-not-strict']);
+    await assertBothAccept(await server.pod({ ca: signer.cert + other.cert }), ['ca-not-strict']);
+  });
+});
+
+test('a certificate with only the name that this pod uses', async () => {
+  await server.presenting(await serving(server.ca, { names: ['127.0.0.1'] }), async () =>
+    assertBothAccept(await server.pod()),
+  );
+});
+
+test('a name in the common name alone, which kubectl refuses too', async () => {
+  await server.presenting(await certificate('CN=localhost', { issuer: server.ca }), async () => {
+    const pod = await server.pod({ env: { KUBERNETES_SERVICE_HOST: 'localhost' } });
+    assert.match((await pod.exec(['kubectl', 'get', '--raw', '/api'])).stderr, /Common Name/);
+    assertCause(await pod.check(), 'certificate-name-mismatch', /no alternative names/);
+  });
+});
+
+test('a token swapped through ..data in mid-read', async () => {
+  const pod = await server.pod();
+  const tokens = [pod.token, await pod.newToken()];
+  const swapper = setInterval(() => pod.project({ token: tokens.reverse()[0] }), 1);
+  try {
+    assertHealthy(await pod.check(['--samples', '100']));
+  } finally {
+    clearInterval(swapper);
+  }
+});
+
+test('a single 429', async () => {
+  let refusals = 0;
+  const standIn = await startStandIn({
+    intercept: (_, response) =>
+      refusals-- > 0 && answer(response, 429, status(429, 'slow down'), { 'retry-after': '1' }),
+  });
+  const pod = await standIn.pod();
+  refusals = 1;
+  assert.equal((await pod.exec(['kubectl', 'get', '--raw', '/api'])).code, 0);
+  refusals = 1;
+  assertHealthy(await pod.check());
+});
+
+test('a server before 1.28, with another issuer', async () => {
+  const old = await startApiserver({
+    program: `${process.env.TEST_TOOLS}/old-kubernetes/bin/kube-apiserver`,
+  });
+  old.issuer = 'https://oidc.example/id/42';
+  await old.stop();
+  await old.start();
+  const pod = await old.pod();
+  await assertBothAccept(pod);
+  assertCause(
+    await pod.check(['--require', 'get deploy']),
+    'permission-denied/default-account',
+    /get deployments.apps in default/,
+  );
+  assertCause(await pod.project({ token: 'junk' }).check(), 'token-malformed', /401/);
+  await old.stop();
+});
+
+test('anonymous requests refused, and /readyz and the reviews locked down', async () => {
+  server.flags = ['--anonymous-auth=false'];
+  await server.stop();
+  await server.start();
+  const pod = await server.pod();
+  await assertBothAccept(pod);
+
+  await server.kubectl(['delete', 'clusterrolebinding', 'system:public-info-viewer', 'system:basic-user']);
+  const rules = [{ op: 'replace', path: '/rules', value: [{ nonResourceURLs: ['/api'], verbs: ['get'] }] }];
+  await server.kubectl([
+    'patch',
+    'clusterrole',
+    'system:discovery',
+    '--type=json',
+    '-p',
+    JSON.stringify(rules),
+  ]);
+  await eventually(async () => (await server.api('GET', '/readyz', undefined, pod.token)).status === 403);
+  await assertBothAccept(pod);
+  assert.equal((await pod.check()).identity.username, 'system:serviceaccount:default:default');
+  assertCause(await pod.unmount().check(), 'token-not-mounted', /The apiserver answers/);
+});

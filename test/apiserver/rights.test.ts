@@ -1,0 +1,154 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { parseAllDocuments } from 'yaml';
+import { startApiserver } from '../support/apiserver.ts';
+import { eventually } from '../support/run.ts';
+import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
+
+const server = await startApiserver();
+const requiring = (...rules) => rules.flatMap((rule) => ['--require', rule]);
+const manifestsOf = ({ fix }) =>
+  parseAllDocuments(fix.at(-1).split('\n').slice(1, -1).join('\n')).map((document) => document.toJS());
+const turnsGreen = (pod, args) =>
+  eventually(async () => assertHealthy(await pod.check(args)) ?? true, { seconds: 10 });
+
+const case3 = await server.pod({ namespace: 'case-3' });
+const CONFIGMAPS = requiring('list,watch configmaps');
+
+scenario(
+  'permission-denied/default-account',
+  'case 3, cured by the printed RBAC',
+  /case-3:default may not list,watch configmaps in case-3/,
+  () => case3.check(CONFIGMAPS),
+  async (cause) => {
+    assert.deepEqual(manifestsOf(cause)[0].rules, [
+      { apiGroups: [''], resources: ['configmaps'], verbs: ['list', 'watch'] },
+    ]);
+    // The command is taken from the text report, as a person would copy it.
+    const { stdout } = await case3.run(['check', ...CONFIGMAPS]);
+    await server.paste(stdout.slice(stdout.indexOf('kubectl apply')));
+    await turnsGreen(case3, CONFIGMAPS);
+    assert.equal((await case3.exec(['kubectl', 'get', 'configmaps'])).code, 0);
+  },
+);
+
+test('a denial lists only what is missing, and a second grant keeps the first', async () => {
+  const args = requiring('list,watch,delete configmaps');
+  const report = await case3.check(args);
+  assertCause(report, 'permission-denied/default-account', /^\S+ may not delete configmaps in case-3$/);
+  await server.paste(report.cause.fix.at(-1));
+  await turnsGreen(case3, args);
+});
+
+test('names, scopes and subresources resolve as in kubectl', async () => {
+  const pod = await server.pod({ namespace: 'shop', account: 'operator' });
+  const cases = {
+    'get cm': 'get configmaps in shop',
+    'list Deployment': 'list deployments.apps in shop',
+    'watch DEPLOY.apps -n case-3': 'watch deployments.apps in case-3',
+    'get statefulsets.v1.apps': 'get statefulsets.apps in shop',
+    'get ing.networking': 'get ingresses.networking.k8s.io in shop',
+    'get no -n shop': 'get nodes cluster-wide',
+    'list pods -A': 'list pods cluster-wide',
+    'get po/log': 'get pods/log in shop',
+    'get nodes/metrics': 'get nodes/metrics cluster-wide',
+    'get secret db': 'get secrets db in shop',
+    'update leases/leader': 'update leases.coordination.k8s.io leader in shop',
+    'create events': 'create events in shop',
+    'impersonate users jo': 'impersonate users jo cluster-wide',
+    'get /metrics': 'get /metrics',
+  };
+  const args = requiring(...Object.keys(cases));
+  const report = await pod.check(args);
+  assertCause(report, 'permission-denied', /shop:operator/);
+  assert.deepEqual(
+    report.cause.evidence.map((line) => line.replace(/^(\S+ may not|Nor may it) |\.$/g, '')),
+    Object.values(cases),
+  );
+  assert.deepEqual(
+    manifestsOf(report.cause).map(({ kind, metadata }) => `${kind} ${metadata.namespace}`),
+    [
+      'Role shop',
+      'RoleBinding shop',
+      'Role case-3',
+      'RoleBinding case-3',
+      'ClusterRole undefined',
+      'ClusterRoleBinding undefined',
+    ],
+  );
+  await server.paste(report.cause.fix.at(-1));
+  await turnsGreen(pod, args);
+});
+
+scenario(
+  'resource-unknown',
+  'misspelt',
+  /no resource "configmapz"; it does have configmaps\npods has no subresource "logs"/,
+  () => case3.check(requiring('get configmapz', 'get pods/logs')),
+);
+
+const ROLE = `# What the operator needs
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: operator}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [one, two]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: operator}
+rules:
+  - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+`;
+
+test('--require-file takes Roles and ClusterRoles, however the file was saved', async () => {
+  const pod = await server.pod({ namespace: 'filed', account: 'operator' });
+  const clean = await pod.check(['--require-file', pod.write('role.yaml', ROLE)]);
+  assertCause(
+    clean,
+    'permission-denied',
+    /get secrets one in filed\n.*get secrets two in filed.\n.*patch deployments.apps\/scale cluster-wide/,
+  );
+  const windows = [
+    '--require-file',
+    pod.write('windows.yaml', Buffer.from(`\ufeff${ROLE.replaceAll('\n', '\r\n')}`, 'utf16le')),
+  ];
+  assert.deepEqual((await pod.check(windows)).cause, clean.cause);
+  await server.paste(clean.cause.fix.at(-1));
+  await turnsGreen(pod, windows);
+});
+
+warningScenario(
+  'resource-unknown',
+  'a Role that also covers an older server',
+  /no podsecuritypolicies/,
+  async () => {
+    const pod = await server.pod({ namespace: 'legacy' });
+    const role = {
+      kind: 'Role',
+      rules: [{ apiGroups: ['policy'], resources: ['podsecuritypolicies'], verbs: ['use'] }],
+    };
+    const args = ['--require-file', pod.write('role.json', role)];
+    await server.paste((await pod.check(args)).cause.fix.at(-1));
+    return eventually(async () => {
+      const report = await pod.check(args);
+      return !report.cause && report;
+    });
+  },
+);
+
+test('a bad --require-file exits 2 with its file and line', async () => {
+  for (const [content, complaint] of [
+    ['kind: Role\nrules:\n  - verbs: get\n', /bad.yaml, line 3: .*rules\[0\].verbs has the wrong form/],
+    ['kind: Role\nrules:\n  - verbs: [get]\n', /bad.yaml, line 3: a rule needs/],
+    ['kind: Role\nrules: [\n', /bad.yaml, line \d/],
+    ['kind: ConfigMap\n', /holds no Role or ClusterRole/],
+  ]) {
+    const { code, stderr } = await case3.run(['check', '--require-file', case3.write('bad.yaml', content)]);
+    assert.equal(code, 2);
+    assert.match(stderr, complaint);
+  }
+});

@@ -1,0 +1,118 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startApiserver, whileFrozen } from '../support/apiserver.ts';
+import { eventually } from '../support/run.ts';
+import { splice, tcpServer } from '../support/servers.ts';
+import { answer, startStandIn, status } from '../support/stand-in.ts';
+
+const server = await startApiserver();
+
+function gate(pod, ...args) {
+  const file = pod.write('termination-log', '');
+  const started = pod.start(['wait', '--termination-log', file, ...args]);
+  const causes = () => started.logs().map(({ level, cause }) => `${level} ${cause ?? 'ok'}`);
+  return { ...started, causes, message: () => readFileSync(file, 'utf8') };
+}
+
+test('a healthy pod passes with one line of log', async () => {
+  const waiting = gate(await server.pod());
+  assert.equal((await waiting.done).code, 0);
+  assert.deepEqual(waiting.causes(), ['info ok']);
+  assert.equal(waiting.message(), '');
+});
+
+test('it gives up at once where waiting cannot help, even with no deadline', async () => {
+  const waiting = gate((await server.pod()).unmount(), '--timeout', '0');
+  assert.equal((await waiting.done).code, 1);
+  assert.match(
+    waiting.message(),
+    /^token-not-mounted \(proven; waiting will not help\)[\s\S]*automountServiceAccountToken: true/,
+  );
+});
+
+test('it logs each change of cause once, and opens when the fault clears', async () => {
+  const pod = await server.pod();
+  const { token } = pod;
+  const waiting = gate(pod.project({ token: '' }));
+  await eventually(() => waiting.logs().length === 1);
+  await sleep(1500);
+  pod.project({ token, 'ca.crt': 'junk' });
+  await eventually(() => waiting.logs().length === 2);
+  pod.project({ 'ca.crt': server.ca.cert });
+  assert.equal((await waiting.done).code, 0);
+  assert.deepEqual(waiting.causes(), ['warn token-empty', 'warn ca-invalid', 'info ok']);
+});
+
+test('a pass that hangs does not keep the gate shut', async () => {
+  let connections = 0;
+  const swallowsFirst = await tcpServer((socket) => connections++ > 1 && splice(socket, server));
+  // The first pass would hang for an hour.
+  const waiting = gate(await server.pod({ server: swallowsFirst }), '--request-timeout', '1h');
+  assert.equal((await waiting.done).code, 0);
+});
+
+test('at the deadline it reports the last real cause, not the pass that was cut short', async () => {
+  const pod = await server.pod({ ca: 'junk' });
+  const waiting = gate(pod, '--timeout', '4s', '--request-timeout', '1m');
+  await eventually(() => waiting.logs().length > 0);
+  await whileFrozen(server.process, () => pod.project({ 'ca.crt': server.ca.cert }) && waiting.done);
+  assert.equal(waiting.result.code, 1);
+  assert.equal(waiting.causes().at(-1), 'error ca-invalid');
+  assert.match(waiting.message(), /^ca-invalid/);
+});
+
+test('a deadline within the first pass still names a cause', async () => {
+  const pod = await server.pod();
+  await whileFrozen(server.process, async () => {
+    const waiting = gate(pod, '--timeout', '1s', '--request-timeout', '1h');
+    await waiting.done;
+    assert.match(waiting.message(), /^tls-timeout/);
+  });
+});
+
+test('--fail-open exits 0 and still tells the cause', async () => {
+  const waiting = gate((await server.pod()).unmount(), '--fail-open');
+  assert.equal((await waiting.done).code, 0);
+  assert.match(waiting.message(), /^token-not-mounted/);
+});
+
+test('the termination message keeps within 2 KiB, and holds no half command', async () => {
+  const resources =
+    'pods,services,secrets,nodes,jobs,cronjobs,leases,ingresses,roles,deployments,daemonsets,statefulsets,replicasets,events,pv,pvc,sc,crd';
+  const waiting = gate(
+    await server.pod(),
+    '--timeout',
+    '1s',
+    '--require',
+    `get,list,watch,create,update,patch,delete ${resources}`,
+  );
+  await waiting.done;
+  assert.ok(Buffer.byteLength(waiting.message()) <= 2048);
+  assert.match(waiting.message(), /^permission-denied[\s\S]*The rest is in this container's log/);
+  assert.doesNotMatch(waiting.message(), /kubectl apply/);
+  assert.match(waiting.logs().at(-1).fix.at(-1), /^kubectl apply[\s\S]*EOF$/);
+});
+
+test('SIGTERM stops it without opening the gate', async () => {
+  const waiting = gate(await server.pod({ token: '' }), '--timeout', '0', '--fail-open');
+  await eventually(() => waiting.logs().length > 0);
+  waiting.child.kill('SIGTERM');
+  assert.equal((await waiting.done).code, 143);
+});
+
+test('Retry-After is honoured between passes', async () => {
+  const standIn = await startStandIn({
+    intercept: (_, response) => answer(response, 429, status(429), { 'retry-after': '60' }),
+  });
+  const waiting = gate(await standIn.pod(), '--timeout', '3s');
+  assert.equal((await waiting.done).code, 1);
+  assert.equal(standIn.requests.length, 1);
+});
+
+test('with --output, standard output is the report alone', async () => {
+  const { stdout, stderr } = await (await server.pod()).run(['wait', '--output', 'json']);
+  assert.equal(JSON.parse(stdout).status, 'ok');
+  assert.equal(JSON.parse(stderr).level, 'info');
+});

@@ -1,0 +1,58 @@
+import { spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { scratch, tracked } from './cleanup.ts';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const BIN = `${ROOT}dist/kubereach.cjs`;
+
+const emptyHome = scratch();
+
+/** Starts a program with no ambient variables, so that no kubeconfig or proxy can leak in. */
+export function start([program, ...args], { env = {}, input = '', ...options } = {}) {
+  const child = tracked(
+    spawn(program, args, { env: { PATH: process.env.PATH, HOME: emptyHome, ...env }, ...options }),
+  );
+  const result = { stdout: '', stderr: '', code: undefined };
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].setEncoding('utf8').on('data', (text) => {
+      result[stream] += text;
+    });
+  }
+  child.stdin.on('error', () => {}).end(input);
+  const done = new Promise((resolve, reject) => {
+    child
+      .once('error', reject)
+      .once('close', (code, signal) => resolve(Object.assign(result, { code: code ?? signal })));
+  });
+  return { child, result, done };
+}
+
+export function run(command, options = {}) {
+  return start(command, { timeout: 180_000, killSignal: 'SIGKILL', ...options }).done;
+}
+
+/** Runs a program that must succeed, and gives its output. */
+export async function output(command, options = {}) {
+  const { code, stdout, stderr } = await run(command, options);
+  if (code !== 0) throw new Error(`${command.join(' ')} exited ${code}:\n${stderr}${stdout}`);
+  return stdout;
+}
+
+export function kubereach(args, options = {}) {
+  return run([process.execPath, BIN, ...args], options);
+}
+
+/** Polls until `attempt` gives something truthy without throwing. */
+export async function eventually(attempt, { seconds = 60, everyMs = 100 } = {}) {
+  const deadline = Date.now() + seconds * 1000;
+  for (let failure = null; ; await sleep(everyMs)) {
+    try {
+      const value = await attempt();
+      if (value) return value;
+    } catch (error) {
+      failure = error;
+    }
+    if (Date.now() > deadline) throw failure ?? new Error(`never became true: ${attempt}`);
+  }
+}
