@@ -8,10 +8,19 @@ import { describeTrace, isSuccess, replyFault } from './reply.ts';
 
 export async function checkReadiness(session: Session): Promise<Outcome<true>> {
   const reply = await session.get('/readyz');
-  if ('error' in reply) return replyFault(reply, '/readyz');
+  if ('error' in reply) {
+    // With etcd frozen, /readyz takes four seconds to say so, which may be more than we allow.
+    const onlyEtcd =
+      reply.error.code === 'TIMEOUT' &&
+      isSuccess(await session.get('/readyz?exclude=etcd&exclude=etcd-readiness'));
+    if (!onlyEtcd) return replyFault(reply, '/readyz');
+    const evidence = [`/readyz hangs on etcd: ${reply.error.message}, but ok with etcd left out`];
+    return fault('apiserver-not-ready', evidence, { likely: true, facts: { name: 'etcd' } });
+  }
   if (reply.status >= 500 || reply.status === 429) return notReady(reply) ?? replyFault(reply, '/readyz');
-  const { status } = reply;
-  return isSuccess(reply) ? passed('/readyz is ok') : skipped(`/readyz is not open to us (HTTP ${status})`);
+  return isSuccess(reply)
+    ? passed('/readyz is ok')
+    : skipped(`/readyz is not open to us (HTTP ${reply.status})`);
 }
 
 /** The parts that a /readyz reply names as failing. */

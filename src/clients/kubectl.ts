@@ -1,8 +1,8 @@
-import { fault } from '../causes/fault.ts';
+import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { parseDuration } from '../text/time.ts';
 import { isTrue, pickFlags } from './arguments.ts';
 import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
-import type { Client } from './target.ts';
+import type { Client, ClientInput, Target } from './target.ts';
 
 const FIELDS = [
   'server',
@@ -33,7 +33,7 @@ export const kubectl: Client = (input) => {
   // Under `create rolebinding` and `set subject`, --user names the one to be bound.
   const bindsUser = input.args.some((word) => /^((cluster)?rolebinding|subject)$/.test(word));
   const changesSubjects = bindsUser && input.args.some((word) => word === 'create' || word === 'set');
-  return loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
+  const target = loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
     context: flags.last('context'),
     clusterName: flags.last('cluster'),
     userName: changesSubjects ? undefined : flags.last('user'),
@@ -60,7 +60,25 @@ export const kubectl: Client = (input) => {
     },
     others: parseDuration(timeout) === 0 ? [] : ['--request-timeout'],
   });
+  return isFault(target) ? target : afterPrompt(input, target);
 };
+
+/** Given an https server and no credentials, kubectl asks for a password, even before it tries the pod. */
+function afterPrompt({ view, step }: ClientInput, target: Target): Target | Fault {
+  const prompt = 'kubectl asks for a username, and without a terminal stops with "error: EOF"';
+  const master = view.env.KUBERNETES_MASTER;
+  if (target.source === 'in-cluster' && master?.startsWith('https://')) {
+    return fault(
+      'client-config-invalid',
+      [`KUBERNETES_MASTER is ${master} and brings no credentials: ${prompt}`],
+      { retryable: false },
+    );
+  }
+  const { server, token, basic, certificate, plugin } = target;
+  if (server.scheme === 'https' && !(token ?? basic ?? certificate ?? plugin))
+    step(`no credentials: ${prompt}`);
+  return target;
+}
 
 /** Tiller 2.17: kubectl's loader, with no flags. */
 export const tiller: Client = (input) =>

@@ -1,7 +1,8 @@
-import { fault, isFault, withEvidence } from '../causes/fault.ts';
+import { type Fault, fault, isFault, withEvidence } from '../causes/fault.ts';
 import { isTrue } from './arguments.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
 import { type Files, plainLoader } from './go/deferred.ts';
+import { withGoProxy } from './go/proxy.ts';
 import type { Overrides } from './go/select.ts';
 import { expandHome, splitPaths } from './kubeconfig/load.ts';
 import { firstSet } from './proxy.ts';
@@ -50,10 +51,12 @@ export const terraformV1: Client = (input) => {
   return provider(input, files, 1);
 };
 
-function provider(input: ClientInput, files: Files, version: 1 | 2): Target {
+function provider(input: ClientInput, files: Files, version: 1 | 2): Target | Fault {
   const { env } = input.view;
   const target = plainLoader(input, files, overridesFrom(input, files, version));
-  if (target && !isFault(target)) return target;
+  // Provider 1 was built before kubeconfigs had proxy-url.
+  if (target && !isFault(target))
+    return version === 1 ? withGoProxy({ ...target, proxy: undefined }, env) : target;
   if (!target) {
     const ignored = version === 2 && env.KUBECONFIG && 'KUBECONFIG is set, but this provider ignores it.';
     return localhost(
@@ -61,6 +64,11 @@ function provider(input: ClientInput, files: Files, version: 1 | 2): Target {
       80,
       withEvidence(nothingConfigured(input, version === 1 ? 'KUBE_CONFIG' : 'KUBE_CONFIG_PATH'), [ignored]),
     );
+  }
+  // The part of the provider behind kubernetes_manifest loads the settings too, and minds all but a missing file.
+  if (version === 2 && target.variant !== 'missing-file') {
+    input.step('provider 3.1 stops with this error; the first versions of 2 hide it and dial localhost:80');
+    return target;
   }
   input.step('the provider hides the error, and drops every setting');
   const evidence = [

@@ -24,8 +24,6 @@ export interface TlsSettings {
   /** For telling faults apart: another server name in the hello (`''` for none), or a small hello. */
   sni?: string;
   smallHello?: boolean;
-  /** A ticket from an earlier connection. Only the process that issued it can take it back. */
-  ticket?: Buffer;
 }
 
 export interface Handshake {
@@ -56,8 +54,7 @@ export function handshake(
       connect({
         socket: plain,
         secureContext: contextFor(settings),
-        servername: settings.sni ?? (isIp(settings.name) ? '' : settings.name.replace(/\.$/, '')),
-        session: settings.ticket,
+        servername: serverName(settings),
         rejectUnauthorized: false,
         checkServerIdentity: () => undefined,
       }),
@@ -90,6 +87,29 @@ export function handshake(
     });
     return () => socket.destroy();
   });
+}
+
+/** Whether the server takes back a ticket from an earlier connection. Only the process that issued it can. */
+export async function resumes(
+  plain: Socket,
+  settings: TlsSettings,
+  ticket: Buffer,
+  attempt: Attempt,
+): Promise<boolean> {
+  const result = await attempt.phase<{ resumed: boolean }>((settle) => {
+    const options = { socket: plain, secureContext: contextFor(settings), servername: serverName(settings) };
+    const socket = attempt.own(
+      connect({ ...options, session: ticket, checkServerIdentity: () => undefined }),
+    );
+    socket.once('close', () => settle({ resumed: false }));
+    socket.once('secureConnect', () => settle({ resumed: socket.isSessionReused() }));
+    return () => socket.destroy();
+  });
+  return 'resumed' in result && result.resumed;
+}
+
+function serverName({ sni, name }: TlsSettings): string {
+  return sni ?? (isIp(name) ? '' : name.replace(/\.$/, ''));
 }
 
 /** Contexts hold native memory that the collector does not count, so the few in use are kept by content. */

@@ -8,6 +8,7 @@ import type { Chores } from '../pass/chores.ts';
 import type { Pass } from '../pass/observed.ts';
 import { dial } from '../probe/dial.ts';
 import { Session } from '../probe/session.ts';
+import { resumes } from '../probe/tls.ts';
 import { decodeJson } from '../text/decode.ts';
 import { timestamp } from '../text/time.ts';
 import { listed } from '../text/words.ts';
@@ -104,15 +105,13 @@ export class TokenMemory {
     };
   }
 
-  /** Only the process that issued a TLS ticket can resume it. Nothing is sent on this connection. */
+  /** Whether the apiserver that last accepted the token still runs. Nothing is sent on this connection. */
   async #sameProcess({ route, attempt }: Pass): Promise<boolean> {
     const ticket = this.#good?.ticket;
-    if (!route?.tls || !ticket) return false;
-    const dialled = await dial(
-      { ...route, tls: { ...route.tls, ticket } },
-      attempt.limitedTo(SECOND_LOOK_MS),
-    );
-    return 'socket' in dialled && dialled.handshake?.socket.isSessionReused() === true;
+    if (!route?.tls || route.proxy || !ticket) return false;
+    const brief = attempt.limitedTo(SECOND_LOOK_MS);
+    const dialled = await dial({ ...route, tls: undefined }, brief);
+    return 'socket' in dialled && resumes(dialled.socket, route.tls, ticket, brief);
   }
 }
 

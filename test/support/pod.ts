@@ -132,9 +132,14 @@ export class Pod {
     const diagnose = async () => diagnosisSchema.parse(JSON.parse((await get('/diagnose?format=json')).body));
     /** Waits on the metrics, which cause no pass of their own. */
     const sees = (cause) =>
-      eventually(async () =>
-        (await get('/metrics')).body.includes(cause ? `{cause="${cause}"} 1` : '\nkubereach_up 1'),
-      );
+      eventually(async () => {
+        const seen = (await get('/metrics')).body.includes(
+          cause ? `{cause="${cause}"} 1` : '\nkubereach_up 1',
+        );
+        return (
+          seen || assert.fail(`the sidecar never saw ${cause ?? 'a good pass'}:\n${sidecar.result.stdout}`)
+        );
+      });
     const stop = () => sidecar.child.kill('SIGTERM') && sidecar.done;
     return {
       ...sidecar,

@@ -1,0 +1,264 @@
+import { addAddress, SERVICE_IP, shadow } from '../support/sealed.ts';
+
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { createServer as createHttpsServer } from 'node:https';
+import { test } from 'node:test';
+import { startApiserver } from '../support/apiserver.ts';
+import { daemon } from '../support/cleanup.ts';
+import { authority, serving } from '../support/pki.ts';
+import { eventually } from '../support/run.ts';
+import { assertCause, assertHealthy, kubeconfig, scenario, warningScenario } from '../support/scenario.ts';
+import { connectProxy, listen, splice, tcpServer } from '../support/servers.ts';
+
+const server = await startApiserver();
+const service = await tcpServer((socket) => splice(socket, server), 443, SERVICE_IP);
+const podWith = (env = {}) => server.pod({ server: service, env });
+const checkWith =
+  (env, args = []) =>
+  async () =>
+    (await podWith(env)).check(['--request-timeout', '1s', ...args]);
+const kubectlWorks = async (pod) => (await pod.exec(['kubectl', 'get', '--raw', '/api'])).code === 0;
+const dialling = (host) => ({ KUBERNETES_SERVICE_HOST: host });
+
+// DNS, from a real CoreDNS with another cluster domain.
+
+const files = await podWith();
+const resolvConf = files.write('resolv.conf', '');
+const useNameserver = (address) =>
+  writeFileSync(
+    resolvConf,
+    `search shop.svc.corp.test svc.corp.test corp.test\nnameserver ${address}\noptions ndots:5\n`,
+  );
+shadow('/etc/resolv.conf', resolvConf);
+addAddress('10.96.0.10');
+useNameserver('10.96.0.10');
+const zone = files.write(
+  'zone',
+  `. 60 IN SOA ns.test. admin.test. 1 60 60 60 60\nkubernetes.default.svc.corp.test. 60 IN A ${SERVICE_IP}\n`,
+);
+daemon('coredns', ['-conf', files.write('Corefile', `.:53 {\n bind 10.96.0.10\n file ${zone}\n}\n`)]);
+
+function withoutDns(context) {
+  useNameserver('10.96.0.53');
+  context.after(() => useNameserver('10.96.0.10'));
+}
+
+test('a name on the search list of another cluster domain is healthy', async () => {
+  const pod = await podWith(dialling('kubernetes.default.svc'));
+  await eventually(() => kubectlWorks(pod));
+  assertHealthy(await pod.check());
+});
+
+test('no cluster DNS is healthy for an address', async (context) => {
+  withoutDns(context);
+  const pod = await podWith();
+  assert.ok(await kubectlWorks(pod));
+  assertHealthy(await pod.check());
+});
+
+scenario(
+  'dns-failed',
+  'a wrong name',
+  /apiserver.test: no such host\nNameservers: 10.96.0.10/,
+  checkWith(dialling('apiserver.test')),
+);
+scenario('dns-failed/no-answer', 'port 53 is blocked', /no answer within 1s/, (context) => {
+  withoutDns(context);
+  return checkWith(dialling('kubernetes.default.svc'))();
+});
+
+scenario(
+  'connection-refused',
+  'a Service without endpoints',
+  /10.96.0.1:444 refused[\s\S]*No mesh proxy/,
+  checkWith({ KUBERNETES_SERVICE_PORT: '444' }),
+);
+scenario('connection-refused', "with a mesh's proxy in the pod", /Istio's proxy listens/, async () => {
+  await tcpServer(undefined, 15001);
+  return checkWith({ KUBERNETES_SERVICE_PORT: '444' })();
+});
+scenario(
+  'connection-timeout',
+  'packets vanish, and DNS answers',
+  /no answer within 1s\nThe cluster DNS .* does answer/,
+  checkWith(dialling('10.96.0.99')),
+);
+scenario('connection-timeout', 'packets vanish, to DNS too', /does not answer either/, (context) => {
+  withoutDns(context);
+  return checkWith(dialling('10.96.0.99'))();
+});
+scenario('network-unreachable', 'no route', /ENETUNREACH/, checkWith(dialling('10.200.0.1')));
+scenario('network-unreachable', 'no IPv6', /The address is IPv6/, checkWith(dialling('fd00::1')));
+
+test('with nothing mounted, fixes still get the namespace', async () => {
+  const pod = (await podWith()).unmount();
+  assert.equal((await pod.check()).cause.fix.at(-1), `kubereach inspect pod/${pod.name} -n shop`);
+});
+
+test('/diagnose is closed to other addresses unless opened', async () => {
+  const pod = await podWith();
+  for (const [args, expected] of [
+    [[], 403],
+    [['--diagnose-from', 'anywhere'], 200],
+  ]) {
+    await using sidecar = await pod.serve(['--listen', `${SERVICE_IP}:0`, ...args]);
+    assert.equal((await sidecar.get('/diagnose', { 'x-forwarded-for': '127.0.0.1' })).status, expected);
+    assert.equal((await sidecar.get('/metrics')).status, 200);
+  }
+});
+
+// Proxies
+
+const LOGIN = 'jo:s3cret%40pass';
+const open = await connectProxy();
+const closed = await connectProxy(() => 403);
+const guarded = await connectProxy(({ headers }) =>
+  headers['proxy-authorization'] === `Basic ${btoa('jo:s3cret@pass')}` ? 200 : 407,
+);
+const at = (proxy, login = '') => `http://${login && `${login}@`}127.0.0.1:${proxy.port}`;
+
+scenario(
+  'proxy-not-bypassed',
+  'names in NO_PROXY do not cover the address',
+  /CONNECT with HTTP 403[\s\S]*Dialled directly, 10.96.0.1:443 answers/,
+  checkWith({ HTTPS_PROXY: at(closed), no_proxy: '.svc,.cluster.local' }),
+  async ({ fix }) => {
+    assert.equal(fix.at(-1), 'no_proxy=.svc,.cluster.local,10.96.0.1');
+    const mended = await podWith({ HTTPS_PROXY: at(closed), no_proxy: fix.at(-1).split('=')[1] });
+    assert.ok(await kubectlWorks(mended));
+    assertHealthy(await mended.check());
+  },
+);
+scenario('proxy-not-bypassed', 'the proxy is down', /refused/, checkWith({ HTTPS_PROXY: '127.0.0.1:1' }));
+scenario(
+  'proxy-not-bypassed',
+  "the proxy's name is unknown",
+  /no such host/,
+  checkWith({ https_proxy: 'http://proxy.test:3128' }),
+);
+scenario(
+  'proxy-not-bypassed',
+  'the proxy never answers',
+  /no answer/,
+  checkWith({ HTTPS_PROXY: at(await tcpServer()) }),
+);
+scenario(
+  'proxy-not-bypassed',
+  'wrong credentials',
+  /407: it rejects the credentials/,
+  checkWith({ HTTPS_PROXY: at(guarded, 'jo:wr0ng-pass') }),
+  (_, report) => assert.doesNotMatch(JSON.stringify(report), /wr0ng|jo:/),
+);
+scenario('proxy-not-bypassed', 'the proxy intercepts TLS', /issued by CN=Inspector/, async () => {
+  const inspector = await listen(createHttpsServer(await serving(await authority({}, 'CN=Inspector'))));
+  const proxy = await tcpServer((socket) =>
+    socket.once('data', () => socket.write('HTTP/1.1 200 OK\r\n\r\n') && splice(socket, inspector)),
+  );
+  return checkWith({ HTTPS_PROXY: at(proxy) })();
+});
+scenario(
+  'proxy-failed',
+  'with no direct route either',
+  /HTTP 403[\s\S]*direct route fails too/,
+  checkWith({ HTTPS_PROXY: at(closed), ...dialling('10.200.0.1') }),
+);
+
+warningScenario(
+  'proxy-in-use',
+  'with credentials',
+  /HTTPS_PROXY sends requests to http:\/\/127.0.0.1:\d+,/,
+  checkWith({ HTTPS_PROXY: at(guarded, LOGIN) }),
+  (_, report) => {
+    assert.doesNotMatch(JSON.stringify(report), /s3cret/);
+    assert.equal(guarded.seen.at(-1).headers.authorization, undefined);
+  },
+);
+
+for (const env of [
+  { HTTP_PROXY: at(open) },
+  { ALL_PROXY: at(open) },
+  { https_proxy: at(open) },
+  { HTTPS_PROXY: `127.0.0.1:${open.port}` },
+  ...[
+    '*',
+    '10.96.0.1',
+    ' a.test , 10.96.0.0/12 ',
+    '10.96.0.1:443',
+    '10.96.0.1:6443',
+    '10.*',
+    '.1',
+    '10.97.0.0/16',
+    'kubernetes.default.svc',
+  ].map((NO_PROXY) => ({ HTTPS_PROXY: at(open), NO_PROXY })),
+  { HTTPS_PROXY: at(open), NO_PROXY: 'a.test', no_proxy: '10.96.0.1' },
+  ...['.svc', '*.SVC', 'default.svc', '.kubernetes.default.svc', 'ault.svc', '10.96.0.1'].map((NO_PROXY) => ({
+    HTTPS_PROXY: at(open),
+    NO_PROXY,
+    ...dialling('kubernetes.default.svc'),
+  })),
+]) {
+  test(`the proxy is used exactly where kubectl uses it: ${JSON.stringify(env).replace(/:\d{5}/, '')}`, async () => {
+    const pod = await podWith(env);
+    const before = open.seen.length;
+    assert.ok(await kubectlWorks(pod));
+    const proxied = open.seen.length > before;
+    assertHealthy(await pod.check(), proxied ? ['proxy-in-use'] : []);
+  });
+}
+
+test("a kubeconfig's proxy-url applies whatever NO_PROXY says, over http, https and socks5", async () => {
+  const secure = await connectProxy(undefined, createHttpsServer(await serving(server.ca)));
+  let socksUses = 0;
+  const socks = await tcpServer((socket) =>
+    socket.once('data', () => {
+      socket.write(Buffer.from([5, 0]));
+      socket.once(
+        'data',
+        () =>
+          ++socksUses && socket.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])) && splice(socket, server),
+      );
+    }),
+  );
+  const pod = await podWith({ NO_PROXY: '*' });
+  const through = (url) => {
+    const cluster = {
+      server: `https://${SERVICE_IP}`,
+      'certificate-authority': `${pod.mount}/ca.crt`,
+      'proxy-url': url,
+    };
+    return pod
+      .setEnv({ KUBECONFIG: pod.write('config', kubeconfig(cluster, { tokenFile: `${pod.mount}/token` })) })
+      .check(['--client', 'kubectl']);
+  };
+  assertHealthy(await through(`https://127.0.0.1:${secure.port}`));
+  assertHealthy(await through(`socks5://127.0.0.1:${socks.port}`));
+  assert.deepEqual([secure.seen.length, socksUses], [1, 1]);
+  assertCause(await through(at(closed)), 'proxy-not-bypassed/configured', /proxy-url sends requests/);
+});
+
+// Faults that one connection does not show
+
+test('intermittent-failures: --samples groups fresh connections by outcome', async () => {
+  let connections = 0;
+  const stray = await listen(createHttpsServer(await serving(await authority())));
+  const balancer = await tcpServer((socket) => splice(socket, connections++ % 2 ? server : stray));
+  const { warnings } = await (await server.pod({ server: balancer })).check(['--samples', '10']);
+  assert.match(warnings[0].evidence.join('\n'), /5 of 10: ok, from CN=kube-apiserver/);
+  assert.match(warnings[0].evidence.join('\n'), /5 of 10: ca-mismatch/);
+});
+
+scenario(
+  'idle-connection-dropped',
+  'a load balancer forgets it',
+  /after 1.5s idle[\s\S]*new connection answered/,
+  async () => {
+    const forgetful = await tcpServer((socket) => {
+      const upstream = splice(socket, server);
+      socket.setTimeout(1000, () => socket.unpipe(upstream));
+    });
+    const args = ['--hold', '1.5s', '--request-timeout', '1s'];
+    assertHealthy(await (await podWith()).check(args));
+    return (await server.pod({ server: forgetful })).check(args);
+  },
+);
