@@ -9,6 +9,7 @@ const COMMANDS: Record<string, { does: string; load(): Promise<{ command: Comman
   check: { does: 'Check once, and print the report', load: () => import('./commands/check.ts') },
   wait: { does: 'Repeat until a check passes: the init container', load: () => import('./commands/wait.ts') },
   serve: { does: 'Keep checking, and serve health, metrics and /diagnose: the sidecar', load: loadServe },
+  inject: { does: 'Add kubereach to manifests', load: () => import('./commands/inject.ts') },
   explain: {
     does: "Print a cause's page, or the causes behind a pasted error",
     load: () => import('./commands/explain.ts'),

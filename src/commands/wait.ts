@@ -1,28 +1,18 @@
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { holdGate } from '../pass/gate.ts';
+import { DEFAULT_TERMINATION_LOG, gateOptions } from '../pass/gate-options.ts';
 import { PASS_USAGE, passOptions, passSettings } from '../pass/settings.ts';
 import { causeFields, createLogger, type Logger, logChanges } from '../report/log.ts';
 import { outputOption, printReport } from '../report/print.ts';
 import type { Finding, Report } from '../report/schema.ts';
 import { renderTermination } from '../report/termination.ts';
 import type { Command } from '../settings/command.ts';
-import { duration, optional, text, toggle, withDefault } from '../settings/option.ts';
+import { optional } from '../settings/option.ts';
 import { messageOf } from '../text/printable.ts';
 import { span } from '../text/time.ts';
 
-const DEFAULT_TERMINATION_LOG = '/dev/termination-log';
-
-export const waitOptions = {
-  timeout: withDefault('60s', duration('give up after this long; 0 is no limit', { zero: true })),
-  failOpen: toggle('exit 0 even after giving up, so that the workload starts'),
-  terminationLog: withDefault(
-    DEFAULT_TERMINATION_LOG,
-    text('FILE', 'where the cause and its fix are written'),
-  ),
-};
-
 const options = {
-  ...waitOptions,
+  ...gateOptions,
   output: {
     ...optional(outputOption),
     short: 'o',

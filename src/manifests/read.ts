@@ -24,7 +24,13 @@ export interface Manifest {
 }
 
 export async function readManifestFile(path: string): Promise<ManifestFile> {
-  return parseManifestFile(inputName(path), await readInput(path, MANIFEST_LIMIT));
+  return parseManifestFile(inputName(path), separateJsonStream(await readInput(path, MANIFEST_LIMIT)));
+}
+
+/** kubectl also takes JSON objects one after another, as jq prints them. YAML needs markers between them. */
+function separateJsonStream(text: string): string {
+  const separated = text.trimStart().startsWith('{') ? text.replace(/\}([ \t\r\n]*\n)\{/g, '}$1--- {') : text;
+  return separated === text ? text : separated.replace('{', '--- {');
 }
 
 export function parseManifestFile(name: string, text: string): ManifestFile {
@@ -68,13 +74,14 @@ export function invalid(place: Place, problem: string, below: PropertyKey[] = []
   return new UsageError(`${locate(place, below)}: ${problem}`);
 }
 
-/** Reads an object as the given shape, or throws with the line of the field that does not fit. */
-export function shaped<Shape>(manifest: Manifest, schema: z.ZodMiniType<Shape>): Shape {
-  const result = z.safeParse(schema, manifest.value);
+export function valueAt(value: unknown, path: (string | number)[]): unknown {
+  return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
+}
+
+/** Reads a part of an object as the given shape, or throws with the line of the field that does not fit. */
+export function shaped<Shape>(manifest: Manifest, schema: z.ZodMiniType<Shape>, part: string[] = []): Shape {
+  const result = z.safeParse(schema, valueAt(manifest.value, part));
   if (result.success) return result.data;
-  throw invalid(
-    manifest,
-    `in this ${manifest.kind}, ${describeMismatch(result.error)}`,
-    result.error.issues[0]?.path,
-  );
+  const field = [...part, ...(result.error.issues[0]?.path ?? [])];
+  throw invalid(manifest, `in this ${manifest.kind}, ${describeMismatch(result.error, part)}`, field);
 }

@@ -24,9 +24,10 @@ export function decodeJson<Shape>(schema: z.ZodMiniType<Shape>, text: string): S
 }
 
 /** Names the first field that does not fit a schema, without quoting its value. */
-export function describeMismatch(error: z.core.$ZodError): string {
+export function describeMismatch(error: z.core.$ZodError, above: PropertyKey[] = []): string {
   const issue = error.issues[0];
-  const path = issue?.path.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
+  const keys = [...above, ...(issue?.path ?? [])];
+  const path = keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
   const expected = issue && 'expected' in issue ? `: expected ${issue.expected}` : '';
-  return `${path?.replace(/^\./, '') || 'the top level'} has the wrong form${expected}`;
+  return `${path.replace(/^\./, '') || 'the top level'} is missing or has the wrong form${expected}`;
 }

@@ -1,4 +1,4 @@
-import { type Document, isScalar, LineCounter, parseAllDocuments, type Tags } from 'yaml';
+import { type Document, LineCounter, parseAllDocuments, type Tags } from 'yaml';
 import { messageOf } from './printable.ts';
 
 /** What is wrong with a YAML or JSON file, and where. The message never quotes the file. */
@@ -18,8 +18,10 @@ export interface YamlDocument {
   lineAt(offset: number): number;
 }
 
-/** How far aliases may multiply a document. Real manifests stay far below; a bomb passes it at once. */
+/** How many times aliases may be used, and may multiply a document. Real manifests stay far below. */
 const ALIAS_LIMIT = 10_000;
+const EXPANSION_LIMIT = 50;
+const TOO_FAR = 'its aliases expand too far';
 
 /** Kubernetes reads YAML 1.1 (`0400` is octal, `on` is true), but has no dates and no base-60 numbers. */
 function asKubernetesReads(tags: Tags): Tags {
@@ -47,12 +49,33 @@ export function parseYaml(text: string): YamlDocument[] {
     // After a colon the library quotes the source, which may be a secret.
     if (error) throw new YamlError(lineAt(error.pos[0]), error.message.replace(/: .*/s, ''));
     const line = lineAt(tree.contents?.range[0] ?? tree.range[0]);
-    try {
-      const empty = isScalar(tree.contents) && tree.contents.value === null;
-      return { tree, value: empty ? null : tree.toJS({ maxAliasCount: ALIAS_LIMIT }), line, lineAt };
-    } catch (failure) {
-      const bomb = messageOf(failure).startsWith('Excessive alias');
-      throw new YamlError(line, bomb ? 'its aliases expand too far' : messageOf(failure));
+    const value = toValue(tree, line);
+    // Aliases share their value, so a bomb goes off only in whoever walks it. It is weighed first.
+    if (weigh(value, new Map()) > EXPANSION_LIMIT * (tree.range[2] - tree.range[0] + 1024)) {
+      throw new YamlError(line, TOO_FAR);
     }
+    return { tree, value, line, lineAt };
   });
+}
+
+function toValue(tree: Document.Parsed, line: number): unknown {
+  try {
+    return tree.toJS({ maxAliasCount: ALIAS_LIMIT });
+  } catch (failure) {
+    const bomb = failure instanceof RangeError || messageOf(failure).startsWith('Excessive alias');
+    throw new YamlError(line, bomb ? TOO_FAR : messageOf(failure));
+  }
+}
+
+/** About how long a value is with its aliases written out: endless where it contains itself. */
+function weigh(value: unknown, known: Map<unknown, number>): number {
+  if (typeof value !== 'object' || value === null) return String(value).length + 1;
+  if (!known.has(value)) {
+    known.set(value, Number.POSITIVE_INFINITY);
+    known.set(
+      value,
+      Object.values(value).reduce((sum: number, inner) => sum + weigh(inner, known), 1),
+    );
+  }
+  return known.get(value) ?? 0;
 }

@@ -142,7 +142,10 @@ warningScenario(
 
 test('a bad --require-file exits 2 with its file and line', async () => {
   for (const [content, complaint] of [
-    ['kind: Role\nrules:\n  - verbs: get\n', /bad.yaml, line 3: .*rules\[0\].verbs has the wrong form/],
+    [
+      'kind: Role\nrules:\n  - verbs: get\n',
+      /bad.yaml, line 3: .*rules\[0\].verbs is missing or has the wrong form/,
+    ],
     ['kind: Role\nrules:\n  - verbs: [get]\n', /bad.yaml, line 3: a rule needs/],
     ['kind: Role\nrules: [\n', /bad.yaml, line \d/],
     ['kind: ConfigMap\n', /holds no Role or ClusterRole/],

@@ -1,0 +1,9 @@
+apiVersion: v2
+name: kubereach
+description: Watches every node's path to the apiserver, and adds kubereach to labelled pods.
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+dependencies:
+  - name: kubereach-container
+    version: 0.1.0

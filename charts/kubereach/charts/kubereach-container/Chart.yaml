@@ -1,0 +1,5 @@
+apiVersion: v2
+name: kubereach-container
+description: The named template that adds kubereach to another chart's pods.
+type: library
+version: 0.1.0

@@ -1,0 +1,31 @@
+{{- if .Values.daemonSet.enabled }}
+{{- $values := .Values.daemonSet }}
+{{- $args := concat (ternary (list "--events") list .Values.rbac.events) $values.args }}
+{{- $settings := dict "image" .Values.image "mode" "sidecar" "args" $args "resources" $values.resources }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "kubereach.metadata" (list . "" dict) | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "kubereach.metadata" (list . "" dict) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "kubereach.selector" . | nindent 6 }}
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels: {{ merge (include "kubereach.selector" . | fromYaml) $values.podLabels | toJson }}
+      annotations: {{ toJson $values.podAnnotations }}
+    spec:
+      serviceAccountName: {{ include "kubereach.name" . }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson $values.nodeSelector }}
+      tolerations: {{ toJson $values.tolerations }}
+      priorityClassName: {{ $values.priorityClassName | quote }}
+      containers:
+        {{- $sidecar := include "kubereach.containers" $settings | fromYamlArray | first }}
+        {{- list (omit $sidecar "restartPolicy") | toYaml | nindent 8 }}
+{{- end }}

@@ -1,0 +1,17 @@
+{{- $args := ternary (list "--require=get endpointslices kubernetes -n default") list (and .Values.daemonSet.enabled .Values.rbac.endpoints) }}
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ include "kubereach.name" . }}-test
+  namespace: {{ .Release.Namespace | quote }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation
+spec:
+  restartPolicy: Never
+  {{- if .Values.daemonSet.enabled }}
+  serviceAccountName: {{ include "kubereach.name" . }}
+  {{- end }}
+  imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+  nodeSelector: {kubernetes.io/os: linux}
+  containers: {{- include "kubereach.containers" (dict "image" .Values.image "args" $args) | trim | nindent 4 }}

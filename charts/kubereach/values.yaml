@@ -1,0 +1,64 @@
+# The image that you built and pushed. No image is published.
+image: kubereach:0.1.0
+# For the DaemonSet and the test. A labelled pod pulls with its own secrets.
+imagePullSecrets: []
+
+daemonSet:
+  # One agent on every node, which checks the pod network's path to the apiserver.
+  enabled: true
+  # Options for `kubereach serve`, such as --interval=1m.
+  args: []
+  # Empty means the measured defaults.
+  resources: {}
+  nodeSelector:
+    kubernetes.io/os: linux
+  # By default, every taint: a sick node is the one to watch.
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+
+# The DaemonSet needs no rights. Each of these adds one.
+rbac:
+  # Read the `kubernetes` EndpointSlice, to tell broken routing from a broken apiserver.
+  endpoints: false
+  # Post an Event on the agent's pod when its state changes.
+  events: false
+
+# These two need the Prometheus Operator.
+podMonitor:
+  enabled: false
+  # Also scrape kubereach sidecars, in every namespace.
+  sidecars: true
+  interval: 30s
+  # What your Prometheus selects PodMonitors by.
+  labels: {}
+alerts:
+  enabled: false
+  # Where your readers find docs/causes.md. The cause is added as an anchor.
+  runbookUrl: docs/causes.md
+  # What your Prometheus selects rules by.
+  labels: {}
+
+dashboard:
+  # A ConfigMap for Grafana's dashboard sidecar.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+injection:
+  # Add kubereach to pods that carry the label kubereach/inject, or whose namespace does. The label's
+  # value is init, sidecar or both (true means init); on a pod, any other value opts out.
+  # Needs MutatingAdmissionPolicy.
+  enabled: false
+  # Options for both containers, then for each.
+  args: []
+  waitArgs: []
+  serveArgs: []
+  # The sidecar's port. A pod that already uses it, or uses hostNetwork, gets no sidecar.
+  port: 9740
+  # Make the pod unready while the sidecar fails.
+  gateReadiness: false
+  # Empty means the measured defaults.
+  resources: {}

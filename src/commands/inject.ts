@@ -1,0 +1,41 @@
+import { injectOptions, requestFrom } from '../inject/options.ts';
+import { rewrite } from '../inject/rewrite.ts';
+import { readManifestFile } from '../manifests/read.ts';
+import type { Command } from '../settings/command.ts';
+import { UsageError } from '../settings/usage-error.ts';
+import { printable } from '../text/printable.ts';
+
+export const command: Command<typeof injectOptions> = {
+  usage: '[OPTIONS] [FILE | -]... [-- CLIENT_ARGUMENTS]',
+  about:
+    'Adds kubereach to the workloads in manifests, and prints them. The options of wait and serve pass through.',
+  options: injectOptions,
+  examples: [
+    'kubereach inject --image registry.example/kubereach:1.0 app.yaml | kubectl apply -f -',
+    "kubectl get deploy/web -o yaml | kubereach inject --mode both --require 'watch pods' | kubectl apply -f -",
+    'kubereach inject --remove app.yaml',
+  ],
+  async run(invocation) {
+    const { operands, settings } = invocation;
+    if (operands.length === 0 && process.stdin.isTTY)
+      throw new UsageError('inject needs a file, or manifests on standard input');
+    const request = settings.remove ? undefined : requestFrom(invocation);
+    const results = [];
+    for (const path of operands.length > 0 ? operands : ['-'])
+      results.push(rewrite(await readManifestFile(path), request));
+
+    const warnings = results.flatMap((result) => result.warnings);
+    if (results.every(({ workloads }) => workloads === 0)) warnings.push('the input holds no workload');
+    for (const warning of warnings) process.stderr.write(`kubereach: warning: ${printable(warning)}\n`);
+    process.stdout.write(joinFiles(results.map(({ text }) => text)));
+    return 0;
+  },
+};
+
+/** Several files become one YAML stream. The leading marker keeps kubectl from taking it all for JSON. */
+function joinFiles(texts: string[]): string {
+  if (texts.length === 1) return texts.join('');
+  return texts
+    .map((text) => `${text.startsWith('---') ? '' : '---\n'}${text}${text.endsWith('\n') ? '' : '\n'}`)
+    .join('');
+}
