@@ -10,6 +10,10 @@ const COMMANDS: Record<string, { does: string; load(): Promise<{ command: Comman
   wait: { does: 'Repeat until a check passes: the init container', load: () => import('./commands/wait.ts') },
   serve: { does: 'Keep checking, and serve health, metrics and /diagnose: the sidecar', load: loadServe },
   inject: { does: 'Add kubereach to manifests', load: () => import('./commands/inject.ts') },
+  inspect: {
+    does: 'Look at a pod from outside, or at manifests',
+    load: () => import('./commands/inspect.ts'),
+  },
   explain: {
     does: "Print a cause's page, or the causes behind a pasted error",
     load: () => import('./commands/explain.ts'),
@@ -61,6 +65,14 @@ async function main([first, ...rest]: string[]): Promise<number> {
     : command.run(parseInvocation(command.options, args, process.env));
 }
 
+/** As kubectl's plugin, `kubectl reach pod/web` is `kubereach inspect pod/web`. */
+function commandLine(): string[] {
+  const [, program = '', ...args] = process.argv;
+  return program.endsWith('kubectl-reach') && !Object.hasOwn(COMMANDS, args[0] ?? '')
+    ? ['inspect', ...args]
+    : args;
+}
+
 function print(text: string): number {
   process.stdout.write(text);
   return 0;
@@ -80,4 +92,4 @@ function exit(code: number): void {
 // A reader that has gone, as with `| head`, is no error of ours.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 process.on('uncaughtException', (error) => exit(complain(error)));
-main(process.argv.slice(2)).catch(complain).then(exit);
+main(commandLine()).catch(complain).then(exit);

@@ -4,6 +4,7 @@ import { environment } from './environment.ts';
 import { files } from './files.ts';
 import { identity } from './identity.ts';
 import { network } from './network.ts';
+import { outside } from './outside.ts';
 import { reply } from './reply.ts';
 import { tls } from './tls.ts';
 import { warnings } from './warnings.ts';
@@ -17,6 +18,7 @@ export const SECTIONS = {
   TLS: tls,
   Reply: reply,
   'Identity and rights': identity,
+  'From outside': outside,
   Warnings: warnings,
 };
 
@@ -28,6 +30,7 @@ const entries = {
   ...tls,
   ...reply,
   ...identity,
+  ...outside,
   ...warnings,
 };
 

@@ -62,3 +62,7 @@ export function inspectPod({ pod, namespace }: Facts): string {
 export function recreatePod({ pod, namespace }: Facts): string {
   return `kubectl delete pod ${pod} -n ${namespace}`;
 }
+
+export function debugCommand({ pod, namespace, container }: Facts): string {
+  return `kubectl debug ${pod} -n ${namespace} -i --target ${container} --image IMAGE --profile restricted -- kubereach check --process 1 --client kubectl`;
+}

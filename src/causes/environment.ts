@@ -1,4 +1,4 @@
-import { type Causes, ERRORS, inspectPod } from './cause.ts';
+import { type Causes, debugCommand, ERRORS, inspectPod } from './cause.ts';
 
 export const environment = {
   'service-env-missing': {
@@ -54,9 +54,9 @@ export const environment = {
     about:
       "A container sees another's processes only under shareProcessNamespace, or when kubectl debug started it with --target. A gate runs before the workload exists, and a crash-looping workload exists only briefly.",
     retryable: true,
-    fix: ({ pod, namespace, container }) => [
+    fix: (facts) => [
       "Name one of the visible processes. To see the workload's, set shareProcessNamespace: true on the pod, or use:",
-      `kubectl debug ${pod} -n ${namespace} -it --target ${container} --image KUBEREACH_IMAGE --profile restricted -- kubereach check --process 1`,
+      debugCommand(facts),
     ],
     variants: {
       ambiguous: {

@@ -130,12 +130,12 @@ export const identity = {
     errors: [
       /User \\?"(?!system:anonymous)[^"]{1,300}" cannot |is forbidden(?!: User \\?"system:anonymous)|\(403\)/i,
     ],
-    fix: () => ['Grant exactly what is missing:'],
+    fix: () => ['Grant exactly what is missing, with a Role and a binding.'],
     variants: {
       'default-account': {
         summary: 'The pod runs as the default account, which lacks rights that the workload requires.',
         fix: ({ namespace }) => [
-          `If the workload has an account of its own, set serviceAccountName on the pod. Otherwise this grants exactly what is missing, to every pod in ${namespace} that runs as default:`,
+          `If the workload has an account of its own, set serviceAccountName on the pod. Otherwise this grants exactly what is missing, to every pod in ${namespace} that runs as default.`,
         ],
       },
     },

@@ -86,6 +86,13 @@ export const network = {
     ],
     variants: {
       ...BY_APISERVER,
+      'no-endpoints': {
+        summary: 'The kubernetes Service has no endpoints, so every pod is refused.',
+        fix: () => [
+          'The apiservers publish these themselves. Check that --advertise-address is an address that pods can reach, and that --endpoint-reconciler-type is not none:',
+          LIST_APISERVERS,
+        ],
+      },
       'all-apiservers': {
         summary: 'Every apiserver refuses connections on its own address too: they are all down.',
         fix: () => ['Nothing in the pod needs changing. On a control-plane node:', INSPECT_STATIC_POD],
@@ -111,7 +118,15 @@ export const network = {
       serviceProxy(facts),
       LIST_APISERVERS,
     ],
-    variants: BY_APISERVER,
+    variants: {
+      ...BY_APISERVER,
+      'network-policy': {
+        summary: "NetworkPolicies keep this pod from the apiserver's real address.",
+        fix: () => [
+          'Add this policy. It selects only pods that are isolated already, and opens only the way to the apiserver:',
+        ],
+      },
+    },
   },
   'network-unreachable': {
     summary: 'There is no route to the apiserver.',

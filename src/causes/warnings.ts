@@ -1,4 +1,4 @@
-import { type Causes, recreatePod } from './cause.ts';
+import { type Causes, debugCommand, recreatePod } from './cause.ts';
 import { USE_TOKEN_FILE } from './identity.ts';
 import { LIST_APISERVERS } from './network.ts';
 import { SYNC_CLOCK } from './tls.ts';
@@ -81,6 +81,13 @@ export const warnings = {
       `kubereach check --client ${name}`,
     ],
     variants: {
+      declared: {
+        summary: "A container's variables send its clients off the in-cluster path.",
+        fix: (facts) => [
+          'If that is not intended, remove them. To see where the running container really goes:',
+          debugCommand(facts),
+        ],
+      },
       version: {
         summary: 'Some versions of this client would not take the path that was checked.',
         fix: () => ['Check which version the workload uses.'],

@@ -3,7 +3,7 @@ import { applyCommand, type Fault, fault, isFault } from '../causes/fault.ts';
 import type { Api } from '../rights/discovery.ts';
 import { grantManifests, groupByObject } from '../rights/grant.ts';
 import { describeNeed, type Need, type Requirement } from '../rights/requirement.ts';
-import { resolveNeeds } from '../rights/resolve.ts';
+import { discoverFor, resolveNeeds } from '../rights/resolve.ts';
 import { decodeJson } from '../text/decode.ts';
 import { listed, plural } from '../text/words.ts';
 import { serviceAccountOf } from './claims.ts';
@@ -33,7 +33,8 @@ export async function checkRights(
   requirements: Requirement[],
   subject: Subject,
 ): Promise<RightsVerdict> {
-  const resolution = await resolveNeeds(requirements, subject.namespace, api);
+  const known = await discoverFor(requirements, api);
+  const resolution = isFault(known) ? known : resolveNeeds(requirements, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, missing: [] };
 
   const missing: Need[] = [];
@@ -41,7 +42,7 @@ export async function checkRights(
   for (const need of resolution.needs) {
     const answer = await review(api, need, subject);
     if (answer === 'may-not-ask')
-      return { outcome: skipped('access reviews are forbidden to us'), missing: [] };
+      return { outcome: skipped('skipped: we may not create access reviews'), missing: [] };
     if (isFault(answer)) return { outcome: answer, missing: [] };
     if (!answer.allowed) missing.push(need);
     if (!answer.allowed && answer.reason) reasons.add(`The authorizer says: ${answer.reason}`);
@@ -65,7 +66,7 @@ export async function review(api: Api, need: Need, { username, groups }: Subject
   return (isSuccess(reply) && decodeJson(reviewSchema, reply.body)?.status) || replyFault(reply, kind);
 }
 
-function denial(missing: Need[], reasons: string[], { username }: Subject): Fault {
+export function denial(missing: Need[], reasons: string[], { username }: Subject): Fault {
   const [first, ...rest] = groupByObject(missing).map(({ need, verbs }) =>
     describeNeed(need, verbs.join(',')),
   );

@@ -1,8 +1,8 @@
-import { invalid, isRecord } from '../manifests/read.ts';
+import { chooseContainer, refuse } from '../manifests/choose.ts';
+import { isMeshContainer, meshDeadlock } from '../manifests/mesh.ts';
+import { isRecord } from '../manifests/read.ts';
 import { allContainers, type Container, isWithin, type Workload } from '../manifests/workload.ts';
-import { listed } from '../text/words.ts';
 import { containersFor, isOurs, type Plan } from './containers.ts';
-import { isMeshContainer, meshDeadlock } from './mesh.ts';
 import { mirrorOf } from './mirror.ts';
 
 export interface Request extends Plan {
@@ -78,26 +78,6 @@ export function decide(workload: Workload, request: Request): Decision {
     index: others.findLastIndex((container) => isMeshContainer(container) || writes(container)) + 1,
     warnings: warnings.filter((warning) => typeof warning === 'string'),
   };
-}
-
-function refuse({ manifest, title, specPath }: Workload, problem: string): Error {
-  return invalid(manifest, `${title}: ${problem}`, specPath);
-}
-
-function chooseContainer(workload: Workload, wanted: string | undefined): Container {
-  const { spec, metadata } = workload;
-  const name = wanted ?? metadata.annotations?.['kubectl.kubernetes.io/default-container'];
-  const named = allContainers(spec).find((container) => container.name === name && !isOurs(container));
-  const chosen =
-    named ??
-    (wanted
-      ? undefined
-      : (spec.containers.find((container) => !isMeshContainer(container)) ?? spec.containers[0]));
-  if (chosen) return chosen;
-  throw refuse(
-    workload,
-    `it has no container "${wanted}", only ${listed(spec.containers.map((container) => container.name))}`,
-  );
 }
 
 function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Container, port: number): boolean {

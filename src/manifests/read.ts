@@ -55,6 +55,11 @@ export function manifestsIn(file: ManifestFile): Manifest[] {
   return file.documents.flatMap((document) => collect(document, document.value, []));
 }
 
+/** An object from the API, as though it had been read from a file. */
+export function manifestOf(name: string, object: unknown): Manifest[] {
+  return manifestsIn(parseManifestFile(name, JSON.stringify(object)));
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -7,6 +7,7 @@ import { elapsedSince } from '../text/time.ts';
 /** An ordered list of checks being filled in. What is never reached stays skipped; the first fault is the cause. */
 export class Chain<Name extends string = string> {
   readonly draft: Draft = emptyDraft();
+  readonly #byName = new Map<Name, CheckResult>();
 
   constructor(names: readonly Name[]) {
     for (const name of names) this.#result(name);
@@ -43,10 +44,11 @@ export class Chain<Name extends string = string> {
 
   /** A check that was not planned joins the end of the chain. */
   #result(name: Name): CheckResult {
-    const planned = this.draft.checks.find((check) => check.name === name);
+    const planned = this.#byName.get(name);
     if (planned) return planned;
     const added: CheckResult = { name, status: 'skip', durationMs: 0, detail: '' };
     this.draft.checks.push(added);
+    this.#byName.set(name, added);
     return added;
   }
 

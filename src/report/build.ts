@@ -80,6 +80,6 @@ export function buildReport(draft: Draft): Report {
     identity: draft.username === undefined ? null : { username: clean(draft.username) },
     cause: draft.cause ? present(draft.cause) : null,
     warnings: draft.warnings.map(present),
-    checks: draft.checks.map((check) => ({ ...check, detail: clean(check.detail) })),
+    checks: draft.checks.map((check) => ({ ...check, name: clean(check.name), detail: clean(check.detail) })),
   };
 }

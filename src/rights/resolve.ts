@@ -28,13 +28,11 @@ export interface Resolution {
 }
 
 /** Turns requirements into exact questions, resolving names and scope as kubectl does. */
-export async function resolveNeeds(
+export function resolveNeeds(
   requirements: Requirement[],
   ownNamespace: string,
-  api: Api,
-): Promise<Resolution | Fault> {
-  const known = await discoverFor(requirements, api);
-  if (isFault(known)) return known;
+  known: Known,
+): Resolution | Fault {
   const resolution: Resolution = { needs: [], absent: [] };
   const unknown: string[] = [];
   for (const requirement of requirements) {
@@ -78,7 +76,7 @@ export async function resolveNeeds(
     : { ...resolution, needs: [...distinct.values()] };
 }
 
-interface Known {
+export interface Known {
   resources: Resource[];
   unavailable: string[];
   /** False where discovery is closed to us. */
@@ -86,7 +84,7 @@ interface Known {
 }
 
 /** Reads the groups only when the core group does not settle everything. */
-async function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
+export async function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
   const known: Known = { resources: [], unavailable: [], complete: true };
   const settled = ({ resource, groups }: Requirement): boolean =>
     resource.startsWith('/') ||

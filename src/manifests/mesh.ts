@@ -1,4 +1,4 @@
-import type { Container, Workload } from '../manifests/workload.ts';
+import type { Container, Workload } from './workload.ts';
 
 const PROXY = /^(istio-proxy|linkerd-proxy|kuma-sidecar|consul-dataplane|envoy-sidecar)$/;
 const NETWORK_SETUP =

@@ -1,0 +1,73 @@
+import type { Causes, Facts } from './cause.ts';
+
+const nodeSuspects = ({ node }: Facts): string[] => [
+  `Check on ${node}, in this order: that the kubelet runs and is not frozen; that the apiserver can reach its port 10250 (firewall, konnectivity, SSH tunnel); that the container runtime's streaming server works; that localhost resolves there (/etc/hosts); and, with old runtimes, that socat is installed.`,
+  `kubectl get --raw /api/v1/nodes/${node}/proxy/healthz --request-timeout 5s`,
+];
+
+export const outside = {
+  'account-missing': {
+    summary: "The workload's ServiceAccount does not exist, so its pods cannot be created.",
+    about: 'It was never made, is in another namespace, or is misspelt in serviceAccountName.',
+    retryable: true,
+    errors: [/serviceaccount \\?"[^"]{1,253}" not found/i],
+    fix: ({ account, namespace }) => [
+      'Correct serviceAccountName, or create the account:',
+      `kubectl create serviceaccount ${account} -n ${namespace}`,
+    ],
+  },
+  'file-not-mounted': {
+    summary: 'A control-plane flag names a file that the container cannot see, so it crashes at start.',
+    about:
+      'A static pod sees only the host paths that it mounts. When the apiserver dies of this, every client is refused on the right address. `kubereach inspect -f` finds it in the manifest, with no cluster.',
+    retryable: false,
+    errors: [/Couldn't open cloud provider configuration|open \/etc\/\S{1,200}: no such file/i],
+    fix: ({ name, file }) => [
+      `Mount ${file} into the pod, or point ${name} at a file in a folder that is mounted. In kubeadm's configuration, that is an extraVolumes entry.`,
+    ],
+    variants: {
+      'missing-on-host': {
+        summary: 'A control-plane flag names a file that does not exist on the host, so it crashes at start.',
+        fix: ({ file, name }) => [
+          `Create ${file} on the node, or correct ${name}. The kubelet then restarts the container by itself.`,
+        ],
+      },
+    },
+  },
+  'port-forward-failed': {
+    summary: "The API works, but streams through the pod's node do not.",
+    about:
+      'Port-forward, exec, logs and Helm 2 go from the apiserver through the kubelet and the container runtime; plain API calls do not. So they can hang with nothing in any log. `kubereach inspect pod/NAME --port N` tries one with a deadline.',
+    retryable: true,
+    errors: [
+      /error upgrading connection|error forwarding port|error dialing backend|unable to do port forwarding|lost connection to pod|could not find a ready tiller/i,
+    ],
+    fix: nodeSuspects,
+    variants: {
+      silent: {
+        summary: 'The stream opens, but nothing comes back through it.',
+        fix: (facts) => [
+          'That is normal for a server that ignores what it does not understand.',
+          ...nodeSuspects(facts),
+        ],
+      },
+    },
+  },
+  'port-not-listening': {
+    summary: 'Streams through the node work, but nothing listens on that port in the pod.',
+    about:
+      'The port is wrong, the workload has not started, or it listens only on the pod IP: a port-forward dials localhost in the pod.',
+    retryable: true,
+    errors: [/error forwarding port.{0,600}connection refused/i],
+    fix: ({ pod, namespace }) => [
+      'Check the port, and that the workload listens on localhost or on every address:',
+      `kubectl logs ${pod} -n ${namespace}`,
+    ],
+  },
+  'flag-repeated': {
+    summary: 'A flag that takes one value is given more than once, and only the last counts.',
+    about: 'A warning. It happens when a flag is added to a manifest, or to extraArgs, that has it already.',
+    retryable: false,
+    fix: ({ name }) => [`Keep only the ${name} that you mean.`],
+  },
+} satisfies Causes;

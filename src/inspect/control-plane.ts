@@ -1,0 +1,155 @@
+import { basename, join, resolve } from 'node:path';
+import { type Fault, fault } from '../causes/fault.ts';
+import { type Outcome, passed } from '../checks/outcome.ts';
+import { asBlock } from '../manifests/splice.ts';
+import { type Container, isWithin, type PodSpec } from '../manifests/workload.ts';
+import { plural } from '../text/words.ts';
+import { resolveInRoot } from '../view/rooted-path.ts';
+
+/** Each program, and its section in kubeadm's configuration. etcd has no extraVolumes. */
+const COMPONENTS = new Map([
+  ['kube-apiserver', 'apiServer'],
+  ['kube-controller-manager', 'controllerManager'],
+  ['kube-scheduler', 'scheduler'],
+  ['etcd', undefined],
+]);
+
+/** Flags that name a file to read. Logs are created, and --runtime-config is no file. */
+const READS_FILE = /^--(?!log[-_]file$|runtime-config$).*(file|config|-certificate|-key)$/;
+const TAKES_SEVERAL =
+  /^--(service-account-(key-file|issuer)|tls-sni-cert-key|authorization-mode|runtime-config|oidc-required-claim|requestheader-extra-headers-prefix|vmodule|.*(?<!addres)s)$/;
+const IN_IMAGE = '/etc/ssl/certs/ca-certificates.crt';
+
+export interface Component {
+  program: string;
+  container: Container;
+  /** Every value of every flag, in order. */
+  flags: Map<string, string[]>;
+}
+
+export function findComponent(spec: PodSpec): Component | undefined {
+  for (const container of spec.containers) {
+    const given = [...(container.command ?? []), ...(container.args ?? [])];
+    // Some installers wrap the command in a shell.
+    const words = given.includes('-c')
+      ? given.flatMap((word) => word.split(/[\s\\]+/)).map((word) => word.replace(/["']/g, ''))
+      : given;
+    const start = words.findIndex((word) => !word.startsWith('-') && COMPONENTS.has(basename(word)));
+    if (start >= 0)
+      return { program: basename(words[start] ?? ''), container, flags: parseFlags(words.slice(start + 1)) };
+  }
+  return undefined;
+}
+
+function parseFlags(words: string[]): Component['flags'] {
+  const flags = new Map<string, string[]>();
+  for (const [index, word] of words.entries()) {
+    const [, name, inline] = /^(--[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const next = words[index + 1];
+    if (name)
+      flags.set(name, [
+        ...(flags.get(name) ?? []),
+        inline ?? (next?.startsWith('-') ? undefined : next) ?? 'true',
+      ]);
+  }
+  return flags;
+}
+
+/** Whether every file that a component's flags name is in a mount and, given the host's root, on the host. */
+export function checkFiles(
+  component: Component,
+  spec: PodSpec,
+  hostRoot: string | undefined,
+): Outcome<true>[] {
+  const faults: Fault[] = [];
+  const warnings: Fault[] = [];
+  let files = 0;
+  let unseen = 0;
+  for (const [flag, values] of component.flags) {
+    const counting = TAKES_SEVERAL.test(flag) ? values : values.slice(-1);
+    const repeated =
+      counting.length < values.length &&
+      `${flag} is given ${values.length} times, and the last one counts: ${counting[0]}, not ${values.slice(0, -1).join(' or ')}.`;
+    const paths = READS_FILE.test(flag) ? counting.flatMap((value) => filesIn(flag, value)) : [];
+    const verdicts = paths.map((path) => judgeFile({ flag, path, repeated }, component, spec, hostRoot));
+    const found = verdicts.filter((verdict) => typeof verdict === 'object');
+    if (repeated && found.length === 0)
+      warnings.push(fault('flag-repeated', [repeated], { facts: { name: flag } }));
+    faults.push(...found);
+    files += paths.length;
+    unseen += verdicts.filter((verdict) => verdict === 'unseen').length;
+  }
+  const onHost = hostRoot
+    ? unseen > 0
+      ? `; ${unseen} could not be looked for on the host: run as root`
+      : ', and on the host'
+    : '';
+  return [
+    passed(`the ${plural(files, 'file')} that ${component.program} reads are mounted${onHost}`, ...warnings),
+    ...faults,
+  ];
+}
+
+function filesIn(flag: string, value: string): string[] {
+  const listed = flag === '--tls-sni-cert-key' ? value.replace(/:.*/, '').split(',') : [value];
+  return listed
+    .filter((path) => path && !path.includes('$(') && path !== IN_IMAGE)
+    .map((path) => resolve('/', path));
+}
+
+function judgeFile(
+  { flag, path, repeated }: { flag: string; path: string; repeated: string | false },
+  component: Component,
+  spec: PodSpec,
+  hostRoot: string | undefined,
+): Fault | 'fine' | 'unseen' {
+  const mounts = component.container.volumeMounts ?? [];
+  const onHost = (hostPath: string): string | undefined => {
+    const found = hostRoot === undefined ? undefined : resolveInRoot(hostRoot, hostPath);
+    return found && ('stopped' in found ? found.stopped : found.stats.isDirectory() ? 'directory' : 'file');
+  };
+  const [mount] = mounts
+    .filter(({ mountPath }) => isWithin(path, mountPath))
+    .sort((a, b) => b.mountPath.length - a.mountPath.length);
+  if (!mount) {
+    const evidence = [
+      `${flag} names ${path}, which is outside every mount of ${component.program}`,
+      repeated,
+      `Mounted: ${mounts.map(({ mountPath }) => mountPath).join(', ') || 'nothing'}.`,
+      onHost(path) === 'missing' && 'It does not exist on the host either: create it first.',
+    ];
+    return fault('file-not-mounted', evidence, {
+      facts: { name: flag, file: path },
+      fix: mountFix(component.program, flag, path),
+    });
+  }
+  const hostFolder = spec.volumes?.find(({ name }) => name === mount.name)?.hostPath?.path;
+  const hostPath = hostFolder && join(hostFolder, mount.subPath ?? '', path.slice(mount.mountPath.length));
+  const state = hostPath && onHost(hostPath);
+  if (state === 'denied') return 'unseen';
+  if (!state || state === 'file') return 'fine';
+  const problem = state === 'directory' ? 'is a directory' : 'does not exist';
+  return fault(
+    'file-not-mounted',
+    [`${flag} names ${path}, but on the host ${hostPath} ${problem}`, repeated],
+    {
+      variant: 'missing-on-host',
+      facts: { name: flag, file: hostPath },
+    },
+  );
+}
+
+function mountFix(program: string, flag: string, path: string): string[] {
+  const name = flag.slice(2).toLowerCase().replaceAll('_', '-');
+  const section = COMPONENTS.get(program);
+  const extraVolumes = [{ name, hostPath: path, mountPath: path, readOnly: true, pathType: 'File' }];
+  const direct = {
+    volumeMounts: [{ name, mountPath: path, readOnly: true }],
+    volumes: [{ name, hostPath: { path, type: 'File' } }],
+  };
+  return [
+    ...(section ? [asBlock({ [section]: { extraVolumes } }, 0).trimEnd()] : []),
+    "To mend this node at once, add these to the manifest's container and to its pod:",
+    asBlock(direct, 0).trimEnd(),
+  ];
+}

@@ -1,0 +1,79 @@
+import { PassThrough } from 'node:stream';
+import { type KubeConfig, PortForward } from '@kubernetes/client-node';
+import { fault } from '../causes/fault.ts';
+import { type Outcome, passed, skipped } from '../checks/outcome.ts';
+import { valueAt } from '../manifests/read.ts';
+import { Attempt, failed, type Probed } from '../probe/attempt.ts';
+import { span } from '../text/time.ts';
+import type { Subject } from './subject.ts';
+
+/** Nearly any server answers this or hangs up, and either shows that the stream reaches it. */
+const KNOCK = 'HEAD / HTTP/1.0\r\n\r\n';
+
+export async function checkPortForward(
+  subject: Subject,
+  port: number,
+  config: KubeConfig,
+  timeoutMs: number,
+): Promise<Outcome<true>> {
+  const { workload, namespace, live } = subject;
+  const phase = valueAt(workload.manifest.value, ['status', 'phase']);
+  if (!live || phase !== 'Running')
+    return skipped(`skipped: ${live ? `the pod is ${phase}` : 'it has no pod'}`);
+
+  const { opened, result } = await forward(config, namespace, workload.metadata.name ?? '', port, timeoutMs);
+  if (!('error' in result)) return passed(`port ${port} answers through the node`);
+  const { code, message } = result.error;
+  const node = workload.spec.nodeName;
+  if (code === 'TIMEOUT' && opened) {
+    return passed(
+      'the stream opened',
+      fault('port-forward-failed', [`port ${port} sent nothing within ${span(timeoutMs)}`], {
+        variant: 'silent',
+        likely: true,
+      }),
+    );
+  }
+  if (code === 'HANDSHAKE' && /\b403\b/.test(message))
+    return skipped('skipped: you may not use pods/portforward');
+  if (code === 'STREAM' && /connection refused/i.test(message))
+    return fault('port-not-listening', [`nothing listens on port ${port}`, `${node} says: ${message}`]);
+  if (code === 'STREAM' && /reset by peer|broken pipe/.test(message))
+    return passed(`port ${port} takes connections through the node`);
+  const problem =
+    code === 'TIMEOUT'
+      ? `a port-forward through ${node} hangs: ${message}`
+      : `a port-forward through ${node} fails: ${message}`;
+  return fault('port-forward-failed', [
+    problem,
+    'Plain API calls work, so the fault is between the apiserver and the pod.',
+  ]);
+}
+
+async function forward(
+  config: KubeConfig,
+  namespace: string,
+  pod: string,
+  port: number,
+  timeoutMs: number,
+): Promise<{ opened: boolean; result: Probed<object> }> {
+  let opened = false;
+  const result = await new Attempt(timeoutMs, timeoutMs).phase<object>((settle) => {
+    const [replies, errors, requests] = [new PassThrough(), new PassThrough(), new PassThrough()];
+    replies.on('data', () => settle({}));
+    errors.on('data', (said: Buffer) => settle(failed('STREAM', said.toString())));
+    new PortForward(config).portForward(namespace, pod, [port], replies, errors, requests).then(
+      (connection) => {
+        opened = true;
+        const socket = typeof connection === 'function' ? connection() : connection;
+        socket?.on('close', () => settle({}));
+        requests.write(KNOCK);
+      },
+      // The WebSocket library rejects with an event, not an Error.
+      (event: { message?: string }) =>
+        settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
+    );
+    return () => {};
+  });
+  return { opened, result };
+}

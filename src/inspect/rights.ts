@@ -1,0 +1,66 @@
+import { isFault, withEvidence } from '../causes/fault.ts';
+import { type Outcome, passed, skipped } from '../checks/outcome.ts';
+import { checkRights, denial } from '../checks/rights.ts';
+import type { Api } from '../rights/discovery.ts';
+import type { Requirement } from '../rights/requirement.ts';
+import { findResource, resolveNeeds } from '../rights/resolve.ts';
+import { plural } from '../text/words.ts';
+import { appliesTo, covers, findGrants, groupsOf, nearMisses, usernameOf } from './bindings.ts';
+import { COMMON_RESOURCES } from './common-resources.ts';
+import type { Subject } from './subject.ts';
+
+/** The server decides; the bindings are read only to explain a denial. */
+export async function checkRightsInCluster(
+  subject: Subject,
+  requirements: Requirement[],
+  api: Api,
+): Promise<Outcome<true>> {
+  const { namespace } = subject;
+  const { outcome, missing } = await checkRights(api, requirements, {
+    username: usernameOf(subject),
+    namespace,
+    groups: groupsOf(namespace),
+  });
+  if (!isFault(outcome) || missing.length === 0) return outcome;
+  const unread: string[] = [];
+  const misses = nearMisses(await findGrants(subject, unread), missing);
+  return withEvidence(outcome, [
+    ...misses.slice(0, 10),
+    unread.length > 0 && `Not searched for a near miss: ${unread.join('; ')}.`,
+  ]);
+}
+
+export async function checkRightsInFiles(
+  subject: Subject,
+  requirements: Requirement[],
+): Promise<Outcome<true>> {
+  const { namespace } = subject;
+  const vague = requirements.find(
+    ({ resource, groups }) =>
+      !groups && !/^[/*]|\./.test(resource) && !findResource(resource.replace(/\/.*/, ''), COMMON_RESOURCES),
+  );
+  if (vague) return skipped(`skipped: without a cluster, give ${vague.resource} as PLURAL.GROUP`);
+  const resolution = resolveNeeds(requirements, namespace, {
+    resources: COMMON_RESOURCES,
+    unavailable: [],
+    complete: false,
+  });
+  if (isFault(resolution)) return resolution;
+
+  const grants = await findGrants(subject, []);
+  const own = grants.filter((grant) => !grant.namesInstead);
+  const missing = resolution.needs.filter(
+    (need) => !own.some((grant) => appliesTo(grant, need) && covers(grant, need)),
+  );
+  if (missing.length === 0) return passed(`${plural(resolution.needs.length, 'required right')} granted`);
+  // A ClusterRole that the files lack is usually one of the cluster's own, such as view.
+  const unseen = own.find(
+    (grant) =>
+      'unknown' in grant.role &&
+      grant.roleTitle.includes('ClusterRole') &&
+      missing.every((need) => appliesTo(grant, need)),
+  );
+  if (unseen) return skipped(`skipped: it depends on ${unseen.roleTitle}, which is not in the files`);
+  const reasons = [...nearMisses(grants, missing), 'Only the bindings in these files were read.'];
+  return { ...denial(missing, reasons, { username: usernameOf(subject), namespace }), likely: true };
+}

@@ -1,0 +1,30 @@
+import * as z from 'zod/mini';
+import { labelsSchema } from '../manifests/workload.ts';
+
+export const selectorSchema = z.object({
+  matchLabels: labelsSchema,
+  matchExpressions: z.nullish(
+    z.array(
+      z.object({
+        key: z.string(),
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+        values: z.nullish(z.array(z.coerce.string())),
+      }),
+    ),
+  ),
+});
+
+export type Selector = z.infer<typeof selectorSchema>;
+
+/** An empty selector selects everything. */
+export function selects(selector: Selector | null | undefined, labels: Record<string, string>): boolean {
+  const label = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
+  return (
+    Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => label(key) === value) &&
+    (selector?.matchExpressions ?? []).every(({ key, operator, values }) => {
+      const exists = label(key) !== undefined;
+      const listed = values?.some((value) => value === label(key)) ?? false;
+      return { In: listed, NotIn: !listed, Exists: exists, DoesNotExist: !exists }[operator];
+    })
+  );
+}
