@@ -31,7 +31,7 @@ export interface Cause extends Advice {
   about: string;
   /** False where it is fixed for the container's life. */
   retryable: boolean;
-  /** The errors of other tools that it explains. */
+  /** The errors of other tools that it explains, the most typical first. */
   errors?: RegExp[];
   /** Narrower readings under the same code, for when the evidence allows one. */
   variants?: Record<string, Advice>;
@@ -47,6 +47,7 @@ export const ERRORS = {
   unauthorized: /\bunauthorized\b|must be logged in|provide credentials|\(401\)|(code|status)\D{0,4}401\b/i,
   unknownAuthority:
     /unknown authority|unable to (get local issuer|verify the first) certificate|self.signed certificate|PKIX path|UnknownIssuer/i,
+  refused: /connection refused|was refused|ECONNREFUSED/i,
   timeout: /i\/o timeout|connect(ion)? timed out|ETIMEDOUT|ConnectTimeout|while waiting for connection/i,
   deadline: /context deadline exceeded|Client\.Timeout exceeded/i,
   certificateDates: /certificate has expired or is not yet valid/i,

@@ -76,7 +76,7 @@ export const network = {
     about:
       "The apiserver is down, so that its Service has no endpoints; a policy rejects the connection; or a mesh's proxy is not up yet. If every pod and kubectl are refused too, it is the apiserver.",
     retryable: true,
-    errors: [/connection refused|was refused|ECONNREFUSED/i],
+    errors: [ERRORS.refused],
     fix: (facts) => [
       'From outside the pod, check the Service and the policies:',
       inspectPod(facts),

@@ -1,4 +1,4 @@
-import type { Causes, Facts } from './cause.ts';
+import { type Causes, ERRORS, type Facts } from './cause.ts';
 
 const nodeSuspects = ({ node }: Facts): string[] => [
   `Check on ${node}, in this order: that the kubelet runs and is not frozen; that the apiserver can reach its port 10250 (firewall, konnectivity, SSH tunnel); that the container runtime's streaming server works; that localhost resolves there (/etc/hosts); and, with old runtimes, that socat is installed.`,
@@ -21,7 +21,10 @@ export const outside = {
     about:
       'A static pod sees only the host paths that it mounts. When the apiserver dies of this, every client is refused on the right address. `kubereach inspect -f` finds it in the manifest, with no cluster.',
     retryable: false,
-    errors: [/Couldn't open cloud provider configuration|open \/etc\/\S{1,200}: no such file/i],
+    errors: [
+      /Couldn't open cloud provider configuration|open \/etc\/\S{1,200}: no such file/i,
+      ERRORS.refused,
+    ],
     fix: ({ name, file }) => [
       `Mount ${file} into the pod, or point ${name} at a file in a folder that is mounted. In kubeadm's configuration, that is an extraVolumes entry.`,
     ],

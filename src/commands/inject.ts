@@ -27,7 +27,8 @@ export const command: Command<typeof injectOptions> = {
     const warnings = results.flatMap((result) => result.warnings);
     if (results.every(({ workloads }) => workloads === 0)) warnings.push('the input holds no workload');
     for (const warning of warnings) process.stderr.write(`kubereach: warning: ${printable(warning)}\n`);
-    process.stdout.write(joinFiles(results.map(({ text }) => text)));
+    // kubectl wants a document marker on a line of its own.
+    process.stdout.write(joinFiles(results.map(({ text }) => text.replace(/^--- \{/gm, '---\n{'))));
     return 0;
   },
 };

@@ -36,7 +36,9 @@ export function untangle(document: YamlDocument, paths: Path[]): Edit[] {
   visit(tree, {
     Alias: (_, alias) => {
       const target = targets.get(alias);
-      return isScalar(target) || isCollection(target) ? (target.clone() as typeof target) : undefined;
+      if (!isScalar(target) && !isCollection(target)) return undefined;
+      const { comment, commentBefore } = alias;
+      return Object.assign(target.clone() as typeof target, { comment, commentBefore });
     },
   });
   visit(tree, {

@@ -140,7 +140,14 @@ export class Pod {
           seen || assert.fail(`the sidecar never saw ${cause ?? 'a good pass'}:\n${sidecar.result.stdout}`)
         );
       });
-    const stop = () => sidecar.child.kill('SIGTERM') && sidecar.done;
+    // A sidecar that a failed test leaves behind must not keep the run alive.
+    const handles = [sidecar.child, sidecar.child.stdout, sidecar.child.stderr];
+    for (const handle of handles) handle.unref();
+    const stop = () => {
+      for (const handle of handles) handle.ref();
+      sidecar.child.kill('SIGTERM');
+      return sidecar.done;
+    };
     return {
       ...sidecar,
       url,

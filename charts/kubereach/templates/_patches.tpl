@@ -20,8 +20,7 @@
 {{- end -}}
 
 {{/*
-CEL: the workload's own cpu and memory have already met every LimitRange, cost an init container no
-quota, and keep the pod's QoS class. So the gate borrows them wherever they are enough.
+CEL: the workload's own cpu and memory cost an init container no quota, and keep the pod's QoS class. So the gate borrows them wherever they are enough.
 */}}
 {{- define "kubereach.borrowPatches" -}}
 !has(object.spec.resources) && variables.workload.?resources.?limits.?memory.hasValue()

@@ -74,18 +74,53 @@ spec:
           + (variables.gate ? [JSONPatch{op: 'add', path: variables.at, value: {{ include "kubereach.cel" (first $containers) }}}]
             + {{- include "kubereach.mirrorPatches" . | nindent 12 }}
             + ({{- include "kubereach.borrowPatches" . | nindent 12 }}) : [])
-{{- /* Selectors cannot say "or", so there are two bindings. Unlabelled pods never reach the policy. */}}
+---
+# The policy above cannot see a namespace's LimitRange, which could refuse its containers' resources.
+# This one runs only where there is one, and gives them that LimitRange's own defaults.
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-limits
+  labels: {{- include "kubereach.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  variables:
+    - name: ranges
+      expression: >-
+        params.spec.limits.filter(l, l.type == 'Container' && has(l.defaultRequest)
+        && (has(l.min) || has(l.max) || has(l.maxLimitRequestRatio)))
+    - name: ours
+      expression: >-
+        ['kubereach', 'kubereach-wait'].map(name, object.spec.?initContainers.orValue([]).map(c, string(c.name)).indexOf(name))
+        .filter(index, index >= 0 && size(variables.ranges) > 0)
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.ours.map(index, JSONPatch{op: 'add', path: '/spec/initContainers/' + string(index) + '/resources',
+          value: {'requests': dyn(variables.ranges[0].defaultRequest), 'limits': dyn(variables.ranges[0].?default.orValue({}))}})
+{{- /* Selectors cannot say "or", so each policy has two bindings. Unlabelled pods reach neither. */}}
 {{- $labelled := dict "matchExpressions" (list (dict "key" "kubereach/inject" "operator" "In" "values" $modes)) }}
 {{- $unlabelled := dict "matchExpressions" (list (dict "key" "kubereach/inject" "operator" "DoesNotExist")) }}
+{{- range $policy := list $name (printf "%s-limits" $name) }}
 {{- range $by, $match := dict "pod" (dict "objectSelector" $labelled) "namespace" (dict "namespaceSelector" $labelled "objectSelector" $unlabelled) }}
 ---
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: {{ $name }}-by-{{ $by }}
+  name: {{ $policy }}-by-{{ $by }}
   labels: {{- include "kubereach.labels" $ | nindent 4 }}
 spec:
-  policyName: {{ $name }}
+  policyName: {{ $policy }}
   matchResources: {{ toJson $match }}
+  {{- if ne $policy $name }}
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,226 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { parse, parseAllDocuments } from 'yaml';
+import { DEFAULT_IMAGE } from '../../src/inject/containers.ts';
+import { startApiserver } from '../support/apiserver.ts';
+import { scratch } from '../support/cleanup.ts';
+import { deployment, object, podSpec } from '../support/manifests.ts';
+import { BIN, eventually, kubereach, output, ROOT, run } from '../support/run.ts';
+import { throughKustomize, throughTemplate } from '../support/ways-in.ts';
+
+const CHART = `${ROOT}charts/kubereach`;
+const server = await startApiserver({
+  flags: [
+    '--feature-gates=MutatingAdmissionPolicy=true',
+    '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+  ],
+});
+await server.pod();
+await output(['helm', 'install', 'kubereach', CHART, '--set', 'injection.enabled=true'], {
+  env: { KUBECONFIG: server.kubeconfig },
+});
+
+const pod = (container, spec) => object('v1', 'Pod', 'app', { spec: podSpec(container, spec) });
+const labelled = (manifest, mode) => ({
+  ...manifest,
+  metadata: { ...manifest.metadata, labels: { 'kubereach/inject': mode } },
+});
+
+/** The init containers as the apiserver would store them, so that defaults make no difference. */
+async function admitted(manifest, namespace = 'default') {
+  const { status, body } = await server.api(
+    'POST',
+    `/api/v1/namespaces/${namespace}/pods?dryRun=All`,
+    manifest,
+  );
+  assert.equal(status, 201, body.message);
+  return JSON.parse(JSON.stringify(body.spec.initContainers ?? []).replace(/kube-api-access-\w+/g, 'token'));
+}
+const namesOf = async (...args) => (await admitted(...args)).map(({ name }) => name);
+await eventually(async () => (await admitted(labelled(pod(), 'init'))).length > 0);
+
+const RICH = pod(
+  {
+    env: [
+      { name: 'HTTPS_PROXY', value: 'http://proxy:3128' },
+      { name: 'KUBECONFIG', value: '/etc/first/config:/etc/second' },
+      { name: 'NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } },
+      ...['NODE_OPTIONS', 'PATH', 'KUBEREACH_FAIL_OPEN'].map((name) => ({ name, value: 'on' })),
+    ],
+    envFrom: [{ secretRef: { name: 'settings' } }],
+    volumeMounts: ['/etc/first/', '/etc/second', '/etc/sec', '/home/app/.kube', '/data'].map((mountPath) => ({
+      name: 'files',
+      mountPath,
+      subPath: 'a',
+    })),
+    securityContext: { runAsUser: 1_000_650_000, runAsGroup: 0 },
+  },
+  { volumes: [{ name: 'files', emptyDir: {} }] },
+);
+
+for (const mode of ['init', 'sidecar', 'both']) {
+  for (const [title, manifest] of Object.entries({
+    'a plain pod': pod(),
+    'a pod with much to mirror': RICH,
+    'a root pod': pod({}, { securityContext: { runAsUser: 0 } }),
+  })) {
+    test(`the ways in agree on ${title}, in mode ${mode}`, async () => {
+      const expected = await admitted(
+        JSON.parse((await kubereach(['inject', '--mode', mode], { input: JSON.stringify(manifest) })).stdout),
+      );
+      assert.equal(expected.length, mode === 'both' ? 2 : 1);
+      assert.deepEqual(
+        await admitted(parse(await throughTemplate(manifest, { image: DEFAULT_IMAGE, mode }))),
+        expected,
+        'the template',
+      );
+      assert.deepEqual(await admitted(labelled(manifest, mode)), expected, 'the label');
+      // kustomize cannot read the workload, so it has nothing to mirror.
+      if (title !== 'a plain pod') return;
+      assert.deepEqual(
+        await admitted(
+          parse(await throughKustomize([manifest], mode === 'both' ? ['sidecar', 'init'] : [mode])),
+        ),
+        expected,
+        'kustomize',
+      );
+    });
+  }
+}
+
+test('inject and the template agree on the options too', async () => {
+  const args = ['inject', '--mode=sidecar', '--listen=:9000', '--gate-startup', '--gate-readiness'];
+  const settings = {
+    image: DEFAULT_IMAGE,
+    mode: 'sidecar',
+    port: 9000,
+    gateStartup: true,
+    gateReadiness: true,
+  };
+  assert.deepEqual(
+    parse(await throughTemplate(pod(), settings)),
+    JSON.parse((await kubereach(args, { input: JSON.stringify(pod()) })).stdout),
+  );
+});
+
+test('kustomize reaches every kind, takes one image setting, and lets a workload opt out', async () => {
+  const cronJob = object('batch/v1', 'CronJob', 'nightly', {
+    spec: { jobTemplate: { spec: { template: { spec: podSpec() } } } },
+  });
+  const optedOut = deployment('out', podSpec(), { labels: { 'kubereach/inject': 'false' } });
+  const built = await throughKustomize([deployment('web'), cronJob, optedOut], ['init'], {
+    images: [{ name: 'kubereach', newName: 'registry.example/kubereach' }],
+  });
+  const images = parseAllDocuments(built).map((document) => [
+    document.getIn(['metadata', 'name']),
+    /image: (\S*kubereach\S+)/.exec(String(document))?.[1],
+  ]);
+  assert.deepEqual(Object.fromEntries(images), {
+    web: 'registry.example/kubereach:0.1.0',
+    nightly: 'registry.example/kubereach:0.1.0',
+    out: undefined,
+  });
+});
+
+test('the label never stops a pod from being created', async () => {
+  const taken = { initContainers: [{ name: 'kubereach', image: 'own:1' }] };
+  assert.deepEqual(await namesOf(labelled(pod({}, taken), 'both')), ['kubereach']);
+  assert.deepEqual(await namesOf(labelled(pod({}, { os: { name: 'windows' } }), 'both')), []);
+  assert.deepEqual(await namesOf(labelled(pod({}, { hostNetwork: true }), 'both')), ['kubereach-wait']);
+  assert.deepEqual(await namesOf(labelled(pod({ ports: [{ containerPort: 9740 }] }), 'both')), [
+    'kubereach-wait',
+  ]);
+  assert.deepEqual(
+    await namesOf(labelled(pod({}, { resources: { limits: { cpu: '10m', memory: '20Mi' } } }), 'both')),
+    ['kubereach-wait', 'kubereach'],
+  );
+  assert.deepEqual(await namesOf(labelled(pod(), 'nonsense')), []);
+
+  await server.pod({ namespace: 'ranged' });
+  const limits = [
+    {
+      type: 'Container',
+      min: { cpu: '100m', memory: '128Mi' },
+      default: { cpu: '1', memory: '1Gi' },
+      maxLimitRequestRatio: { cpu: '2' },
+    },
+  ];
+  await server.apply(object('v1', 'LimitRange', 'strict', { spec: { limits } }, { namespace: 'ranged' }));
+  await eventually(
+    async () => (await admitted(labelled(pod(), 'init'), 'ranged'))[0].resources.limits.memory === '1Gi',
+  );
+  assert.deepEqual(await eventually(() => namesOf(labelled(pod(), 'both'), 'ranged')), [
+    'kubereach-wait',
+    'kubereach',
+  ]);
+});
+
+test("the label puts the gate after a mesh's native sidecar", async () => {
+  const initContainers = [
+    { name: 'istio-proxy', image: 'proxy:1', restartPolicy: 'Always' },
+    { name: 'migrate', image: 'app:1' },
+  ];
+  assert.deepEqual(await namesOf(labelled(pod({}, { initContainers }), 'init')), [
+    'istio-proxy',
+    'kubereach-wait',
+    'migrate',
+  ]);
+});
+
+const template = (...args) => run(['helm', 'template', CHART, ...args]);
+
+test('the policy uses the version that the cluster offers, and says so when there is none', async () => {
+  const offered = ['v1beta1', 'v1'].flatMap((version) => [
+    '--api-versions',
+    `admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`,
+  ]);
+  assert.match(
+    (await template('--set', 'injection.enabled=true', ...offered)).stdout,
+    /k8s.io\/v1\nkind: MutatingAdmissionPolicy\n/,
+  );
+  assert.match(
+    (await template('--set', 'injection.enabled=true')).stderr,
+    /offers neither v1 .* nor v1beta1/,
+  );
+});
+
+test('the charts pass lint, the schema refuses a misspelt value, and each switch adds its object', async () => {
+  await output(['helm', 'lint', '--strict', '--with-subcharts', CHART]);
+  assert.match((await template('--set', 'alert.enabled=true')).stderr, /additional propert.*alert/i);
+  const { stdout } = await template(
+    '--set',
+    'podMonitor.enabled=true,alerts.enabled=true,alerts.runbookUrl=https://wiki.example/causes,dashboard.enabled=true',
+  );
+  const byKind = Object.fromEntries(
+    parseAllDocuments(stdout).map((document) => [document.get('kind'), document.toJS()]),
+  );
+  assert.equal(
+    byKind.PodMonitor.spec.podMetricsEndpoints[0].port,
+    byKind.DaemonSet.spec.template.spec.containers[0].ports[0].name,
+  );
+  assert.equal(
+    byKind.PrometheusRule.spec.groups[0].rules[3].annotations.runbook_url,
+    'https://wiki.example/causes#{{ $labels.cause }}',
+  );
+  assert.deepEqual(
+    JSON.parse(byKind.ConfigMap.data['kubereach.json']),
+    JSON.parse(readFileSync(`${CHART}/files/dashboard.json`, 'utf8')),
+  );
+  assert.equal(byKind.Role, undefined);
+});
+
+test('inject works as a Helm post-renderer', async () => {
+  const [home, chart] = [scratch(), scratch()];
+  symlinkSync(BIN, `${home}/kubereach`);
+  mkdirSync(`${chart}/templates`);
+  writeFileSync(`${chart}/Chart.yaml`, 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
+  writeFileSync(`${chart}/templates/web.yaml`, JSON.stringify(deployment('web')));
+  const env = { HOME: home, PATH: `${home}:${process.env.PATH}` };
+  await output(['helm', 'plugin', 'install', `${ROOT}deploy/helm-post-renderer`], { env });
+  const rendered = await output(
+    ['helm', 'template', chart, '--post-renderer', 'kubereach', '--post-renderer-args', '--image=own:2'],
+    { env },
+  );
+  assert.equal(parse(rendered).spec.template.spec.initContainers[0].image, 'own:2');
+});

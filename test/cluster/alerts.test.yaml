@@ -1,0 +1,127 @@
+rule_files: [../../charts/kubereach/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a healthy cluster is silent
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x20 }
+      - { series: 'kubereach_up{job="k", instance="b", node="n2", namespace="sys"}', values: 1x20 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples: []
+  - name: a cluster-wide outage is one page, with the commonest cause
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-refused"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="b", node="n2", namespace="sys"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="b", node="n2", namespace="sys", cause="connection-refused"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="c", node="n3", namespace="sys"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="c", node="n3", namespace="sys", cause="connection-timeout"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="d", node="n1", namespace="shop"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="d", node="n1", namespace="shop", cause="connection-refused"}',
+          values: _x5 1x15,
+        }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {
+              labels: 'ALERTS{alertstate="firing", alertname="KubereachClusterDown", severity="critical", cause="connection-refused"}',
+              value: 1,
+            }
+  - name: one bad node shows as that node
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-timeout"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="b", node="n1", namespace="shop"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="b", node="n1", namespace="shop", cause="connection-timeout"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="c", node="n2", namespace="sys"}', values: 1x20 }
+      - { series: 'kubereach_up{job="k", instance="d", node="n3", namespace="sys"}', values: 1x20 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {
+              labels: 'ALERTS{alertstate="firing", alertname="KubereachNodeDown", severity="critical", node="n1", cause="connection-timeout"}',
+              value: 1,
+            }
+    alert_rule_test:
+      - alertname: KubereachNodeDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: n1, cause: connection-timeout }
+            exp_annotations:
+              summary: "Pods on n1 cannot use the apiserver: connection-timeout"
+              description: Run `kubereach explain connection-timeout`, or read /diagnose on a pod of that node.
+              runbook_url: docs/causes.md#connection-timeout
+  - name: a policy that blocks one namespace is that namespace's
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x20 }
+      - { series: 'kubereach_up{job="k", instance="b", node="n1", namespace="shop"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="b", node="n1", namespace="shop", cause="connection-timeout"}',
+          values: _x5 1x15,
+        }
+      - { series: 'kubereach_up{job="k", instance="c", node="n1", namespace="shop"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="c", node="n1", namespace="shop", cause="connection-timeout"}',
+          values: _x5 1x15,
+        }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {
+              labels: 'ALERTS{alertstate="firing", alertname="KubereachWorkloadDown", severity="warning", namespace="shop", cause="connection-timeout"}',
+              value: 1,
+            }
+  - name: a pod's own fault is not its node's, even when it is alone there
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="shop"}', values: 1x4 0x15 }
+      - {
+          series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="shop", cause="permission-denied"}',
+          values: _x5 1x15,
+        }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {
+              labels: 'ALERTS{alertstate="firing", alertname="KubereachWorkloadDown", severity="warning", namespace="shop", cause="permission-denied"}',
+              value: 1,
+            }
+  - name: a certificate that every pod sees expiring is one warning
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_warning_info{instance="a", warning="certificate-expiring"}', values: 1x30 }
+      - { series: 'kubereach_warning_info{instance="b", warning="certificate-expiring"}', values: 1x30 }
+      - { series: 'kubereach_warning_info{instance="b", warning="proxy-in-use"}', values: 1x30 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 25m
+        exp_samples:
+          - {
+              labels: 'ALERTS{alertstate="firing", alertname="KubereachTroubleAhead", severity="warning", warning="certificate-expiring"}',
+              value: 1,
+            }

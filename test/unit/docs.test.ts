@@ -1,0 +1,90 @@
+import assert from 'node:assert/strict';
+import { existsSync, globSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { parse } from 'yaml';
+import { GENERATED } from '../../scripts/generate.ts';
+import { CATALOGUE } from '../../src/causes/catalogue.ts';
+import { CLIENT_NAMES } from '../../src/clients/names.ts';
+import { Metrics } from '../../src/sidecar/metrics.ts';
+import { VERSION } from '../../src/version.ts';
+import { kubereach, ROOT } from '../support/run.ts';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const files = (...patterns) => globSync(patterns, { cwd: ROOT });
+const PAGES = files('README.md', 'docs/*.md');
+
+test('every code has a scenario that makes its fault', () => {
+  const tests = files('test/{apiserver,sealed,cluster,unit}/*.test.ts').map(read).join('\n');
+  const covered = [...tests.matchAll(/\b(?:scenario|warningScenario)\(\s*'([a-z-]+)/g)].map(
+    ([, code]) => code,
+  );
+  assert.deepEqual(
+    Object.keys(CATALOGUE).filter((code) => !covered.includes(code)),
+    [],
+  );
+});
+
+test('generated files are current: run `npm run generate`', () => {
+  for (const [path, content] of GENERATED) assert.equal(read(path), content, path);
+});
+
+test('the examples in deploy/ are what inject makes of them', async () => {
+  for (const path of files('deploy/*.yaml', 'deploy/tiller/*.yaml')) {
+    const args = path.includes('sidecar') ? ['--mode', 'sidecar', '--gate-startup'] : [];
+    assert.equal((await kubereach(['inject', ...args, join(ROOT, path)])).stdout, read(path), path);
+  }
+});
+
+test('one version stands everywhere', () => {
+  assert.equal(parse(read('charts/kubereach/values.yaml')).image, `kubereach:${VERSION}`);
+  assert.equal(parse(read('charts/kubereach/Chart.yaml')).appVersion, VERSION);
+});
+
+test('every option, client and metric is documented', async () => {
+  const docs = PAGES.map(read).join('\n');
+  const helps = await Promise.all(
+    ['check', 'wait', 'serve', 'inject', 'inspect'].map((command) => kubereach([command, '--help'])),
+  );
+  const options = helps.flatMap(({ stdout }) => stdout.match(/(?<=^ {2}(-\w, )?)--[\w-]+/gm));
+  const metrics = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
+  assert.deepEqual(
+    [...options, ...CLIENT_NAMES, ...metrics].filter((name) => !docs.includes(`\`${name}`)),
+    [],
+  );
+});
+
+test("the chart's schema covers exactly its values", () => {
+  const compare = (values, schema) => {
+    assert.deepEqual(
+      Object.keys(values),
+      Object.keys(schema.properties).filter((key) => key !== 'global' && key !== 'kubereach-container'),
+    );
+    for (const [key, value] of Object.entries(values))
+      if (schema.properties[key].properties) compare(value, schema.properties[key]);
+  };
+  compare(
+    parse(read('charts/kubereach/values.yaml')),
+    JSON.parse(read('charts/kubereach/values.schema.json')),
+  );
+});
+
+test('links lead somewhere', () => {
+  for (const page of PAGES) {
+    for (const [, path, anchor] of read(page).matchAll(/\]\(([^)#]*)#?([^)]*)\)/g)) {
+      const target = path ? join(dirname(page), path) : page;
+      assert.ok(existsSync(join(ROOT, target)), `${page} links to ${target}`);
+      const headings =
+        anchor &&
+        read(target)
+          .match(/^#+ .*/gm)
+          .map((line) =>
+            line
+              .replace(/^#+ |[^\w -]/g, '')
+              .toLowerCase()
+              .replaceAll(' ', '-'),
+          );
+      assert.ok(!anchor || headings.includes(anchor), `${page} links to ${target}#${anchor}`);
+    }
+  }
+});

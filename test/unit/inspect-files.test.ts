@@ -1,0 +1,195 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { parse } from 'yaml';
+import { scratch } from '../support/cleanup.ts';
+import { deployment, inspect, object, podSpec, policy, rbac, stream } from '../support/manifests.ts';
+import { output, ROOT } from '../support/run.ts';
+import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
+
+const judge = (objects, ...args) => inspect(['-f', '-', ...args], { input: stream(...objects) });
+
+test('case 1 is found in its manifest, and the mended one passes', async () => {
+  assertCause(
+    await inspect(['-f', `${ROOT}deploy/tiller/broken.yaml`]),
+    'token-not-mounted/by-account',
+    /ServiceAccount tiller/,
+  );
+  assertHealthy(await inspect(['-f', `${ROOT}deploy/tiller/mended.yaml`]));
+});
+
+test('what the files do not hold is skipped, not blamed', async () => {
+  const report = await judge([
+    deployment('web', podSpec({}, { serviceAccountName: 'elsewhere' })),
+    policy('some', { egress: [{ to: [{ ipBlock: { cidr: '192.0.2.0/24' } }] }] }),
+  ]);
+  assertHealthy(report);
+  assert.deepEqual(
+    report.checks.filter(({ status }) => status === 'skip').map(({ name }) => name),
+    ['account', 'token', 'service', 'network-policy'],
+  );
+});
+
+test("a policy counts only in its own namespace, of Kubernetes' own kind, and not under hostNetwork", async () => {
+  const deny = policy('deny', { policyTypes: ['Egress'] });
+  assertCause(await judge([deployment('web'), deny]), 'connection-timeout/network-policy', /limited by deny/);
+  assertHealthy(await judge([deployment('web', podSpec(), { namespace: 'other' }), deny]));
+  assertHealthy(await judge([deployment('web'), { ...deny, apiVersion: 'projectcalico.org/v3' }]));
+  assertHealthy(await judge([deployment('web', podSpec({}, { hostNetwork: true })), deny]));
+});
+
+test('of several workloads, each fault is reported under its name', async () => {
+  const off = podSpec({}, { automountServiceAccountToken: false });
+  const report = await judge([deployment('fine'), deployment('first', off), deployment('second', off)]);
+  assertCause(report, 'token-not-mounted/by-pod', /^deployment\/first: /);
+  assert.match(report.warnings[0].evidence[0], /^deployment\/second: /);
+});
+
+test('rights are judged from the bindings in the files', async () => {
+  const role = rbac('Role', 'reader', {
+    rules: [{ apiGroups: ['apps'], resources: ['deployments'], verbs: ['get', 'list'] }],
+  });
+  const binding = (roleRef) =>
+    rbac('RoleBinding', 'reader', { roleRef, subjects: [{ kind: 'ServiceAccount', name: 'default' }] });
+  const files = [deployment('web'), role, binding({ kind: 'Role', name: 'reader' })];
+  assertHealthy(await judge(files, '--require', 'get,list deploy'));
+  assertCause(
+    await judge(files, '--require', 'list deploy -A'),
+    'permission-denied/default-account',
+    /only in that namespace; it is needed cluster-wide/,
+  );
+  assertCause(
+    await judge(
+      [deployment('web'), role, binding({ kind: 'Role', name: 'raeder' })],
+      '--require',
+      'get deploy',
+    ),
+    'permission-denied/default-account',
+    /Role raeder in default is not in the files/,
+  );
+  assert.match(
+    (
+      await judge(
+        [deployment('web'), binding({ kind: 'ClusterRole', name: 'view' })],
+        '--require',
+        'get pods',
+      )
+    ).checks.at(-1).detail,
+    /depends on the ClusterRole view/,
+  );
+});
+
+// Case 6, on manifests that the real kubeadm writes, in a namespace where /etc/kubernetes is a scratch folder.
+
+async function kubeadm(apiServer = {}) {
+  const host = scratch();
+  mkdirSync(join(host, 'etc/kubernetes'), { recursive: true });
+  const apiVersion = 'kubeadm.k8s.io/v1beta4';
+  const config = stream(
+    {
+      apiVersion,
+      kind: 'InitConfiguration',
+      localAPIEndpoint: { advertiseAddress: '192.0.2.10' },
+      nodeRegistration: { name: 'node', criSocket: 'unix:///none' },
+    },
+    { apiVersion, kind: 'ClusterConfiguration', kubernetesVersion: 'v1.34.0', apiServer },
+  );
+  writeFileSync(join(host, 'config.yaml'), config);
+  const phases = ['certs all', 'kubeconfig all', 'control-plane all', 'etcd local'].map(
+    (phase) => `kubeadm init phase ${phase} --config ${host}/config.yaml`,
+  );
+  const script = `mount --bind ${host}/etc /etc; mount -t tmpfs tmpfs /var/lib; ${phases.join('; ')}`;
+  await output(['unshare', '--map-root-user', '--mount', '--net', 'sh', '-ec', script]);
+  const manifests = join(host, 'etc/kubernetes/manifests');
+  const put = (path) => {
+    mkdirSync(dirname(join(host, path)), { recursive: true });
+    writeFileSync(join(host, path), '');
+  };
+  return {
+    host,
+    manifests,
+    put,
+    inspect: () => inspect(['-f', join(manifests, 'kube-apiserver.yaml'), '--host-root', host]),
+  };
+}
+
+const cloudConfig = (...paths) => ({ extraArgs: paths.map((value) => ({ name: 'cloud-config', value })) });
+
+test('untouched kubeadm manifests give no finding', async () => {
+  const { host, manifests } = await kubeadm();
+  const report = await inspect(['-f', manifests, '--host-root', host]);
+  assertHealthy(report);
+  assert.deepEqual(
+    report.checks.map(({ name }) => name),
+    ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map(
+      (name) => `kube-system/pod/${name} files`,
+    ),
+  );
+});
+
+scenario(
+  'file-not-mounted',
+  'case 6, cured by the printed extraVolumes',
+  /--cloud-config names \/etc\/kubernetes\/cloud.conf, which is outside every mount/,
+  async () => (await kubeadm(cloudConfig('/etc/kubernetes/cloud.conf'))).inspect(),
+  async ({ fix }) => {
+    const mended = await kubeadm({
+      ...cloudConfig('/etc/kubernetes/cloud.conf'),
+      ...parse(fix[1]).apiServer,
+    });
+    assertCause(
+      await mended.inspect(),
+      'file-not-mounted/missing-on-host',
+      /on the host \/etc\/kubernetes\/cloud.conf does not exist/,
+    );
+    // An absolute link on the host points into the host, not into our own root.
+    mended.put('/opt/cloud.conf');
+    symlinkSync('/opt/cloud.conf', join(mended.host, 'etc/kubernetes/cloud.conf'));
+    assertHealthy(await mended.inspect());
+  },
+);
+
+const untouched = parse(readFileSync(join((await kubeadm()).manifests, 'kube-apiserver.yaml'), 'utf8'));
+const withFlags =
+  (...flags) =>
+  () => {
+    const manifest = structuredClone(untouched);
+    manifest.spec.containers[0].command.push(...flags);
+    return judge([manifest]);
+  };
+const [GOOD, BAD] = ['/etc/kubernetes/pki/cloud.conf', '/etc/kubernetes/pki-old/cloud.conf'];
+
+scenario(
+  'file-not-mounted',
+  'given twice, the last flag wins',
+  /given 2 times, and the last one counts: \S+pki-old/,
+  withFlags(`--cloud-config=${GOOD}`, '--cloud-config', BAD),
+);
+scenario(
+  'file-not-mounted',
+  'every value of a flag that takes several',
+  /names \/srv\/old.pub/,
+  withFlags('--service-account-key-file=/srv/old.pub', `--service-account-key-file=${GOOD}`),
+);
+warningScenario(
+  'flag-repeated',
+  'the last one is mounted',
+  /the last one counts: \S+pki\/cloud/,
+  withFlags(`--cloud-config=${BAD}`, `--cloud-config=${GOOD}`),
+);
+
+test('flags that name no file to read, and lists given twice, are no finding', async () => {
+  assertHealthy(
+    await withFlags(
+      '--etcd-prefix=/registry',
+      '--audit-log-path=/var/log/audit',
+      '--runtime-config=api/all=true',
+      '--cloud-config=',
+      '--enable-admission-plugins=AlwaysPullImages',
+    )(),
+  );
+  assertHealthy(
+    await judge([object('v1', 'Pod', 'app', { spec: podSpec({ args: ['--config=/in/the/image'] }) })]),
+  );
+});
