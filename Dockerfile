@@ -11,6 +11,7 @@ COPY scripts/build.js scripts/
 COPY src src
 # Distroless has no /usr/bin/env, so the command names Node by its path there.
 RUN node scripts/build.js \
+  && rm dist/*.v8-* \
   && mkdir -p /out/opt /out/usr/local/bin \
   && mv dist /out/opt/kubereach \
   && sed -i '1s|.*|#!/nodejs/bin/node|' /out/opt/kubereach/kubereach.cjs \
@@ -19,6 +20,9 @@ RUN node scripts/build.js \
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out/ /
+# V8's code cache must come from the very Node that will use it.
+USER 0
+RUN ["/nodejs/bin/node", "-e", "require('/opt/kubereach/kubereach.cjs').precompile()"]
 ENV PATH=/usr/local/bin:/usr/bin:/bin
 # A number, so that the kubelet can verify runAsNonRoot. Any other uid works too.
 USER 65532:65532

@@ -1,15 +1,23 @@
 // Bundles src into dist. Plain JavaScript, because an install from git runs it on Node 20.
+import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'rolldown';
 
-/** Code that our libraries can load but never do here: fastify's schema compilers and test client, pino's workers. */
-const UNUSED = /^(@fastify\/(ajv|fast-json-stringify)-compiler|light-my-request|thread-stream)$/;
+const BIN = 'dist/kubereach.cjs';
+
+/** For each library, the parts that it loads at start but never uses here. They cost time and memory. */
+const UNUSED = {
+  fastify: /^(@fastify\/(ajv|fast-json-stringify)-compiler|light-my-request|node:http2|node:https)$/,
+  pino: /^(thread-stream|sonic-boom|worker_threads|\.\/(lib\/)?transport|\.\/lib\/multistream)$/,
+  'prom-client': /^\.\/lib\/(cluster|pushgateway|defaultMetrics|summary)$/,
+};
 
 const leaveOutUnused = {
   name: 'leave-out-unused',
-  resolveId: (id) => (UNUSED.test(id) ? '\0unused' : null),
-  load: (id) => (id === '\0unused' ? 'module.exports = {}' : null),
+  resolveId: (id, importer) =>
+    UNUSED[/node_modules\/([^/]+)/.exec(importer)?.[1]]?.test(id) ? '\0unused' : null,
+  load: (id) => (id === '\0unused' ? 'module.exports = class Unused {}' : null),
 };
 
 function licences(chunks) {
@@ -24,11 +32,17 @@ function licences(chunks) {
   return notices.join(`\n${'-'.repeat(80)}\n`);
 }
 
+/** A chunk and all that it loads at once. */
+function withImports(chunks, file) {
+  const chunk = chunks.find(({ fileName }) => fileName === file);
+  return chunk ? [`./${file}`, ...chunk.imports.flatMap((imported) => withImports(chunks, imported))] : [];
+}
+
 rmSync('dist', { recursive: true, force: true });
+const target = { platform: 'node', transform: { target: 'node20' } };
 const { output } = await build({
-  input: { kubereach: 'src/cli.ts' },
-  platform: 'node',
-  transform: { target: 'node20' },
+  ...target,
+  input: 'src/cli.ts',
   plugins: [leaveOutUnused],
   output: {
     dir: 'dist',
@@ -37,10 +51,20 @@ const { output } = await build({
     dynamicImportInCjs: false,
     entryFileNames: '[name].cjs',
     chunkFileNames: '[name]-[hash:6].cjs',
-    postBanner: (chunk) => (chunk.isEntry ? '#!/usr/bin/env node' : ''),
     minify: true,
   },
 });
+await build({
+  ...target,
+  input: 'src/launcher.cts',
+  output: { file: BIN, format: 'cjs', postBanner: '#!/usr/bin/env node' },
+});
+chmodSync(BIN, 0o755);
+
 const chunks = output.filter((file) => file.type === 'chunk');
-for (const { fileName } of chunks.filter((chunk) => chunk.isEntry)) chmodSync(join('dist', fileName), 0o755);
+const startup = chunks
+  .filter(({ name }) => ['cli', 'wait', 'check'].includes(name))
+  .flatMap(({ fileName }) => withImports(chunks, fileName));
+writeFileSync('dist/startup.json', JSON.stringify([...new Set(startup)]));
 writeFileSync('dist/THIRD-PARTY-LICENSES', licences(chunks));
+execFileSync(process.execPath, ['-e', `require('./${BIN}').precompile()`]);
