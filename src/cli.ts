@@ -59,6 +59,7 @@ async function main([first, ...rest]: string[]): Promise<number> {
   if (!entry)
     throw new UsageError(`unknown command "${name}"; the commands are ${Object.keys(COMMANDS).join(', ')}`);
 
+  if (name === 'wait' || name === 'serve' || process.pid === 1) exitOnSignals(name);
   const { command } = await entry.load();
   return wantsHelp
     ? print(renderHelp(name, command))
@@ -71,6 +72,15 @@ function commandLine(): string[] {
   return program.endsWith('kubectl-reach') && !Object.hasOwn(COMMANDS, args[0] ?? '')
     ? ['inspect', ...args]
     : args;
+}
+
+/**
+ * As PID 1, a process ignores signals that it has no handler for, and a short Job's SIGTERM can arrive
+ * while the command still loads. Only for the sidecar is it a normal end: it must not open a gate.
+ */
+function exitOnSignals(name: string): void {
+  process.once('SIGINT', () => process.exit(name === 'serve' ? 0 : 130));
+  process.once('SIGTERM', () => process.exit(name === 'serve' ? 0 : 143));
 }
 
 function print(text: string): number {

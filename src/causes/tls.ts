@@ -117,9 +117,9 @@ export const tls = {
     errors: [
       /doesn't contain any IP SANs|certificate is (not )?valid for|Hostname\/IP does not match|(hostname|IP address) mismatch|No subject alternative|legacy Common Name/i,
     ],
-    fix: ({ host }) => [
-      `Reissue the apiserver's certificate with ${host} among its names. With kubeadm, add it to apiServer.certSANs; then, on each control-plane node, run this and restart the apiserver:`,
-      'mv /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key /root/ && kubeadm init phase certs apiserver --config KUBEADM_CONFIG',
+    fix: ({ host, value }) => [
+      `Reissue the apiserver's certificate with ${host} among its names. With kubeadm, add it to apiServer.certSANs so that it lasts; then run this on the control-plane node, and restart its apiserver:`,
+      `cd /etc/kubernetes/pki && mv apiserver.crt apiserver.crt.old && mv apiserver.key apiserver.key.old && kubeadm init phase certs apiserver --apiserver-cert-extra-sans ${value}`,
     ],
   },
   'certificate-expired': {

@@ -94,7 +94,7 @@ function nameMismatch(leaf: X509Certificate, name: string): Fault {
       isIp(name) && !leaf.subjectAltName?.includes('IP Address:') && 'It has no IP SANs at all.',
       `It is ${nameCertificate(leaf)}, and the CA does vouch for it.`,
     ],
-    { facts: { host: name } },
+    { facts: { host: name, value: [...names.filter((known) => /^[\w.:*-]+$/.test(known)), name].join(',') } },
   );
 }
 

@@ -66,10 +66,9 @@ function fromClaims({ origin, copied }: Token, claims: Claims, now: number): Fau
     ]);
   }
   const ofAccount = serviceAccountOf(claims.subject) !== undefined;
-  // Only a token for the apiserver itself is given `warnafter`.
-  const forApiserver =
-    claims.warnAfter !== undefined ||
-    audiences.some((name) => name === issuer || APISERVER_AUDIENCE.test(name));
+  // A cluster may choose any audience, but only a token for the apiserver itself is given `warnafter`.
+  const usual = claims.warnAfter === undefined ? APISERVER_AUDIENCE : /kube|k8s|k3s|rke|api|cluster|unknown/;
+  const forApiserver = audiences.some((name) => name === issuer || usual.test(name));
   if (ofAccount && audiences.length > 0 && !forApiserver) {
     const evidence = [
       `401 Unauthorized: the token's audience is ${listed(audiences)}`,

@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import { type Fault, fault } from '../causes/fault.ts';
 import { describeMaterial, type Material } from '../clients/target.ts';
 import { listed } from '../text/words.ts';
+import { joinedAnotherContainer } from '../view/process-table.ts';
 import type { FileFailure } from '../view/read-file.ts';
 import type { View } from '../view/view.ts';
 import { type Claims, parseClaims } from './claims.ts';
@@ -77,5 +78,8 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
   return fault('token-not-mounted', [
     present.length > 0 ? `${mount} has no token, only ${listed(present)}` : `nothing is mounted at ${mount}`,
     'Without a token, kubectl, Helm and Tiller dial localhost:8080. KUBERNETES_MASTER is not the cure.',
+    !view.process &&
+      joinedAnotherContainer() &&
+      "If this is a kubectl debug container, it never has one: judge the workload's view with --process.",
   ]);
 }

@@ -79,7 +79,3 @@ function afterPrompt({ view, step }: ClientInput, target: Target): Target | Faul
     step(`no credentials: ${prompt}`);
   return target;
 }
-
-/** Tiller 2.17: kubectl's loader, with no flags. */
-export const tiller: Client = (input) =>
-  loaderWithDefaults(input, defaultFiles(input), { namespace: input.view.env.TILLER_NAMESPACE || undefined });

@@ -5,11 +5,12 @@ import { inCluster } from './in-cluster.ts';
 import { java } from './java.ts';
 import { javascript } from './javascript.ts';
 import { kubeRs } from './kube-rs.ts';
-import { kubectl, tiller } from './kubectl.ts';
+import { kubectl } from './kubectl.ts';
 import type { ClientName } from './names.ts';
 import { python } from './python.ts';
 import type { Client } from './target.ts';
 import { terraform, terraformV1 } from './terraform.ts';
+import { tiller } from './tiller.ts';
 
 export const CLIENTS: Record<ClientName, Client> = {
   'in-cluster': inCluster,

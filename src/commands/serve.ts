@@ -37,8 +37,6 @@ export const command: Command<typeof options> = {
       events,
       output: defaultForm,
     } = invocation.settings;
-    // As PID 1, a process has no default action for these. There is nothing to drain or save.
-    const stopped = new Promise((resolve) => process.once('SIGTERM', resolve).once('SIGINT', resolve));
     const log = createLogger();
     const pass = await passSettings(invocation);
     const monitor = new Monitor(
@@ -53,8 +51,8 @@ export const command: Command<typeof options> = {
     const address = await listenOn(createServer(monitor, { diagnoseFrom, defaultForm }), listen);
     log.info({ listen: address, version: VERSION }, 'Serving.');
     monitor.start();
-    await stopped;
-    return 0;
+    // Only a signal ends it, and there is nothing to drain or save.
+    return new Promise(() => {});
   },
 };
 

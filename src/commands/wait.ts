@@ -35,16 +35,8 @@ export const command: Command<typeof options> = {
     const { timeout, failOpen, terminationLog, output } = invocation.settings;
     const log = createLogger(output ? process.stderr : process.stdout);
     let last: Report | undefined;
-    // As PID 1, a process has no default action for these. Being stopped must not open the gate.
-    for (const [signal, code] of [
-      ['SIGTERM', 143],
-      ['SIGINT', 130],
-    ] as const) {
-      process.once(signal, () => {
-        if (last?.cause) writeTermination(terminationLog, last.cause, log);
-        process.exit(code);
-      });
-    }
+    // On exit, so that a gate that is stopped tells its last cause too.
+    process.once('exit', () => last?.cause && writeTermination(terminationLog, last.cause, log));
 
     const report = await holdGate(await passSettings(invocation), timeout, (latest) => {
       logChanges(log, last, latest);
@@ -52,7 +44,6 @@ export const command: Command<typeof options> = {
     });
     const { cause } = report;
     if (cause) {
-      writeTermination(terminationLog, cause, log);
       const why = cause.retryable
         ? `Gave up after ${span(timeout)}`
         : 'Gave up at once, since waiting will not help';

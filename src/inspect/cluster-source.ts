@@ -1,12 +1,13 @@
 import { ApiException, KubeConfig, KubernetesObjectApi } from '@kubernetes/client-node';
 import { serverUrl } from '../clients/target.ts';
+import { API_VERSIONS } from '../manifests/kinds.ts';
 import { manifestOf } from '../manifests/read.ts';
 import type { Pass } from '../pass/observed.ts';
 import { Attempt, failed } from '../probe/attempt.ts';
 import type { ProxyServer } from '../probe/tunnel.ts';
 import { proxyUrl } from '../probe/tunnel.ts';
 import { messageOf } from '../text/printable.ts';
-import { API_VERSIONS, describeQuery, type Source } from './source.ts';
+import { describeQuery, type Source } from './source.ts';
 
 /**
  * Hands client-node the server and credentials of a pass that succeeded. Its own loader reads

@@ -1,25 +1,6 @@
 import type * as z from 'zod/mini';
+import type { Kind } from '../manifests/kinds.ts';
 import { type Manifest, shaped } from '../manifests/read.ts';
-
-export const API_VERSIONS = {
-  Pod: 'v1',
-  ServiceAccount: 'v1',
-  ConfigMap: 'v1',
-  Deployment: 'apps/v1',
-  StatefulSet: 'apps/v1',
-  DaemonSet: 'apps/v1',
-  ReplicaSet: 'apps/v1',
-  Job: 'batch/v1',
-  CronJob: 'batch/v1',
-  EndpointSlice: 'discovery.k8s.io/v1',
-  NetworkPolicy: 'networking.k8s.io/v1',
-  Role: 'rbac.authorization.k8s.io/v1',
-  RoleBinding: 'rbac.authorization.k8s.io/v1',
-  ClusterRole: 'rbac.authorization.k8s.io/v1',
-  ClusterRoleBinding: 'rbac.authorization.k8s.io/v1',
-};
-
-export type Kind = keyof typeof API_VERSIONS;
 
 export interface Query {
   kind: Kind;

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { UsageError } from '../settings/usage-error.ts';
 import { describeMismatch } from '../text/decode.ts';
-import { parseYaml, type YamlDocument, YamlError } from '../text/yaml.ts';
+import { parseYaml, withLineFeeds, type YamlDocument, YamlError } from '../text/yaml.ts';
 import { inputName, readInput } from '../view/read-input.ts';
+import { misspeltKind } from './kinds.ts';
 
 const MANIFEST_LIMIT = 32 << 20;
 
@@ -24,7 +25,10 @@ export interface Manifest {
 }
 
 export async function readManifestFile(path: string): Promise<ManifestFile> {
-  return parseManifestFile(inputName(path), separateJsonStream(await readInput(path, MANIFEST_LIMIT)));
+  return parseManifestFile(
+    inputName(path),
+    separateJsonStream(withLineFeeds(await readInput(path, MANIFEST_LIMIT))),
+  );
 }
 
 /** kubectl also takes JSON objects one after another, as jq prints them. YAML needs markers between them. */
@@ -50,7 +54,13 @@ export function manifestsIn(file: ManifestFile): Manifest[] {
       if (path.length > 8) throw invalid({ file, document, path }, 'its Lists are nested too deeply');
       return value.items.flatMap((item, index) => collect(document, item, [...path, 'items', index]));
     }
-    return [{ kind, apiVersion: String(value.apiVersion ?? ''), value, file, document, path }];
+    const apiVersion = String(value.apiVersion ?? '');
+    const meant = misspeltKind(kind, apiVersion);
+    if (meant)
+      throw invalid({ file, document, path }, `the kind is "${kind}", which Kubernetes spells ${meant}`, [
+        'kind',
+      ]);
+    return [{ kind, apiVersion, value, file, document, path }];
   };
   return file.documents.flatMap((document) => collect(document, document.value, []));
 }

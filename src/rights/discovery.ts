@@ -23,6 +23,7 @@ export interface Discovery {
 export type Api = Pick<Session, 'get' | 'post'>;
 
 const DISCOVERY_LIMIT = 8 << 20;
+const GLANCE_LIMIT = 2 << 20;
 const GROUP_LIMIT = 200;
 const AGGREGATED = ['v2', 'v2beta1'].map(
   (version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`,
@@ -65,15 +66,8 @@ const resourcesSchema = z.object({
   ),
 });
 
-/**
- * What the server serves under /api or /apis: in one request from 1.27 on, and before that in one a
- * group, unless `oneRequest` is set.
- */
-export async function discover(
-  api: Api,
-  root: '/api' | '/apis',
-  { oneRequest = false } = {},
-): Promise<Discovery | Fault> {
+/** What the server serves under /api or /apis: in one request from 1.27 on, and before that in one a group. */
+export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discovery | Fault> {
   const reply = await api.get(root, { headers: { accept: ACCEPT }, limit: DISCOVERY_LIMIT });
   if (!isSuccess(reply)) return replyFault(reply, root);
   const aggregated = decodeJson(aggregatedSchema, reply.body);
@@ -82,13 +76,21 @@ export async function discover(
   const groups =
     decodeJson(groupsSchema, reply.body)?.groups.map((group) => group.preferredVersion.groupVersion) ?? [];
   const found: Discovery = { resources: [], unavailable: [] };
-  for (const groupVersion of oneRequest ? [] : root === '/api' ? ['v1'] : groups.slice(0, GROUP_LIMIT)) {
+  for (const groupVersion of root === '/api' ? ['v1'] : groups.slice(0, GROUP_LIMIT)) {
     const resources = await discoverGroup(api, root, groupVersion);
     if (Array.isArray(resources)) found.resources.push(...resources);
     else if (resources.code === 'response-timeout') return resources;
     else found.unavailable.push(groupVersion);
   }
   return found;
+}
+
+/** The group versions whose backend is down. A sidecar asks this for ever, so it reads little and parses less. */
+export async function unavailableGroups(api: Api): Promise<string[]> {
+  const reply = await api.get('/apis', { headers: { accept: ACCEPT }, limit: GLANCE_LIMIT });
+  const aggregated =
+    isSuccess(reply) && reply.body.includes('"Stale"') && decodeJson(aggregatedSchema, reply.body);
+  return aggregated ? fromAggregated(aggregated).unavailable : [];
 }
 
 function fromAggregated({ items }: z.infer<typeof aggregatedSchema>): Discovery {

@@ -31,6 +31,11 @@ function asKubernetesReads(tags: Tags): Tags {
   return [...kept, 'intOct'];
 }
 
+/** YAML takes a lone carriage return for a line break, but the library does not. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r(?!\n)/g, '\n');
+}
+
 /** Parses a YAML or JSON stream with the meanings that Kubernetes gives it. Throws `YamlError`. */
 export function parseYaml(text: string): YamlDocument[] {
   const lineCounter = new LineCounter();

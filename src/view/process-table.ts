@@ -60,3 +60,8 @@ export function processLink(pid: number | 'self', link: string): string | undefi
     return undefined;
   }
 }
+
+/** Whether a runtime started us among another container's processes, as `kubectl debug --target` does. */
+export function joinedAnotherContainer(): boolean {
+  return process.ppid === 0 && processLink(1, 'ns/mnt') !== processLink('self', 'ns/mnt');
+}

@@ -240,6 +240,12 @@ scenario('token-wrong-audience', 'projected for Vault', /audience is vault/, asy
   (await server.pod({ audiences: ['vault'] })).check(),
 );
 scenario(
+  'token-wrong-audience',
+  'for a cloud',
+  /sts.amazonaws.com/,
+  withClaims({ aud: ['sts.amazonaws.com'] }),
+);
+scenario(
   'token-rejected',
   'another issuer',
   /Issuer https:\/\/elsewhere.example/,

@@ -100,6 +100,7 @@ test('SIGTERM stops it without opening the gate', async () => {
   await eventually(() => waiting.logs().length > 0);
   waiting.child.kill('SIGTERM');
   assert.equal((await waiting.done).code, 143);
+  assert.match(waiting.message(), /^token-empty/);
 });
 
 test('Retry-After is honoured between passes', async () => {

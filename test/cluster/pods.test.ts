@@ -152,6 +152,11 @@ test('the documented kubectl debug command finds a bad KUBECONFIG, and passes a 
     pod('misled', mounted, { volumes: [{ name: 'config', configMap: { name: 'kubeconfig' } }] }),
   );
   await space.apply(pod('fine'));
+  await space.running('fine');
+  const naive = await shell(
+    `kubectl debug fine -n pods -i --target app --image ${DEFAULT_IMAGE} --profile restricted -- kubereach check`,
+  );
+  assert.match(naive.stdout, /If this is a kubectl debug container.*--process/);
   assert.match(
     await debug('misled'),
     /the context "prod" is not in \/etc\/kube\/config[\s\S]*client-config-invalid/,

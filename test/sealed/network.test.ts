@@ -1,13 +1,14 @@
 import { addAddress, SERVICE_IP, shadow } from '../support/sealed.ts';
 
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { X509Certificate } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { test } from 'node:test';
 import { startApiserver } from '../support/apiserver.ts';
 import { daemon } from '../support/cleanup.ts';
 import { authority, serving } from '../support/pki.ts';
-import { eventually } from '../support/run.ts';
+import { eventually, output } from '../support/run.ts';
 import { assertCause, assertHealthy, kubeconfig, scenario, warningScenario } from '../support/scenario.ts';
 import { connectProxy, listen, splice, tcpServer } from '../support/servers.ts';
 
@@ -94,6 +95,28 @@ scenario('network-unreachable', 'no IPv6', /The address is IPv6/, checkWith(dial
 test('with nothing mounted, fixes still get the namespace', async () => {
   const pod = (await podWith()).unmount();
   assert.equal((await pod.check()).cause.fix.at(-1), `kubereach inspect pod/${pod.name} -n shop`);
+});
+
+test('case 2 is cured by the printed kubeadm command', async () => {
+  const pod = await server.pod();
+  const lacking = await serving(server.ca, { names: ['kubernetes.default', 'api.corp.test'] });
+  const { cause } = await server.presenting(lacking, () => pod.check());
+  const pki = {
+    'ca.crt': server.ca.cert,
+    'ca.key': server.ca.key,
+    'apiserver.crt': lacking.cert,
+    'apiserver.key': lacking.key,
+  };
+  for (const [name, content] of Object.entries(pki)) pod.write(`etc/kubernetes/pki/${name}`, content);
+  // The two flags stand in for the default route and the internet that a real node has.
+  const command = `mount --bind etc /etc; ${cause.fix.at(-1)} --apiserver-advertise-address 192.0.2.1 --kubernetes-version v1.34.0`;
+  await output(['unshare', '--mount', 'sh', '-ec', command], { cwd: pod.home });
+
+  const [cert, key] = ['crt', 'key'].map((kind) =>
+    readFileSync(`${pod.home}/etc/kubernetes/pki/apiserver.${kind}`, 'utf8'),
+  );
+  assert.match(new X509Certificate(cert).subjectAltName, /api.corp.test/);
+  assertHealthy(await server.presenting({ cert, key }, () => pod.check()));
 });
 
 test('/diagnose is closed to other addresses unless opened', async () => {

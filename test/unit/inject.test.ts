@@ -251,6 +251,11 @@ for (const [text, args, complaint] of [
     /bad.yaml, line 7: .*spec.containers\[0\].env/,
   ],
   ['kind: Deployment\nspec: {}\n', [], /line 2: in this Deployment, spec.template.spec is missing/],
+  [
+    'apiVersion: apps/v1\nkind: deployment\n',
+    [],
+    /line 2: the kind is "deployment", which Kubernetes spells Deployment/,
+  ],
   ['just some words', [], /line 1: this is not a Kubernetes object/],
   [BOMB, [], /aliases expand too far/],
   [`a: &a ${'x'.repeat(100_000)}\nb: [${Array(5000).fill('*a')}]`, [], /aliases expand too far/],
@@ -277,10 +282,13 @@ for (const [text, args, complaint] of [
   });
 }
 
-test('several files, a BOM, UTF-16 and a stream of JSON objects make one stream that kubectl reads', async () => {
+test('several files, a BOM, UTF-16, lone CRs and a stream of JSON objects make one stream that kubectl reads', async () => {
   const folder = scratch();
   writeFileSync(`${folder}/a.json`, `\ufeff${pod()}\n${pod()}`);
-  writeFileSync(`${folder}/b.yaml`, Buffer.from(`\ufeff${stringify(deployment('web'))}`, 'utf16le'));
+  writeFileSync(
+    `${folder}/b.yaml`,
+    Buffer.from(`\ufeff${stringify(deployment('web')).replaceAll('\n', '\r')}`, 'utf16le'),
+  );
   const { stdout } = await kubereach(['inject', 'a.json', 'b.yaml'], { cwd: folder });
   const read = await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'yaml', 'a=b'], {
     input: stdout,
