@@ -46,13 +46,13 @@ export const ERRORS = {
   noConfiguration: /no configuration has been provided|no client config|Invalid kube-config file/i,
   unauthorized: /\bunauthorized\b|must be logged in|provide credentials|\(401\)|(code|status)\D{0,4}401\b/i,
   unknownAuthority:
-    /unknown authority|unable to (get local issuer|verify the first) certificate|self.signed certificate|PKIX path|UnknownIssuer/i,
+    /unknown authority|certificate is not trusted|unable to (get local issuer|verify the first) certificate|self.signed certificate|PKIX path|UnknownIssuer/i,
   refused: /connection refused|was refused|ECONNREFUSED/i,
   timeout: /i\/o timeout|connect(ion)? timed out|ETIMEDOUT|ConnectTimeout|while waiting for connection/i,
   deadline: /context deadline exceeded|Client\.Timeout exceeded/i,
   certificateDates: /certificate has expired or is not yet valid/i,
   proxy:
-    /proxyconnect|ProxyError|Proxy Authentication Required|tunnel(ing socket| connection failed)|Bad Gateway|": Forbidden/i,
+    /proxyconnect|ProxyError|Proxy Authentication Required|tunnel(ing socket| connection failed)|Bad Gateway|("|server): Forbidden/i,
   unavailable: /currently unable to handle the request|ServiceUnavailable|Service Unavailable/i,
 };
 

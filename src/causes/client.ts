@@ -42,7 +42,7 @@ export const client = {
       'A kubeconfig is missing or does not parse, names a context or user that it lacks, or sets things that exclude each other. `kubereach check --client NAME` names the file and the entry.',
     retryable: true,
     errors: [
-      /may be set, but not both|more than one authentication method|error loading config file|context .{0,80}(does not exist|not found)|context was not found|illegal base64|no server found for cluster|Duplicate (cluster|user|context)|Please enter Username|(stat|open) .{1,200}config.{0,20}: no such file/i,
+      /may be set, but not both|more than one authentication method|error loading config file|context .{0,80}(does not exist|not found)|context was not found|current-context is not set|illegal base64|no server found for cluster|Duplicate (cluster|user|context)|Please enter Username|(stat|open) .{1,200}config.{0,20}: no such file/i,
       ERRORS.noConfiguration,
     ],
     fix: () => [

@@ -127,9 +127,7 @@ export const identity = {
     about:
       'The pod runs as the default account, a binding is in another namespace or names a Role that does not exist, or the Role lacks the verb. `kubereach check --require "VERB RESOURCE"` prints the smallest Role and binding that cure it.',
     retryable: true,
-    errors: [
-      /User \\?"(?!system:anonymous)[^"]{1,300}" cannot |is forbidden(?!: User \\?"system:anonymous)|\(403\)/i,
-    ],
+    errors: [/User \\?"(?!system:anonymous)[^"]{1,300}" cannot |\(403\)/i],
     fix: () => ['Grant exactly what is missing, with a Role and a binding.'],
     variants: {
       'default-account': {

@@ -71,6 +71,17 @@ export const warnings = {
       `kubectl describe apiservice ${name}`,
     ],
   },
+  'identity-review-failed': {
+    summary: 'The credentials work, but the SelfSubjectReview fails.',
+    about:
+      "An admission webhook or a proxy that matches every resource is down, slow or refuses it. It probably hinders the workload's writes too.",
+    retryable: true,
+    errors: [/failed calling webhook/i],
+    fix: () => [
+      'Look for a webhook that matches every resource, and repair or narrow it:',
+      'kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations',
+    ],
+  },
   'client-diverges': {
     summary: 'Some clients would not take the path that was checked.',
     about:

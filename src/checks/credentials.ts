@@ -55,8 +55,8 @@ export async function checkCredentials(
   const headers: Credentials['headers'] = {};
   if (token) headers.authorization = `Bearer ${token.value}`;
   else if (basic) headers.authorization = basicAuthorization(basic.username, basic.password);
-  if (impersonate) headers['impersonate-user'] = impersonate.user;
-  if (impersonate?.groups.length) headers['impersonate-group'] = impersonate.groups;
+  if (impersonate) headers['impersonate-user'] = asHeader(impersonate.user);
+  if (impersonate?.groups.length) headers['impersonate-group'] = impersonate.groups.map(asHeader);
 
   const shown = [
     token && describeToken(token),
@@ -69,6 +69,11 @@ export async function checkCredentials(
     value,
     skipped: shown.length === 0,
   };
+}
+
+/** Node writes a header's characters as single bytes, where the server expects UTF-8. */
+function asHeader(name: string): string {
+  return Buffer.from(name).toString('latin1');
 }
 
 function describeToken({ claims, origin }: Token): string {

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { type Fault, fault } from '../causes/fault.ts';
 import type { Target } from '../clients/target.ts';
+import type { Probed } from '../probe/attempt.ts';
 import { clockSkewMs, type Reply, serverTime } from '../probe/http.ts';
 import type { Session } from '../probe/session.ts';
 import { decodeJson } from '../text/decode.ts';
@@ -37,9 +38,10 @@ export async function checkIdentity(
     kind: 'SelfSubjectReview',
   });
   const legacy = 'status' in review && review.status === 404;
-  const reply = legacy ? await session.get('/api') : review;
-  const path = legacy ? '/api' : 'SelfSubjectReview';
-  if ('error' in reply) return replyFault(reply, path);
+  const unreviewed = !legacy && mayBeAdmission(review) && replyFault(review, 'SelfSubjectReview');
+  const reply = legacy || unreviewed ? await session.get('/api') : review;
+  const failure = (): Fault => unreviewed || replyFault(reply, legacy ? '/api' : 'SelfSubjectReview');
+  if ('error' in reply) return failure();
 
   const sent = Boolean(credentials.headers.authorization ?? credentials.certificate);
   if (reply.status === 401 && isFromApiserver(reply))
@@ -58,9 +60,8 @@ export async function checkIdentity(
     ];
     return fault('permission-denied', [refusal, describeTrace(reply)], { fix });
   }
-  const accepted =
-    refusal !== undefined || (legacy && isSuccess(reply) && decodeJson(versionsSchema, reply.body));
-  if (username === undefined && !accepted) return replyFault(reply, path);
+  const accepted = refusal !== undefined || (isSuccess(reply) && decodeJson(versionsSchema, reply.body));
+  if (username === undefined && !accepted) return failure();
 
   const skew = clockSkewMs(reply);
   const value = { username: username ?? credentials.token?.claims?.subject, legacy, clockSkewMs: skew };
@@ -69,10 +70,19 @@ export async function checkIdentity(
     detail: value.username ?? 'accepted, by a server that does not say as whom',
     value,
     warnings: [
+      unreviewed && fault('identity-review-failed', unreviewed.evidence, { likely: true }),
       token && rotationWarning(token, serverTime(reply) ?? reply.receivedAt),
       skew !== undefined && Math.abs(skew) > SKEW_LIMIT_MS && skewWarning(reply, skew),
     ],
   };
+}
+
+/** The review passes through admission, so a webhook can hold or refuse it while reading works. */
+function mayBeAdmission(review: Probed<Reply>): boolean {
+  if ('error' in review) return review.error.code === 'TIMEOUT';
+  const refused =
+    [400, 405, 422].includes(review.status) || (review.status === 403 && !isFromApiserver(review));
+  return refused || (review.status >= 500 && /webhook|admission/i.test(review.body));
 }
 
 function anonymous(reply: Reply, target: Target, sent: boolean): Fault {

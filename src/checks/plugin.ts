@@ -4,7 +4,7 @@ import { type Fault, fault } from '../causes/fault.ts';
 import type { Plugin, Target } from '../clients/target.ts';
 import type { Attempt } from '../probe/attempt.ts';
 import { runPlugin } from '../probe/exec.ts';
-import { decodeJson } from '../text/decode.ts';
+import { readYaml } from '../text/yaml.ts';
 import type { View } from '../view/view.ts';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
@@ -45,8 +45,8 @@ export async function pluginCredentials(
     return failure(`${command} needs a terminal (interactiveMode: Always)`);
 
   const result = await runPlugin(plugin, attempt);
-  if ('error' in result) return failure(`${command} failed: ${result.error.message}`);
-  const credential = decodeJson(credentialSchema, result.output);
+  if ('error' in result) return failure(`${command} failed: ${withoutSecrets(result.error.message, plugin)}`);
+  const credential = parseCredential(result.output);
   if (!credential) return failure(`${command} did not print an ExecCredential`);
   if (credential.apiVersion !== apiVersion) {
     return failure(
@@ -62,4 +62,29 @@ export async function pluginCredentials(
     token: token ? { data: token, origin } : undefined,
     certificate: cert && key ? { cert: { data: cert, origin }, key: { data: key, origin } } : undefined,
   };
+}
+
+/** client-go takes YAML as well as JSON. */
+function parseCredential(output: string): z.infer<typeof credentialSchema> | undefined {
+  try {
+    return z.safeParse(credentialSchema, readYaml(output).documents[0]?.value).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A failing plugin may echo what the kubeconfig gave it. */
+function withoutSecrets(complaint: string, { args, env }: Plugin): string {
+  const flags = args.map((argument, index) =>
+    argument.includes('=') ? argument.split(/=(.*)/s) : [argument, args[index + 1]],
+  );
+  const given = [
+    ...flags.filter(([name]) => name?.startsWith('-')),
+    ...env.map(({ name, value }) => [name, value]),
+  ];
+  return given.reduce(
+    (text, [name = '', value]) =>
+      value && /secret|token|pass|key/i.test(name) ? text.replaceAll(value, '[redacted]') : text,
+    complaint,
+  );
 }

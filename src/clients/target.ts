@@ -40,7 +40,7 @@ export interface Target {
   insecure?: boolean;
   serverName?: string;
   token?: Material;
-  /** The client sends its token file without trimming it. */
+  /** The client sends its token without trimming it. */
   rawToken?: boolean;
   basic?: { username: string; password: string };
   certificate?: { cert: Material; key: Material };

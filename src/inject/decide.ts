@@ -26,6 +26,8 @@ export function decide(workload: Workload, request: Request): Decision {
   if ((spec.os?.name ?? spec.nodeSelector?.['kubernetes.io/os']) === 'windows') {
     return { containers: [], index: 0, warnings: ['left as it is: kubereach does not run on Windows nodes'] };
   }
+  if (workload.metadata.labels?.['kubereach/inject'] === 'false')
+    return { containers: [], index: 0, warnings: [] };
   if (spec.containers.some(isOurs)) {
     return {
       containers: [],
@@ -64,6 +66,10 @@ export function decide(workload: Workload, request: Request): Decision {
   const gates = request.mode !== 'sidecar' || request.gateStartup;
   const warnings = [
     gates && meshDeadlock(workload),
+    gates &&
+      spec.automountServiceAccountToken === false &&
+      !mirror.volumeMounts &&
+      'it turns its token off, so the gate will never open; if it has no use for the API, label its pods kubereach/inject: "false"',
     serves &&
       spec.hostNetwork &&
       `under hostNetwork, port ${request.port} is the node's, and clashes with any other pod there that uses it; give this workload its own with --listen`,

@@ -1,5 +1,13 @@
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
-import { type Container, isWithin, literalEnv, type Mount, type PodSpec } from '../manifests/workload.ts';
+import {
+  type Container,
+  flaggedKubeconfigs,
+  isWithin,
+  literalEnv,
+  type Mount,
+  namesKubeconfig,
+  type PodSpec,
+} from '../manifests/workload.ts';
 
 /** What the agent takes from the workload, to stand where it stands. */
 export interface Mirror {
@@ -66,12 +74,10 @@ function relevantMounts(container: Container, pod: PodSpec, extraPaths: string[]
   const named = (container.env ?? []).flatMap(
     ({ name }) => (PATH_VARIABLES.test(name) && literalEnv(container, name)?.split(':')) || [],
   );
-  const words = [...(container.command ?? []), ...(container.args ?? [])].join(' ');
-  const flagged = [...words.matchAll(/-kubeconfig[= ](\S+)/g)].map(([, path = '']) => path);
   // Without the automatic mount, the token may be in any volume above its place.
   const paths = [
     ...named,
-    ...flagged,
+    ...flaggedKubeconfigs(container),
     ...extraPaths,
     ...(pod.automountServiceAccountToken === false ? [DEFAULT_MOUNT] : []),
   ];
@@ -80,9 +86,7 @@ function relevantMounts(container: Container, pod: PodSpec, extraPaths: string[]
     ({ mountPath }) => !OUR_FILES.some((ours) => isWithin(ours, mountPath)),
   );
   const usesKubeconfig =
-    flagged.length > 0 ||
-    container.env?.some(({ name }) => /^KUBE_?CONFIG/.test(name)) ||
-    mounts.some(({ mountPath }) => mountPath.includes('/.kube'));
+    namesKubeconfig(container) || mounts.some(({ mountPath }) => mountPath.includes('/.kube'));
   // A kubeconfig can name files in any other volume of credentials or settings, and envFrom can name a kubeconfig.
   const holdsSettings = ({ name }: Mount): boolean => {
     const volume = pod.volumes?.find((candidate) => candidate.name === name);

@@ -1,6 +1,7 @@
 import { basename, join, resolve } from 'node:path';
 import { type Fault, fault } from '../causes/fault.ts';
 import { type Outcome, passed } from '../checks/outcome.ts';
+import { DEFAULT_MOUNT } from '../clients/service-account.ts';
 import { asBlock } from '../manifests/splice.ts';
 import { type Container, isWithin, type PodSpec } from '../manifests/workload.ts';
 import { plural } from '../text/words.ts';
@@ -18,6 +19,8 @@ const COMPONENTS = new Map([
 const READS_FILE = /^--(?!log[-_]file$|runtime-config$).*(file|config|-certificate|-key)$/;
 const TAKES_SEVERAL =
   /^--(service-account-(key-file|issuer)|tls-sni-cert-key|authorization-mode|runtime-config|oidc-required-claim|requestheader-extra-headers-prefix|vmodule|.*(?<!addres)s)$/;
+/** What may stand before the program on a command line. */
+const WRAPPER = /^-|^$|^\w+=|(^|\/)(sh|bash|env|tini|hyperkube|go-runner|kube-log-runner)$/;
 const IN_IMAGE = '/etc/ssl/certs/ca-certificates.crt';
 
 export interface Component {
@@ -34,11 +37,18 @@ export function findComponent(spec: PodSpec): Component | undefined {
     const words = given.includes('-c')
       ? given.flatMap((word) => word.split(/[\s\\]+/)).map((word) => word.replace(/["']/g, ''))
       : given;
-    const start = words.findIndex((word) => !word.startsWith('-') && COMPONENTS.has(basename(word)));
-    if (start >= 0)
+    const start = words.includes('exec')
+      ? words.indexOf('exec') + 1
+      : words.findIndex((word) => !WRAPPER.test(word));
+    if (!words[0]?.startsWith('-') && COMPONENTS.has(basename(words[start] ?? '')))
       return { program: basename(words[start] ?? ''), container, flags: parseFlags(words.slice(start + 1)) };
   }
   return undefined;
+}
+
+/** Of the components, only a scheduler or controller manager with no kubeconfig goes the in-cluster way. */
+export function goesInCluster({ program, flags }: Component): boolean {
+  return /scheduler|controller-manager/.test(program) && !flags.has('--kubeconfig') && !flags.has('--config');
 }
 
 function parseFlags(words: string[]): Component['flags'] {
@@ -70,7 +80,9 @@ export function checkFiles(
     const repeated =
       counting.length < values.length &&
       `${flag} is given ${values.length} times, and the last one counts: ${counting[0]}, not ${values.slice(0, -1).join(' or ')}.`;
-    const paths = READS_FILE.test(flag) ? counting.flatMap((value) => filesIn(flag, value)) : [];
+    const paths = READS_FILE.test(flag)
+      ? counting.flatMap((value) => filesIn(flag, value, component.container))
+      : [];
     const verdicts = paths.map((path) => judgeFile({ flag, path, repeated }, component, spec, hostRoot));
     const found = verdicts.filter((verdict) => typeof verdict === 'object');
     if (repeated && found.length === 0)
@@ -90,11 +102,12 @@ export function checkFiles(
   ];
 }
 
-function filesIn(flag: string, value: string): string[] {
+/** Leaves out what a variable decides, and what the image or the kubelet provides. */
+function filesIn(flag: string, value: string, { workingDir }: Container): string[] {
   const listed = flag === '--tls-sni-cert-key' ? value.replace(/:.*/, '').split(',') : [value];
   return listed
-    .filter((path) => path && !path.includes('$(') && path !== IN_IMAGE)
-    .map((path) => resolve('/', path));
+    .filter((path) => path && !path.includes('$') && path !== IN_IMAGE && !isWithin(path, DEFAULT_MOUNT))
+    .map((path) => resolve('/', workingDir ?? '', path));
 }
 
 function judgeFile(

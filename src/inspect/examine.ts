@@ -5,7 +5,7 @@ import type { Workload } from '../manifests/workload.ts';
 import type { Chain } from '../pass/chain.ts';
 import { elapsedSince } from '../text/time.ts';
 import { checkAccount, findAccount } from './account.ts';
-import { checkFiles, findComponent } from './control-plane.ts';
+import { checkFiles, findComponent, goesInCluster } from './control-plane.ts';
 import { checkNetworkPolicies, checkService, findApiservers } from './network.ts';
 import type { Source } from './source.ts';
 import type { Subject } from './subject.ts';
@@ -63,11 +63,9 @@ export async function examine(chain: Chain, workload: Workload, examination: Exa
   };
 
   const component = findComponent(spec);
-  // A control-plane component uses no service account, so only its files are in question.
-  if (component && (spec.hostNetwork || component.program !== 'etcd')) {
-    for (const outcome of checkFiles(component, spec, hostRoot)) record('files', outcome);
-    return subject;
-  }
+  for (const outcome of component ? checkFiles(component, spec, hostRoot) : []) record('files', outcome);
+  if (component && !goesInCluster(component)) return subject;
+
   const [account, apiservers] = await Promise.all([findAccount(subject), findApiservers(subject)]);
   const checks: Examination['more'] = {
     account: () => checkAccount(subject, account),

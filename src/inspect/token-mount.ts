@@ -1,11 +1,20 @@
+import { join } from 'node:path';
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
-import { type Container, isWithin, type Mount, type PodSpec } from '../manifests/workload.ts';
+import { valueAt } from '../manifests/read.ts';
+import {
+  type Container,
+  isWithin,
+  type Mount,
+  namesKubeconfig,
+  type PodSpec,
+} from '../manifests/workload.ts';
 import type { Account } from './account.ts';
 import type { Lookup } from './source.ts';
 import type { Subject } from './subject.ts';
 
+const TOKEN = `${DEFAULT_MOUNT}/token`;
 const FIELD = 'automountServiceAccountToken';
 
 export function checkTokenMount(subject: Subject, account: Lookup<Account>): Outcome<true> {
@@ -16,19 +25,27 @@ export function checkTokenMount(subject: Subject, account: Lookup<Account>): Out
     const others = spec.containers.filter((other) => other !== container);
     return { ...outcome, warnings: others.map((other) => hiddenToken(other, spec)) };
   }
-  const hasKubeconfig = container.env?.some(({ name }) => name === 'KUBECONFIG');
-  return hasKubeconfig
-    ? skipped(`none, which is no fault if ${container.name} uses its KUBECONFIG`, outcome)
+  return namesKubeconfig(container)
+    ? skipped(`none, which is no fault if ${container.name} uses its kubeconfig`, outcome)
     : outcome;
 }
 
 /** Admission leaves a container alone that has a mount at the token's folder; one at the file covers it. */
 function coveringMount({ volumeMounts }: Container): Mount | undefined {
-  const token = `${DEFAULT_MOUNT}/token`;
   const covering = volumeMounts?.filter(
-    ({ mountPath }) => isWithin(token, mountPath) && isWithin(mountPath, DEFAULT_MOUNT),
+    ({ mountPath }) => isWithin(TOKEN, mountPath) && isWithin(mountPath, DEFAULT_MOUNT),
   );
   return covering?.toSorted((a, b) => b.mountPath.length - a.mountPath.length)[0];
+}
+
+/** A hand-written projection may be mounted higher up, with the rest of the way in its path. */
+function projectedFromAbove({ volumeMounts }: Container, { volumes }: PodSpec): Mount | undefined {
+  return volumeMounts?.find(({ name, mountPath }) => {
+    const sources = volumes?.find((volume) => volume.name === name)?.projected?.sources ?? [];
+    return sources.some(
+      (source) => join(mountPath, String(valueAt(source, ['serviceAccountToken', 'path']))) === TOKEN,
+    );
+  });
 }
 
 function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {
@@ -55,7 +72,7 @@ function judgeAutomount(
   { workload, container, live, account: name }: Subject,
   found: Lookup<Account>,
 ): Outcome<true> {
-  const mount = coveringMount(container);
+  const mount = coveringMount(container) ?? projectedFromAbove(container, workload.spec);
   if (mount) return passed(`mounted from the volume ${mount.name}`);
   const byPod = workload.spec[FIELD];
   if (byPod === false)

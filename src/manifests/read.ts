@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { UsageError } from '../settings/usage-error.ts';
 import { describeMismatch } from '../text/decode.ts';
-import { parseYaml, withLineFeeds, type YamlDocument, YamlError } from '../text/yaml.ts';
+import { readYaml, type YamlDocument, YamlError } from '../text/yaml.ts';
 import { inputName, readInput } from '../view/read-input.ts';
 import { misspeltKind } from './kinds.ts';
 
@@ -25,10 +25,7 @@ export interface Manifest {
 }
 
 export async function readManifestFile(path: string): Promise<ManifestFile> {
-  return parseManifestFile(
-    inputName(path),
-    separateJsonStream(withLineFeeds(await readInput(path, MANIFEST_LIMIT))),
-  );
+  return parseManifestFile(inputName(path), separateJsonStream(await readInput(path, MANIFEST_LIMIT)));
 }
 
 /** kubectl also takes JSON objects one after another, as jq prints them. YAML needs markers between them. */
@@ -39,20 +36,28 @@ function separateJsonStream(text: string): string {
 
 export function parseManifestFile(name: string, text: string): ManifestFile {
   try {
-    return { name, text, documents: parseYaml(text) };
+    return { name, ...readYaml(text) };
   } catch (error) {
     throw error instanceof YamlError ? new UsageError(`${name}, ${error.message}`) : error;
   }
 }
 
 export function manifestsIn(file: ManifestFile): Manifest[] {
-  const collect = (document: YamlDocument, value: unknown, path: Manifest['path']): Manifest[] => {
+  const collect = (
+    document: YamlDocument,
+    value: unknown,
+    path: Manifest['path'],
+    itemKind = '',
+  ): Manifest[] => {
     if (value === null && path.length === 0) return [];
     if (!isRecord(value)) throw invalid({ file, document, path }, 'this is not a Kubernetes object');
-    const kind = String(value.kind ?? '');
+    // The items of a PodList, as the API gives it, have no kind of their own.
+    const kind = String(value.kind ?? itemKind);
     if (kind.endsWith('List') && Array.isArray(value.items)) {
       if (path.length > 8) throw invalid({ file, document, path }, 'its Lists are nested too deeply');
-      return value.items.flatMap((item, index) => collect(document, item, [...path, 'items', index]));
+      return value.items.flatMap((item, index) =>
+        collect(document, item, [...path, 'items', index], kind.replace(/List$/, '')),
+      );
     }
     const apiVersion = String(value.apiVersion ?? '');
     const meant = misspeltKind(kind, apiVersion);

@@ -9,6 +9,7 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
+import { lineEnd } from '../text/yaml-leniency.ts';
 
 /**
  * Changes to a list in YAML or JSON, as edits of the text itself. Printing a parsed file again would
@@ -184,10 +185,6 @@ function aboveComments(text: string, at: number, column: number): number {
 
 function lineStart(text: string, at: number): number {
   return at === 0 ? 0 : text.lastIndexOf('\n', at - 1) + 1;
-}
-
-function lineEnd(text: string, at: number): number {
-  return text.indexOf('\n', at) + 1 || text.length;
 }
 
 function columnOf(text: string, at: number): number {

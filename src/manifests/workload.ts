@@ -4,7 +4,15 @@ import { type Manifest, shaped } from './read.ts';
 const text = z.nullish(z.string());
 const flag = z.nullish(z.boolean());
 const id = z.nullish(z.number());
-const texts = z.nullish(z.array(z.string()));
+// An empty Helm value leaves an empty item, which Kubernetes reads as an empty string.
+const texts = z.nullish(
+  z.array(
+    z.pipe(
+      z.nullable(z.string()),
+      z.transform((word) => word ?? ''),
+    ),
+  ),
+);
 const probe = z.nullish(z.record(z.string(), z.unknown()));
 
 /** Labels and annotations. A value that is not a string is Kubernetes' to refuse, not ours. */
@@ -26,7 +34,7 @@ const containerSchema = z.object({
   name: z.string(),
   command: texts,
   args: texts,
-  restartPolicy: text,
+  workingDir: text,
   env: z.nullish(z.array(z.looseObject({ name: z.string(), value: z.optional(z.unknown()) }))),
   envFrom: z.nullish(z.array(z.looseObject({}))),
   volumeMounts: z.nullish(z.array(mountSchema)),
@@ -118,6 +126,19 @@ export function allContainers(spec: PodSpec): Container[] {
 export function literalEnv(container: Container, name: string): string | undefined {
   const entry = container.env?.findLast((variable) => variable.name === name);
   return entry && !entry.valueFrom ? String(entry.value ?? '') : undefined;
+}
+
+/** The kubeconfigs that a container's command line names. */
+export function flaggedKubeconfigs({ command, args }: Container): string[] {
+  const words = [...(command ?? []), ...(args ?? [])].join(' ');
+  return [...words.matchAll(/-kubeconfig[= ](\S+)/g)].map(([, path = '']) => path);
+}
+
+export function namesKubeconfig(container: Container): boolean {
+  return (
+    flaggedKubeconfigs(container).length > 0 ||
+    (container.env ?? []).some(({ name }) => /^KUBE_?CONFIG/.test(name))
+  );
 }
 
 /** Whether `path` is `directory` or lies in it. */

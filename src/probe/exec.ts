@@ -1,4 +1,5 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import { finished } from 'node:stream';
 // client-node's index takes most of a second to load; its plugin runner alone takes a millisecond.
 import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
 import type { Plugin } from '../clients/target.ts';
@@ -36,6 +37,9 @@ export function runPlugin(plugin: Plugin, attempt: Attempt): Promise<Probed<{ ou
           kill();
         });
       }
+      // A helper that the plugin leaves running may keep standard error open; clients do not wait for it.
+      const { stdout, stderr } = child;
+      child.once('exit', (status) => status === 0 && stdout && finished(stdout, () => stderr?.destroy()));
       return child;
     };
     const finish = (error?: NodeJS.ErrnoException): void => {

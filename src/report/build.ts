@@ -42,8 +42,7 @@ export function buildReport(draft: Draft): Report {
     .filter((secret) => secret.length >= SHORTEST_SECRET);
   const redact = (text: string): string =>
     secrets
-      .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text)
-      .replace(TOKEN_PART, '[redacted]')
+      .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text.replace(TOKEN_PART, '[redacted]'))
       .replace(URL_LOGIN, '');
   const clean = (text: string): string => printable(redact(text));
 

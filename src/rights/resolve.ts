@@ -39,7 +39,8 @@ export function resolveNeeds(
     const { verbs, resource: written, groups, name, namespace = ownNamespace } = requirement;
     const [type = '', part] = written.split(/\/(.*)/);
     const add = (need: Omit<Extract<Need, { group: string }>, 'verb'> | { path: string }): void => {
-      for (const verb of verbs) resolution.needs.push({ ...need, verb });
+      for (const verb of verbs)
+        resolution.needs.push(groups ? { ...need, verb } : asRequested({ ...need, verb }));
     };
     if (written.startsWith('/')) {
       add({ path: written });
@@ -74,6 +75,15 @@ export function resolveNeeds(
   return unknown.length > 0
     ? fault('resource-unknown', unknown)
     : { ...resolution, needs: [...distinct.values()] };
+}
+
+/** Asks as the apiserver would for the real request, or the answer and the printed Role would mislead. */
+function asRequested(need: Need): Need {
+  if ('path' in need || !need.name) return need;
+  // These requests carry no name, so a right limited to one would never apply.
+  if (!need.subresource && ['create', 'deletecollection'].includes(need.verb))
+    return { ...need, name: undefined };
+  return need.group === '' && need.resource === 'namespaces' ? { ...need, namespace: need.name } : need;
 }
 
 export interface Known {

@@ -1,5 +1,6 @@
 import { type Document, LineCounter, parseAllDocuments, type Tags } from 'yaml';
 import { messageOf } from './printable.ts';
+import { toStandardYaml } from './yaml-leniency.ts';
 
 /** What is wrong with a YAML or JSON file, and where. The message never quotes the file. */
 export class YamlError extends Error {
@@ -31,9 +32,17 @@ function asKubernetesReads(tags: Tags): Tags {
   return [...kept, 'intOct'];
 }
 
-/** YAML takes a lone carriage return for a line break, but the library does not. */
-export function withLineFeeds(text: string): string {
-  return text.replace(/\r(?!\n)/g, '\n');
+/** Parses text as a person saved it. Where it had to be put into standard form first, gives that form too. */
+export function readYaml(saved: string): { text: string; documents: YamlDocument[] } {
+  // YAML takes a lone carriage return for a line break, but the library does not.
+  const text = saved.replace(/\r(?!\n)/g, '\n');
+  try {
+    return { text, documents: parseYaml(text) };
+  } catch (error) {
+    const standard = toStandardYaml(text);
+    if (standard === text) throw error;
+    return { text: standard, documents: parseYaml(standard) };
+  }
 }
 
 /** Parses a YAML or JSON stream with the meanings that Kubernetes gives it. Throws `YamlError`. */

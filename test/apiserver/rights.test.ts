@@ -54,6 +54,8 @@ test('names, scopes and subresources resolve as in kubectl', async () => {
     'get nodes/metrics': 'get nodes/metrics cluster-wide',
     'get secret db': 'get secrets db in shop',
     'update leases/leader': 'update leases.coordination.k8s.io leader in shop',
+    'get ns shop': 'get namespaces shop in shop',
+    'create services web': 'create services in shop',
     'create events': 'create events in shop',
     'impersonate users jo': 'impersonate users jo cluster-wide',
     'get /metrics': 'get /metrics',

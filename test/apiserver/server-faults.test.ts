@@ -106,7 +106,9 @@ scenario(
   },
 );
 
-async function withWebhook(context, handler) {
+const REVIEWED = [...QUICK, '--require', 'get /version'];
+
+async function withWebhook(context, resource, handler) {
   const webhook = await listen(createServer(await serving(server.ca), handler));
   await server.apply({
     apiVersion: 'admissionregistration.k8s.io/v1',
@@ -118,28 +120,46 @@ async function withWebhook(context, handler) {
         admissionReviewVersions: ['v1'],
         sideEffects: 'None',
         clientConfig: { url: `https://127.0.0.1:${webhook.port}`, caBundle: base64(server.ca.cert) },
-        rules: [
-          { operations: ['CREATE'], apiGroups: ['*'], apiVersions: ['*'], resources: ['selfsubjectreviews'] },
-        ],
+        rules: [{ operations: ['CREATE'], apiGroups: ['*'], apiVersions: ['*'], resources: [resource] }],
       },
     ],
   });
   context.after(async () => {
     await server.kubectl(['delete', 'validatingwebhookconfiguration', 'broken']);
-    await eventually(async () => !(await pod.check(QUICK)).cause);
+    await eventually(async () => (await pod.check(REVIEWED)).status === 'ok');
   });
-  return untilFailing(pod, QUICK);
+  return eventually(async () => {
+    const report = await pod.check(REVIEWED);
+    return report.status !== 'ok' && report;
+  });
 }
 
 scenario(
   'apiserver-error',
   'a failing webhook',
   /HTTP 500: .*failed calling webhook[\s\S]*Audit-Id/,
-  (context) => withWebhook(context, (_, response) => response.writeHead(500).end()),
+  (context) =>
+    withWebhook(context, 'selfsubjectaccessreviews', (_, response) => response.writeHead(500).end()),
 );
 scenario('response-timeout', 'a hanging webhook', /no answer within 1s/, (context) =>
-  withWebhook(context, () => {}),
+  withWebhook(context, 'selfsubjectaccessreviews', () => {}),
 );
+
+for (const [title, evidence, handler] of [
+  ['fails', /failed calling webhook/, (_, response) => response.writeHead(500).end()],
+  ['hangs', /no answer within 1s/, () => {}],
+]) {
+  warningScenario(
+    'identity-review-failed',
+    `a webhook ${title}, while kubectl can read`,
+    evidence,
+    async (context) => {
+      const report = await withWebhook(context, 'selfsubjectreviews', handler);
+      assert.equal((await pod.exec(['kubectl', 'get', '--raw', '/api'])).code, 0);
+      return report;
+    },
+  );
+}
 
 scenario(
   'throttled',

@@ -218,6 +218,18 @@ scenario(
   /cannot impersonate/,
   withConfig(kubeconfig(cluster, { ...robot, as: 'root' })),
 );
+scenario(
+  'token-malformed',
+  'a token written as a block scalar',
+  /ends in a line break/,
+  withConfig(kubeconfig(cluster, { token: `${server.opaqueToken}\n` })),
+);
+
+test('a name outside Latin-1 can be acted as', async () => {
+  const report = await withConfig(kubeconfig(cluster, { token: server.adminToken, as: 'jürgen 山' }))();
+  assert.equal(report.identity.username, 'jürgen 山');
+});
+
 warningScenario(
   'token-copied',
   'a copy that still works',
@@ -319,6 +331,28 @@ scenario(
   'it prints a bare secret',
   /^\S+ did not print an ExecCredential$/m,
   withPlugin('echo bare-secret'),
+);
+
+test("a plugin may print YAML, leave a helper running, and ask for its cluster's settings", async () => {
+  const script = `echo "$KUBERNETES_EXEC_INFO" | grep -q '"config":{"audience":"x"}' || exit 1
+sleep 5 >/dev/null &
+echo '{apiVersion: ${V1BETA1}, status: {token: ${server.opaqueToken}}}'`;
+  const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'x' } }];
+  const config = (pod) => ({
+    ...pluginConfig(pod, script, { provideClusterInfo: true }),
+    clusters: [{ name: 'main', cluster: { ...cluster, extensions } }],
+  });
+  assertHealthy(await withConfig(config, ['--request-timeout', '3s'])());
+});
+
+scenario(
+  'credential-plugin-failed',
+  'it echoes its secrets',
+  /login --client-secret \[redacted\] --key=\[redacted\] \[redacted\]/,
+  withPlugin('echo "$@" $PASSWORD >&2; exit 1', {
+    args: ['login', '--client-secret', 'one', '--key=two'],
+    env: [{ name: 'PASSWORD', value: 'three' }],
+  }),
 );
 
 test('a plugin that hangs is stopped, with its children', async () => {

@@ -52,6 +52,7 @@ const ERRORS = [
   ['dial tcp 10.96.0.1:443: i/o timeout', 'connection-timeout'],
   ['dial tcp: lookup kubernetes.default.svc on 10.96.0.10:53: no such host', 'dns-failed'],
   ['proxyconnect tcp: dial tcp 192.0.2.1:3128: connect: connection refused', 'proxy-not-bypassed'],
+  ['Unable to connect to the server: Forbidden', 'proxy-not-bypassed'],
   ['net/http: TLS handshake timeout', 'tls-timeout'],
   ['http: server gave HTTP response to HTTPS client', 'not-tls'],
   [
@@ -76,6 +77,10 @@ for (const [text, first, ...others] of ERRORS) {
     for (const code of others) assert.ok(candidates.includes(code), `${code} is not among ${candidates}`);
   });
 }
+
+test('a refusal by a quota is not taken for missing rights', () => {
+  assert.deepEqual(candidatesFor('pods "web" is forbidden: exceeded quota: compute'), []);
+});
 
 test('a code gives its page, and a pipe gives the candidates', async () => {
   assert.match(

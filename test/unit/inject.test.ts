@@ -99,6 +99,52 @@ for (const [title, text] of Object.entries({
   });
 }
 
+test("what only Kubernetes' lenient parser accepts keeps its meaning", async () => {
+  const text = `apiVersion: v1
+kind: Pod
+metadata:
+  name: app
+  annotations:
+    folded: "one
+    two, it\\'s"
+    json: '{
+"a": "it''s"
+}'
+    literal: |
+      key: "never closed
+      [
+    plain: goes
+      "on
+spec:
+  containers:
+  - name: app
+    command: ["a"]# close
+    args: [
+    "b", # ] in a comment
+    don't
+    ]
+`;
+  const read = async (input) =>
+    JSON.parse(await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'json', 'a=b'], { input }));
+  const injected = apply(text).text;
+  const { initContainers, ...spec } = (await read(injected)).spec;
+  assert.deepEqual({ ...(await read(injected)), spec }, await read(text));
+  assert.equal(initContainers.length, 1);
+  assert.equal(apply(injected).text, injected);
+});
+
+test("a PodList's items are pods, a label opts out, and a pod without a token draws a warning", () => {
+  assert.match(
+    apply(JSON.stringify({ kind: 'PodList', items: [{ spec: podSpec({ args: [null] }) }] })).text,
+    /kubereach-wait/,
+  );
+  assert.equal(added(pod({}, {}, { labels: { 'kubereach/inject': 'false' } })), undefined);
+  assert.match(
+    apply(pod({}, { automountServiceAccountToken: false })).warnings[0],
+    /the gate will never open/,
+  );
+});
+
 test('every kind is injected, and a namesake in another group is not', () => {
   const kinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job'].map((kind) => ({
     ...deployment('web'),

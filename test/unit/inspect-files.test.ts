@@ -193,3 +193,44 @@ test('flags that name no file to read, and lists given twice, are no finding', a
     await judge([object('v1', 'Pod', 'app', { spec: podSpec({ args: ['--config=/in/the/image'] }) })]),
   );
 });
+
+test('only the program itself makes a pod a control-plane component', async () => {
+  const cases = [
+    { args: ['--kvstore', 'etcd', '--api-key=secret'] },
+    { command: ['sh', '-c', 'exec kube-apiserver --tls-cert-file=$CERTS/tls.crt'] },
+    { command: ['kube-scheduler', '--client-ca-file=/var/run/secrets/kubernetes.io/serviceaccount/ca.crt'] },
+    {
+      command: ['kube-apiserver', '--tls-cert-file=tls.crt'],
+      workingDir: '/certs',
+      volumeMounts: [{ name: 'certs', mountPath: '/certs' }],
+    },
+  ];
+  for (const container of cases)
+    assertHealthy(await judge([deployment('web', podSpec(container, { hostNetwork: true }))]));
+  const scheduler = deployment(
+    'second',
+    podSpec({ command: ['/bin/kube-scheduler'] }, { automountServiceAccountToken: false }),
+  );
+  assertCause(await judge([scheduler]), 'token-not-mounted/by-pod', /deployment\/second/);
+});
+
+test("a kubeconfig flag or a projection of its own may stand in for the pod's token", async () => {
+  const off = { automountServiceAccountToken: false };
+  assertHealthy(await judge([deployment('web', podSpec({ args: ['--kubeconfig=/etc/config'] }, off))]), [
+    'token-not-mounted',
+  ]);
+  const volumes = [
+    { name: 'own', projected: { sources: [{ serviceAccountToken: { path: 'serviceaccount/token' } }] } },
+  ];
+  assertHealthy(
+    await judge([
+      deployment(
+        'web',
+        podSpec(
+          { volumeMounts: [{ name: 'own', mountPath: '/var/run/secrets/kubernetes.io' }] },
+          { ...off, volumes },
+        ),
+      ),
+    ]),
+  );
+});

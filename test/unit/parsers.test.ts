@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { isIP } from 'node:net';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
+import { stringify } from 'yaml';
 import { fault } from '../../src/causes/fault.ts';
 import { parseClaims } from '../../src/checks/claims.ts';
 import { pickFlags } from '../../src/clients/arguments.ts';
@@ -19,6 +20,7 @@ import { parseRequirement } from '../../src/rights/requirement.ts';
 import { printable, shellWord } from '../../src/text/printable.ts';
 import { parseDuration } from '../../src/text/time.ts';
 import { parseYaml, YamlError } from '../../src/text/yaml.ts';
+import { toStandardYaml } from '../../src/text/yaml-leniency.ts';
 import { parseEnviron } from '../../src/view/process.ts';
 import { authority } from '../support/pki.ts';
 
@@ -146,6 +148,17 @@ holds('no parser throws on anything', anything, (text) => {
     assert.ok(error instanceof YamlError);
   }
 });
+
+holds(
+  'making YAML standard never changes what valid YAML means',
+  fc.jsonValue(),
+  fc.constantFrom('any', 'flow'),
+  fc.integer({ min: 20, max: 80 }),
+  (value, collectionStyle, lineWidth) => {
+    const text = stringify({ key: value }, { collectionStyle, lineWidth, version: '1.1' });
+    assert.deepEqual(parseYaml(toStandardYaml(text))[0].value, parseYaml(text)[0].value);
+  },
+);
 
 holds('printable text is one bounded line', anything, (text) =>
   assert.match(printable(text.repeat(99)), /^[^\p{Cc}\p{Cf}]{0,600}$/u),

@@ -34,7 +34,8 @@ export function plainLoader(
 ): Target | Fault | undefined {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
-  if (Object.keys(selection.cluster).length > 0) return configured(input, selection);
+  if (Object.keys(selection.cluster).some((field) => field !== 'extensions'))
+    return configured(input, selection);
   return inClusterPossible(input) ? overriddenInCluster(input, overrides) : undefined;
 }
 
@@ -100,12 +101,13 @@ function configured(input: ClientInput, selection: Selection): Target | Fault {
     return configured(input, { ...selection, cluster, user: { ...user, tokenFile: undefined } });
   }
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
-  return withGoProxy(target, input.view.env);
+  // Only a token file is trimmed.
+  return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
 }
 
 /** What makes a configuration differ from the default. Over http, credentials and TLS settings are left out. */
 function changesFromDefault({ cluster, user, origins = {} }: Selection, overrides: Overrides): string[] {
-  const { server, ...settings } = filled({ ...cluster, ...user });
+  const { server, extensions: _, ...settings } = filled({ ...cluster, ...user });
   const always = ['as', 'proxy-url', 'disable-compression'];
   const fields = Object.keys(settings).filter(
     (field) => server?.startsWith('https://') || always.includes(field),
@@ -134,7 +136,10 @@ function overriddenInCluster(
     ...target,
     namespace,
     ...(caFile && { ca: { file: resolve(input.view.cwd, caFile) }, caOptional: false }),
-    ...(user?.token && { token: { data: user.token, origin: origins?.token ?? 'the token setting' } }),
+    ...(user?.token && {
+      token: { data: user.token, origin: origins?.token ?? 'the token setting' },
+      rawToken: true,
+    }),
   };
 }
 

@@ -4,7 +4,7 @@ import { type Fault, fault, isFault } from '../../causes/fault.ts';
 import { decodeText, describeMismatch } from '../../text/decode.ts';
 import { messageOf } from '../../text/printable.ts';
 import { listed } from '../../text/words.ts';
-import { parseYaml, withLineFeeds } from '../../text/yaml.ts';
+import { readYaml } from '../../text/yaml.ts';
 import type { View } from '../../view/view.ts';
 import type { ClientInput } from '../target.ts';
 import { type Cluster, type Context, kubeconfigSchema, type User } from './schema.ts';
@@ -84,7 +84,7 @@ function readKubeconfig(view: View, file: string): Kubeconfig | Fault {
     fault('client-config-invalid', [`${file} is not a kubeconfig: ${why}`]);
   let document: unknown;
   try {
-    document = parseYaml(withLineFeeds(decodeText(read.bytes)))[0]?.value ?? {};
+    document = readYaml(decodeText(read.bytes)).documents[0]?.value ?? {};
   } catch (error) {
     return unparsable(messageOf(error));
   }

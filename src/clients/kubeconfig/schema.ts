@@ -12,6 +12,7 @@ const cluster = z.object({
   'tls-server-name': text,
   'proxy-url': text,
   'disable-compression': flag,
+  extensions: z.nullish(z.array(z.object({ name: text, extension: z.optional(z.unknown()) }))),
 });
 
 const exec = z.object({

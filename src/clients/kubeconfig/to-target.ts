@@ -130,14 +130,15 @@ function security({ cluster, user, origins = {} }: Selection): Partial<Target> |
   };
 }
 
-function plugin(cluster: Cluster, { exec }: User): Plugin | undefined {
+function plugin({ extensions, ...cluster }: Cluster, { exec }: User): Plugin | undefined {
   if (!exec) return undefined;
+  const config = extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension;
   return {
     command: exec.command ?? '',
     args: exec.args ?? [],
     env: (exec.env ?? []).map(({ name, value }) => ({ name, value: value ?? '' })),
     apiVersion: exec.apiVersion ?? '',
     interactiveMode: exec.interactiveMode ?? undefined,
-    cluster: exec.provideClusterInfo ? cluster : undefined,
+    cluster: exec.provideClusterInfo ? { ...cluster, config } : undefined,
   };
 }

@@ -1,0 +1,74 @@
+/** The start of a block line, up to its value: dashes, a key, and any anchor or tag. */
+const LEAD = /( *(?:- +)*)((?:"[^"\n]*"|'[^'\n]*'|[^\s"'[{#][^\n]*?):(?: +|(?=\r?\n|$)))?(?:[&!]\S* +)*/y;
+
+/**
+ * Kubernetes' parser lets a quoted string or a bracketed list go on at any indentation, and Helm
+ * charts lean on that. This indents such lines as the standard wants, which changes no value and
+ * no line number.
+ */
+export function toStandardYaml(text: string): string {
+  const parts: string[] = [];
+  // Lines deeper than this continue a block or plain scalar, and are not to be read as YAML.
+  let scalarColumn = Number.POSITIVE_INFINITY;
+  for (let at = 0; at < text.length; ) {
+    let end = lineEnd(text, at);
+    let piece = text.slice(at, end);
+    const indent = piece.search(/\S/);
+    if (indent >= 0 && indent <= scalarColumn && !/^(---|\.\.\.)(\s|$)|^ *#/.test(piece)) {
+      LEAD.lastIndex = at;
+      const [lead = '', dashes = '', key] = LEAD.exec(text) ?? [];
+      const column = key ? dashes.length : dashes.includes('-') ? dashes.lastIndexOf('-') : indent - 1;
+      const start = at + lead.length;
+      const opens = /["'[{]/.test(text[start] ?? '');
+      const flow = opens ? scanFlow(text, start) : undefined;
+      if (opens && !flow) return parts.join('') + text.slice(at);
+      scalarColumn = !flow && /[^\s#&]/.test(text[start] ?? '') ? column : Number.POSITIVE_INFINITY;
+      if (flow) {
+        end = lineEnd(text, flow.end);
+        const indented = flow.text.replace(/\n(?=.*\S)/g, `\n${' '.repeat(column + 1)}`);
+        piece = lead + indented + text.slice(flow.end, end).replace(/^#/, ' #');
+      }
+    }
+    parts.push(piece);
+    at = end;
+  }
+  return parts.join('');
+}
+
+/** A comment, a word, or one character. A document marker ends the search. */
+const UNQUOTED = /(?!\n---\s)(\s#[^\n]*|[^\s[\]{},:]+|.)/sy;
+
+/** Reads one quoted string or bracketed collection. Gives nothing where it never closes. */
+function scanFlow(text: string, start: number): { text: string; end: number } | undefined {
+  const tokens: string[] = [];
+  let depth = 0;
+  for (let at = start; at < text.length; ) {
+    const token = nextToken(text, at);
+    if (!token) return undefined;
+    at += token.length;
+    tokens.push(
+      token.startsWith('"') ? token.replace(/\\./gs, (pair) => (pair === "\\'" ? "'" : pair)) : token,
+    );
+    depth += Number('[{'.includes(token)) - Number(']}'.includes(token));
+    if (depth === 0) return { text: tokens.join(''), end: at };
+  }
+  return undefined;
+}
+
+function nextToken(text: string, at: number): string | undefined {
+  const quote = text[at];
+  if (quote !== '"' && quote !== "'") {
+    UNQUOTED.lastIndex = at;
+    return UNQUOTED.exec(text)?.[0];
+  }
+  for (let end = at + 1; end < text.length; end++) {
+    const escaped = quote === '"' ? text[end] === '\\' : text.startsWith("''", end);
+    if (escaped) end++;
+    else if (text[end] === quote) return text.slice(at, end + 1);
+  }
+  return undefined;
+}
+
+export function lineEnd(text: string, at: number): number {
+  return text.indexOf('\n', at) + 1 || text.length;
+}
