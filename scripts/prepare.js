@@ -1,10 +1,33 @@
 // Builds the bundle when the package is packed, or installed from git.
 import { execFileSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, realpathSync, unlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
 
-// In a global install from git, npm passes --global on to the install that should bring the bundler.
+const run = (...args) => execFileSync(process.execPath, args, { stdio: ['ignore', 2, 2] });
+
+// To prepare a git dependency, npm runs an install of its own in a temporary clone, and passes --global
+// on to it. That install then brings no bundler, and puts a link to the clone in the package's place,
+// which dangles once the clone is deleted. Both are undone here.
 if (!existsSync('node_modules/rolldown')) {
-  const flags = ['--ignore-scripts', '--include=dev', '--global=false', '--location=project', '--prefix=.'];
-  execFileSync(process.execPath, [process.env.npm_execpath, 'ci', ...flags], { stdio: ['ignore', 2, 2] });
+  run(
+    process.env.npm_execpath,
+    'ci',
+    '--ignore-scripts',
+    '--include=dev',
+    '--global=false',
+    '--location=project',
+    '--prefix=.',
+  );
 }
-execFileSync(process.execPath, ['scripts/build.js'], { stdio: ['ignore', 2, 2] });
+const destination = join(process.env.npm_config_global_prefix ?? '', 'lib/node_modules/kubereach');
+const innerInstallIsOver = !process.env._PACOTE_NO_PREPARE_;
+const linksHere =
+  existsSync(destination) &&
+  lstatSync(destination).isSymbolicLink() &&
+  realpathSync(destination) === process.cwd();
+if (linksHere && innerInstallIsOver && basename(process.cwd()).startsWith('git-clone')) {
+  unlinkSync(destination);
+  mkdirSync(destination);
+}
+
+run('scripts/build.js');
