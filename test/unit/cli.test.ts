@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { VERSION } from '../../src/version.ts';
-import { BIN, kubereach, run } from '../support/run.ts';
+import { BIN, kubereach, ROOT, run } from '../support/run.ts';
 
 test('--version and --help', async () => {
   assert.equal((await kubereach(['--version'])).stdout, `kubereach ${VERSION}\n`);
@@ -70,4 +71,23 @@ test('colour only on a terminal, and never under NO_COLOR', async () => {
     (await kubereach(['check'], { env: { FORCE_COLOR: '1', CI: 'true' } })).stdout,
     /^✗ environment/,
   );
+});
+
+test("check and wait load none of the other commands' code or libraries", () => {
+  const read = (file) => readFileSync(`${ROOT}dist/${file}`, 'utf8');
+  const startup = JSON.parse(read('startup.json')).map(read).join('');
+  const everything = readdirSync(`${ROOT}dist`)
+    .filter((file) => file.endsWith('.cjs'))
+    .map(read)
+    .join('');
+  for (const mark of [
+    'YAMLParseError',
+    'FST_ERR',
+    'V1PodSpec',
+    'policyTypes',
+    'initContainers',
+    'HELM_KUBEAPISERVER',
+  ]) {
+    assert.deepEqual([everything.includes(mark), startup.includes(mark)], [true, false], mark);
+  }
 });
