@@ -2,7 +2,7 @@ import { fault } from '../causes/fault.ts';
 import { Attempt } from '../probe/attempt.ts';
 import { dial } from '../probe/dial.ts';
 import { Session, type SessionSettings } from '../probe/session.ts';
-import { sleep, span } from '../text/time.ts';
+import { monotonicMs, sleep, span } from '../text/time.ts';
 import { type Outcome, passed, skipped } from './outcome.ts';
 import { replyFault } from './reply.ts';
 
@@ -20,14 +20,14 @@ export async function checkIdle(
     const before = await session.get('/version');
     if ('error' in before) return replyFault(before, '/version');
 
-    const start = performance.now();
+    const start = monotonicMs();
     // A socket that nobody reads would not notice being closed.
     await Promise.race([
       sleep(holdMs),
       new Promise((resolve) => held.socket.resume().once('close', resolve)),
     ]);
     if (!held.socket.writable)
-      return skipped(`closed openly after ${span(performance.now() - start)}, which clients notice`);
+      return skipped(`closed openly after ${span(monotonicMs() - start)}, which clients notice`);
     const after = await session.get('/version');
     if (!('error' in after)) return passed(`a connection still answers after ${span(holdMs)} idle`);
     const fresh = await session.get('/version');

@@ -1,6 +1,6 @@
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import type { Attempt } from '../probe/attempt.ts';
-import { sleep } from '../text/time.ts';
+import { monotonicMs, sleep } from '../text/time.ts';
 import { listed } from '../text/words.ts';
 import { ownView } from '../view/own.ts';
 import { processView } from '../view/process.ts';
@@ -20,9 +20,9 @@ const POLL_LIMIT_MS = 1000;
 
 /** Finds the workload's process, and takes its view in place of ours. */
 export async function checkProcess(wanted: string, attempt: Attempt): Promise<Outcome<View>> {
-  const until = performance.now() + Math.min(POLL_LIMIT_MS, attempt.phaseMs, attempt.remainingMs);
+  const until = monotonicMs() + Math.min(POLL_LIMIT_MS, attempt.phaseMs, attempt.remainingMs);
   let entry = find(wanted);
-  while (!entry && performance.now() + POLL_MS < until) {
+  while (!entry && monotonicMs() + POLL_MS < until) {
     await sleep(POLL_MS);
     entry = find(wanted);
   }

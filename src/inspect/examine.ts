@@ -3,7 +3,7 @@ import type { Outcome } from '../checks/outcome.ts';
 import { chooseContainer } from '../manifests/choose.ts';
 import type { Workload } from '../manifests/workload.ts';
 import type { Chain } from '../pass/chain.ts';
-import { elapsedSince } from '../text/time.ts';
+import { elapsedSince, monotonicMs } from '../text/time.ts';
 import { checkAccount, findAccount } from './account.ts';
 import { checkFiles, findComponent, goesInCluster } from './control-plane.ts';
 import { checkNetworkPolicies, checkService, findApiservers } from './network.ts';
@@ -76,7 +76,7 @@ export async function examine(chain: Chain, workload: Workload, examination: Exa
     ...more,
   };
   for (const [name, check] of Object.entries(checks)) {
-    const start = performance.now();
+    const start = monotonicMs();
     if (check) record(name, await check(subject), elapsedSince(start));
   }
   return subject;

@@ -2,7 +2,7 @@ import { type Fault, isFault } from '../causes/fault.ts';
 import type { Outcome } from '../checks/outcome.ts';
 import { type Draft, emptyDraft } from '../report/build.ts';
 import type { CheckResult } from '../report/schema.ts';
-import { elapsedSince } from '../text/time.ts';
+import { elapsedSince, monotonicMs } from '../text/time.ts';
 
 /** An ordered list of checks being filled in. What is never reached stays skipped; the first fault is the cause. */
 export class Chain<Name extends string = string> {
@@ -18,7 +18,7 @@ export class Chain<Name extends string = string> {
     name: Name,
     check: () => Outcome<Value> | Promise<Outcome<Value>>,
   ): Promise<Value | undefined> {
-    const start = performance.now();
+    const start = monotonicMs();
     const outcome = await check();
     return this.record(name, outcome, elapsedSince(start));
   }

@@ -1,6 +1,6 @@
 import type { Attempt } from '../probe/attempt.ts';
 import type { Report } from '../report/schema.ts';
-import { SECOND } from '../text/time.ts';
+import { monotonicMs, SECOND } from '../text/time.ts';
 import { Chores } from './chores.ts';
 import { attemptFor, runPass } from './run.ts';
 import type { PassSettings } from './settings.ts';
@@ -27,7 +27,7 @@ export function holdGate(
   timeoutMs: number,
   onReport: (report: Report) => void,
 ): Promise<Report> {
-  const start = performance.now();
+  const start = monotonicMs();
   const deadline = timeoutMs > 0 ? start + timeoutMs : Number.POSITIVE_INFINITY;
   const chores = new Chores();
   const running: { main?: Attempt; scout?: Attempt } = {};
@@ -49,7 +49,7 @@ export function holdGate(
       resolve(report);
     };
     const onRetryAfter = (delayMs: number): void => {
-      notBefore = performance.now() + delayMs * (1 + 0.2 * Math.random());
+      notBefore = monotonicMs() + delayMs * (1 + 0.2 * Math.random());
     };
     const launch = async (role: 'main' | 'scout'): Promise<void> => {
       drop(role);
@@ -64,10 +64,10 @@ export function holdGate(
       drop('main');
       last = report;
       onReport(report);
-      if (!report.cause?.retryable || performance.now() >= deadline) finish(report);
+      if (!report.cause?.retryable || monotonicMs() >= deadline) finish(report);
     };
     const tick = (): void => {
-      const now = performance.now();
+      const now = monotonicMs();
       if (now >= deadline) {
         if (last) finish(last);
         return;

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { span } from '../text/time.ts';
+import { monotonicMs, span } from '../text/time.ts';
 
 export interface ProbeError {
   /** Node's code for the error, or one of ours, such as `TIMEOUT`. */
@@ -27,11 +27,11 @@ export class Attempt {
 
   constructor(phaseMs: number, totalMs: number) {
     this.phaseMs = phaseMs;
-    this.#endsAt = performance.now() + totalMs;
+    this.#endsAt = monotonicMs() + totalMs;
   }
 
   get remainingMs(): number {
-    return Math.max(0, this.#endsAt - performance.now());
+    return Math.max(0, this.#endsAt - monotonicMs());
   }
 
   /** A part of this attempt with a shorter deadline. It is closed with the whole. */

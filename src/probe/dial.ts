@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { elapsedSince } from '../text/time.ts';
+import { elapsedSince, monotonicMs } from '../text/time.ts';
 import type { ResolverConfig } from '../view/resolver-config.ts';
 import type { Address } from './address.ts';
 import type { Attempt, ProbeError } from './attempt.ts';
@@ -40,7 +40,7 @@ export async function dial(route: Route, attempt: Attempt): Promise<Dialled> {
   const { server, proxy, tls } = route;
   const durationMs: Dialled['durationMs'] = {};
   const timed = async <Result>(phase: Phase, run: () => Promise<Result>): Promise<Result> => {
-    const start = performance.now();
+    const start = monotonicMs();
     const result = await run();
     durationMs[phase] = elapsedSince(start);
     return result;

@@ -4,7 +4,7 @@ import { podFacts } from '../pass/facts.ts';
 import type { Pass } from '../pass/observed.ts';
 import type { Logger } from '../report/log.ts';
 import { printable } from '../text/printable.ts';
-import { MINUTE, span, timestamp } from '../text/time.ts';
+import { MINUTE, monotonicMs, span, timestamp } from '../text/time.ts';
 
 const BURST = 3;
 const REFILL_MS = 10 * MINUTE;
@@ -25,7 +25,7 @@ export class PodEvents {
   readonly #mount: string;
   #spell: Spell | undefined;
   #tokens = BURST;
-  #refilledAt = performance.now();
+  #refilledAt = monotonicMs();
   #complained = false;
 
   constructor(log: Logger, mount: string) {
@@ -57,7 +57,7 @@ export class PodEvents {
   }
 
   #takeToken(): boolean {
-    const now = performance.now();
+    const now = monotonicMs();
     this.#tokens = Math.min(BURST, this.#tokens + (now - this.#refilledAt) / REFILL_MS);
     this.#refilledAt = now;
     if (this.#tokens < 1) return false;

@@ -4,7 +4,7 @@ import type { PassSettings } from '../pass/settings.ts';
 import { type Logger, logChanges } from '../report/log.ts';
 import type { Diagnosis, Report } from '../report/schema.ts';
 import { messageOf } from '../text/printable.ts';
-import { SECOND } from '../text/time.ts';
+import { monotonicMs, SECOND } from '../text/time.ts';
 import type { PodEvents } from './events.ts';
 import { Memory } from './memory.ts';
 import { Metrics } from './metrics.ts';
@@ -63,7 +63,7 @@ export class Monitor {
 
   /** Callers share a pass, and cause at most one a second; none while the server has asked for quiet. */
   async diagnose(): Promise<Diagnosis> {
-    const reuse = performance.now() - this.#startedAt < SECOND || this.#quietForMs > 0;
+    const reuse = monotonicMs() - this.#startedAt < SECOND || this.#quietForMs > 0;
     // Someone is looking, so the rights are not taken from memory.
     if (!this.#running && !reuse) this.#memory.chores.forget('rights');
     const report = await (this.#running ?? (reuse ? this.#latest : undefined) ?? this.#pass());
@@ -71,7 +71,7 @@ export class Monitor {
   }
 
   get #quietForMs(): number {
-    return Math.max(0, this.#quietUntil - performance.now());
+    return Math.max(0, this.#quietUntil - monotonicMs());
   }
 
   #pass(): Promise<Report> {
@@ -83,12 +83,12 @@ export class Monitor {
 
   async #runOnce(): Promise<Report> {
     const { chores, outages } = this.#memory;
-    this.#startedAt = performance.now();
+    this.#startedAt = monotonicMs();
     chores.beginPass();
     const report = await runPass(this.#settings.pass, {
       chores,
       onRetryAfter: (delayMs) => {
-        this.#quietUntil = performance.now() + delayMs;
+        this.#quietUntil = monotonicMs() + delayMs;
       },
       conclude: async (pass: Pass) => {
         await this.#memory.apply(pass);

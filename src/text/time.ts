@@ -34,8 +34,13 @@ export function timestamp(epochMs: number): string {
   return Number.isNaN(date.getTime()) ? 'an impossible date' : date.toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
+/** A clock that never jumps. The global `performance` would cost milliseconds to load. */
+export function monotonicMs(): number {
+  return process.uptime() * SECOND;
+}
+
 export function elapsedSince(start: number): number {
-  return Math.round((performance.now() - start) * 10) / 10;
+  return Math.round((monotonicMs() - start) * 10) / 10;
 }
 
 export function sleep(milliseconds: number): Promise<void> {
