@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { renderCausesDoc } from '../src/causes/page.ts';
 import { containersFor, DEFAULT_IMAGE } from '../src/inject/containers.ts';
-import { asBlock } from '../src/manifests/splice.ts';
+import { asBlock } from '../src/manifests/block.ts';
 
 const NOTICE = '# Generated from src/inject by `npm run generate`.\n';
 

@@ -1,4 +1,4 @@
-# Helm 4 takes a post-renderer only as a plugin. Helm 3 needs none: give it --post-renderer kubereach.
+# Helm 4 takes a post-renderer only as a plugin.
 #   helm plugin install deploy/helm-post-renderer
 #   helm install NAME CHART --post-renderer kubereach --post-renderer-args --image=IMAGE
 apiVersion: v1

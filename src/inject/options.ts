@@ -1,5 +1,5 @@
 import { gateOptions } from '../pass/gate-options.ts';
-import { passOptions } from '../pass/settings.ts';
+import { passOptions, requireClientFor } from '../pass/settings.ts';
 import { isLoopback } from '../probe/address.ts';
 import {
   choice,
@@ -60,11 +60,7 @@ export function requestFrom({
   if (listen.port === 0 || isLoopback(listen.host)) {
     throw new UsageError('--listen must be a fixed port that the kubelet can probe, such as :9741');
   }
-  if (passedThrough.length > 0 && settings.client === 'in-cluster') {
-    throw new UsageError(
-      "arguments after -- are a client's own; name it with --client, as in --client kubectl",
-    );
-  }
+  requireClientFor(passedThrough, settings.client);
 
   const flags = (names: string[]): string[] =>
     [...Object.keys(sharedOptions), ...names].flatMap((name) =>

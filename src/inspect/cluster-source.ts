@@ -2,7 +2,7 @@ import { ApiException, KubeConfig, KubernetesObjectApi } from '@kubernetes/clien
 import { serverUrl } from '../clients/target.ts';
 import { API_VERSIONS } from '../manifests/kinds.ts';
 import { manifestOf } from '../manifests/read.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { Attempt, failed } from '../probe/attempt.ts';
 import type { ProxyServer } from '../probe/tunnel.ts';
 import { proxyUrl } from '../probe/tunnel.ts';

@@ -2,7 +2,7 @@ import { passed } from '../checks/outcome.ts';
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
 import { Chain } from '../pass/chain.ts';
 import { podNamespace } from '../pass/facts.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { runPass } from '../pass/run.ts';
 import { Attempt } from '../probe/attempt.ts';
 import { Session } from '../probe/session.ts';

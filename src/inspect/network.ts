@@ -1,7 +1,7 @@
 import { applyCommand, fault } from '../causes/fault.ts';
 import { apiserverAddresses } from '../checks/endpoints.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
-import { asBlock } from '../manifests/splice.ts';
+import { asBlock } from '../manifests/block.ts';
 import { type Address, hostPort } from '../probe/address.ts';
 import { listed } from '../text/words.ts';
 import { allows, allowsAnywhere, isolating, type Policy, policySchema } from './egress.ts';

@@ -1,15 +1,6 @@
-import {
-  Document,
-  isMap,
-  isScalar,
-  isSeq,
-  type Pair,
-  type ParsedNode,
-  visit,
-  type YAMLMap,
-  type YAMLSeq,
-} from 'yaml';
+import { isMap, isScalar, isSeq, type Pair, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import { lineEnd } from '../text/yaml-leniency.ts';
+import { asBlock } from './block.ts';
 
 /**
  * Changes to a list in YAML or JSON, as edits of the text itself. Printing a parsed file again would
@@ -133,22 +124,6 @@ function gapBefore(text: string, at: number): string {
 function asJson(text: string, beside: number, value: object): string {
   const gap = gapBefore(text, beside);
   return gap === ' ' ? JSON.stringify(value) : JSON.stringify(value, null, 2).replaceAll('\n', gap);
-}
-
-/** Strings that no version of YAML could take for anything else. All others are quoted. */
-const PLAIN =
-  /^(?!(y|n|yes|no|on|off|true|false|null|e[+-]?\d+)$)([a-z/]|--[a-z]|\d+(m|Mi)$)[\w./=@-]*(:[\w./@-]+)*$/i;
-
-export function asBlock(value: object, column: number): string {
-  const document = new Document(value, { aliasDuplicateObjects: false });
-  visit(document, {
-    Scalar: (_, node) => {
-      if (typeof node.value === 'string' && !PLAIN.test(node.value)) node.type = 'QUOTE_DOUBLE';
-    },
-  });
-  return document
-    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
-    .replace(/[^\n]+/g, (line) => ' '.repeat(column) + line);
 }
 
 /** Each item's lines: `to` leaves out the blank lines after it, and `through` takes them in. */

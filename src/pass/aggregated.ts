@@ -1,6 +1,6 @@
 import { checkAggregatedApis } from '../checks/aggregated-apis.ts';
 import type { Chores } from './chores.ts';
-import type { Pass } from './observed.ts';
+import type { Pass } from './pass.ts';
 
 /** Adds the warning about dead aggregated APIs to a good pass. A gate has no use for it, and does without. */
 export async function warnOfAggregatedApis(

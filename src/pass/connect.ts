@@ -18,7 +18,7 @@ import { type Connected, type Dialled, dial, type Interrupted, type Route } from
 import { type Handshake, isVerified } from '../probe/tls.ts';
 import { span } from '../text/time.ts';
 import { listed } from '../text/words.ts';
-import type { Pass } from './observed.ts';
+import type { Pass } from './pass.ts';
 import { type Prepared, routeTo } from './prepare.ts';
 
 /** The links dns, tcp and tls: one new connection, judged phase by phase. */

@@ -7,7 +7,7 @@ import type { Session } from '../probe/session.ts';
 import type { Requirement } from '../rights/requirement.ts';
 import type { Chores } from './chores.ts';
 import { podNamespace } from './facts.ts';
-import type { Pass } from './observed.ts';
+import type { Pass } from './pass.ts';
 import type { Prepared } from './prepare.ts';
 import type { PassSettings } from './settings.ts';
 

@@ -11,7 +11,7 @@ import { proxyUrl } from '../probe/tunnel.ts';
 import { ownView } from '../view/own.ts';
 import { readResolverConfig } from '../view/resolver-config.ts';
 import type { View } from '../view/view.ts';
-import type { Link, Pass } from './observed.ts';
+import type { Link, Pass } from './pass.ts';
 import type { PassSettings } from './settings.ts';
 
 export interface Prepared {

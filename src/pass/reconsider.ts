@@ -4,7 +4,7 @@ import { blameProxy } from '../checks/proxy.ts';
 import { notReady } from '../checks/readiness.ts';
 import { askAnonymously } from '../checks/second-look.ts';
 import { plainHttp } from '../clients/fallback.ts';
-import type { Link, Pass } from './observed.ts';
+import type { Link, Pass } from './pass.ts';
 import { type Prepared, routeTo } from './prepare.ts';
 
 const CONNECTION_LINKS: (Link | undefined)[] = ['dns', 'tcp', 'tls'];

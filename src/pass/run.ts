@@ -7,7 +7,7 @@ import { Chores } from './chores.ts';
 import { connect } from './connect.ts';
 import { converse } from './converse.ts';
 import { podFacts } from './facts.ts';
-import type { Link, Pass } from './observed.ts';
+import type { Link, Pass } from './pass.ts';
 import { prepare, targetLink } from './prepare.ts';
 import { reconsider } from './reconsider.ts';
 import type { PassSettings } from './settings.ts';

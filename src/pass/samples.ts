@@ -2,7 +2,7 @@ import { fault } from '../causes/fault.ts';
 import { nameCertificate } from '../probe/certificates.ts';
 import type { Report } from '../report/schema.ts';
 import { Chores } from './chores.ts';
-import type { Pass } from './observed.ts';
+import type { Pass } from './pass.ts';
 import { runPass } from './run.ts';
 import type { PassSettings } from './settings.ts';
 

@@ -1,5 +1,5 @@
 import type { TargetQuestion } from '../checks/target.ts';
-import { CLIENT_NAMES } from '../clients/names.ts';
+import { CLIENT_NAMES, type ClientName } from '../clients/names.ts';
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
 import { gatherRequirements, type Requirement, rightsOptions } from '../rights/requirement.ts';
 import { choice, duration, optional, text, withDefault } from '../settings/option.ts';
@@ -36,11 +36,7 @@ export async function passSettings({
       `unexpected argument "${operands[0]}"; quote a --require rule, and put a client's arguments after --`,
     );
   }
-  if (passedThrough?.length && settings.client === 'in-cluster') {
-    throw new UsageError(
-      "arguments after -- are a client's own; name it with --client, as in --client kubectl",
-    );
-  }
+  requireClientFor(passedThrough, settings.client);
   return {
     client: settings.client,
     args: passedThrough,
@@ -49,4 +45,12 @@ export async function passSettings({
     requirements: await gatherRequirements(settings),
     process: settings.process,
   };
+}
+
+export function requireClientFor(args: string[] | undefined, client: ClientName): void {
+  if (args?.length && client === 'in-cluster') {
+    throw new UsageError(
+      "arguments after -- are a client's own; name it with --client, as in --client kubectl",
+    );
+  }
 }

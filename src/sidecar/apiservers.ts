@@ -4,7 +4,7 @@ import { apiserverAddresses, ENDPOINT_SLICE_PATH } from '../checks/endpoints.ts'
 import { notReady } from '../checks/readiness.ts';
 import { isSuccess } from '../checks/reply.ts';
 import type { Chores } from '../pass/chores.ts';
-import type { Link, Pass } from '../pass/observed.ts';
+import type { Link, Pass } from '../pass/pass.ts';
 import { type Address, hostPort, isIp } from '../probe/address.ts';
 import type { Attempt } from '../probe/attempt.ts';
 import { dial, type Route } from '../probe/dial.ts';

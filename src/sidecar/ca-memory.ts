@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { type Fault, withEvidence } from '../causes/fault.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { anchorsOf, nameCertificate } from '../probe/certificates.ts';
 import type { Handshake } from '../probe/tls.ts';
 import { timestamp } from '../text/time.ts';

@@ -1,7 +1,7 @@
 import { CATALOGUE, type Code } from '../causes/catalogue.ts';
 import { isSuccess } from '../checks/reply.ts';
 import { podFacts } from '../pass/facts.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import type { Logger } from '../report/log.ts';
 import { printable } from '../text/printable.ts';
 import { MINUTE, monotonicMs, span, timestamp } from '../text/time.ts';

@@ -1,6 +1,6 @@
 import { warnOfAggregatedApis } from '../pass/aggregated.ts';
 import { Chores } from '../pass/chores.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { Apiservers } from './apiservers.ts';
 import { CaMemory } from './ca-memory.ts';
 import { OutageLog } from './outages.ts';

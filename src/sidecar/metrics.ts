@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { validity } from '../probe/certificates.ts';
 import type { Report } from '../report/schema.ts';
 import { VERSION } from '../version.ts';

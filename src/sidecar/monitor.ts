@@ -1,4 +1,4 @@
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { runPass } from '../pass/run.ts';
 import type { PassSettings } from '../pass/settings.ts';
 import { type Logger, logChanges } from '../report/log.ts';

@@ -5,7 +5,7 @@ import type { Claims } from '../checks/claims.ts';
 import { isSuccess } from '../checks/reply.ts';
 import { SECOND_LOOK_MS } from '../checks/second-look.ts';
 import type { Chores } from '../pass/chores.ts';
-import type { Pass } from '../pass/observed.ts';
+import type { Pass } from '../pass/pass.ts';
 import { dial } from '../probe/dial.ts';
 import { Session } from '../probe/session.ts';
 import { resumes } from '../probe/tls.ts';

@@ -5,7 +5,6 @@ import { connect } from 'node:net';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startApiserver } from '../support/apiserver.ts';
-import { eventually } from '../support/run.ts';
 import { tcpServer } from '../support/servers.ts';
 import { answer, startStandIn, status } from '../support/stand-in.ts';
 
@@ -14,15 +13,6 @@ const statuses = async (sidecar) =>
   Promise.all(
     ['/livez', '/healthz', '/startupz', '/readyz'].map(async (path) => (await sidecar.get(path)).status),
   );
-const passesOf = async (sidecar) =>
-  [...(await sidecar.get('/metrics')).body.matchAll(/^kubereach_passes_total\S+ (\d+)/gm)].reduce(
-    (sum, [, count]) => sum + Number(count),
-    0,
-  );
-const afterPasses = async (sidecar, count) => {
-  const goal = (await passesOf(sidecar)) + count;
-  await eventually(async () => (await passesOf(sidecar)) >= goal, { everyMs: 20 });
-};
 
 test('the probes follow the first good pass and the failure threshold', async () => {
   const pod = await server.pod();
@@ -133,10 +123,10 @@ const allowing = (allowed) => (request, response) =>
 test('a steady healthy pass is one connection and at most three requests', async () => {
   const standIn = await startStandIn();
   await using sidecar = await (await standIn.pod()).serve(['--interval', '20ms']);
-  await afterPasses(sidecar, 40);
-  const passes = await passesOf(sidecar);
+  await sidecar.afterPasses(40);
+  const passes = await sidecar.passes();
   const [, ...steady] = requestsPerConnection(standIn);
-  assert.ok(steady.length <= (await passesOf(sidecar)) && steady.length >= passes - 1);
+  assert.ok(steady.length <= (await sidecar.passes()) && steady.length >= passes - 1);
   assert.equal(Math.max(...steady), 3);
 });
 
@@ -149,7 +139,7 @@ for (const allowed of [true, false]) {
       '--require',
       'get,list,watch,create configmaps',
     ]);
-    await afterPasses(sidecar, 40);
+    await sidecar.afterPasses(40);
     const counts = requestsPerConnection(standIn);
     const thorough = counts.filter((count) => count > 3).length;
     assert.ok(thorough >= 2 && thorough <= 1 + counts.length / 10, counts.join());
@@ -162,7 +152,7 @@ test('probes and scrapes cause no pass, and /diagnose callers share one', async 
   await sidecar.sees();
   await sleep(1100);
   await statuses(sidecar);
-  assert.equal(await passesOf(sidecar), 1);
+  assert.equal(await sidecar.passes(), 1);
   const diagnoses = await Promise.all(Array.from({ length: 50 }, sidecar.diagnose));
   const times = [...new Set(diagnoses.map(({ checkedAt }) => checkedAt))];
   assert.ok(times.length <= 2);
@@ -210,7 +200,7 @@ test('Events tell of an outage and its end, and are rate-limited', async () => {
     await sidecar.sees('token-empty');
     pod.project({ token });
   }
-  await afterPasses(sidecar, 3);
+  await sidecar.afterPasses(3);
   const { items } = (await server.api('GET', '/api/v1/namespaces/evented/events')).body;
   assert.deepEqual(items.map(({ type }) => type).sort(), [
     ...Array(3).fill('Normal'),
@@ -220,10 +210,19 @@ test('Events tell of an outage and its end, and are rate-limited', async () => {
     await server.kubectl(['describe', 'pod', pod.name, '-n', 'evented']),
     /Warning +ApiserverUnusable .*token-empty/,
   );
-  assert.match(
-    (await sidecar.diagnose()).warnings[0].evidence[0],
-    /passes failed, in \d spells: token-empty/,
-  );
+});
+
+test('failures that come and go draw a warning on the good passes', async () => {
+  let reviews = 0;
+  const everyThird = (request, response) =>
+    request.url.endsWith('selfsubjectreviews') && ++reviews % 3 === 0 && answer(response, 401, status(401));
+  await using sidecar = await (await (await startStandIn({ intercept: everyThird })).pod()).serve([
+    '--interval',
+    '20ms',
+  ]);
+  await sidecar.afterPasses(2, 'warn');
+  const { evidence } = sidecar.logs().find(({ warning }) => warning === 'intermittent-failures');
+  assert.deepEqual(evidence, ['3 of the last 9 passes failed, in 3 spells: token-rejected 3 times.']);
 });
 
 test('without the right, Events cost one line of log', async () => {
@@ -234,7 +233,7 @@ test('without the right, Events cost one line of log', async () => {
     '--require',
     'get secrets',
   ]);
-  await afterPasses(sidecar, 10);
+  await sidecar.afterPasses(10);
   assert.equal(
     sidecar.logs().filter(({ msg }) => msg.includes('needs the right to create events')).length,
     1,

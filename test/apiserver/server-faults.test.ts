@@ -98,7 +98,7 @@ warningScenario('ca-missing', "the system's roots vouch for the server", /does n
 scenario(
   'apiserver-not-ready',
   'frozen etcd',
-  /\/readyz fails for: etcd/,
+  /\/readyz (fails for:|hangs on) etcd/,
   () => whileFrozen(server.etcd, () => untilFailing(pod)),
   async ({ fix }) => {
     assert.equal(fix.at(-1), 'kubectl get --raw /readyz/etcd');

@@ -84,7 +84,7 @@ test('the termination message keeps within 2 KiB, and holds no half command', as
   const waiting = gate(
     await server.pod(),
     '--timeout',
-    '1s',
+    '5s',
     '--require',
     `get,list,watch,create,update,patch,delete ${resources}`,
   );

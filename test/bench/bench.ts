@@ -28,12 +28,6 @@ await server.present(
 const pod = await server.pod();
 const env = { ...pod.env, KUBEREACH_SERVICE_ACCOUNT_DIR: pod.mount, PATH: process.env.PATH };
 
-const passes = async (sidecar) =>
-  [...(await sidecar.get('/metrics')).body.matchAll(/^kubereach_passes_total\S+ (\d+)/gm)].reduce(
-    (sum, [, count]) => sum + Number(count),
-    0,
-  );
-
 async function start() {
   const config = pod.write(
     'config',
@@ -139,7 +133,7 @@ async function soak() {
   await using sidecar = await soaked.serve(['--interval', '1ms', '--request-timeout', '200ms']);
   const samples = [];
   // Half of the time is healthy; the rest has a bad token, a wrong CA, resets and silence in turn.
-  for (let round = 0, done = 0; done < 10_000 && round < 5000; round++, done = await passes(sidecar)) {
+  for (let round = 0, done = 0; done < 10_000 && round < 5000; round++, done = await sidecar.passes()) {
     mode = round % 2 ? 0 : 1 + ((round / 2) % 4);
     soaked.project({ token: mode === 1 ? 'junk' : token, 'ca.crt': mode === 2 ? stranger : server.ca.cert });
     await sleep(250);
@@ -154,7 +148,7 @@ async function soak() {
     `${memory(early).toFixed(1)} MiB, ${sockets(early)}`,
   );
   show('passes 8,000 to 10,000', `${memory(late).toFixed(1)} MiB, ${sockets(late)}`);
-  show('failed passes among them', /result="fail"\} (\d+)/.exec((await sidecar.get('/metrics')).body)[1]);
+  show('failed passes among them', await sidecar.passes('fail'));
   budget('growth in memory', memory(late) - memory(early), 'MiB', 1);
   budget('growth in open sockets', sockets(late) - sockets(early), 'sockets', 1);
 }
@@ -167,10 +161,10 @@ async function apiserver() {
   };
   const idle = await spent(() => sleep(10_000));
   await using sidecar = await pod.serve(['--interval', '5ms']);
-  const before = await passes(sidecar);
+  const before = await sidecar.passes();
   const loaded = await spent(() => sleep(20_000));
   const perPass =
-    (loaded.cpu - (idle.cpu * loaded.elapsed) / idle.elapsed) / ((await passes(sidecar)) - before);
+    (loaded.cpu - (idle.cpu * loaded.elapsed) / idle.elapsed) / ((await sidecar.passes()) - before);
   show("the apiserver's CPU for a pass", `${perPass.toFixed(2)} ms`);
   show('projected to 5,000 pods at the default interval', `${((perPass * 5000) / 30_000).toFixed(2)} cores`);
 }

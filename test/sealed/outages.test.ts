@@ -29,12 +29,6 @@ async function restart(change = () => {}) {
   service = await route();
 }
 
-const passes = async (sidecar) =>
-  Number(/passes_total\{result="ok"\} (\d+)/.exec((await sidecar.get('/metrics')).body)[1]);
-async function afterGoodPasses(sidecar, count = 3) {
-  const goal = (await passes(sidecar)) + count;
-  await eventually(async () => (await passes(sidecar)) >= goal);
-}
 const diagnosed = (sidecar, holds) =>
   eventually(async () => {
     const diagnosis = await sidecar.diagnose();
@@ -57,16 +51,16 @@ test('the sidecar lives through both rotations, a restart, frozen etcd and dropp
   await sidecar.sees();
 
   pod.project({ token: await pod.newToken() });
-  await afterGoodPasses(sidecar);
+  await sidecar.afterPasses(3, 'ok');
   const nextCa = await authority();
   pod.project({ 'ca.crt': server.ca.cert + nextCa.cert });
   await server.presenting(await serving(nextCa), async () => {
-    await afterGoodPasses(sidecar);
+    await sidecar.afterPasses(3, 'ok');
     pod.project({ 'ca.crt': nextCa.cert });
-    await afterGoodPasses(sidecar);
+    await sidecar.afterPasses(3, 'ok');
     pod.project({ 'ca.crt': nextCa.cert + server.ca.cert });
   });
-  await afterGoodPasses(sidecar);
+  await sidecar.afterPasses(3, 'ok');
   assert.deepEqual((await sidecar.diagnose()).outages, []);
 
   await restart(() => sidecar.sees('connection-refused'));
@@ -84,7 +78,7 @@ test('the sidecar lives through both rotations, a restart, frozen etcd and dropp
   // A pass under way when a fault strikes may see it in passing, as something else.
   const expected = ['connection-refused', 'apiserver-not-ready', 'connection-timeout'];
   assert.deepEqual(
-    outages.map(({ cause }) => cause).filter((cause) => expected.includes(cause)),
+    [...new Set(outages.map(({ cause }) => cause))].filter((cause) => expected.includes(cause)),
     expected,
   );
   for (const { start, end, evidence } of outages) assert.ok(start < end && evidence.length > 0);

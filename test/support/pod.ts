@@ -140,6 +140,17 @@ export class Pod {
           seen || assert.fail(`the sidecar never saw ${cause ?? 'a good pass'}:\n${sidecar.result.stdout}`)
         );
       });
+    /** How many passes have ended, with that result or with any. */
+    const passes = async (result = '\\w+') => {
+      const counts = (await get('/metrics')).body.matchAll(
+        new RegExp(`^kubereach_passes_total{result="${result}"} (\\d+)`, 'gm'),
+      );
+      return [...counts].reduce((sum, [, count]) => sum + Number(count), 0);
+    };
+    const afterPasses = async (count, result = undefined) => {
+      const goal = (await passes(result)) + count;
+      await eventually(async () => (await passes(result)) >= goal, { everyMs: 20 });
+    };
     // A sidecar that a failed test leaves behind must not keep the run alive.
     const handles = [sidecar.child, sidecar.child.stdout, sidecar.child.stderr];
     for (const handle of handles) handle.unref();
@@ -155,6 +166,8 @@ export class Pod {
       get,
       diagnose,
       sees,
+      passes,
+      afterPasses,
       stop,
       [Symbol.asyncDispose]: stop,
     };

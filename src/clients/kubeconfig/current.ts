@@ -1,7 +1,7 @@
-import { type Fault, isFault } from '../../causes/fault.ts';
+import { type Fault, fault, isFault } from '../../causes/fault.ts';
 import { type ClientInput, type Server, serverUrl, type Target } from '../target.ts';
-import type { Kubeconfig } from './load.ts';
-import { type Selection, selectCurrent, toTarget } from './to-target.ts';
+import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
+import { type Selection, selectUser, toTarget } from './to-target.ts';
 
 export interface Reading {
   /** How this library's reading of the chosen cluster and user departs from the format's. */
@@ -25,4 +25,25 @@ export function currentTarget(
 
 export function withoutProxyUrl(selection: Selection): Selection {
   return { ...selection, cluster: { ...selection.cluster, 'proxy-url': undefined } };
+}
+
+/** The current context, for the clients that insist on one. */
+function selectCurrent(config: Kubeconfig, { step }: ClientInput): Selection | Fault {
+  if (!config.currentContext) {
+    return fault('client-config-invalid', [`${config.files.join(', ')} sets no current-context`], {
+      variant: 'missing-entry',
+    });
+  }
+  const context = findEntry(config.contexts, config.currentContext);
+  if (!context) return missingEntry(config, 'context', config.currentContext);
+  const cluster = findEntry(config.clusters, context.value.cluster);
+  if (!cluster) return missingEntry(config, 'cluster', context.value.cluster ?? '');
+  step(`context "${context.name}": cluster "${cluster.name}", user "${context.value.user ?? ''}"`);
+  return {
+    cluster: cluster.value,
+    ...selectUser(config, context.value.user),
+    source: 'kubeconfig',
+    origin: cluster.file,
+    namespace: context.value.namespace ?? undefined,
+  };
 }

@@ -2,14 +2,7 @@ import { type Fault, fault, isFault } from '../../causes/fault.ts';
 import { decodeBase64 } from '../../text/decode.ts';
 import { plainHttp } from '../fallback.ts';
 import { parseProxy } from '../proxy.ts';
-import {
-  type ClientInput,
-  type Material,
-  type Plugin,
-  parseServer,
-  type Server,
-  type Target,
-} from '../target.ts';
+import { type Material, type Plugin, parseServer, type Server, type Target } from '../target.ts';
 import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
 import type { Cluster, User } from './schema.ts';
 
@@ -22,27 +15,6 @@ export interface Selection extends Pick<Target, 'source' | 'origin' | 'namespace
 }
 
 const DATA_FIELDS = ['certificate-authority-data', 'client-certificate-data', 'client-key-data'] as const;
-
-/** The current context, for the clients that insist on one. */
-export function selectCurrent(config: Kubeconfig, { step }: ClientInput): Selection | Fault {
-  if (!config.currentContext) {
-    return fault('client-config-invalid', [`${config.files.join(', ')} sets no current-context`], {
-      variant: 'missing-entry',
-    });
-  }
-  const context = findEntry(config.contexts, config.currentContext);
-  if (!context) return missingEntry(config, 'context', config.currentContext);
-  const cluster = findEntry(config.clusters, context.value.cluster);
-  if (!cluster) return missingEntry(config, 'cluster', context.value.cluster ?? '');
-  step(`context "${context.name}": cluster "${cluster.name}", user "${context.value.user ?? ''}"`);
-  return {
-    cluster: cluster.value,
-    ...selectUser(config, context.value.user),
-    source: 'kubeconfig',
-    origin: cluster.file,
-    namespace: context.value.namespace ?? undefined,
-  };
-}
 
 /** No client minds a missing user: it goes on without credentials. */
 export function selectUser(

@@ -1,69 +1,18 @@
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { type Fault, fault } from '../causes/fault.ts';
 import { type Outcome, passed } from '../checks/outcome.ts';
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
-import { asBlock } from '../manifests/splice.ts';
+import { asBlock } from '../manifests/block.ts';
 import { type Container, isWithin, type PodSpec } from '../manifests/workload.ts';
 import { plural } from '../text/words.ts';
 import { resolveInRoot } from '../view/rooted-path.ts';
-
-/** Each program, and its section in kubeadm's configuration. etcd has no extraVolumes. */
-const COMPONENTS = new Map([
-  ['kube-apiserver', 'apiServer'],
-  ['kube-controller-manager', 'controllerManager'],
-  ['kube-scheduler', 'scheduler'],
-  ['etcd', undefined],
-]);
+import { COMPONENTS, type Component } from './component.ts';
 
 /** Flags that name a file to read. Logs are created, and --runtime-config is no file. */
 const READS_FILE = /^--(?!log[-_]file$|runtime-config$).*(file|config|-certificate|-key)$/;
 const TAKES_SEVERAL =
   /^--(service-account-(key-file|issuer)|tls-sni-cert-key|authorization-mode|runtime-config|oidc-required-claim|requestheader-extra-headers-prefix|vmodule|.*(?<!addres)s)$/;
-/** What may stand before the program on a command line. */
-const WRAPPER = /^-|^$|^\w+=|(^|\/)(sh|bash|env|tini|hyperkube|go-runner|kube-log-runner)$/;
 const IN_IMAGE = '/etc/ssl/certs/ca-certificates.crt';
-
-export interface Component {
-  program: string;
-  container: Container;
-  /** Every value of every flag, in order. */
-  flags: Map<string, string[]>;
-}
-
-export function findComponent(spec: PodSpec): Component | undefined {
-  for (const container of spec.containers) {
-    const given = [...(container.command ?? []), ...(container.args ?? [])];
-    // Some installers wrap the command in a shell.
-    const words = given.includes('-c')
-      ? given.flatMap((word) => word.split(/[\s\\]+/)).map((word) => word.replace(/["']/g, ''))
-      : given;
-    const start = words.includes('exec')
-      ? words.indexOf('exec') + 1
-      : words.findIndex((word) => !WRAPPER.test(word));
-    if (!words[0]?.startsWith('-') && COMPONENTS.has(basename(words[start] ?? '')))
-      return { program: basename(words[start] ?? ''), container, flags: parseFlags(words.slice(start + 1)) };
-  }
-  return undefined;
-}
-
-/** Of the components, only a scheduler or controller manager with no kubeconfig goes the in-cluster way. */
-export function goesInCluster({ program, flags }: Component): boolean {
-  return /scheduler|controller-manager/.test(program) && !flags.has('--kubeconfig') && !flags.has('--config');
-}
-
-function parseFlags(words: string[]): Component['flags'] {
-  const flags = new Map<string, string[]>();
-  for (const [index, word] of words.entries()) {
-    const [, name, inline] = /^(--[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
-    const next = words[index + 1];
-    if (name)
-      flags.set(name, [
-        ...(flags.get(name) ?? []),
-        inline ?? (next?.startsWith('-') ? undefined : next) ?? 'true',
-      ]);
-  }
-  return flags;
-}
 
 /** Whether every file that a component's flags name is in a mount and, given the host's root, on the host. */
 export function checkFiles(

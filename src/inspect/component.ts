@@ -1,0 +1,56 @@
+import { basename } from 'node:path';
+import type { Container, PodSpec } from '../manifests/workload.ts';
+
+/** Each program, and its section in kubeadm's configuration. etcd has no extraVolumes. */
+export const COMPONENTS = new Map([
+  ['kube-apiserver', 'apiServer'],
+  ['kube-controller-manager', 'controllerManager'],
+  ['kube-scheduler', 'scheduler'],
+  ['etcd', undefined],
+]);
+
+/** What may stand before the program on a command line. */
+const WRAPPER = /^-|^$|^\w+=|(^|\/)(sh|bash|env|tini|hyperkube|go-runner|kube-log-runner)$/;
+
+/** A control-plane program, as a manifest starts it. */
+export interface Component {
+  program: string;
+  container: Container;
+  /** Every value of every flag, in order. */
+  flags: Map<string, string[]>;
+}
+
+export function findComponent(spec: PodSpec): Component | undefined {
+  for (const container of spec.containers) {
+    const given = [...(container.command ?? []), ...(container.args ?? [])];
+    // Some installers wrap the command in a shell.
+    const words = given.includes('-c')
+      ? given.flatMap((word) => word.split(/[\s\\]+/)).map((word) => word.replace(/["']/g, ''))
+      : given;
+    const start = words.includes('exec')
+      ? words.indexOf('exec') + 1
+      : words.findIndex((word) => !WRAPPER.test(word));
+    if (!words[0]?.startsWith('-') && COMPONENTS.has(basename(words[start] ?? '')))
+      return { program: basename(words[start] ?? ''), container, flags: parseFlags(words.slice(start + 1)) };
+  }
+  return undefined;
+}
+
+/** Of the components, only a scheduler or controller manager with no kubeconfig goes the in-cluster way. */
+export function goesInCluster({ program, flags }: Component): boolean {
+  return /scheduler|controller-manager/.test(program) && !flags.has('--kubeconfig') && !flags.has('--config');
+}
+
+function parseFlags(words: string[]): Component['flags'] {
+  const flags = new Map<string, string[]>();
+  for (const [index, word] of words.entries()) {
+    const [, name, inline] = /^(--[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const next = words[index + 1];
+    if (name)
+      flags.set(name, [
+        ...(flags.get(name) ?? []),
+        inline ?? (next?.startsWith('-') ? undefined : next) ?? 'true',
+      ]);
+  }
+  return flags;
+}
