@@ -1,5 +1,5 @@
 import { type Causes, ERRORS } from './cause.ts';
-import { AUTOMOUNT_FIX } from './files.ts';
+import { AUTOMOUNT_FIX, files } from './files.ts';
 
 export const client = {
   'client-localhost-fallback': {
@@ -18,6 +18,10 @@ export const client = {
           AUTOMOUNT_FIX,
           'Setting KUBERNETES_MASTER is not the cure: the client would still have no credentials.',
         ],
+      },
+      'no-ca': {
+        summary: 'The pod has no ca.crt, so the Java client falls back to localhost.',
+        fix: files['ca-missing'].fix,
       },
       override: {
         summary:

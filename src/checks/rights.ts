@@ -66,11 +66,11 @@ export async function review(api: Api, need: Need, { username, groups }: Subject
   return (isSuccess(reply) && decodeJson(reviewSchema, reply.body)?.status) || replyFault(reply, kind);
 }
 
-export function denial(missing: Need[], reasons: string[], { username }: Subject): Fault {
+export function denial(missing: Need[], reasons: string[], { username, groups }: Subject): Fault {
   const [first, ...rest] = groupByObject(missing).map(({ need, verbs }) =>
     describeNeed(need, verbs.join(',')),
   );
-  const isDefault = serviceAccountOf(username)?.account === 'default';
+  const account = serviceAccountOf(username)?.account;
   return fault(
     'permission-denied',
     [
@@ -78,9 +78,12 @@ export function denial(missing: Need[], reasons: string[], { username }: Subject
       ...rest.slice(0, EVIDENCE_LIMIT).map((right) => `Nor may it ${right}.`),
       rest.length > EVIDENCE_LIMIT && `The fix lists ${rest.length - EVIDENCE_LIMIT} more.`,
       ...reasons,
+      account &&
+        !groups &&
+        'If a binding should grant this already, `kubereach inspect` with the same --require finds the near miss.',
     ],
     {
-      variant: isDefault ? 'default-account' : undefined,
+      variant: account === 'default' ? 'default-account' : undefined,
       fix: [applyCommand(grantManifests(missing, username))],
     },
   );

@@ -34,8 +34,7 @@ export const java: Client = (input) => {
     return serviceAccountTarget(input);
   }
   step('no ca.crt: not in-cluster');
-  const noCa = fault('ca-missing', [
-    `${input.mount} has a token but no ca.crt, which is how this library knows a pod.`,
-  ]);
+  const evidence = [`${input.mount} has a token but no ca.crt, which is how this library knows a pod.`];
+  const noCa = fault('client-localhost-fallback', evidence, { variant: 'no-ca' });
   return localhost(input, 8080, isMounted(input, 'token') ? noCa : nothingConfigured(input));
 };

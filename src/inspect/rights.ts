@@ -1,6 +1,6 @@
 import { isFault, withEvidence } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
-import { checkRights, denial } from '../checks/rights.ts';
+import { checkRights, denial, type Subject as Reviewed } from '../checks/rights.ts';
 import type { Api } from '../rights/discovery.ts';
 import type { Requirement } from '../rights/requirement.ts';
 import { findResource, resolveNeeds } from '../rights/resolve.ts';
@@ -15,12 +15,7 @@ export async function checkRightsInCluster(
   requirements: Requirement[],
   api: Api,
 ): Promise<Outcome<true>> {
-  const { namespace } = subject;
-  const { outcome, missing } = await checkRights(api, requirements, {
-    username: usernameOf(subject),
-    namespace,
-    groups: groupsOf(namespace),
-  });
+  const { outcome, missing } = await checkRights(api, requirements, asReviewed(subject));
   if (!isFault(outcome) || missing.length === 0) return outcome;
   const unread: string[] = [];
   const misses = nearMisses(await findGrants(subject, unread), missing);
@@ -62,5 +57,9 @@ export async function checkRightsInFiles(
   );
   if (unseen) return skipped(`skipped: it depends on ${unseen.roleTitle}, which is not in the files`);
   const reasons = [...nearMisses(grants, missing), 'Only the bindings in these files were read.'];
-  return { ...denial(missing, reasons, { username: usernameOf(subject), namespace }), likely: true };
+  return { ...denial(missing, reasons, asReviewed(subject)), likely: true };
+}
+
+function asReviewed(subject: Subject): Reviewed {
+  return { username: usernameOf(subject), namespace: subject.namespace, groups: groupsOf(subject.namespace) };
 }

@@ -54,7 +54,8 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
         });
       });
     });
-    outgoing.end(body);
+    // With a string for a body, Node would encode the headers as UTF-8 a second time.
+    outgoing.end(body && Buffer.from(body));
     return () => socket.destroy();
   });
 }

@@ -24,6 +24,13 @@ const ALIAS_LIMIT = 10_000;
 const EXPANSION_LIMIT = 50;
 const TOO_FAR = 'its aliases expand too far';
 
+/** What copying from a page leaves behind. The parser's own words would not lead anyone to it. */
+const PASTED_IN: [RegExp, string][] = [
+  [/\u00a0/, 'it has a non-breaking space, where a plain one belongs'],
+  [/^```/, 'it is a Markdown code fence'],
+  [/^\s*\/\//, 'a comment must start with #, not //'],
+];
+
 /** Kubernetes reads YAML 1.1 (`0400` is octal, `on` is true), but has no dates and no base-60 numbers. */
 function asKubernetesReads(tags: Tags): Tags {
   const kept = tags.filter(
@@ -60,8 +67,15 @@ export function parseYaml(text: string): YamlDocument[] {
   });
   return trees.map((tree) => {
     const [error] = tree.errors;
-    // After a colon the library quotes the source, which may be a secret.
-    if (error) throw new YamlError(lineAt(error.pos[0]), error.message.replace(/: .*/s, ''));
+    if (error) {
+      const at = lineAt(error.pos[0]);
+      const source = text.slice(lineCounter.lineStarts[at - 1], lineCounter.lineStarts[at]);
+      // After a colon the library quotes the source, which may be a secret.
+      throw new YamlError(
+        at,
+        PASTED_IN.find(([mark]) => mark.test(source))?.[1] ?? error.message.replace(/: .*/s, ''),
+      );
+    }
     const line = lineAt(tree.contents?.range[0] ?? tree.range[0]);
     const value = toValue(tree, line);
     // Aliases share their value, so a bomb goes off only in whoever walks it. It is weighed first.

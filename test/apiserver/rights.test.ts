@@ -35,7 +35,11 @@ scenario(
 test('a denial lists only what is missing, and a second grant keeps the first', async () => {
   const args = requiring('list,watch,delete configmaps');
   const report = await case3.check(args);
-  assertCause(report, 'permission-denied/default-account', /^\S+ may not delete configmaps in case-3$/);
+  assertCause(
+    report,
+    'permission-denied/default-account',
+    /^\S+ may not delete configmaps in case-3\n.*`kubereach inspect`.*$/,
+  );
   await server.paste(report.cause.fix.at(-1));
   await turnsGreen(case3, args);
 });
@@ -64,7 +68,7 @@ test('names, scopes and subresources resolve as in kubectl', async () => {
   const report = await pod.check(args);
   assertCause(report, 'permission-denied', /shop:operator/);
   assert.deepEqual(
-    report.cause.evidence.map((line) => line.replace(/^(\S+ may not|Nor may it) |\.$/g, '')),
+    report.cause.evidence.slice(0, -1).map((line) => line.replace(/^(\S+ may not|Nor may it) |\.$/g, '')),
     Object.values(cases),
   );
   assert.deepEqual(

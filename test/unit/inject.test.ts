@@ -302,6 +302,8 @@ for (const [text, args, complaint] of [
     [],
     /line 2: the kind is "deployment", which Kubernetes spells Deployment/,
   ],
+  ['kind:\u00a0Pod\nspec: {}\n', [], /line 1: it has a non-breaking space/],
+  ['```yaml\nkind: Pod\n```\n', [], /line 1: it is a Markdown code fence/],
   ['just some words', [], /line 1: this is not a Kubernetes object/],
   [BOMB, [], /aliases expand too far/],
   [`a: &a ${'x'.repeat(100_000)}\nb: [${Array(5000).fill('*a')}]`, [], /aliases expand too far/],
