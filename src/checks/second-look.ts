@@ -1,9 +1,8 @@
 import { hostPort } from '../probe/address.ts';
 import type { Attempt, Probed } from '../probe/attempt.ts';
-import { type Connected, dial, type Route } from '../probe/dial.ts';
+import { type Connected, dial, isAcceptable, type Route } from '../probe/dial.ts';
 import type { Reply } from '../probe/http.ts';
 import { Session } from '../probe/session.ts';
-import { isVerified } from '../probe/tls.ts';
 import { isFromApiserver } from './reply.ts';
 
 /** A probe that only adds evidence gets this long, so that it cannot hold up the verdict. */
@@ -32,6 +31,5 @@ export async function describeReachability(route: Route, attempt: Attempt): Prom
 /** Whether a route ends at a server that its CA vouches for. */
 export async function reachesTrustedServer(route: Route, attempt: Attempt): Promise<boolean> {
   const dialled = await dial(route, attempt);
-  if ('error' in dialled) return false;
-  return !dialled.handshake || isVerified(dialled.handshake) || Boolean(route.tls?.insecure);
+  return !('error' in dialled) && isAcceptable(dialled, route);
 }

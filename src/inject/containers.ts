@@ -2,7 +2,7 @@ import { VERSION } from '../version.ts';
 import type { Mirror } from './mirror.ts';
 
 export const GATE = 'kubereach-wait';
-export const SIDECAR = 'kubereach';
+const SIDECAR = 'kubereach';
 export const DEFAULT_IMAGE = `kubereach:${VERSION}`;
 
 /** From docs/performance.md. The sidecar's memory limit leaves room for a `kubereach check` beside it. */

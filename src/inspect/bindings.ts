@@ -18,6 +18,7 @@ type Rule = z.infer<typeof ruleSchema>;
 /** A binding that names the account, or nearly does. */
 export interface Grant {
   title: string;
+  roleKind: 'Role' | 'ClusterRole';
   roleTitle: string;
   /** Where it applies; `''` is everywhere. */
   scope: string;
@@ -65,6 +66,7 @@ export async function findGrants(subject: Subject, unread: string[]): Promise<Gr
     if (!names && !namesake) continue;
     grants.push({
       title: `The ${kind} ${metadata.name}${scope && ` in ${scope}`}`,
+      roleKind: roleRef.kind,
       roleTitle: `the ${roleRef.kind} ${roleRef.name}`,
       scope,
       namesInstead: names
@@ -113,11 +115,9 @@ export function covers({ role }: Grant, need: Need): boolean {
 /** Bindings that look meant to grant what is missing, and why they do not. */
 export function nearMisses(grants: Grant[], missing: Need[]): string[] {
   return grants.flatMap((grant) => {
-    const { title, roleTitle, namesInstead, role } = grant;
+    const { title, roleKind, roleTitle, namesInstead, role } = grant;
     if ('unknown' in role)
-      return namesInstead || !roleTitle.startsWith('the Role')
-        ? []
-        : [`${title} names ${roleTitle}, but ${role.unknown}.`];
+      return namesInstead || roleKind !== 'Role' ? [] : [`${title} names ${roleTitle}, but ${role.unknown}.`];
     if (role.items.length === 0)
       return namesInstead ? [] : [`${title} names ${roleTitle}, which does not exist.`];
     const need = missing.find((candidate) => covers(grant, candidate));

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { CATALOGUE, isCode } from '../causes/catalogue.ts';
 import type { Fault } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
+import { GATE } from '../inject/containers.ts';
 import { shaped } from '../manifests/read.ts';
 import { shellWord } from '../text/printable.ts';
 import type { Subject } from './subject.ts';
@@ -40,7 +41,7 @@ export function checkGate({ workload, namespace }: Subject): Outcome<true> {
     };
     return exitCode === 0 ? passed(`${name} failed open`, found) : found;
   }
-  const gate = statuses.find(({ name }) => name === 'kubereach-wait');
+  const gate = statuses.find(({ name }) => name === GATE);
   if (!gate) return skipped('the pod has none');
   const exitCode = gate.state?.terminated?.exitCode;
   return exitCode === 0

@@ -52,7 +52,7 @@ export async function checkRightsInFiles(
   const unseen = own.find(
     (grant) =>
       'unknown' in grant.role &&
-      grant.roleTitle.includes('ClusterRole') &&
+      grant.roleKind === 'ClusterRole' &&
       missing.every((need) => appliesTo(grant, need)),
   );
   if (unseen) return skipped(`skipped: it depends on ${unseen.roleTitle}, which is not in the files`);

@@ -17,7 +17,7 @@ const probe = z.nullish(z.record(z.string(), z.unknown()));
 
 /** Labels and annotations. A value that is not a string is Kubernetes' to refuse, not ours. */
 export const labelsSchema = z.nullish(z.record(z.string(), z.coerce.string()));
-export const metadataSchema = z.nullish(
+const metadataSchema = z.nullish(
   z.object({
     name: text,
     namespace: text,

@@ -5,7 +5,7 @@ import type { Address } from './address.ts';
 import type { Attempt, ProbeError } from './attempt.ts';
 import { resolveHost } from './dns.ts';
 import { connectTcp } from './tcp.ts';
-import { type Handshake, handshake, type TlsSettings } from './tls.ts';
+import { type Handshake, handshake, isVerified, type TlsSettings } from './tls.ts';
 import { openTunnel, type ProxyServer } from './tunnel.ts';
 
 /** Everything needed to open a connection. */
@@ -34,6 +34,11 @@ export type Dialled = (Connected | Interrupted) & {
   addresses: string[];
   durationMs: Partial<Record<Phase, number>>;
 };
+
+/** Whether a connection meets its route's own demands: verified, or with no TLS or no verification asked for. */
+export function isAcceptable({ handshake: secured }: Connected, { tls }: Route): boolean {
+  return !secured || isVerified(secured) || Boolean(tls?.insecure);
+}
 
 /** Opens a new connection, one phase after another. */
 export async function dial(route: Route, attempt: Attempt): Promise<Dialled> {

@@ -2,9 +2,8 @@ import { SECOND, sleep } from '../text/time.ts';
 import { VERSION } from '../version.ts';
 import { hostPort } from './address.ts';
 import { type Attempt, failed, type Probed } from './attempt.ts';
-import { type Connected, dial, type Route } from './dial.ts';
+import { type Connected, dial, isAcceptable, type Route } from './dial.ts';
 import { exchange, type HttpRequest, type Reply, retryAfterMs } from './http.ts';
-import { isVerified } from './tls.ts';
 import { proxyHeaders } from './tunnel.ts';
 
 export interface SessionSettings {
@@ -68,7 +67,7 @@ export class Session {
     }
     const { socket, handshake } = this.#connection;
     const { route, pathPrefix, credentials } = this.#settings;
-    if (handshake && !isVerified(handshake) && !route.tls?.insecure && Object.keys(credentials).length > 0) {
+    if (!isAcceptable(this.#connection, route) && Object.keys(credentials).length > 0) {
       return failed('UNVERIFIED', 'a second connection met a certificate that cannot be verified');
     }
     const host = hostPort(route.server);

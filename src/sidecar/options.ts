@@ -2,7 +2,7 @@ import { type Address, isIp, parsePort, unbracketed } from '../probe/address.ts'
 import { choice, count, duration, type Option, readWith, toggle, withDefault } from '../settings/option.ts';
 
 /** An empty host is every address of both IP families; port 0 is any free port. */
-export function parseListen(text: string): Address | undefined {
+function parseListen(text: string): Address | undefined {
   const [, written = '', digits = ''] = /^(?:(\[.*\]|[^:]*):)?(\d+)$/.exec(text) ?? [];
   const host = unbracketed(written);
   const port = digits === '0' ? 0 : parsePort(digits);

@@ -88,7 +88,7 @@ function load(input: ClientInput, files: Files, overrides: Overrides): Selection
 }
 
 function configured(input: ClientInput, selection: Selection): Target | Fault {
-  const { cluster, user, origins } = selection;
+  const { user, origins } = selection;
   // client-go reads a server without a scheme as http when it decides whether to attach credentials.
   const target = toTarget(selection, 'http');
   if (isFault(target)) return target;
@@ -98,7 +98,7 @@ function configured(input: ClientInput, selection: Selection): Target | Fault {
   }
   // A token file wins over the token beside it only while it can be read.
   if (target.token && user.token && user.tokenFile && !input.view.kind(user.tokenFile)) {
-    return configured(input, { ...selection, cluster, user: { ...user, tokenFile: undefined } });
+    return configured(input, { ...selection, user: { ...user, tokenFile: undefined } });
   }
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
   // Only a token file is trimmed.
