@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { startApiserver } from '../support/apiserver.ts';
 import { base64, secondsFromNow, signingKey } from '../support/pki.ts';
+import { reservePort } from '../support/ports.ts';
 import { eventually } from '../support/run.ts';
 import { assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
-import { freePort } from '../support/servers.ts';
 
 const server = await startApiserver();
 const withEnv = (env) => async () => (await server.pod({ env })).check();
@@ -113,7 +113,9 @@ scenario(
   'with the apiserver down too',
   /only ca.crt, namespace[\s\S]*does not answer/,
   async () =>
-    (await server.pod({ token: null, env: { KUBERNETES_SERVICE_PORT: String(await freePort()) } })).check(),
+    (
+      await server.pod({ token: null, env: { KUBERNETES_SERVICE_PORT: String(await reservePort()) } })
+    ).check(),
 );
 
 scenario(

@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { createServer, request } from 'node:https';
 import { startApiserver, whileFrozen } from '../support/apiserver.ts';
 import { authority, base64, serving } from '../support/pki.ts';
+import { reservePort } from '../support/ports.ts';
 import { eventually } from '../support/run.ts';
 import { assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
-import { freePort, listen } from '../support/servers.ts';
+import { listen } from '../support/servers.ts';
 
 const server = await startApiserver();
 const pod = await server.pod();
@@ -25,7 +26,7 @@ scenario(
   'connection-refused/loopback',
   'nothing listens',
   /refused the connection[\s\S]*listens on: /,
-  async () => onPort(await freePort()),
+  async () => onPort(await reservePort()),
 );
 scenario('not-tls', "etcd's port", /does answer plain HTTP/, () => onPort(server.etcd.port));
 scenario(

@@ -6,9 +6,10 @@ import { startApiserver } from '../support/apiserver.ts';
 import { daemon } from '../support/cleanup.ts';
 import { deployment } from '../support/manifests.ts';
 import { authority, serving } from '../support/pki.ts';
+import { reservePort } from '../support/ports.ts';
 import { BIN, eventually, output, ROOT } from '../support/run.ts';
 import { kubeconfig } from '../support/scenario.ts';
-import { freePort, splice, tcpServer } from '../support/servers.ts';
+import { splice, tcpServer } from '../support/servers.ts';
 import { budget, cpuMs, median, openSockets, privateMiB, show, timed } from './measure.ts';
 
 const NODE = process.execPath;
@@ -73,7 +74,7 @@ async function opening() {
 
 async function blackbox() {
   const http = { bearer_token_file: `${pod.mount}/token`, tls_config: { ca_file: `${pod.mount}/ca.crt` } };
-  const port = await freePort();
+  const port = await reservePort();
   const flags = [
     `--config.file=${pod.write('blackbox.yaml', { modules: { api: { prober: 'http', http } } })}`,
     `--web.listen-address=127.0.0.1:${port}`,

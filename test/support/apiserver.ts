@@ -8,13 +8,13 @@ import { connect } from 'node:tls';
 import { daemon, scratch } from './cleanup.ts';
 import { authority, claimsOf, serving, signingKey } from './pki.ts';
 import { Pod } from './pod.ts';
+import { reservePort } from './ports.ts';
 import { eventually, output } from './run.ts';
-import { freePort } from './servers.ts';
 
 export const ISSUER = 'https://kubernetes.default.svc.cluster.local';
 
 async function startEtcd() {
-  const [port, peerPort] = [await freePort(), await freePort()];
+  const [port, peerPort] = [await reservePort(), await reservePort()];
   const url = `http://127.0.0.1:${port}`;
   const flags = [
     '--data-dir',
@@ -44,7 +44,7 @@ export async function startApiserver({
     program,
     flags,
     ca,
-    port: port ?? (await freePort()),
+    port: port ?? (await reservePort()),
     etcd: sibling?.etcd ?? (await startEtcd()),
     key: sibling?.key ?? signingKey(),
     ownCertificate: await serving(ca),

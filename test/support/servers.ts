@@ -19,12 +19,6 @@ export async function listen(server, port = 0, host = '127.0.0.1') {
 
 export const tcpServer = (onSocket, ...where) => listen(createServer(onSocket), ...where);
 
-export async function freePort() {
-  const server = await tcpServer();
-  await server.stop();
-  return server.port;
-}
-
 /** Joins a socket to a server, as kube-proxy or a load balancer would. */
 export function splice(socket, { host, port }, head = undefined) {
   const upstream = connect(port, host).unref();
