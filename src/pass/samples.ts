@@ -6,6 +6,8 @@ import type { Pass } from './pass.ts';
 import { runPass } from './run.ts';
 import type { PassSettings } from './settings.ts';
 
+type Outcomes = Map<string, { code: string; times: number; example: string }>;
+
 /**
  * Repeats a pass on fresh connections and groups the outcomes, to catch a fault that comes and goes.
  * The last pass is the one reported; where the outcomes differ, it carries them as a warning.
@@ -16,31 +18,33 @@ export async function runSamples(
   conclude: (pass: Pass) => Promise<void>,
 ): Promise<Report> {
   const chores = new Chores();
-  const outcomes = new Map<string, { times: number; example: string }>();
-  let backOff = false;
-  const tally = async (pass: Pass): Promise<void> => {
-    const { cause } = pass.chain.draft;
-    const outcome = [cause?.code ?? 'ok', pass.handshake && nameCertificate(pass.handshake.chain[0])]
-      .filter(Boolean)
-      .join(', from ');
-    const times = (outcomes.get(outcome)?.times ?? 0) + 1;
-    outcomes.set(outcome, { times, example: cause ? `: ${cause.evidence[0]}` : '' });
-    backOff ||= pass.toldToWait === true;
-  };
-  for (let left = count; left > 1 && !backOff; left--) await runPass(settings, { chores, conclude: tally });
+  const outcomes: Outcomes = new Map();
+  for (let made = 1; ; made++) {
+    let isLast = made === count;
+    const report = await runPass(settings, {
+      chores,
+      conclude: async (pass) => {
+        tally(outcomes, pass);
+        // A server that has asked for a pause gets no further pass.
+        isLast ||= pass.toldToWait === true;
+        if (!isLast) return;
+        if (new Set([...outcomes.values()].map(({ code }) => code)).size > 1) {
+          const evidence = [...outcomes].map(
+            ([outcome, { times, example }]) => `${times} of ${made}: ${outcome}${example}`,
+          );
+          pass.chain.draft.warnings.push(fault('intermittent-failures', evidence));
+        }
+        await conclude(pass);
+      },
+    });
+    if (isLast) return report;
+  }
+}
 
-  return runPass(settings, {
-    chores,
-    conclude: async (pass) => {
-      await tally(pass);
-      const groups = [...outcomes];
-      const total = groups.reduce((sum, [, { times }]) => sum + times, 0);
-      const evidence = groups.map(
-        ([outcome, { times, example }]) => `${times} of ${total}: ${outcome}${example}`,
-      );
-      const codes = new Set(groups.map(([outcome]) => outcome.split(',')[0]));
-      if (codes.size > 1) pass.chain.draft.warnings.push(fault('intermittent-failures', evidence));
-      await conclude(pass);
-    },
-  });
+function tally(outcomes: Outcomes, { chain, handshake }: Pass): void {
+  const { cause } = chain.draft;
+  const code = cause?.code ?? 'ok';
+  const outcome = handshake ? `${code}, from ${nameCertificate(handshake.chain[0])}` : code;
+  const times = (outcomes.get(outcome)?.times ?? 0) + 1;
+  outcomes.set(outcome, { code, times, example: cause ? `: ${cause.evidence[0]}` : '' });
 }

@@ -243,3 +243,12 @@ test('the token is not sent over plain HTTP', async () => {
   assert.equal(requests.length, 3);
   assertNoCredentials(requests);
 });
+
+test('--samples makes no further pass once the server has asked for a pause', async () => {
+  const busy = await startStandIn({
+    intercept: (_, response) =>
+      answer(response, 429, status(429, 'Too many requests'), { 'retry-after': '60' }),
+  });
+  assertCause(await (await busy.pod()).check(['--samples', '5']), 'throttled', /Retry-After: 60/);
+  assert.equal(busy.requests.length, 1);
+});
