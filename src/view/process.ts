@@ -23,12 +23,11 @@ export function processView(entry: ProcessEntry): View | undefined {
   const cwd = processLink(pid, 'cwd');
   if (environ === undefined || cwd === undefined) return undefined;
 
-  const locateOnce = (path: string): RootedPath =>
+  const locate = (path: string): RootedPath =>
     resolveInRoot(`/proc/${pid}/root`, resolve(cwd, path), (folder) => permits(entry, folder, ENTER));
-  // A second look, in case the kubelet swapped the volume's `..data` link in mid-walk.
-  const locate = (path: string): RootedPath => {
-    const first = locateOnce(path);
-    return 'stopped' in first ? locateOnce(path) : first;
+  const at = <Result>(path: string, use: (real: string) => Result): Result | undefined => {
+    const found = locate(path);
+    return 'path' in found ? use(found.path) : undefined;
   };
   const read = (path: string, limit: number): FileRead => {
     const found = locate(path);
@@ -46,19 +45,20 @@ export function processView(entry: ProcessEntry): View | undefined {
     uid,
     gid,
     process: { pid, name, argv, sharesNetwork: processLink(pid, 'ns/net') === processLink('self', 'ns/net') },
-    read: (path, limit) => {
-      const first = read(path, limit);
-      return 'bytes' in first ? first : read(path, limit);
-    },
-    kind: (path) => {
-      const found = locate(path);
-      return 'path' in found ? own.kind(found.path) : undefined;
-    },
-    list: (directory) => {
-      const found = locate(directory);
-      return 'path' in found ? own.list(found.path) : [];
-    },
+    read: (path, limit) =>
+      lookTwice(
+        () => read(path, limit),
+        (file) => 'bytes' in file,
+      ),
+    kind: (path) => lookTwice(() => at(path, own.kind), Boolean),
+    list: (directory) => at(directory, own.list) ?? [],
   };
+}
+
+/** A miss gets a second look, in case the kubelet swapped the volume's `..data` link in mid-walk. */
+function lookTwice<Result>(look: () => Result, isHit: (result: Result) => boolean): Result {
+  const first = look();
+  return isHit(first) ? first : look();
 }
 
 export function parseEnviron(environ: string): Environment {
