@@ -1,95 +1,69 @@
-import { ApiException, KubeConfig, KubernetesObjectApi } from '@kubernetes/client-node';
-import { serverUrl } from '../clients/target.ts';
+import {
+  ApiException,
+  createConfiguration,
+  KubernetesObjectApi,
+  ResponseContext,
+  ServerConfiguration,
+  wrapHttpLibrary,
+} from '@kubernetes/client-node';
 import { API_VERSIONS } from '../manifests/kinds.ts';
 import { manifestOf } from '../manifests/read.ts';
-import type { Pass } from '../pass/pass.ts';
-import { Attempt, failed } from '../probe/attempt.ts';
-import type { ProxyServer } from '../probe/tunnel.ts';
-import { proxyUrl } from '../probe/tunnel.ts';
+import type { Session } from '../probe/session.ts';
 import { messageOf } from '../text/printable.ts';
-import { describeQuery, type Source } from './source.ts';
+import { describeQuery, type Query, type Source } from './source.ts';
+
+const LIST_LIMIT = 256 << 20;
 
 /**
- * Hands client-node the server and credentials of a pass that succeeded. Its own loader reads
- * kubeconfigs differently from kubectl, and falls back to localhost:8080.
+ * client-node speaks the API, but over our connections. Its own would read the kubeconfig, verify and
+ * impersonate differently from kubectl, and so from the pass that came before.
  */
-export function kubeConfigOf({ target, trust, credentials }: Pass): KubeConfig {
-  if (!target) throw new Error('the pass has no target');
-  const encoded = (pem: string | undefined): string | undefined => pem && Buffer.from(pem).toString('base64');
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    {
-      name: 'cluster',
-      server: serverUrl(target.server),
-      caData: encoded(trust?.pem),
-      tlsServerName: target.serverName,
-      proxyUrl: target.proxy && withLogin(target.proxy),
-      // client-node takes an http server, such as kubectl proxy, only with this set. No credentials go to one.
-      skipTLSVerify: Boolean(target.insecure) || target.server.scheme === 'http',
+function objectApi(newSession: () => Session): KubernetesObjectApi {
+  const httpApi = wrapHttpLibrary({
+    async send(request) {
+      const { pathname, search } = new URL(request.getUrl());
+      const reply = await newSession().get(pathname + search, { limit: LIST_LIMIT });
+      if ('error' in reply) throw new Error(reply.error.message);
+      // An error's body is never read, and need not be JSON.
+      const type = reply.status < 300 ? 'application/json' : 'text/plain';
+      const body = {
+        text: async () => reply.body,
+        binary: async () => Buffer.from(reply.body),
+        stream: () => null,
+      };
+      return new ResponseContext(reply.status, { 'content-type': type }, body);
     },
-    {
-      name: 'user',
-      token: credentials?.token?.value,
-      certData: encoded(credentials?.certificate?.cert),
-      keyData: encoded(credentials?.certificate?.key),
-      impersonateUser: target.impersonate?.user,
-      ...target.basic,
-    },
+  });
+  return new KubernetesObjectApi(
+    createConfiguration({ baseServer: new ServerConfiguration('http://unused', {}), httpApi }),
   );
-  return config;
 }
 
-function withLogin(proxy: ProxyServer): string {
-  const login =
-    proxy.login && `${encodeURIComponent(proxy.login.username)}:${encodeURIComponent(proxy.login.password)}@`;
-  return proxyUrl(proxy).replace('://', `://${login ?? ''}`);
-}
-
-export function clusterSource(config: KubeConfig, timeoutMs: number): Source {
-  const api = KubernetesObjectApi.makeApiClient(config);
+export function clusterSource(newSession: () => Session): Source {
+  const api = objectApi(newSession);
   return {
     async find(query) {
-      const { kind, name, namespace, labelSelector } = query;
-      const apiVersion = API_VERSIONS[kind];
-      const fetchItems = async (): Promise<object[]> =>
-        name
-          ? [await api.read({ apiVersion, kind, metadata: { name, namespace } })]
-          : (
-              await api.list(
-                apiVersion,
-                kind,
-                namespace,
-                undefined,
-                undefined,
-                undefined,
-                undefined,
-                labelSelector,
-              )
-            ).items;
-      const result = await new Attempt(timeoutMs, timeoutMs).phase<{ objects: object[] }>((settle) => {
-        fetchItems().then(
-          (objects) => settle({ objects }),
-          (error) =>
-            settle(
-              error instanceof ApiException
-                ? failed(String(error.code), `HTTP ${error.code}`)
-                : failed('FAILED', messageOf(error)),
-            ),
-        );
-        return () => {};
-      });
       const what = describeQuery(query);
-      if ('objects' in result)
-        return {
-          items: result.objects.flatMap((object) => manifestOf(what, { ...object, apiVersion, kind })),
-        };
-      if (result.error.code === '404') return { items: [] };
-      return {
-        unknown:
-          result.error.code === '403'
-            ? `you may not read ${what}`
-            : `${what} could not be read (${result.error.message})`,
-      };
+      try {
+        return { items: (await fetchObjects(api, query)).map((object) => manifestOf(what, object)) };
+      } catch (error) {
+        const status = error instanceof ApiException ? error.code : undefined;
+        if (status === 404) return { items: [] };
+        if (status === 403) return { unknown: `you may not read ${what}` };
+        return { unknown: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})` };
+      }
     },
   };
+}
+
+async function fetchObjects(
+  api: KubernetesObjectApi,
+  { kind, name, namespace, labelSelector }: Query,
+): Promise<{ apiVersion: string; kind: string }[]> {
+  const apiVersion = API_VERSIONS[kind];
+  const none = undefined;
+  const objects = name
+    ? [await api.read({ apiVersion, kind, metadata: { name, namespace } })]
+    : (await api.list(apiVersion, kind, namespace, none, none, none, none, labelSelector)).items;
+  return objects.map((object) => ({ ...object, apiVersion, kind }));
 }

@@ -18,7 +18,7 @@ import { checkGate } from './gate-message.ts';
 import type { InspectSettings } from './options.ts';
 import { checkRightsInCluster } from './rights.ts';
 
-const REVIEWS_LIMIT_MS = 2 * MINUTE;
+const LOOKUPS_LIMIT_MS = 2 * MINUTE;
 
 export async function inspectCluster(
   reference: Reference,
@@ -36,15 +36,15 @@ export async function inspectCluster(
   // If the operator cannot use the apiserver either, that is the finding.
   if (report.cause || !pass?.connection || !pass.view) return report;
 
-  const { clusterSource, kubeConfigOf } = await import('./cluster-source.ts');
-  const config = kubeConfigOf(pass);
-  const source = clusterSource(config, requestTimeout);
+  const { connection } = pass;
+  const attempt = new Attempt(requestTimeout, LOOKUPS_LIMIT_MS);
+  const newSession = (): Session => new Session(connection, attempt);
+  const source = (await import('./cluster-source.ts')).clusterSource(newSession);
   const inPod =
     pass.target?.source === 'in-cluster' ? podNamespace(pass.view, DEFAULT_MOUNT, undefined) : undefined;
   const namespace = pass.target?.namespace ?? inPod ?? 'default';
   const { workload, detail } = await findWorkload(source, reference, namespace);
   const live = workload.manifest.kind === 'Pod';
-  const api = new Session(pass.connection, new Attempt(requestTimeout, REVIEWS_LIMIT_MS));
 
   const chain = new Chain<string>([]);
   chain.record('workload', passed(detail), 0);
@@ -54,12 +54,12 @@ export async function inspectCluster(
     container,
     live,
     more: {
-      rights: requirements.length > 0 && ((about) => checkRightsInCluster(about, requirements, api)),
+      rights: requirements.length > 0 && ((about) => checkRightsInCluster(about, requirements, newSession())),
       gate: live && checkGate,
       'port-forward':
         port !== undefined &&
         (async (about) =>
-          (await import('./port-forward.ts')).checkPortForward(about, port, config, requestTimeout)),
+          (await import('./port-forward.ts')).checkPortForward(about, port, newSession(), requestTimeout)),
     },
   });
   return buildReport({

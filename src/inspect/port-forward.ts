@@ -1,9 +1,10 @@
 import { PassThrough } from 'node:stream';
-import { type KubeConfig, PortForward } from '@kubernetes/client-node';
+import { KubeConfig, PortForward } from '@kubernetes/client-node';
 import { fault } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
 import { valueAt } from '../manifests/read.ts';
 import { Attempt, failed, type Probed } from '../probe/attempt.ts';
+import type { Opened, Session } from '../probe/session.ts';
 import { span } from '../text/time.ts';
 import type { Subject } from './subject.ts';
 
@@ -13,7 +14,7 @@ const KNOCK = 'HEAD / HTTP/1.0\r\n\r\n';
 export async function checkPortForward(
   subject: Subject,
   port: number,
-  config: KubeConfig,
+  session: Session,
   timeoutMs: number,
 ): Promise<Outcome<true>> {
   const { workload, namespace, live } = subject;
@@ -21,7 +22,17 @@ export async function checkPortForward(
   if (!live || phase !== 'Running')
     return skipped(`skipped: ${live ? `the pod is ${phase}` : 'it has no pod'}`);
 
-  const { opened, result } = await forward(config, namespace, workload.metadata.name ?? '', port, timeoutMs);
+  const connection = await session.open('');
+  if ('error' in connection)
+    return skipped(`skipped: no new connection could be made (${connection.error.message})`);
+
+  const { opened, result } = await forward(
+    over(connection),
+    namespace,
+    workload.metadata.name ?? '',
+    port,
+    timeoutMs,
+  );
   if (!('error' in result)) return passed(`port ${port} answers through the node`);
   const { code, message } = result.error;
   const node = workload.spec.nodeName;
@@ -48,6 +59,17 @@ export async function checkPortForward(
     problem,
     'Plain API calls work, so the fault is between the apiserver and the pod.',
   ]);
+}
+
+/** Has client-node use a connection that is already secured, so that the stream goes the way that the pass did. */
+function over({ socket, headers, path }: Opened): KubeConfig {
+  const config = new KubeConfig();
+  const server = `http://unused${new URL(path, 'http://unused').pathname.replace(/\/$/, '')}`;
+  config.loadFromClusterAndUser({ name: 'cluster', server, skipTLSVerify: false }, { name: 'user' });
+  config.applyToHTTPSOptions = async (options) => {
+    Object.assign(options, { headers, createConnection: () => socket });
+  };
+  return config;
 }
 
 async function forward(

@@ -1,6 +1,8 @@
+import { Document } from 'yaml';
 import * as z from 'zod/mini';
 import { UsageError } from '../settings/usage-error.ts';
 import { describeMismatch } from '../text/decode.ts';
+import { separateJsonStream } from '../text/json-stream.ts';
 import { readYaml, type YamlDocument, YamlError } from '../text/yaml.ts';
 import { inputName, readInput } from '../view/read-input.ts';
 import { misspeltKind } from './kinds.ts';
@@ -26,12 +28,6 @@ export interface Manifest {
 
 export async function readManifestFile(path: string): Promise<ManifestFile> {
   return parseManifestFile(inputName(path), separateJsonStream(await readInput(path, MANIFEST_LIMIT)));
-}
-
-/** kubectl also takes JSON objects one after another, as jq prints them. YAML needs markers between them. */
-function separateJsonStream(text: string): string {
-  const separated = text.trimStart().startsWith('{') ? text.replace(/\}([ \t\r\n]*\n)\{/g, '}$1--- {') : text;
-  return separated === text ? text : separated.replace('{', '--- {');
 }
 
 export function parseManifestFile(name: string, text: string): ManifestFile {
@@ -70,9 +66,12 @@ export function manifestsIn(file: ManifestFile): Manifest[] {
   return file.documents.flatMap((document) => collect(document, document.value, []));
 }
 
-/** An object from the API, as though it had been read from a file. */
-export function manifestOf(name: string, object: unknown): Manifest[] {
-  return manifestsIn(parseManifestFile(name, JSON.stringify(object)));
+/** An object from the API, as though it had been read from a file. It has no text, which would be slow to parse. */
+export function manifestOf(name: string, object: { apiVersion: string; kind: string }): Manifest {
+  const value = JSON.parse(JSON.stringify(object));
+  const document = { tree: new Document() as Document.Parsed, value, line: 1, lineAt: () => 1 };
+  const file = { name, text: '', documents: [document] };
+  return { kind: object.kind, apiVersion: object.apiVersion, value, file, document, path: [] };
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { SECOND, sleep } from '../text/time.ts';
 import { VERSION } from '../version.ts';
 import { hostPort } from './address.ts';
@@ -15,6 +16,10 @@ export interface SessionSettings {
   /** How often a reply with a short `Retry-After` may be tried again, in all. */
   retries: number;
   onRetryAfter?: (delayMs: number) => void;
+}
+
+export interface Opened extends Pick<HttpRequest, 'path' | 'headers'> {
+  socket: Socket;
 }
 
 type RequestDetails = Partial<Pick<HttpRequest, 'headers' | 'limit'>>;
@@ -58,7 +63,8 @@ export class Session {
     return this.#send(request);
   }
 
-  async #sendOnce(request: HttpRequest): Promise<Probed<Reply>> {
+  /** A connection that is fit for the credentials, and what a request for `path` on it must say. */
+  async open(path: string): Promise<Probed<Opened>> {
     if (!this.#connection?.socket.writable) {
       const dialled = await dial(this.#settings.route, this.#attempt);
       if ('error' in dialled) return { error: dialled.error };
@@ -78,9 +84,15 @@ export class Session {
       'user-agent': `kubereach/${VERSION}`,
       ...(forwarder && proxyHeaders(forwarder)),
       ...(handshake && credentials),
-      ...request.headers,
     };
-    const path = (forwarder ? `http://${host}` : '') + pathPrefix + request.path;
+    return { socket, headers, path: (forwarder ? `http://${host}` : '') + pathPrefix + path };
+  }
+
+  async #sendOnce(request: HttpRequest): Promise<Probed<Reply>> {
+    const opened = await this.open(request.path);
+    if ('error' in opened) return opened;
+    const { socket, path } = opened;
+    const headers = { ...opened.headers, ...request.headers };
     const reused = this.#used;
     this.#used = true;
     const reply = await exchange(socket, { ...request, path, headers }, this.#attempt);

@@ -7,6 +7,7 @@ import { base64 } from '../support/pki.ts';
 import { MOUNT } from '../support/pod.ts';
 import { eventually, kubereach } from '../support/run.ts';
 import { assertCause, assertHealthy, kubeconfig, scenario, warningScenario } from '../support/scenario.ts';
+import { connectProxy } from '../support/servers.ts';
 
 const server = await startApiserver();
 const ADMIN = { env: { KUBECONFIG: server.kubeconfig } };
@@ -234,6 +235,24 @@ test('what the operator may not read is skipped and said, and nothing changes', 
     ['account', 'service', 'network-policy', 'rights'],
   );
   assert.equal(await contents(), before);
+});
+
+test("lookups go the way of the operator's own connection: its groups, its proxy, and a CA that Node alone would refuse", async () => {
+  const space = await given(web());
+  await server.kubectl(['create', 'role', 'pods', '--verb=get', '--resource=pods', '-n', space.name]);
+  await server.kubectl(['create', 'rolebinding', 'pods', '--role=pods', '--group=sre', '-n', space.name]);
+  const proxy = await connectProxy();
+  const config = kubeconfig(
+    {
+      server: server.url,
+      'certificate-authority-data': base64(server.ownCertificate.cert),
+      'proxy-url': `http://127.0.0.1:${proxy.port}`,
+    },
+    { token: server.adminToken, as: 'someone', 'as-groups': ['other', 'sre'] },
+  );
+  const path = (await server.pod()).write('config', config);
+  assertHealthy(await inspect(['web', '-n', space.name, '--kubeconfig', path]));
+  assert.ok(proxy.seen.length > 1);
 });
 
 test("a missing pod exits 2, and the operator's own broken kubeconfig is named", async () => {

@@ -332,7 +332,7 @@ for (const [text, args, complaint] of [
 
 test('several files, a BOM, UTF-16, lone CRs and a stream of JSON objects make one stream that kubectl reads', async () => {
   const folder = scratch();
-  writeFileSync(`${folder}/a.json`, `\ufeff${pod()}\n${pod()}`);
+  writeFileSync(`${folder}/a.json`, `\ufeff${pod()}\n${pod()}${pod()}`);
   writeFileSync(
     `${folder}/b.yaml`,
     Buffer.from(`\ufeff${stringify(deployment('web')).replaceAll('\n', '\r')}`, 'utf16le'),
@@ -341,5 +341,5 @@ test('several files, a BOM, UTF-16, lone CRs and a stream of JSON objects make o
   const read = await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'yaml', 'a=b'], {
     input: stdout,
   });
-  assert.equal(read.match(/name: kubereach-wait/g).length, 3);
+  assert.equal(read.match(/name: kubereach-wait/g).length, 4);
 });

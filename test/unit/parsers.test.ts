@@ -17,6 +17,7 @@ import { proxyUrl } from '../../src/probe/tunnel.ts';
 import { buildReport, emptyDraft } from '../../src/report/build.ts';
 import { renderTermination } from '../../src/report/termination.ts';
 import { parseRequirement } from '../../src/rights/requirement.ts';
+import { separateJsonStream } from '../../src/text/json-stream.ts';
 import { printable, shellWord } from '../../src/text/printable.ts';
 import { parseDuration } from '../../src/text/time.ts';
 import { parseYaml, YamlError } from '../../src/text/yaml.ts';
@@ -137,8 +138,33 @@ holds('of an environment, only what bears on API access is kept', fc.string(), (
   assert.deepEqual(parseEnviron(`PASSWORD=${value}\0KUBECONFIG=${value}\0junk\0`), { KUBECONFIG: value });
 });
 
+holds(
+  'JSON objects in a row are read back one by one, whatever is between and within them',
+  fc.array(
+    fc.dictionary(fc.string(), fc.string({ unit: fc.constantFrom(...'{}"\\ a') }), { noNullPrototype: true }),
+    { minLength: 1 },
+  ),
+  fc.constantFrom('', ' ', '\n', '\r\n  '),
+  fc.constantFrom(0, 2),
+  (objects, gap, indent) => {
+    const stream = objects.map((object) => JSON.stringify(object, null, indent)).join(gap);
+    assert.deepEqual(
+      parseYaml(separateJsonStream(stream)).map(({ value }) => value),
+      objects,
+    );
+  },
+);
+
 holds('no parser throws on anything', anything, (text) => {
-  for (const parse of [parseDuration, parseClaims, parseProxy, parseRequirement, parseBundle, parseEnviron])
+  for (const parse of [
+    parseDuration,
+    parseClaims,
+    parseProxy,
+    parseRequirement,
+    parseBundle,
+    parseEnviron,
+    separateJsonStream,
+  ])
     parse(text);
   parseServer(text, 'https');
   assert.ok(serverFromVariables({ KUBERNETES_SERVICE_HOST: text, KUBERNETES_SERVICE_PORT: text }, true));
