@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { type Fault, fault, isFault } from '../causes/fault.ts';
-import { describeMaterial, type Material, type Target } from '../clients/target.ts';
+import { describeMaterial, type Impersonation, type Material, type Target } from '../clients/target.ts';
 import type { Attempt } from '../probe/attempt.ts';
 import { distinguishedName, parseBundle } from '../probe/certificates.ts';
 import { basicAuthorization, type HttpRequest } from '../probe/http.ts';
@@ -52,11 +52,9 @@ export async function checkCredentials(
   if (certificate && isFault(certificate)) return certificate;
 
   const { basic, impersonate } = target;
-  const headers: Credentials['headers'] = {};
+  const headers = impersonate ? impersonationHeaders(impersonate) : {};
   if (token) headers.authorization = `Bearer ${token.value}`;
   else if (basic) headers.authorization = basicAuthorization(basic.username, basic.password);
-  if (impersonate) headers['impersonate-user'] = asHeader(impersonate.user);
-  if (impersonate?.groups.length) headers['impersonate-group'] = impersonate.groups.map(asHeader);
 
   const shown = [
     token && describeToken(token),
@@ -69,6 +67,15 @@ export async function checkCredentials(
     value,
     skipped: shown.length === 0,
   };
+}
+
+function impersonationHeaders({ user, uid, groups, extra }: Impersonation): Credentials['headers'] {
+  const values = Object.entries({ user: [user], uid: uid ? [uid] : [], group: groups });
+  for (const [key, value] of Object.entries(extra ?? {}))
+    values.push([`extra-${encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29')}`, value]);
+  return Object.fromEntries(
+    values.flatMap(([name, value]) => (value?.length ? [[`impersonate-${name}`, value.map(asHeader)]] : [])),
+  );
 }
 
 /** Node writes a header's characters as single bytes, where the server expects UTF-8. */

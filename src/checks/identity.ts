@@ -55,8 +55,9 @@ export async function checkIdentity(
   const username = reviewed ?? named?.[1];
   if (username === ANONYMOUS) return anonymous(reply, target, sent);
   if (named?.[2] === 'impersonate') {
+    const [, refused = 'what the refusal names'] = /^(\S+ ".*") is forbidden/.exec(refusal ?? '') ?? [];
     const fix = [
-      `Give ${username} the verb impersonate on ${target.impersonate?.user}, or stop acting as that user.`,
+      `Give ${username} the verb impersonate on ${refused}, or stop acting as ${target.impersonate?.user}.`,
     ];
     return fault('permission-denied', [refusal, describeTrace(reply)], { fix });
   }

@@ -46,6 +46,6 @@ function withDebugOverrides({ view: { env }, step }: ClientInput, target: Target
   return {
     ...target,
     ...(server && { server, origin, source: 'environment' }),
-    ...(user && { impersonate: { user, groups: env.KUBE_RS_DEBUG_IMPERSONATE_GROUP?.split(',') ?? [] } }),
+    ...(user && { impersonate: { user, groups: env.KUBE_RS_DEBUG_IMPERSONATE_GROUP?.split(',') } }),
   };
 }

@@ -14,6 +14,7 @@ const FIELDS = [
   'client-certificate',
   'client-key',
   'as',
+  'as-uid',
 ];
 const SWITCHES = ['insecure-skip-tls-verify', 'disable-compression'];
 const SELECTORS = ['kubeconfig', 'context', 'cluster', 'user', 'namespace', 'as-group', 'request-timeout'];
@@ -52,6 +53,7 @@ export const kubectl: Client = (input) => {
       'client-certificate': flags.last('client-certificate'),
       'client-key': flags.last('client-key'),
       as: flags.last('as'),
+      'as-uid': flags.last('as-uid'),
       'as-groups': flags.all('as-group'),
     },
     origins: {

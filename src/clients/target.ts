@@ -18,6 +18,13 @@ export interface ChosenProxy extends ProxyServer {
   bypass?: { variable: string; value: string };
 }
 
+export interface Impersonation {
+  user: string;
+  uid?: string | null;
+  groups?: string[] | null;
+  extra?: Record<string, string[] | null | undefined> | null;
+}
+
 export interface Plugin {
   command: string;
   args: string[];
@@ -45,7 +52,7 @@ export interface Target {
   basic?: { username: string; password: string };
   certificate?: { cert: Material; key: Material };
   plugin?: Plugin;
-  impersonate?: { user: string; groups: string[] };
+  impersonate?: Impersonation;
   proxy?: ChosenProxy;
   namespace?: string;
   /**

@@ -217,6 +217,7 @@ scenario(
   'acting as another',
   /cannot impersonate/,
   withConfig(kubeconfig(cluster, { ...robot, as: 'root' })),
+  ({ fix }) => assert.match(fix.at(-1), /Give robot the verb impersonate on users "root"/),
 );
 scenario(
   'token-malformed',
@@ -224,6 +225,33 @@ scenario(
   /ends in a line break/,
   withConfig(kubeconfig(cluster, { token: `${server.opaqueToken}\n` })),
 );
+
+for (const [acting, refused] of [
+  [{ 'as-uid': '7' }, /cannot impersonate resource "uids"/],
+  [
+    { 'as-user-extra': { 'example.org/team': ['sre'] } },
+    /cannot impersonate resource "userextras\/example.org\/team"/,
+  ],
+]) {
+  scenario('permission-denied', `acting with ${Object.keys(acting)}`, refused, async () => {
+    const rules = [{ apiGroups: [''], resources: ['users'], verbs: ['impersonate'], resourceNames: ['jo'] }];
+    const role = {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: { name: 'act-as-jo' },
+    };
+    await server.apply(
+      { ...role, rules },
+      {
+        ...role,
+        kind: 'ClusterRoleBinding',
+        roleRef: { kind: role.kind, name: 'act-as-jo' },
+        subjects: [{ kind: 'User', name: 'robot' }],
+      },
+    );
+    return withConfig(kubeconfig(cluster, { ...robot, as: 'jo', ...acting }))();
+  });
+}
 
 test('a name outside Latin-1 can be acted as', async () => {
   const report = await withConfig(kubeconfig(cluster, { token: server.adminToken, as: 'jürgen 山' }))();

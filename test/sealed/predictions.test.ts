@@ -121,6 +121,7 @@ const PARTICULAR = {
       ['--request-timeout', '0'],
       ['--as', 'jo'],
       ['--as-group', 'staff'],
+      ['--as-uid', '7'],
       ['--disable-compression'],
       ['-n', 'shop', '-v=1'],
       ['--token', 'token-of-flag'],

@@ -12,8 +12,10 @@ export function validate({ cluster, user, origins = {} }: Selection, view: View)
     const both = `${name('token')} and ${name(user.username ? 'username' : 'password')} are both set`;
     return fault('client-config-invalid', [both], { variant: 'mixed-credentials' });
   }
-  if (user['as-groups']?.length && !user.as)
-    return invalid(`${name('as-groups')} is set without a user to act as`);
+  const acting = (['as-uid', 'as-groups', 'as-user-extra'] as const).find(
+    (field) => Object.keys(user[field] ?? {}).length > 0,
+  );
+  if (acting && !user.as) return invalid(`${name(acting)} is set without a user to act as`);
   const hasCertificate = user['client-certificate'] || user['client-certificate-data'];
   if (hasCertificate && !user['client-key'] && !user['client-key-data']) {
     return invalid('a client certificate is set without its key');

@@ -35,7 +35,9 @@ const user = z.object({
   'client-key': text,
   'client-key-data': text,
   as: text,
+  'as-uid': text,
   'as-groups': texts,
+  'as-user-extra': z.nullish(z.record(z.string(), texts)),
   exec: z.nullish(exec),
   'auth-provider': z.nullish(z.object({ name: text, config: z.nullish(z.record(z.string(), z.unknown())) })),
 });

@@ -50,7 +50,9 @@ export function toTarget(selection: Selection, defaultScheme: Server['scheme']):
     namespace,
     suspect,
     proxy: proxy && { ...proxy, origin: origins?.['proxy-url'] ?? 'proxy-url' },
-    impersonate: user.as ? { user: user.as, groups: user['as-groups'] ?? [] } : undefined,
+    impersonate: user.as
+      ? { user: user.as, uid: user['as-uid'], groups: user['as-groups'], extra: user['as-user-extra'] }
+      : undefined,
   };
   const secured = undecodable({ ...cluster, ...user }, origin) ?? security(selection);
   if (isFault(secured)) return secured;
