@@ -2,8 +2,16 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { renderCausesDoc } from '../src/causes/page.ts';
+import { command as serve } from '../src/commands/serve.ts';
+import { command as wait } from '../src/commands/wait.ts';
 import { containersFor, DEFAULT_IMAGE } from '../src/inject/containers.ts';
+import { PATH_VARIABLES, RUNTIME_VARIABLES, UNMIRRORED, WELL_KNOWN } from '../src/inject/mirror.ts';
+import { HOP_VARIABLES, LOOPBACK_HOP } from '../src/inject/placement.ts';
+import { DEFAULT_RESOURCES, GUARANTEED_RESOURCES } from '../src/inject/resources.ts';
 import { asBlock } from '../src/manifests/block.ts';
+import { MESH_CONTAINER } from '../src/manifests/mesh.ts';
+import { KUBECONFIG_VARIABLE } from '../src/manifests/workload.ts';
+import { flagName } from '../src/settings/option.ts';
 
 const NOTICE = '# Generated from src/inject by `npm run generate`.\n';
 
@@ -22,7 +30,14 @@ const TARGETS = [
 ];
 
 function component(mode) {
-  const plan = { mode, image: DEFAULT_IMAGE, waitArgs: [], serveArgs: [], port: 9740 };
+  const plan = {
+    mode,
+    image: DEFAULT_IMAGE,
+    waitArgs: [],
+    serveArgs: [],
+    port: 9740,
+    resources: DEFAULT_RESOURCES,
+  };
   const spec = { initContainers: containersFor(plan, { root: false }) };
   const patches = TARGETS.map(([name, { group, kind }]) => ({
     path: `${name}.yaml`,
@@ -41,7 +56,28 @@ function component(mode) {
   ]);
 }
 
+/** What the charts must know as inject does. */
+function chartRules() {
+  const flags = ({ options }) => Object.keys(options).map((name) => `--${flagName(name)}`);
+  const rules = {
+    runtimeVariables: RUNTIME_VARIABLES,
+    unmirroredVariables: UNMIRRORED.source,
+    pathVariables: PATH_VARIABLES.source,
+    kubeconfigVariables: KUBECONFIG_VARIABLE.source,
+    wellKnownMounts: WELL_KNOWN.source,
+    meshContainers: MESH_CONTAINER.source,
+    hopVariables: HOP_VARIABLES,
+    loopbackHop: LOOPBACK_HOP.source,
+    resources: DEFAULT_RESOURCES,
+    guaranteedResources: GUARANTEED_RESOURCES,
+    options: { wait: flags(wait), serve: flags(serve) },
+  };
+  const lines = Object.entries(rules).map(([name, value]) => `${name}: ${JSON.stringify(value)}\n`);
+  return `{{- define "kubereach.rules" -}}\n${NOTICE}${lines.join('')}{{- end -}}\n`;
+}
+
 export const GENERATED = [
+  ['charts/kubereach/charts/kubereach-container/templates/_rules.tpl', chartRules()],
   ['docs/causes.md', renderCausesDoc()],
   ...component('init'),
   ...component('sidecar'),

@@ -1,3 +1,6 @@
+# Only for an umbrella chart's `condition`. The chart itself does not read it.
+enabled: true
+
 # The image that you built and pushed. No image is published.
 image: kubereach:0.1.0
 # For the DaemonSet and the test. A labelled pod pulls with its own secrets.
@@ -8,10 +11,12 @@ daemonSet:
   enabled: true
   # Options for `kubereach serve`, such as --interval=1m.
   args: []
+  port: 9740
   # Empty means the measured defaults.
   resources: {}
   nodeSelector:
     kubernetes.io/os: linux
+  affinity: {}
   # By default, every taint: a sick node is the one to watch.
   tolerations:
     - operator: Exists
@@ -60,5 +65,5 @@ injection:
   port: 9740
   # Make the pod unready while the sidecar fails.
   gateReadiness: false
-  # Empty means the measured defaults.
+  # Empty means what suits each pod: see docs/deploying.md.
   resources: {}

@@ -1,15 +1,10 @@
 import { VERSION } from '../version.ts';
 import type { Mirror } from './mirror.ts';
+import type { Resources } from './resources.ts';
 
 export const GATE = 'kubereach-wait';
-const SIDECAR = 'kubereach';
+export const SIDECAR = 'kubereach';
 export const DEFAULT_IMAGE = `kubereach:${VERSION}`;
-
-/** From docs/performance.md. The sidecar's memory limit leaves room for a `kubereach check` beside it. */
-const RESOURCES = {
-  requests: { cpu: '5m', memory: '32Mi' },
-  limits: { cpu: '250m', memory: '96Mi' },
-};
 
 export interface Plan {
   mode: 'init' | 'sidecar' | 'both';
@@ -18,6 +13,7 @@ export interface Plan {
   serveArgs: string[];
   terminationLog?: string;
   port: number;
+  resources: Resources | undefined;
   gateStartup: boolean;
   gateReadiness: boolean;
 }
@@ -27,7 +23,7 @@ export function containersFor(plan: Plan, mirror: Mirror): object[] {
   const { runAsUser, runAsGroup, root, ...mirrored } = mirror;
   const shared = {
     ...mirrored,
-    resources: RESOURCES,
+    resources: plan.resources,
     securityContext: {
       runAsUser,
       runAsGroup,

@@ -1,16 +1,28 @@
 import { chooseContainer, refuse } from '../manifests/choose.ts';
-import { isMeshContainer, meshDeadlock } from '../manifests/mesh.ts';
+import { meshDeadlock } from '../manifests/mesh.ts';
 import { isRecord } from '../manifests/read.ts';
-import { allContainers, type Container, isWithin, type Workload } from '../manifests/workload.ts';
+import {
+  allContainers,
+  type Container,
+  flaggedKubeconfigs,
+  isOptedOut,
+  isWithin,
+  namesKubeconfig,
+  type Workload,
+} from '../manifests/workload.ts';
 import { containersFor, isOurs, type Plan } from './containers.ts';
 import { mirrorOf } from './mirror.ts';
+import { placeAmongInits, relayDeadlock } from './placement.ts';
+import { type Resources, resourcesFor } from './resources.ts';
 
-export interface Request extends Plan {
+export interface Request extends Omit<Plan, 'resources'>, Resources {
   container: string | undefined;
   /** Files in the pod that the agent is told to read. */
   paths: string[];
   requireFiles: string[];
   readsProcess: boolean;
+  /** The user has said where the credentials are, with --client or --service-account-dir. */
+  locatesCredentials: boolean;
 }
 
 export interface Decision {
@@ -20,21 +32,22 @@ export interface Decision {
   warnings: string[];
 }
 
+export function leaveAlone(...warnings: string[]): Decision {
+  return { containers: [], index: 0, warnings };
+}
+
 /** What to add to one workload, and where. Throws where the result could not run. */
 export function decide(workload: Workload, request: Request): Decision {
-  const { spec } = workload;
-  if ((spec.os?.name ?? spec.nodeSelector?.['kubernetes.io/os']) === 'windows') {
-    return { containers: [], index: 0, warnings: ['left as it is: kubereach does not run on Windows nodes'] };
-  }
-  if (workload.metadata.labels?.['kubereach/inject'] === 'false')
-    return { containers: [], index: 0, warnings: [] };
-  if (spec.containers.some(isOurs)) {
-    return {
-      containers: [],
-      index: 0,
-      warnings: ['left as it is: one of its own containers is named kubereach'],
-    };
-  }
+  const spec = {
+    ...workload.spec,
+    initContainers: workload.spec.initContainers?.filter((init) => !isOurs(init)),
+  };
+  if ((spec.os?.name ?? spec.nodeSelector?.['kubernetes.io/os']) === 'windows')
+    return leaveAlone('left as it is: kubereach does not run on Windows nodes');
+  if (isOptedOut(workload)) return leaveAlone();
+  if (spec.containers.some(isOurs))
+    return leaveAlone('left as it is: one of its own containers is named kubereach');
+
   const chosen = chooseContainer(workload, request.container);
   const mirror = mirrorOf(chosen, spec, [...request.paths, ...request.requireFiles]);
   const unmounted = request.requireFiles.find(
@@ -47,9 +60,7 @@ export function decide(workload: Workload, request: Request): Decision {
     );
   }
   const serves = request.mode !== 'init';
-  const clash =
-    serves &&
-    allContainers(spec).find((container) => !isOurs(container) && usesPort(container, request.port));
+  const clash = serves && allContainers(spec).find((container) => usesPort(container, request.port));
   if (clash) {
     throw refuse(
       workload,
@@ -57,33 +68,40 @@ export function decide(workload: Workload, request: Request): Decision {
     );
   }
 
-  // The gate goes first, except after what gives it a network or writes the files that it reads.
-  const writes = ({ volumeMounts }: Container): boolean =>
-    volumeMounts?.some(
-      ({ name, readOnly }) => !readOnly && mirror.volumeMounts?.some((mount) => mount.name === name),
-    ) ?? false;
-  const others = (spec.initContainers ?? []).filter((container) => !isOurs(container));
+  const tokenless = spec.automountServiceAccountToken === false;
+  const clientArgs =
+    tokenless && !request.locatesCredentials && namesKubeconfig(chosen) ? byKubeconfig(chosen) : [];
   const gates = request.mode !== 'sidecar' || request.gateStartup;
   const warnings = [
-    gates && meshDeadlock(workload),
+    gates && (meshDeadlock(workload) ?? relayDeadlock(chosen, spec)),
     gates &&
-      spec.automountServiceAccountToken === false &&
+      tokenless &&
       !mirror.volumeMounts &&
-      'it turns its token off, so the gate will never open; if it has no use for the API, label its pods kubereach/inject: "false"',
+      'it turns its token off, so the gate will never open; if it has no use for the API, label it kubereach/inject: "false"',
     serves &&
       spec.hostNetwork &&
       `under hostNetwork, port ${request.port} is the node's, and clashes with any other pod there that uses it; give this workload its own with --listen`,
     request.readsProcess &&
       !spec.shareProcessNamespace &&
       '--process needs shareProcessNamespace: true on the pod',
-    allContainers(spec).every((container) => isOurs(container) || isGuaranteed(container)) &&
-      "its QoS class becomes Burstable, unless you set kubereach's requests equal to its limits",
   ];
+  const plan = {
+    ...request,
+    waitArgs: [...request.waitArgs, ...clientArgs],
+    serveArgs: [...request.serveArgs, ...clientArgs],
+    resources: resourcesFor(spec, request),
+  };
   return {
-    containers: containersFor(request, mirror),
-    index: others.findLastIndex((container) => isMeshContainer(container) || writes(container)) + 1,
+    containers: containersFor(plan, mirror),
+    index: placeAmongInits(chosen, spec, mirror),
     warnings: warnings.filter((warning) => typeof warning === 'string'),
   };
+}
+
+/** A workload with a kubeconfig in place of a token would always fail on the in-cluster path. */
+function byKubeconfig(container: Container): string[] {
+  const path = flaggedKubeconfigs(container).at(-1);
+  return ['--client=kubectl', ...(path ? ['--', `--kubeconfig=${path}`] : [])];
 }
 
 function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Container, port: number): boolean {
@@ -95,12 +113,5 @@ function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Contai
     (ports ?? []).some(
       ({ containerPort, protocol }) => containerPort === port && (protocol ?? 'TCP') === 'TCP',
     )
-  );
-}
-
-function isGuaranteed({ resources }: Container): boolean {
-  const { requests, limits } = resources ?? {};
-  return ['cpu', 'memory'].every(
-    (kind) => limits?.[kind] && (requests?.[kind] ?? limits[kind]) === limits[kind],
   );
 }

@@ -20,7 +20,7 @@ export interface Mirror {
 }
 
 /** Variables that act on Node or its loader before any of our code runs. */
-const RUNTIME_VARIABLES = [
+export const RUNTIME_VARIABLES = [
   'NODE_OPTIONS',
   'NODE_DEBUG',
   'NODE_EXTRA_CA_CERTS',
@@ -33,10 +33,12 @@ const RUNTIME_VARIABLES = [
   'LD_PRELOAD',
 ];
 
+export const UNMIRRORED = new RegExp(`^(${RUNTIME_VARIABLES.join('|')}|PATH|KUBEREACH_.*)$`);
+
 /** Variables whose values are files that a client reads to connect. */
-const PATH_VARIABLES =
+export const PATH_VARIABLES =
   /^(KUBECONFIG|KUBE_CONFIG(_PATHS?)?|SSL_CERT_FILE|HELM_KUBECAFILE|KUBERNETES_(CERTS_CA_FILE|AUTH_SERVICEACCOUNT_TOKEN))$/;
-const WELL_KNOWN =
+export const WELL_KNOWN =
   /^(\/var)?\/run\/secrets\/kubernetes\.io(\/|$)|\/\.kube(\/|$)|^\/etc\/(hosts|resolv\.conf)$/;
 const OUR_FILES = ['/nodejs', '/opt/kubereach', '/usr/local/bin', '/usr/lib', '/lib', '/lib64'];
 
@@ -45,7 +47,7 @@ export function mirrorOf(container: Container, pod: PodSpec, paths: string[]): M
   const { runAsUser, runAsGroup } = container.securityContext ?? {};
   const envFrom = container.envFrom ?? [];
   const env = [
-    ...(container.env ?? []).filter(({ name }) => !steersAgent(name)),
+    ...(container.env ?? []).filter(({ name }) => !UNMIRRORED.test(name)),
     // What envFrom brings cannot be left out, only overridden.
     ...(envFrom.length > 0 ? RUNTIME_VARIABLES.map((name) => ({ name, value: '' })) : []),
   ];
@@ -64,10 +66,6 @@ export function mirrorOf(container: Container, pod: PodSpec, paths: string[]): M
     runAsGroup: runAsGroup ?? undefined,
     root: (runAsUser ?? pod.securityContext?.runAsUser) === 0,
   };
-}
-
-function steersAgent(name: string): boolean {
-  return RUNTIME_VARIABLES.includes(name) || name === 'PATH' || name.startsWith('KUBEREACH_');
 }
 
 function relevantMounts(container: Container, pod: PodSpec, extraPaths: string[]): Mount[] {

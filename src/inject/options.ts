@@ -16,6 +16,7 @@ import { UsageError } from '../settings/usage-error.ts';
 import { serveOptions } from '../sidecar/options.ts';
 import { DEFAULT_IMAGE } from './containers.ts';
 import type { Request } from './decide.ts';
+import { amounts } from './resources.ts';
 
 const image: Option<string> = {
   help: 'the image that you built and pushed',
@@ -34,6 +35,8 @@ export const injectOptions = {
     ...optional(text('NAME', "the container to mirror; by default, the pod's main one")),
     short: 'c',
   },
+  requests: optional(amounts("the containers' requests, in place of the measured ones")),
+  limits: optional(amounts("the containers' limits, likewise")),
   gateStartup: toggle("hold the workload with the sidecar's startup probe until a pass succeeds"),
   gateReadiness: toggle('make the pod unready while the sidecar fails'),
   remove: toggle('take kubereach out again'),
@@ -81,5 +84,6 @@ export function requestFrom({
     ],
     requireFiles: settings.requireFile,
     readsProcess: settings.process !== undefined,
+    locatesCredentials: given.has('client') || given.has('serviceAccountDir'),
   };
 }

@@ -3,6 +3,7 @@ import type { YAMLMap } from 'yaml';
 import {
   invalid,
   locate,
+  type Manifest,
   type ManifestFile,
   manifestsIn,
   parseManifestFile,
@@ -12,10 +13,9 @@ import { applyEdits, type Edit, insertItems, type ListPlace, removeItem } from '
 import { untangle, writtenAt } from '../manifests/untangle.ts';
 import { asWorkload, type Workload } from '../manifests/workload.ts';
 import { isOurs } from './containers.ts';
-import { type Decision, decide, type Request } from './decide.ts';
+import { type Decision, decide, leaveAlone, type Request } from './decide.ts';
 
 const KEY = 'initContainers';
-const NOTHING: Decision = { containers: [], index: 0, warnings: [] };
 
 export interface Rewritten {
   text: string;
@@ -27,7 +27,7 @@ export interface Rewritten {
 export function rewrite(original: ManifestFile, request: Request | undefined): Rewritten {
   const workloads = workloadsIn(original);
   const changes = workloads.map((workload) => {
-    const decision = request ? decide(workload, request) : NOTHING;
+    const decision = request ? decide(workload, request) : leaveAlone();
     const wanted = initContainers(workload)
       .filter((container) => !isOurs(container))
       .toSpliced(decision.index, 0, ...(decision.containers as { name: string }[]));
@@ -36,6 +36,7 @@ export function rewrite(original: ManifestFile, request: Request | undefined): R
   const warnings = changes.flatMap(({ workload, warnings: lines }) =>
     lines.map((line) => `${locate(workload.manifest)}: ${workload.title}: ${line}`),
   );
+  if (request) warnings.push(...manifestsIn(original).flatMap(unknownWorkload));
 
   // Each step edits the text and reads it again, since an edit moves everything after it.
   let file = original;
@@ -63,6 +64,16 @@ export function rewrite(original: ManifestFile, request: Request | undefined): R
 
   verify(original, file, changes, current);
   return { text: file.text, workloads: workloads.length, warnings };
+}
+
+/** A custom kind with a pod template, such as an Argo Rollout, would otherwise be passed over without a word. */
+function unknownWorkload(manifest: Manifest): string[] {
+  const hasPods = Array.isArray(valueAt(manifest.value, ['spec', 'template', 'spec', 'containers']));
+  return hasPods && !asWorkload(manifest)
+    ? [
+        `${locate(manifest)}: left as it is: inject does not know the kind ${manifest.kind} of ${manifest.apiVersion}`,
+      ]
+    : [];
 }
 
 function workloadsIn(file: ManifestFile): Workload[] {

@@ -12,7 +12,21 @@ export function asBlock(value: object, column: number): string {
       if (typeof node.value === 'string' && !PLAIN.test(node.value)) node.type = 'QUOTE_DOUBLE';
     },
   });
-  return document
-    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
-    .replace(/[^\n]+/g, (line) => ' '.repeat(column) + line);
+  return escapeRest(document.toString({ lineWidth: 0, doubleQuotedAsJSON: true })).replace(
+    /[^\n]+/g,
+    (line) => ' '.repeat(column) + line,
+  );
+}
+
+/** A value as JSON that is also YAML. */
+export function asFlow(value: object, indent = 0): string {
+  return escapeRest(JSON.stringify(value, null, indent));
+}
+
+/** JSON leaves these as they are, while YAML refuses them or takes them for line breaks. */
+function escapeRest(text: string): string {
+  return text.replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }

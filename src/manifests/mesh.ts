@@ -9,8 +9,10 @@ const INJECTED_BY =
   /^(sidecar\.istio\.io\/inject|istio\.io\/rev|linkerd\.io\/inject|kuma\.io\/sidecar-injection|consul\.hashicorp\.com\/connect-inject)$/;
 const NATIVE = /nativeSidecar$|proxy-enable-native-sidecar$/;
 
+export const MESH_CONTAINER = new RegExp(`${PROXY.source}|${NETWORK_SETUP.source}`);
+
 export function isMeshContainer({ name }: Container): boolean {
-  return PROXY.test(name) || NETWORK_SETUP.test(name);
+  return MESH_CONTAINER.test(name);
 }
 
 /** A proxy that starts only after the init containers leaves them without a network. */

@@ -1,6 +1,6 @@
 import { isMap, isScalar, isSeq, type Pair, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import { lineEnd } from '../text/yaml-leniency.ts';
-import { asBlock } from './block.ts';
+import { asBlock, asFlow } from './block.ts';
 
 /**
  * Changes to a list in YAML or JSON, as edits of the text itself. Printing a parsed file again would
@@ -105,7 +105,7 @@ function insertInFlow(text: string, list: YAMLSeq.Parsed, index: number, items: 
   const neighbour = list.items[index] ?? list.items.at(-1);
   if (!neighbour) {
     const at = list.range[0] + 1;
-    return { from: at, to: at, text: items.map((item) => JSON.stringify(item)).join(', ') };
+    return { from: at, to: at, text: items.map((item) => asFlow(item)).join(', ') };
   }
   const separator = `,${gapBefore(text, neighbour.range[0])}`;
   const joined = items.map((item) => asJson(text, neighbour.range[0], item)).join(separator);
@@ -123,10 +123,10 @@ function gapBefore(text: string, at: number): string {
 
 function asJson(text: string, beside: number, value: object): string {
   const gap = gapBefore(text, beside);
-  return gap === ' ' ? JSON.stringify(value) : JSON.stringify(value, null, 2).replaceAll('\n', gap);
+  return gap === ' ' ? asFlow(value) : asFlow(value, 2).replaceAll('\n', gap);
 }
 
-/** Each item's lines: `to` leaves out the blank lines after it, and `through` takes them in. */
+/** Each item's lines: `to` leaves out the comments and blank lines after it, and `through` takes them in. */
 function blockItems(text: string, list: YAMLSeq.Parsed): { from: number; to: number; through: number }[] {
   const column = columnOf(text, list.range[0]);
   const spans: { from: number; to: number; through: number }[] = [];
@@ -138,7 +138,8 @@ function blockItems(text: string, list: YAMLSeq.Parsed): { from: number; to: num
     const span = spans.at(-1);
     if (indent === column && /^-\s/.test(`${line.slice(indent)} `))
       spans.push({ from: at, to: end, through: end });
-    else if (indent > column && span) Object.assign(span, { to: end, through: end });
+    else if (indent > column && span)
+      Object.assign(span, { to: line[indent] === '#' ? span.to : end, through: end });
     else if (indent < 0 && span && !afterComment) span.through = end;
     else if (indent >= 0 && line[indent] !== '#') break;
     if (indent >= 0) afterComment = indent <= column && line[indent] === '#';

@@ -35,6 +35,7 @@ const containerSchema = z.object({
   command: texts,
   args: texts,
   workingDir: text,
+  restartPolicy: text,
   env: z.nullish(z.array(z.looseObject({ name: z.string(), value: z.optional(z.unknown()) }))),
   envFrom: z.nullish(z.array(z.looseObject({}))),
   volumeMounts: z.nullish(z.array(mountSchema)),
@@ -64,6 +65,7 @@ const podSpecSchema = z.object({
   nodeName: text,
   nodeSelector: labelsSchema,
   os: z.nullish(z.object({ name: text })),
+  resources: z.nullish(z.looseObject({})),
   securityContext: ids,
 });
 
@@ -118,6 +120,13 @@ export function asWorkload(manifest: Manifest): Workload | undefined {
   };
 }
 
+/** The label counts on the workload itself, where kustomize looks for it, as well as on its pods. */
+export function isOptedOut({ manifest, metadata }: Workload): boolean {
+  return [shaped(manifest, metadataSchema, ['metadata']), metadata].some(
+    (holder) => holder?.labels?.['kubereach/inject'] === 'false',
+  );
+}
+
 export function allContainers(spec: PodSpec): Container[] {
   return [...(spec.initContainers ?? []), ...spec.containers];
 }
@@ -131,13 +140,15 @@ export function literalEnv(container: Container, name: string): string | undefin
 /** The kubeconfigs that a container's command line names. */
 export function flaggedKubeconfigs({ command, args }: Container): string[] {
   const words = [...(command ?? []), ...(args ?? [])].join(' ');
-  return [...words.matchAll(/-kubeconfig[= ](\S+)/g)].map(([, path = '']) => path);
+  return [...words.matchAll(/-kubeconfig[= ]["']?([^\s"';]+)/g)].map(([, path = '']) => path);
 }
+
+export const KUBECONFIG_VARIABLE = /^KUBE_?CONFIG/;
 
 export function namesKubeconfig(container: Container): boolean {
   return (
     flaggedKubeconfigs(container).length > 0 ||
-    (container.env ?? []).some(({ name }) => /^KUBE_?CONFIG/.test(name))
+    (container.env ?? []).some(({ name }) => KUBECONFIG_VARIABLE.test(name))
   );
 }
 

@@ -1,4 +1,4 @@
-import { type Document, LineCounter, parseAllDocuments, type Tags } from 'yaml';
+import { type Document, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from 'yaml';
 import { messageOf } from './printable.ts';
 import { toStandardYaml } from './yaml-leniency.ts';
 
@@ -31,12 +31,19 @@ const PASTED_IN: [RegExp, string][] = [
   [/^\s*\/\//, 'a comment must start with #, not //'],
 ];
 
+/** Python writes bytes this way, and Kubernetes reads them as a string. */
+const BINARY_AS_TEXT: ScalarTag = {
+  tag: 'tag:yaml.org,2002:binary',
+  resolve: (source) => Buffer.from(source, 'base64').toString(),
+  stringify: ({ value }) => Buffer.from(String(value)).toString('base64'),
+};
+
 /** Kubernetes reads YAML 1.1 (`0400` is octal, `on` is true), but has no dates and no base-60 numbers. */
 function asKubernetesReads(tags: Tags): Tags {
   const kept = tags.filter(
-    (tag) => typeof tag === 'string' || !(tag.tag.endsWith(':timestamp') || tag.format === 'TIME'),
+    (tag) => typeof tag === 'string' || !(/:(timestamp|binary)$/.test(tag.tag) || tag.format === 'TIME'),
   );
-  return [...kept, 'intOct'];
+  return [...kept, 'intOct', BINARY_AS_TEXT];
 }
 
 /** Parses text as a person saved it. Where it had to be put into standard form first, gives that form too. */

@@ -3,42 +3,11 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parse, parseAllDocuments } from 'yaml';
 import { DEFAULT_IMAGE } from '../../src/inject/containers.ts';
-import { startApiserver } from '../support/apiserver.ts';
 import { scratch } from '../support/cleanup.ts';
+import { admitted, CHART, labelled, pod } from '../support/label.ts';
 import { deployment, object, podSpec } from '../support/manifests.ts';
-import { BIN, eventually, kubereach, output, ROOT, run } from '../support/run.ts';
+import { BIN, kubereach, output, ROOT, run } from '../support/run.ts';
 import { throughKustomize, throughTemplate } from '../support/ways-in.ts';
-
-const CHART = `${ROOT}charts/kubereach`;
-const server = await startApiserver({
-  flags: [
-    '--feature-gates=MutatingAdmissionPolicy=true',
-    '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
-  ],
-});
-await server.pod();
-await output(['helm', 'install', 'kubereach', CHART, '--set', 'injection.enabled=true'], {
-  env: { KUBECONFIG: server.kubeconfig },
-});
-
-const pod = (container, spec) => object('v1', 'Pod', 'app', { spec: podSpec(container, spec) });
-const labelled = (manifest, mode) => ({
-  ...manifest,
-  metadata: { ...manifest.metadata, labels: { 'kubereach/inject': mode } },
-});
-
-/** The init containers as the apiserver would store them, so that defaults make no difference. */
-async function admitted(manifest, namespace = 'default') {
-  const { status, body } = await server.api(
-    'POST',
-    `/api/v1/namespaces/${namespace}/pods?dryRun=All`,
-    manifest,
-  );
-  assert.equal(status, 201, body.message);
-  return JSON.parse(JSON.stringify(body.spec.initContainers ?? []).replace(/kube-api-access-\w+/g, 'token'));
-}
-const namesOf = async (...args) => (await admitted(...args)).map(({ name }) => name);
-await eventually(async () => (await admitted(labelled(pod(), 'init'))).length > 0);
 
 const RICH = pod(
   {
@@ -123,51 +92,6 @@ test('kustomize reaches every kind, takes one image setting, and lets a workload
   });
 });
 
-test('the label never stops a pod from being created', async () => {
-  const taken = { initContainers: [{ name: 'kubereach', image: 'own:1' }] };
-  assert.deepEqual(await namesOf(labelled(pod({}, taken), 'both')), ['kubereach']);
-  assert.deepEqual(await namesOf(labelled(pod({}, { os: { name: 'windows' } }), 'both')), []);
-  assert.deepEqual(await namesOf(labelled(pod({}, { hostNetwork: true }), 'both')), ['kubereach-wait']);
-  assert.deepEqual(await namesOf(labelled(pod({ ports: [{ containerPort: 9740 }] }), 'both')), [
-    'kubereach-wait',
-  ]);
-  assert.deepEqual(
-    await namesOf(labelled(pod({}, { resources: { limits: { cpu: '10m', memory: '20Mi' } } }), 'both')),
-    ['kubereach-wait', 'kubereach'],
-  );
-  assert.deepEqual(await namesOf(labelled(pod(), 'nonsense')), []);
-
-  await server.pod({ namespace: 'ranged' });
-  const limits = [
-    {
-      type: 'Container',
-      min: { cpu: '100m', memory: '128Mi' },
-      default: { cpu: '1', memory: '1Gi' },
-      maxLimitRequestRatio: { cpu: '2' },
-    },
-  ];
-  await server.apply(object('v1', 'LimitRange', 'strict', { spec: { limits } }, { namespace: 'ranged' }));
-  await eventually(
-    async () => (await admitted(labelled(pod(), 'init'), 'ranged'))[0].resources.limits.memory === '1Gi',
-  );
-  assert.deepEqual(await eventually(() => namesOf(labelled(pod(), 'both'), 'ranged')), [
-    'kubereach-wait',
-    'kubereach',
-  ]);
-});
-
-test("the label puts the gate after a mesh's native sidecar", async () => {
-  const initContainers = [
-    { name: 'istio-proxy', image: 'proxy:1', restartPolicy: 'Always' },
-    { name: 'migrate', image: 'app:1' },
-  ];
-  assert.deepEqual(await namesOf(labelled(pod({}, { initContainers }), 'init')), [
-    'istio-proxy',
-    'kubereach-wait',
-    'migrate',
-  ]);
-});
-
 const template = (...args) => run(['helm', 'template', CHART, ...args]);
 
 test('the policy uses the version that the cluster offers, and says so when there is none', async () => {
@@ -208,6 +132,32 @@ test('the charts pass lint, the schema refuses a misspelt value, and each switch
     JSON.parse(readFileSync(`${CHART}/files/dashboard.json`, 'utf8')),
   );
   assert.equal(byKind.Role, undefined);
+});
+
+test('options that would stop every pod are refused, and a value may be nulled', async () => {
+  const injection = [
+    '--set',
+    'injection.enabled=true',
+    '--api-versions',
+    'admissionregistration.k8s.io/v1/MutatingAdmissionPolicy',
+  ];
+  assert.match(
+    (await template(...injection, '--set', 'injection.args={--interval=1m}')).stderr,
+    /wait has no option --interval/,
+  );
+  assert.match(
+    (await template('--set', 'daemonSet.args={--listen=:9999}')).stderr,
+    /set port in place of --listen/,
+  );
+  const nulled = ['args', 'podLabels', 'tolerations', 'priorityClassName'].map(
+    (key) => `daemonSet.${key}=null`,
+  );
+  const { stdout, stderr } = await template(
+    ...injection,
+    '--set',
+    `${nulled},daemonSet.port=9999,injection.args={--client=helm,--,--kube-context=a}`,
+  );
+  assert.match(stdout, /--listen=:9999[\s\S]*port: 9999/, stderr);
 });
 
 test('inject works as a Helm post-renderer', async () => {

@@ -138,7 +138,9 @@ test("a PodList's items are pods, a label opts out, and a pod without a token dr
     apply(JSON.stringify({ kind: 'PodList', items: [{ spec: podSpec({ args: [null] }) }] })).text,
     /kubereach-wait/,
   );
-  assert.equal(added(pod({}, {}, { labels: { 'kubereach/inject': 'false' } })), undefined);
+  const labels = { 'kubereach/inject': 'false' };
+  assert.equal(added(pod({}, {}, { labels })), undefined);
+  assert.doesNotMatch(apply(stream(deployment('web', podSpec(), { labels }))).text, /kubereach-wait/);
   assert.match(
     apply(pod({}, { automountServiceAccountToken: false })).warnings[0],
     /the gate will never open/,
@@ -192,6 +194,68 @@ test('any mirrored value means the same to kubectl afterwards', async () => {
     await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'json', 'a=b'], { input: text }),
   );
   assert.deepEqual(spec.initContainers[0].env, env);
+});
+
+test('so do escaped control characters and !!binary, in block and in flow style', async () => {
+  const container =
+    '{name: app, env: [{name: A, value: "\\x7f a\\u0085b \\u2028"}, {name: B, value: !!binary aGk=}]}';
+  for (const spec of [`\n  containers: [${container}]`, `{containers: [${container}]}`]) {
+    const input = apply(`apiVersion: v1\nkind: Pod\nmetadata: {name: app}\nspec: ${spec}\n`).text;
+    const read = JSON.parse(
+      await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'json', 'a=b'], { input }),
+    ).spec;
+    assert.deepEqual(read.initContainers[0].env, read.containers[0].env);
+  }
+});
+
+test('--remove keeps the comments under an initContainers that was empty', () => {
+  const text = 'kind: Pod\nspec:\n  initContainers:\n    # - name: old\n  containers:\n  - name: app\n';
+  assert.equal(remove(apply(text).text), text.replace('  initContainers:\n', ''));
+});
+
+test('resources suit the pod, unless they are given', () => {
+  const resources = (...args) => added(...args)[0].resources;
+  const guaranteed = pod({ resources: { requests: { cpu: '1000m' }, limits: { cpu: 1, memory: '1Gi' } } });
+  assert.deepEqual(resources(guaranteed).requests, resources(guaranteed).limits);
+  assert.deepEqual(resources(guaranteed, '--limits=cpu=50m').requests, { cpu: '50m', memory: '96Mi' });
+  assert.equal(resources(pod({}, { resources: { limits: { cpu: '1' } } })), undefined);
+  assert.deepEqual(resources(pod(), '--requests', 'cpu=10m,memory=128Mi'), {
+    requests: { cpu: '10m', memory: '128Mi' },
+    limits: { cpu: '250m', memory: '128Mi' },
+  });
+  assert.throws(() => resources(pod(), '--requests=cpu=2', '--limits=cpu=1'), /cpu=2, which is above cpu=1/);
+  assert.throws(() => resources(pod(), '--limits=memory=lots'), /must be amounts such as/);
+});
+
+test('a workload with a kubeconfig in place of a token is judged by that', () => {
+  const off = { automountServiceAccountToken: false };
+  const flagged = { command: ['sh', '-c', 'app --kubeconfig "/k/config"; true'] };
+  assert.deepEqual(added(pod(flagged, off))[0].args, [
+    'wait',
+    '--client=kubectl',
+    '--',
+    '--kubeconfig=/k/config',
+  ]);
+  assert.deepEqual(added(pod(flagged, off), '--client=helm')[0].args, ['wait', '--client=helm']);
+  assert.deepEqual(added(pod(flagged))[0].args, ['wait']);
+});
+
+test("the gate waits for the pod's own proxy, and a custom kind is not passed over in silence", () => {
+  const app = { name: 'app', env: [{ name: 'HTTPS_PROXY', value: 'http://localhost:3128' }] };
+  const native = pod(app, {
+    initContainers: [{ name: 'proxy', restartPolicy: 'Always' }, { name: 'migrate' }],
+  });
+  assert.deepEqual(
+    added(native).map(({ name }) => name),
+    ['proxy', 'kubereach-wait', 'migrate'],
+  );
+  assert.match(
+    apply(pod({}, { containers: [app, { name: 'proxy' }] })).warnings[0],
+    /HTTPS_PROXY leads to another container/,
+  );
+  assert.deepEqual([apply(native).warnings, apply(pod(app)).warnings], [[], []]);
+  const rollout = { ...deployment('web'), apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' };
+  assert.match(apply(stream(rollout)).warnings[0], /does not know the kind Rollout/);
 });
 
 test('the chosen container is mirrored: ids, variables, and only the mounts that bear on the API', () => {

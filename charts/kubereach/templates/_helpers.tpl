@@ -18,7 +18,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $root := index . 0 -}}
 name: {{ include "kubereach.name" $root }}{{ index . 1 }}
 namespace: {{ $root.Release.Namespace | quote }}
-labels: {{ merge (include "kubereach.labels" $root | fromYaml) (index . 2) | toJson }}
+labels: {{ merge (include "kubereach.labels" $root | fromYaml) (index . 2 | default dict) | toJson }}
 {{- end -}}
 
 {{/* A value as a CEL literal. CEL wants the entries of a literal to be of one type, hence dyn(). */}}

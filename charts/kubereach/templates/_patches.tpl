@@ -1,4 +1,4 @@
-{{/* CEL: the patches that make the container at `variables.at` stand where the workload stands. */}}
+{{/* CEL: the patches that make the container at `variables.at` stand where the workload stands. Takes that container. */}}
 {{- define "kubereach.mirrorPatches" -}}
 [
   JSONPatch{op: 'add', path: variables.at + '/env', value: []},
@@ -11,21 +11,27 @@
   JSONPatch{op: 'add', path: variables.at + '/securityContext/' + id, value: variables.workload.securityContext[id]})
 + variables.env.map(e, JSONPatch{op: 'add', path: variables.at + '/env/-', value: e})
 + variables.workload.?envFrom.orValue([]).map(e, JSONPatch{op: 'add', path: variables.at + '/envFrom/-', value: e})
-+ (has(variables.workload.envFrom) ? {{ include "kubereach.runtimeVariables" . | splitList " " | toJson }} : []).map(name,
++ (has(variables.workload.envFrom) ? {{ (include "kubereach.rules" . | fromYaml).runtimeVariables | toJson }} : []).map(name,
   JSONPatch{op: 'add', path: variables.at + '/env/-', value: {'name': name, 'value': ''}})
 + variables.mounts.map(m, JSONPatch{op: 'add', path: variables.at + '/volumeMounts/-', value: {
   'name': dyn(m.name), 'mountPath': dyn(m.mountPath), 'readOnly': dyn(true),
   'subPath': dyn(m.?subPath.orValue('')), 'subPathExpr': dyn(m.?subPathExpr.orValue(''))}})
-+ (has(object.spec.resources) ? [JSONPatch{op: 'remove', path: variables.at + '/resources'}] : [])
++ [JSONPatch{op: 'add', path: variables.at + '/resources', value: has(object.spec.resources) ? dyn({}) : dyn(variables.own)}]
+{{- if not (regexMatch "--(client|service-account-dir)" (join " " .args)) }}
++ (variables.kubeconfig && !object.spec.?automountServiceAccountToken.orValue(true)
+  ? [JSONPatch{op: 'add', path: variables.at + '/args/1', value: '--client=kubectl'}] : [])
+{{- end }}
 {{- end -}}
 
-{{/*
-CEL: the workload's own cpu and memory cost an init container no quota, and keep the pod's QoS class. So the gate borrows them wherever they are enough.
-*/}}
+{{/* CEL: the patches that give the gate the workload's amounts of the resources in `variables.borrowed`. */}}
 {{- define "kubereach.borrowPatches" -}}
-!has(object.spec.resources) && variables.workload.?resources.?limits.?memory.hasValue()
-&& !quantity(variables.workload.resources.limits.memory).isLessThan(quantity('48Mi'))
-? ['requests', 'limits'].map(kind, JSONPatch{op: 'add', path: variables.at + '/resources/' + kind,
-  value: variables.workload.resources[kind].transformMap(name, amount, name in ['cpu', 'memory'], amount)})
-: []
+has(object.spec.resources) || size(variables.borrowed) == 0 ? [] : ['requests', 'limits'].map(kind,
+  JSONPatch{op: 'add', path: variables.at + '/resources/' + kind,
+  value: {'cpu': 0, 'memory': 0}.transformMap(name, unused, name in variables.borrowed ? dyn(variables.workload.resources) : dyn(variables.own))
+  .transformMap(name, source, kind in source && name in source[kind], source[kind][name])})
+{{- end -}}
+
+{{/* CEL: the limits below which kubereach is too slow or is killed. */}}
+{{- define "kubereach.floors" -}}
+{'cpu': '50m', 'memory': '48Mi'}
 {{- end -}}

@@ -9,7 +9,8 @@
 {{- $values := .Values.injection }}
 {{- $containers := include "kubereach.containers" (merge (dict "image" .Values.image "mode" "both") $values) | fromYamlArray }}
 {{- $name := printf "%s-%s" (include "kubereach.name" .) .Release.Namespace }}
-{{- $modes := list "true" "init" "sidecar" "both" }}
+{{- $rules := include "kubereach.rules" . | fromYaml }}
+{{- $mesh := toJson $rules.meshContainers }}
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy
 metadata:
@@ -36,91 +37,80 @@ spec:
     - name: workload
       expression: >-
         (object.spec.containers.filter(c, c.name == object.metadata.?annotations[?'kubectl.kubernetes.io/default-container'].orValue(''))
-        + object.spec.containers.filter(c, !c.name.matches('^(istio|linkerd|kuma|consul|envoy)-')) + object.spec.containers)[0]
+        + object.spec.containers.filter(c, !c.name.matches({{ $mesh }})) + object.spec.containers)[0]
     - name: inits
       expression: object.spec.?initContainers.orValue([])
     - name: env
       expression: >-
-        variables.workload.?env.orValue([]).filter(e, !e.name.matches({{ include "kubereach.unmirroredVariables" . | squote }}))
+        variables.workload.?env.orValue([]).filter(e, !e.name.matches({{ toJson $rules.unmirroredVariables }}))
     - name: paths
       expression: >-
-        variables.env.filter(e, e.name.matches({{ include "kubereach.pathVariables" . | squote }}))
+        variables.env.filter(e, e.name.matches({{ toJson $rules.pathVariables }}))
         .map(e, string(e.?value.orValue(''))).join(':').split(':')
+    - name: kubeconfig
+      expression: variables.env.exists(e, e.name.matches({{ toJson $rules.kubeconfigVariables }}))
+    # A kubeconfig can name files in any volume of credentials or settings.
     - name: mounts
       expression: >-
-        variables.workload.?volumeMounts.orValue([]).filter(m, m.mountPath.matches({{ include "kubereach.wellKnownMounts" . | squote }})
-        || variables.paths.exists(p, (p + '/').startsWith(m.mountPath.endsWith('/') ? m.mountPath : m.mountPath + '/')))
-    # After a mesh's containers, and after any that write what is mirrored.
+        variables.workload.?volumeMounts.orValue([]).filter(m, m.mountPath.matches({{ toJson $rules.wellKnownMounts }})
+        || variables.paths.exists(p, (p + '/').startsWith(m.mountPath.endsWith('/') ? m.mountPath : m.mountPath + '/'))
+        || variables.kubeconfig && object.spec.volumes.exists(v, v.name == m.name && (has(v.secret) || has(v.configMap) || has(v.projected))))
+    - name: relayed
+      expression: >-
+        !object.spec.?hostNetwork.orValue(false)
+        && variables.env.exists(e, e.name in {{ toJson $rules.hopVariables }} && e.?value.orValue('').matches({{ toJson $rules.loopbackHop }}))
+    # After what gives it a network, or writes what is mirrored.
     - name: position
       expression: >-
-        variables.inits.map(c, c.name.matches('^(istio|linkerd|kuma|consul|envoy)-') || c.?volumeMounts.orValue([]).exists(m,
+        variables.inits.map(c, c.name.matches({{ $mesh }}) || variables.relayed && has(c.restartPolicy)
+        || c.?volumeMounts.orValue([]).exists(m,
         !m.?readOnly.orValue(false) && variables.mounts.exists(ours, ours.name == m.name))).lastIndexOf(true) + 1
     - name: at
       expression: "'/spec/initContainers/' + string(variables.position)"
+    # A relay among the ordinary containers would never start behind a gate.
     - name: gate
-      expression: variables.mode in ['true', 'init', 'both']
+      expression: >-
+        variables.mode in ['true', 'init', 'both']
+        && !(variables.relayed && size(object.spec.containers) > 1 && !variables.inits.exists(c, has(c.restartPolicy)))
     - name: sidecar
       expression: >-
         variables.mode in ['sidecar', 'both'] && !object.spec.?hostNetwork.orValue(false)
         && !(variables.inits + object.spec.containers).exists(c, c.?ports.orValue([]).exists(p, p.containerPort == {{ $values.port }}))
+    {{- if $values.resources }}
+    - name: own
+      expression: {{ include "kubereach.cel" $values.resources | quote }}
+    - name: borrowed
+      expression: "[]"
+    {{- else }}
+    - name: own
+      expression: >-
+        (variables.inits + object.spec.containers).all(c, ['cpu', 'memory'].all(name,
+        c.?resources.?limits[?name].hasValue() && quantity(c.resources.limits[name]).compareTo(quantity(c.resources.requests[name])) == 0))
+        ? {{ include "kubereach.cel" $rules.guaranteedResources }}
+        : {{ include "kubereach.cel" $rules.resources }}
+    # The workload's own amounts cost an init container no quota, so the gate takes those that are enough.
+    - name: borrowed
+      expression: >-
+        ['cpu', 'memory'].filter(name, variables.workload.?resources.?requests[?name].hasValue()
+        && !quantity(variables.workload.resources.?limits[?name].orValue('1T')).isLessThan(quantity({{ include "kubereach.floors" . }}[name])))
+    {{- end }}
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         # Both go in at one position, so the gate, added last, ends up first.
         expression: >-
           (has(object.spec.initContainers) ? [] : [JSONPatch{op: 'add', path: '/spec/initContainers', value: []}])
+          + (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
+          + [JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1injection', value: 'by label'}]
           + (variables.sidecar ? [JSONPatch{op: 'add', path: variables.at, value: {{ include "kubereach.cel" (last $containers) }}}]
-            + {{- include "kubereach.mirrorPatches" . | nindent 12 }} : [])
+            + {{- include "kubereach.mirrorPatches" (last $containers) | nindent 12 }} : [])
           + (variables.gate ? [JSONPatch{op: 'add', path: variables.at, value: {{ include "kubereach.cel" (first $containers) }}}]
-            + {{- include "kubereach.mirrorPatches" . | nindent 12 }}
+            + {{- include "kubereach.mirrorPatches" (first $containers) | nindent 12 }}
             + ({{- include "kubereach.borrowPatches" . | nindent 12 }}) : [])
----
-# The policy above cannot see a namespace's LimitRange, which could refuse its containers' resources.
-# This one runs only where there is one, and gives them that LimitRange's own defaults.
-apiVersion: admissionregistration.k8s.io/{{ $version }}
-kind: MutatingAdmissionPolicy
-metadata:
-  name: {{ $name }}-limits
-  labels: {{- include "kubereach.labels" . | nindent 4 }}
-spec:
-  failurePolicy: Ignore
-  reinvocationPolicy: IfNeeded
-  paramKind: {apiVersion: v1, kind: LimitRange}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  variables:
-    - name: ranges
-      expression: >-
-        params.spec.limits.filter(l, l.type == 'Container' && has(l.defaultRequest)
-        && (has(l.min) || has(l.max) || has(l.maxLimitRequestRatio)))
-    - name: ours
-      expression: >-
-        ['kubereach', 'kubereach-wait'].map(name, object.spec.?initContainers.orValue([]).map(c, string(c.name)).indexOf(name))
-        .filter(index, index >= 0 && size(variables.ranges) > 0)
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
-          variables.ours.map(index, JSONPatch{op: 'add', path: '/spec/initContainers/' + string(index) + '/resources',
-          value: {'requests': dyn(variables.ranges[0].defaultRequest), 'limits': dyn(variables.ranges[0].?default.orValue({}))}})
-{{- /* Selectors cannot say "or", so each policy has two bindings. Unlabelled pods reach neither. */}}
-{{- $labelled := dict "matchExpressions" (list (dict "key" "kubereach/inject" "operator" "In" "values" $modes)) }}
-{{- $unlabelled := dict "matchExpressions" (list (dict "key" "kubereach/inject" "operator" "DoesNotExist")) }}
-{{- range $policy := list $name (printf "%s-limits" $name) }}
-{{- range $by, $match := dict "pod" (dict "objectSelector" $labelled) "namespace" (dict "namespaceSelector" $labelled "objectSelector" $unlabelled) }}
----
-apiVersion: admissionregistration.k8s.io/{{ $version }}
-kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: {{ $policy }}-by-{{ $by }}
-  labels: {{- include "kubereach.labels" $ | nindent 4 }}
-spec:
-  policyName: {{ $policy }}
-  matchResources: {{ toJson $match }}
-  {{- if ne $policy $name }}
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  {{- end }}
-{{- end }}
+{{ include "kubereach.bindings" (dict "root" . "version" $version "policy" $name) }}
+{{- range $suffix, $kind := dict "limits" "LimitRange" "quota" "ResourceQuota" }}
+{{- $policy := dict "root" $ "version" $version "policy" (printf "%s-%s" $name $suffix) "kind" $kind }}
+{{ include "kubereach.guard" $policy }}
+{{ include "kubereach.bindings" $policy }}
 {{- end }}
 {{- end }}

@@ -21,13 +21,15 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 {{- $args := .args | default list -}}
 {{- if ne $mode "sidecar" }}
 - name: kubereach-wait
-  args: {{ concat (list "wait") (.waitArgs | default list) $args | toJson }}
+  args: {{ concat (list "wait") (.waitArgs | default list) $args | include "kubereach.args" }}
   {{- include "kubereach.shared" . | nindent 2 }}
 {{- end }}
 {{- if ne $mode "init" }}
 - name: kubereach
   {{- $listen := ternary list (list (printf "--listen=:%d" $port)) (eq $port 9740) }}
-  args: {{ concat (list "serve") $listen (.serveArgs | default list) $args | toJson }}
+  {{- $serveArgs := concat (.serveArgs | default list) $args }}
+  {{- if regexMatch "(^| )--listen\\b" (join " " $serveArgs) }}{{ fail "kubereach: set port in place of --listen, so that the probes follow it" }}{{ end }}
+  args: {{ concat (list "serve") $listen $serveArgs | include "kubereach.args" }}
   restartPolicy: Always
   ports: [{name: kubereach, containerPort: {{ $port }}}]
   livenessProbe: {httpGet: {path: /livez, port: {{ $port }}}, timeoutSeconds: 5, initialDelaySeconds: 10, periodSeconds: 30}
@@ -41,39 +43,36 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 {{- end }}
 {{- end -}}
 
-{{/* Variables that act on Node or its loader before any of kubereach's code runs. */}}
-{{- define "kubereach.runtimeVariables" -}}
-NODE_OPTIONS NODE_DEBUG NODE_EXTRA_CA_CERTS NODE_ICU_DATA NODE_TLS_REJECT_UNAUTHORIZED NODE_V8_COVERAGE OPENSSL_CONF LD_AUDIT LD_LIBRARY_PATH LD_PRELOAD
+{{/* A container's args, from (list COMMAND OPTIONS...). A wrong option would otherwise stop every pod. */}}
+{{- define "kubereach.args" -}}
+{{- $known := get (include "kubereach.rules" . | fromYaml).options (first .) -}}
+{{- $own := true -}}
+{{- range rest . -}}
+  {{- $own = and $own (ne . "--") -}}
+  {{- $flag := splitList "=" . | first -}}
+  {{- if and $own (hasPrefix "--" $flag) (not (has $flag $known)) -}}
+  {{- fail (printf "kubereach: %s has no option %s, only %s" (first $) $flag (join ", " $known)) -}}
+  {{- end -}}
 {{- end -}}
-
-{{- define "kubereach.unmirroredVariables" -}}
-^({{ include "kubereach.runtimeVariables" . | replace " " "|" }}|PATH|KUBEREACH_.*)$
-{{- end -}}
-
-{{/* Variables whose values are files that a client reads to connect. */}}
-{{- define "kubereach.pathVariables" -}}
-^(KUBECONFIG|KUBE_CONFIG(_PATHS?)?|SSL_CERT_FILE|HELM_KUBECAFILE|KUBERNETES_(CERTS_CA_FILE|AUTH_SERVICEACCOUNT_TOKEN))$
-{{- end -}}
-
-{{- define "kubereach.wellKnownMounts" -}}
-^(/var)?/run/secrets/kubernetes[.]io(/|$)|/[.]kube(/|$)|^/etc/(hosts|resolv[.]conf)$
+{{ toJson . }}
 {{- end -}}
 
 {{- define "kubereach.shared" -}}
+{{- $rules := include "kubereach.rules" . | fromYaml -}}
 {{- $workload := .workload | default dict -}}
 {{- $env := list -}}
 {{- $paths := list -}}
 {{- range $workload.env -}}
-  {{- if not (regexMatch (include "kubereach.unmirroredVariables" .) .name) }}{{ $env = append $env . }}{{ end -}}
-  {{- if and .value (regexMatch (include "kubereach.pathVariables" .) .name) }}{{ $paths = concat $paths (splitList ":" .value) }}{{ end -}}
+  {{- if not (regexMatch $rules.unmirroredVariables .name) }}{{ $env = append $env . }}{{ end -}}
+  {{- if and .value (regexMatch $rules.pathVariables .name) }}{{ $paths = concat $paths (splitList ":" .value) }}{{ end -}}
 {{- end -}}
 {{- /* What envFrom brings cannot be left out, only overridden. */ -}}
 {{- if $workload.envFrom -}}
-  {{- range splitList " " (include "kubereach.runtimeVariables" .) }}{{ $env = append $env (dict "name" . "value" "") }}{{ end -}}
+  {{- range $rules.runtimeVariables }}{{ $env = append $env (dict "name" . "value" "") }}{{ end -}}
 {{- end -}}
 {{- $mounts := list -}}
 {{- range $mount := $workload.volumeMounts -}}
-  {{- $bears := regexMatch (include "kubereach.wellKnownMounts" .) .mountPath -}}
+  {{- $bears := regexMatch $rules.wellKnownMounts .mountPath -}}
   {{- range $paths }}{{ $bears = or $bears (hasPrefix (printf "%s/" (trimSuffix "/" $mount.mountPath)) (printf "%s/" .)) }}{{ end -}}
   {{- if $bears }}{{ $mounts = append $mounts (set (pick $mount "name" "mountPath" "subPath" "subPathExpr") "readOnly" true) }}{{ end -}}
 {{- end -}}
@@ -89,11 +88,7 @@ envFrom: {{ toJson . }}
 {{- with $mounts }}
 volumeMounts: {{ toJson . }}
 {{- end }}
-{{- with .resources }}
-resources: {{ toJson . }}
-{{- else }}
-resources: {requests: {cpu: 5m, memory: 32Mi}, limits: {cpu: 250m, memory: 96Mi}}
-{{- end }}
+resources: {{ .resources | default $rules.resources | toJson }}
 securityContext:
   {{- range $field, $id := $ids }}
   {{ $field }}: {{ toJson $id }}

@@ -1,0 +1,111 @@
+{{/*
+The injecting policy cannot see a namespace's LimitRanges or ResourceQuotas, which could refuse the pod for what it
+added. A guard runs after it, once for each object of one such kind. It fits our containers in, or takes them out.
+All amounts are whole thousandths.
+*/}}
+{{- define "kubereach.guard" -}}
+---
+apiVersion: admissionregistration.k8s.io/{{ .version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: {{ .policy }}
+  labels: {{- include "kubereach.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: v1, kind: {{ .kind }}}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  variables:
+    - name: inits
+      expression: object.spec.?initContainers.orValue([])
+    # The positions of the containers that the label added, the sidecar's first.
+    - name: ours
+      expression: >-
+        ['kubereach', 'kubereach-wait'].map(name, variables.inits.map(c, string(c.name)).indexOf(name))
+        .filter(at, at >= 0 && object.metadata.?annotations[?'kubereach/injection'].hasValue())
+    {{- include (printf "kubereach.guard.%s" .kind) . | nindent 4 }}
+    # For each ceiling, what each init container and the rest of the pod would take of it.
+    - name: uses
+      expression: >-
+        variables.ceilings.map(b, {
+          'room': dyn(b.room - {{ include "kubereach.amount" "object.spec.?overhead[?b.name].orValue('0')" }}),
+          'main': dyn(object.spec.containers.map(c, {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}).sum()),
+          'inits': dyn(variables.inits.transformList(at, c, at in variables.fitted && b.name in variables.fitted[at]
+            ? int(variables.fitted[at][b.name][b.kind]) : {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}))})
+    - name: retreats
+      expression: "[0, 1, 2].map(count, variables.ours.transformList(nth, at, nth < count, at))"
+    # A sidecar runs beside all that follow it. A pod that has no room even without us is not ours to save.
+    - name: enough
+      expression: >-
+        variables.retreats.map(gone, variables.unfit.all(at, at in gone) && variables.uses.all(use,
+          (variables.inits.transformList(at, c, at) + [size(variables.inits)]).all(step, step in gone || use.room >=
+            (step < size(variables.inits) ? use.inits[step] : use.main)
+            + ([0] + variables.inits.transformList(at, c, at < step && has(c.restartPolicy) && !(at in gone), int(use.inits[at]))).sum())
+        )).indexOf(true)
+    - name: gone
+      expression: "variables.enough > 0 ? variables.retreats[variables.enough] : []"
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          {{- range $kind := list "requests" "limits" }}
+          {{- range $name := list "cpu" "memory" }}
+          {{- $amount := printf "variables.fitted[at].%s.%s" $name $kind }}
+          variables.ours.map(at, at in variables.fitted && '{{ $name }}' in variables.fitted[at], JSONPatch{op: 'add',
+            path: '/spec/initContainers/' + string(at) + '/resources/{{ $kind }}/{{ $name }}',
+            value: {{ $amount }} % 1048576000 == 0 ? string({{ $amount }} / 1048576000) + 'Mi' : string({{ $amount }}) + 'm'}) +
+          {{- end }}
+          {{- end }}
+          variables.gone.map(at, JSONPatch{op: 'remove', path: '/spec/initContainers/' + string(at)})
+          + (size(variables.gone) == 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1injection',
+            value: 'no room for ' + variables.gone.map(at, string(variables.inits[at].name)).join(' or ') + ' under the {{ .kind }} ' + params.metadata.name}])
+{{- end -}}
+
+{{/* Each kind gives `ceilings` on the whole pod, the amounts `fitted` to it, and the containers that are `unfit`. */}}
+{{- define "kubereach.guard.ResourceQuota" -}}
+- name: ceilings
+  expression: >-
+    params.?status.?hard.orValue({}).transformList(key, hard, key.matches('^((requests|limits)[.])?(cpu|memory|ephemeral-storage)$'), {
+      'kind': dyn(key.startsWith('limits') ? 'limits' : 'requests'), 'name': dyn(key.substring(key.indexOf('.') + 1)),
+      'room': dyn({{ include "kubereach.amount" "hard" }} - {{ include "kubereach.amount" "params.status.?used[?key].orValue('0')" }})})
+- name: fitted
+  expression: dyn({})
+- name: unfit
+  expression: "[]"
+{{- end -}}
+
+{{- define "kubereach.guard.LimitRange" -}}
+- name: most
+  expression: (params.spec.limits.map(l, l.type == 'Pod', dyn(l.?max.orValue({}))) + [dyn({})])[0]
+- name: ceilings
+  expression: >-
+    {{- range $index, $kind := list "requests" "limits" }}
+    {{ if $index }}+ {{ end }}variables.most.transformList(name, most, {'kind': dyn('{{ $kind }}'), 'name': dyn(name), 'room': dyn({{ include "kubereach.amount" "most" }})})
+    {{- end }}
+- name: bounds
+  expression: >-
+    {'cpu': 1, 'memory': 1000}.transformMap(name, unit, {
+      'unit': unit,
+      'least': ([0] + params.spec.limits.map(l, l.type == 'Container', {{ include "kubereach.amount" "l.?min[?name].orValue('0')" }})).max(),
+      'most': params.spec.limits.map(l, {{ include "kubereach.amount" "l.type == 'Container' ? l.?max[?name].orValue('1P') : '1P'" }}).min(),
+      'ratio': params.spec.limits.map(l, {{ include "kubereach.amount" "l.?maxLimitRequestRatio[?name].orValue('1M')" }}).min()})
+# The limit moves within the bounds, and the request rises to the least that they allow.
+- name: fitted
+  expression: >-
+    dyn(variables.ours.transformMapEntry(nth, at, {at: variables.bounds.transformMap(name, b, variables.inits[at].?resources.?limits[?name].hasValue(),
+      [[[{{ include "kubereach.amount" "variables.inits[at].resources.limits[name]" }}, b.least].max(), b.most].min()].map(limit, {'limits': limit, 'requests': [limit, [
+        {{ include "kubereach.amount" "variables.inits[at].resources.?requests[?name].orValue('0')" }}, b.least, (limit / b.unit * 1000 + b.ratio - 1) / b.ratio * b.unit
+      ].max()].min()})[0])}))
+# In a pod with resources of its own, the range's defaults would land on the sidecar, and could exceed them.
+- name: unfit
+  expression: >-
+    variables.ours.filter(at, variables.bounds.exists(name, variables.bounds[name].most < {{ include "kubereach.amount" (printf "%s[name]" (include "kubereach.floors" .)) }})
+    || has(object.spec.resources) && has(variables.inits[at].restartPolicy) && params.spec.limits.exists(l, has(l.defaultRequest)))
+{{- end -}}
+
+{{/* CEL: a quantity, in thousandths. */}}
+{{- define "kubereach.amount" -}}
+int(quantity({{ . }}).asApproximateFloat() * 1000.0 + 0.5)
+{{- end -}}

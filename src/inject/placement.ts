@@ -1,0 +1,34 @@
+import { isMeshContainer } from '../manifests/mesh.ts';
+import { type Container, literalEnv, type PodSpec } from '../manifests/workload.ts';
+import type { Mirror } from './mirror.ts';
+
+/** Variables that choose the first hop to the apiserver, and the values that keep it within the pod. */
+export const HOP_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'KUBERNETES_SERVICE_HOST'];
+export const LOOPBACK_HOP = /^(\w+:\/\/)?(.*@)?(localhost|127\.[\d.]+|\[?::1\]?)(:\d+)?\/?$/;
+
+function localHop(container: Container, pod: PodSpec): string | undefined {
+  return pod.hostNetwork
+    ? undefined
+    : HOP_VARIABLES.find((name) => LOOPBACK_HOP.test(literalEnv(container, name) ?? ''));
+}
+
+const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === 'Always';
+
+/** The gate goes first, except after what gives it a network or writes the files that it reads. */
+export function placeAmongInits(container: Container, pod: PodSpec, mirror: Mirror): number {
+  const writes = ({ volumeMounts }: Container): boolean =>
+    volumeMounts?.some(
+      ({ name, readOnly }) => !readOnly && mirror.volumeMounts?.some((mount) => mount.name === name),
+    ) ?? false;
+  const hop = localHop(container, pod);
+  const isNeeded = (init: Container): boolean =>
+    isMeshContainer(init) || writes(init) || (hop !== undefined && isSidecar(init));
+  return (pod.initContainers ?? []).findLastIndex(isNeeded) + 1;
+}
+
+/** A relay among the ordinary containers starts only once the gate has opened. */
+export function relayDeadlock(container: Container, pod: PodSpec): string | undefined {
+  const hop = localHop(container, pod);
+  if (!hop || pod.containers.length === 1 || pod.initContainers?.some(isSidecar)) return undefined;
+  return `${hop} leads to another container of the pod, which starts only after the gate; make that one a native sidecar, or use --mode sidecar`;
+}

@@ -1,0 +1,230 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as fc from 'fast-check';
+import { admitted, CHART, labelled, namesOf, pod, server } from '../support/label.ts';
+import { object } from '../support/manifests.ts';
+import { eventually, kubereach, output } from '../support/run.ts';
+
+test('the label never stops a pod from being created', async () => {
+  const taken = { initContainers: [{ name: 'kubereach', image: 'own:1' }] };
+  assert.deepEqual(await namesOf(labelled(pod({}, taken), 'both')), ['kubereach']);
+  assert.deepEqual(await namesOf(labelled(pod({}, { os: { name: 'windows' } }), 'both')), []);
+  assert.deepEqual(await namesOf(labelled(pod({}, { hostNetwork: true }), 'both')), ['kubereach-wait']);
+  assert.deepEqual(await namesOf(labelled(pod({ ports: [{ containerPort: 9740 }] }), 'both')), [
+    'kubereach-wait',
+  ]);
+  assert.deepEqual(
+    await namesOf(labelled(pod({}, { resources: { limits: { cpu: '10m', memory: '20Mi' } } }), 'both')),
+    ['kubereach-wait', 'kubereach'],
+  );
+  assert.deepEqual(await namesOf(labelled(pod(), 'nonsense')), []);
+});
+
+const sized = (requests, limits = requests) => pod({ resources: { requests, limits } });
+const SMALL = sized({ cpu: '100m', memory: '128Mi' });
+const range = (...limits) => object('v1', 'LimitRange', 'range', { spec: { limits } });
+const quota = (hard, used = {}) =>
+  object('v1', 'ResourceQuota', 'quota', {
+    spec: { hard },
+    status: { hard, used: { ...Object.fromEntries(Object.keys(hard).map((key) => [key, '0'])), ...used } },
+  });
+const container = (bounds) => range({ type: 'Container', ...bounds });
+const BOTH = ['kubereach-wait', 'kubereach'];
+
+/** Each: what the namespace holds, a pod that it admits, what the label may add, and the first one's resources. */
+const TIGHT = {
+  'a minimum': [
+    [container({ min: { cpu: '100m', memory: '128Mi' } })],
+    pod(),
+    BOTH,
+    { requests: { cpu: '100m', memory: '128Mi' } },
+  ],
+  'a maximum, with a quota': [
+    [container({ max: { cpu: '4', memory: '8Gi' } }), quota({ 'requests.cpu': '2' })],
+    SMALL,
+    BOTH,
+    SMALL.spec.containers[0].resources,
+  ],
+  'a maximum below our limit': [
+    [container({ max: { cpu: '200m', memory: '64Mi' } })],
+    sized({ cpu: '5m', memory: '8Mi' }, { cpu: '10m', memory: '16Mi' }),
+    BOTH,
+    { requests: { cpu: '5m', memory: '32Mi' }, limits: { cpu: '200m', memory: '64Mi' } },
+  ],
+  'a maximum too low to run in': [[container({ max: { memory: '32Mi' } })], pod(), []],
+  'a tiny default': [
+    [container({ default: { cpu: '10m', memory: '16Mi' } })],
+    pod(),
+    BOTH,
+    { requests: { cpu: '100m', memory: '96Mi' }, limits: { cpu: '100m', memory: '96Mi' } },
+  ],
+  'a ratio': [
+    [container({ maxLimitRequestRatio: { cpu: '3', memory: '1.1' } })],
+    sized({ cpu: '100m', memory: '1Gi' }, { cpu: '200m', memory: '1Gi' }),
+    BOTH,
+  ],
+  'a ratio for the pod': [
+    [range({ type: 'Pod', maxLimitRequestRatio: { cpu: '2' } })],
+    sized({ cpu: '100m' }, { cpu: '200m' }),
+    BOTH,
+  ],
+  'a maximum for the pod': [[range({ type: 'Pod', max: { cpu: '100m' } })], SMALL, ['kubereach-wait']],
+  'a quota with room for the sidecar, just': [
+    [quota({ 'limits.memory': '1Gi' }, { 'limits.memory': '800Mi' })],
+    SMALL,
+    BOTH,
+  ],
+  'a quota with room for the gate': [
+    [quota({ 'limits.memory': '1Gi' }, { 'limits.memory': '801Mi' })],
+    SMALL,
+    ['kubereach-wait'],
+  ],
+  'a quota with room for neither': [[quota({ memory: '16Mi' })], sized({ memory: '16Mi' }), []],
+  "defaults, and the pod's own resources": [
+    [container({ default: { cpu: '100m' } })],
+    pod({}, { resources: { limits: { cpu: '100m' } } }),
+    ['kubereach-wait'],
+  ],
+};
+
+let namespaces = 0;
+
+async function namespaceWith(objects) {
+  const namespace = `tight-${++namespaces}`;
+  await server.pod({ namespace });
+  for (const item of objects) {
+    const path = `/api/v1/namespaces/${namespace}/${item.kind.toLowerCase()}s`;
+    await server.api('POST', path, item);
+    // No controller runs here to fill it in.
+    if (item.status) await server.api('PUT', `${path}/quota/status`, item);
+  }
+  // The admission plugins' caches take a moment to hold the objects.
+  await sleep(200);
+  return namespace;
+}
+
+const isAdmitted = async (manifest, namespace) =>
+  (await server.api('POST', `/api/v1/namespaces/${namespace}/pods?dryRun=All`, manifest)).status === 201;
+
+for (const [title, [objects, manifest, names, resources]] of Object.entries(TIGHT)) {
+  test(`the label fits in, or gives way, under ${title}`, async () => {
+    const namespace = await namespaceWith(objects);
+    assert.ok(await isAdmitted(manifest, namespace));
+    await eventually(async () => {
+      const added = await admitted(labelled(manifest, 'both'), namespace);
+      assert.deepEqual(
+        added.map(({ name }) => name),
+        names,
+      );
+      if (resources) assert.deepEqual(added[0].resources, resources);
+      return true;
+    });
+  });
+}
+
+test('under any range and quota, a pod that is admitted without the label is admitted with it', async () => {
+  const some = (fields) => fc.record(fields, { requiredKeys: [] });
+  const amounts = (cpu, memory) => some({ cpu: fc.constantFrom(...cpu), memory: fc.constantFrom(...memory) });
+  const low = amounts(['1m', '20m', '60m'], ['8Mi', '40Mi', '100M']);
+  const high = amounts(['60m', '0.3', '2'], ['100M', '200Mi', '2Gi']);
+  const ratio = amounts(['1', '4', '60'], ['1.5', '30']);
+  const bounds = { min: low, max: high, maxLimitRequestRatio: ratio };
+  const rules = fc.tuple(
+    some({ ...bounds, default: high }),
+    some(bounds),
+    high,
+    fc.constantFrom('', 'limits.'),
+  );
+  const resources = some({ requests: low, limits: high });
+  const pods = fc.tuple(
+    resources,
+    fc.array(fc.tuple(resources, fc.constantFrom(undefined, 'Always')), { maxLength: 2 }),
+  );
+  const settings = { seed: 9740, numRuns: 20 };
+  let tried = 0;
+  for (const [ofContainer, ofPod, hard, prefix] of await fc.sample(rules, settings)) {
+    const limits = Object.fromEntries(Object.entries(hard).map(([name, amount]) => [prefix + name, amount]));
+    const objects = [range({ type: 'Container', ...ofContainer }, { type: 'Pod', ...ofPod }), quota(limits)];
+    const namespace = await namespaceWith(objects);
+    for (const [own, inits] of await fc.sample(pods, settings)) {
+      const initContainers = inits.map(([taken, restartPolicy], index) => ({
+        name: `init-${index}`,
+        image: 'app:1',
+        resources: taken,
+        restartPolicy,
+      }));
+      const manifest = pod({ resources: own }, { initContainers });
+      if (!(await isAdmitted(manifest, namespace))) continue;
+      tried++;
+      await eventually(() => admitted(labelled(manifest, 'both'), namespace), { seconds: 5 }).catch((error) =>
+        assert.fail(`${error.message}\n${JSON.stringify([...objects, manifest])}`),
+      );
+    }
+  }
+  assert.ok(tried > 30, `only ${tried} pods were tried`);
+});
+
+test('a Guaranteed pod stays so, through the label and through inject', async () => {
+  const injected = JSON.parse(
+    (await kubereach(['inject', '--mode=both'], { input: JSON.stringify(SMALL) })).stdout,
+  );
+  for (const manifest of [
+    injected,
+    labelled(SMALL, 'both'),
+    labelled(sized({ cpu: '10m', memory: '16Mi' }), 'both'),
+  ]) {
+    const { body } = await server.api('POST', '/api/v1/namespaces/default/pods?dryRun=All', manifest);
+    assert.deepEqual([body.status.qosClass, body.spec.initContainers.length], ['Guaranteed', 2]);
+  }
+});
+
+test("the label and inject agree on a kubeconfig in place of a token, a mesh's namesake and the pod's own proxy", async () => {
+  const env = [
+    { name: 'D', value: '/cfg' },
+    { name: 'KUBECONFIG', value: '$(D)/config' },
+    { name: 'https_proxy', value: '127.0.0.1:3128' },
+  ];
+  const containers = [
+    { name: 'consul-server', image: 'app:1', env, volumeMounts: [{ name: 'cfg', mountPath: '/cfg' }] },
+    { name: 'logs', image: 'logs:1' },
+  ];
+  const spec = {
+    containers,
+    automountServiceAccountToken: false,
+    volumes: [{ name: 'cfg', secret: { secretName: 'cfg' } }],
+  };
+  const manifest = pod(
+    {},
+    { ...spec, initContainers: [{ name: 'proxy', image: 'proxy:1', restartPolicy: 'Always' }] },
+  );
+  const expected = await admitted(
+    JSON.parse((await kubereach(['inject'], { input: JSON.stringify(manifest) })).stdout),
+  );
+  assert.deepEqual([expected[1].args, expected[1].volumeMounts.length], [['wait', '--client=kubectl'], 1]);
+  assert.deepEqual(await admitted(labelled(manifest, 'init')), expected);
+  assert.deepEqual(await namesOf(labelled(pod({}, spec), 'both')), ['kubereach']);
+});
+
+test("the label puts the gate after a mesh's native sidecar", async () => {
+  const initContainers = [
+    { name: 'istio-proxy', image: 'proxy:1', restartPolicy: 'Always' },
+    { name: 'migrate', image: 'app:1' },
+  ];
+  assert.deepEqual(await namesOf(labelled(pod({}, { initContainers }), 'init')), [
+    'istio-proxy',
+    'kubereach-wait',
+    'migrate',
+  ]);
+});
+
+test('resources that the chart is given are used as they are', async () => {
+  const values =
+    'injection.enabled=true,injection.resources.limits.memory=200Mi,injection.resources.limits.cpu=1';
+  await output(['helm', 'upgrade', 'kubereach', CHART, '--set', values], {
+    env: { KUBECONFIG: server.kubeconfig },
+  });
+  await eventually(
+    async () => (await admitted(labelled(SMALL, 'init')))[0]?.resources.limits.memory === '200Mi',
+  );
+});

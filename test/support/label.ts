@@ -1,0 +1,36 @@
+import assert from 'node:assert/strict';
+import { startApiserver } from './apiserver.ts';
+import { object, podSpec } from './manifests.ts';
+import { eventually, output, ROOT } from './run.ts';
+
+// An apiserver with the chart's injection installed, for the file that imports this.
+export const CHART = `${ROOT}charts/kubereach`;
+export const server = await startApiserver({
+  flags: [
+    '--feature-gates=MutatingAdmissionPolicy=true',
+    '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+  ],
+});
+await server.pod();
+await output(['helm', 'install', 'kubereach', CHART, '--set', 'injection.enabled=true'], {
+  env: { KUBECONFIG: server.kubeconfig },
+});
+
+export const pod = (container, spec) => object('v1', 'Pod', 'app', { spec: podSpec(container, spec) });
+export const labelled = (manifest, mode) => ({
+  ...manifest,
+  metadata: { ...manifest.metadata, labels: { 'kubereach/inject': mode } },
+});
+
+/** The init containers as the apiserver would store them, so that defaults make no difference. */
+export async function admitted(manifest, namespace = 'default') {
+  const { status, body } = await server.api(
+    'POST',
+    `/api/v1/namespaces/${namespace}/pods?dryRun=All`,
+    manifest,
+  );
+  assert.equal(status, 201, body.message);
+  return JSON.parse(JSON.stringify(body.spec.initContainers ?? []).replace(/kube-api-access-\w+/g, 'token'));
+}
+export const namesOf = async (...args) => (await admitted(...args)).map(({ name }) => name);
+await eventually(async () => (await admitted(labelled(pod(), 'init'))).length > 0);
