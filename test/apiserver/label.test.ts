@@ -228,3 +228,20 @@ test('resources that the chart is given are used as they are', async () => {
     async () => (await admitted(labelled(SMALL, 'init')))[0]?.resources.limits.memory === '200Mi',
   );
 });
+
+test("the range's guard injects and fits in one go, so the order of the policies does not matter", async () => {
+  // Without a second round, the amounts can only come from the first.
+  await server.kubectl([
+    'patch',
+    'mutatingadmissionpolicy',
+    'kubereach-default-limits',
+    '--type=merge',
+    '-p',
+    '{"spec":{"reinvocationPolicy":"Never"}}',
+  ]);
+  await server.kubectl(['delete', 'mutatingadmissionpolicy', 'kubereach-default']);
+  await eventually(async () => (await namesOf(labelled(pod(), 'init'))).length === 0);
+  const namespace = await namespaceWith([container({ min: { memory: '1Gi' } })]);
+  const [sidecar] = await eventually(() => admitted(labelled(pod(), 'sidecar'), namespace));
+  assert.equal(sidecar.resources.requests.memory, '1Gi');
+});

@@ -1,66 +1,51 @@
 {{/*
-The injecting policy cannot see a namespace's LimitRanges or ResourceQuotas, which could refuse the pod for what it
-added. A guard runs after it, once for each object of one such kind. It fits our containers in, or takes them out.
-All amounts are whole thousandths.
+A LimitRange or ResourceQuota could refuse a pod for what the label added. A guard runs once for each object of one
+such kind, which it takes as its argument. It fits our containers in, or takes them out. Amounts are whole thousandths.
 */}}
-{{- define "kubereach.guard" -}}
----
-apiVersion: admissionregistration.k8s.io/{{ .version }}
-kind: MutatingAdmissionPolicy
-metadata:
-  name: {{ .policy }}
-  labels: {{- include "kubereach.labels" .root | nindent 4 }}
-spec:
-  failurePolicy: Ignore
-  reinvocationPolicy: IfNeeded
-  paramKind: {apiVersion: v1, kind: {{ .kind }}}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  variables:
-    - name: inits
-      expression: object.spec.?initContainers.orValue([])
-    # The positions of the containers that the label added, the sidecar's first.
-    - name: ours
-      expression: >-
-        ['kubereach', 'kubereach-wait'].map(name, variables.inits.map(c, string(c.name)).indexOf(name))
-        .filter(at, at >= 0 && object.metadata.?annotations[?'kubereach/injection'].hasValue())
-    {{- include (printf "kubereach.guard.%s" .kind) . | nindent 4 }}
-    # For each ceiling, what each init container and the rest of the pod would take of it.
-    - name: uses
-      expression: >-
-        variables.ceilings.map(b, {
-          'room': dyn(b.room - {{ include "kubereach.amount" "object.spec.?overhead[?b.name].orValue('0')" }}),
-          'main': dyn(object.spec.containers.map(c, {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}).sum()),
-          'inits': dyn(variables.inits.transformList(at, c, at in variables.fitted && b.name in variables.fitted[at]
-            ? int(variables.fitted[at][b.name][b.kind]) : {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}))})
-    - name: retreats
-      expression: "[0, 1, 2].map(count, variables.ours.transformList(nth, at, nth < count, at))"
-    # A sidecar runs beside all that follow it. A pod that has no room even without us is not ours to save.
-    - name: enough
-      expression: >-
-        variables.retreats.map(gone, variables.unfit.all(at, at in gone) && variables.uses.all(use,
-          (variables.inits.transformList(at, c, at) + [size(variables.inits)]).all(step, step in gone || use.room >=
-            (step < size(variables.inits) ? use.inits[step] : use.main)
-            + ([0] + variables.inits.transformList(at, c, at < step && has(c.restartPolicy) && !(at in gone), int(use.inits[at]))).sum())
-        )).indexOf(true)
-    - name: gone
-      expression: "variables.enough > 0 ? variables.retreats[variables.enough] : []"
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
-          {{- range $kind := list "requests" "limits" }}
-          {{- range $name := list "cpu" "memory" }}
-          {{- $amount := printf "variables.fitted[at].%s.%s" $name $kind }}
-          variables.ours.map(at, at in variables.fitted && '{{ $name }}' in variables.fitted[at], JSONPatch{op: 'add',
-            path: '/spec/initContainers/' + string(at) + '/resources/{{ $kind }}/{{ $name }}',
-            value: {{ $amount }} % 1048576000 == 0 ? string({{ $amount }} / 1048576000) + 'Mi' : string({{ $amount }}) + 'm'}) +
-          {{- end }}
-          {{- end }}
-          variables.gone.map(at, JSONPatch{op: 'remove', path: '/spec/initContainers/' + string(at)})
-          + (size(variables.gone) == 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1injection',
-            value: 'no room for ' + variables.gone.map(at, string(variables.inits[at].name)).join(' or ') + ' under the {{ .kind }} ' + params.metadata.name}])
+{{- define "kubereach.guard.variables" -}}
+# The positions of the containers that the label added, the sidecar's first.
+- name: ours
+  expression: >-
+    ['kubereach', 'kubereach-wait'].map(name, variables.inits.map(c, string(c.name)).indexOf(name))
+    .filter(at, at >= 0 && object.metadata.?annotations[?'kubereach/injection'].hasValue())
+{{- include (printf "kubereach.guard.%s" .) . | nindent 0 }}
+# For each ceiling, what each init container and the rest of the pod would take of it.
+- name: uses
+  expression: >-
+    variables.ceilings.map(b, {
+      'room': dyn(b.room - {{ include "kubereach.amount" "object.spec.?overhead[?b.name].orValue('0')" }}),
+      'main': dyn(object.spec.containers.map(c, {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}).sum()),
+      'inits': dyn(variables.inits.transformList(at, c, at in variables.fitted && b.name in variables.fitted[at]
+        ? int(variables.fitted[at][b.name][b.kind]) : {{ include "kubereach.amount" "c.?resources[?b.kind][?b.name].orValue('0')" }}))})
+- name: retreats
+  expression: "[0, 1, 2].map(count, variables.ours.transformList(nth, at, nth < count, at))"
+# A sidecar runs beside all that follow it. A pod that has no room even without us is not ours to save.
+- name: enough
+  expression: >-
+    variables.retreats.map(gone, variables.unfit.all(at, at in gone) && variables.uses.all(use,
+      (variables.inits.transformList(at, c, at) + [size(variables.inits)]).all(step, step in gone || use.room >=
+        (step < size(variables.inits) ? use.inits[step] : use.main)
+        + ([0] + variables.inits.transformList(at, c, at < step && has(c.restartPolicy) && !(at in gone), int(use.inits[at]))).sum())
+    )).indexOf(true)
+- name: gone
+  expression: "variables.enough > 0 ? variables.retreats[variables.enough] : []"
+{{- end -}}
+
+{{- define "kubereach.guard.mutation" -}}
+- patchType: JSONPatch
+  jsonPatch:
+    expression: >-
+      {{- range $kind := list "requests" "limits" }}
+      {{- range $name := list "cpu" "memory" }}
+      {{- $amount := printf "variables.fitted[at].%s.%s" $name $kind }}
+      variables.ours.map(at, at in variables.fitted && '{{ $name }}' in variables.fitted[at], JSONPatch{op: 'add',
+        path: '/spec/initContainers/' + string(at) + '/resources/{{ $kind }}/{{ $name }}',
+        value: {{ $amount }} % 1048576000 == 0 ? string({{ $amount }} / 1048576000) + 'Mi' : string({{ $amount }}) + 'm'}) +
+      {{- end }}
+      {{- end }}
+      variables.gone.map(at, JSONPatch{op: 'remove', path: '/spec/initContainers/' + string(at)})
+      + (size(variables.gone) == 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1injection',
+        value: 'no room for ' + variables.gone.map(at, string(variables.inits[at].name)).join(' or ') + ' under the {{ . }} ' + params.metadata.name}])
 {{- end -}}
 
 {{/* Each kind gives `ceilings` on the whole pod, the amounts `fitted` to it, and the containers that are `unfit`. */}}
