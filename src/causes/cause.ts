@@ -50,6 +50,7 @@ export const ERRORS = {
   refused: /connection refused|was refused|ECONNREFUSED/i,
   timeout: /i\/o timeout|connect(ion)? timed out|ETIMEDOUT|ConnectTimeout|while waiting for connection/i,
   deadline: /context deadline exceeded|Client\.Timeout exceeded/i,
+  cacheSync: /timed out waiting for caches? to (be )?sync/i,
   certificateDates: /certificate has expired or is not yet valid/i,
   proxy:
     /proxyconnect|ProxyError|Proxy Authentication Required|tunnel(ing socket| connection failed)|Bad Gateway|("|server): Forbidden/i,

@@ -90,7 +90,7 @@ export const client = {
       /getting credentials: |exec plugin: |executable .{1,80} not found|auth plugin has been removed|interactiveMode must be/i,
     ],
     fix: ({ name }) => [
-      `Run ${name} by hand, as the same user and with the kubeconfig's arguments, and cure what it reports.`,
+      `Run ${name} by hand, as the same user and with the kubeconfig's arguments, and cure what it reports. If it is only slow, raise --request-timeout.`,
     ],
     variants: {
       absent: {

@@ -16,6 +16,10 @@ export const environment = {
       inspectPod(facts),
     ],
     variants: {
+      declared: {
+        summary: 'The container empties a variable that tells it where the apiserver is.',
+        fix: ({ container }) => [`Remove that entry from the env or envFrom of container ${container}.`],
+      },
       'outside-cluster': {
         summary: 'This is not a Kubernetes pod: it has no service variables and no service account token.',
         fix: () => [
@@ -74,5 +78,14 @@ export const environment = {
       `Run kubereach with the workload's ids (runAsUser: ${uid}, runAsGroup: ${gid}) and at least its capabilities. For kubectl debug, add --custom ids.json after:`,
       `echo '{"securityContext":{"runAsUser":${uid},"runAsGroup":${gid}}}' > ids.json`,
     ],
+    variants: {
+      overwritten: {
+        summary: 'The workload has overwritten its own environment, so nothing was checked.',
+        fix: ({ pod, namespace, container }) => [
+          'Name another process of that container, such as its parent. If there is none, start one, and use --process sleep:',
+          `kubectl exec ${pod} -n ${namespace} -c ${container} -- sleep 300 &`,
+        ],
+      },
+    },
   },
 } satisfies Causes;

@@ -1,5 +1,27 @@
 import { CATALOGUE, type Code } from './catalogue.ts';
 
+/** The codes that a word names: as a code, as a variant, or as `code/variant`. */
+export function codesNamed(text: string): Code[] {
+  const word = text.toLowerCase();
+  return (Object.keys(CATALOGUE) as Code[]).filter(
+    (code) =>
+      word === code ||
+      Object.keys(CATALOGUE[code].variants ?? {}).some(
+        (variant) => word === variant || word === `${code}/${variant}`,
+      ),
+  );
+}
+
+const REFUSAL =
+  /cannot ([a-z]+) resource "([\w-]+)(\/[\w-]+)?" in API group "([\w.-]*)" (?:in the namespace "([\w-]+)"|at the cluster scope)/;
+
+/** The `--require` rule for the request that a pasted refusal names. */
+export function requirementIn(pasted: string): string | undefined {
+  const [, verb, resource, part = '', group, namespace] =
+    REFUSAL.exec(pasted.replace(/\\/g, '').replace(/[│\s]+/g, ' ')) ?? [];
+  return verb && `${verb} ${resource}${group && `.${group}`}${part} ${namespace ? `-n ${namespace}` : '-A'}`;
+}
+
 /**
  * The causes that could be behind another tool's error. An error reads from its context to its
  * symptom ("proxyconnect tcp: … connection refused"), so the earliest match is the most telling.

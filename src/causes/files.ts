@@ -13,7 +13,7 @@ export const files = {
       'The pod or its ServiceAccount has automountServiceAccountToken: false (the default in old Terraform providers), or another volume hides the mount. A kubectl debug container never has one: use --process there.',
     retryable: false,
     errors: [
-      /serviceaccount\/token'?:? no such file|no such file.{0,40}serviceaccount\/token|Service token file does not exist/i,
+      /serviceaccount\/(token|namespace)'?:? no such file|no such file.{0,40}serviceaccount\/token|Service token file does not exist/i,
       ERRORS.localhost,
       ERRORS.noConfiguration,
     ],

@@ -83,7 +83,7 @@ export const identity = {
     about:
       "The account was deleted or recreated, the pod that the token is bound to is gone, the signing key or the issuer changed, or the token is another cluster's. All give the same bare 401; the apiserver's log has the reason. A sidecar that saw the pod healthy can often tell which.",
     retryable: true,
-    errors: [ERRORS.unauthorized],
+    errors: [ERRORS.unauthorized, /token has been invalidated/i],
     fix: (facts) => [
       'See whether the account is missing or newer than the pod:',
       inspectPod(facts),
@@ -127,7 +127,7 @@ export const identity = {
     about:
       'The pod runs as the default account, a binding is in another namespace or names a Role that does not exist, or the Role lacks the verb. `kubereach check --require "VERB RESOURCE"` prints the smallest Role and binding that cure it.',
     retryable: true,
-    errors: [/User \\?"(?!system:anonymous)[^"]{1,300}" cannot |\(403\)/i],
+    errors: [/User \\?"(?!system:anonymous)[^"]{1,300}" cannot |\(403\)/i, ERRORS.cacheSync],
     fix: () => ['Grant exactly what is missing, with a Role and a binding.'],
     variants: {
       'default-account': {

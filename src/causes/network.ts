@@ -110,7 +110,7 @@ export const network = {
     about:
       "A NetworkPolicy, a firewall, a missing kube-proxy or a wrong endpoint. Policies see the apiserver's real address after translation, often port 6443, not the Service's 443. If the cluster DNS Service answers, Service routing works and a policy is the likelier.",
     retryable: true,
-    errors: [ERRORS.timeout, ERRORS.deadline],
+    errors: [ERRORS.timeout, ERRORS.deadline, ERRORS.cacheSync, /http2: client connection lost/i],
     fix: (facts) => [
       'See whether a NetworkPolicy drops them, and get the egress rule that cures it:',
       inspectPod(facts),

@@ -37,6 +37,35 @@ export const outside = {
       },
     },
   },
+  'flag-malformed': {
+    summary: 'A control-plane flag is written as for a shell, so the program crashes at start.',
+    about:
+      "No shell reads a manifest's command. Each item of the list reaches the program as one argument, with its spaces and inner quotes.",
+    retryable: false,
+    errors: [/unknown flag: --[\w-]+ \S/],
+    fix: ({ name }) => [
+      `Write ${name} and its value as one item, joined by =, with no quotes around the value.`,
+    ],
+  },
+  'gate-not-running': {
+    summary: "kubereach's own gate cannot run, and holds the pod.",
+    about:
+      'Its image cannot be pulled, it was killed for memory, or it was given a wrong option. This says nothing of the apiserver.',
+    retryable: true,
+    fix: ({ pod, namespace, name }) => [
+      'Correct the options or resources of that container. To see more:',
+      `kubectl describe pod ${pod} -n ${namespace}`,
+      `kubectl logs ${pod} -n ${namespace} -c ${name}`,
+    ],
+    variants: {
+      image: {
+        summary: "The image of kubereach's gate cannot be pulled, so it holds the pod.",
+        fix: () => [
+          "No image is published. Build it, push it where this pod may pull from, and name it with inject's --image or the chart's image.",
+        ],
+      },
+    },
+  },
   'port-forward-failed': {
     summary: "The API works, but streams through the pod's node do not.",
     about:
@@ -66,6 +95,13 @@ export const outside = {
       'Check the port, and that the workload listens on localhost or on every address:',
       `kubectl logs ${pod} -n ${namespace}`,
     ],
+  },
+  'static-pod-duplicated': {
+    summary: 'A stray file defines a static pod a second time.',
+    about:
+      'A warning. The kubelet reads every file in its manifests folder that is not hidden, backups included, so the pod may run as the old copy says.',
+    retryable: false,
+    fix: ({ file }) => [`Move ${file} out of the folder.`],
   },
   'flag-repeated': {
     summary: 'A flag that takes one value is given more than once, and only the last counts.',

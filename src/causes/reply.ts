@@ -39,6 +39,14 @@ export const reply = {
       `Check what ${host} has on port ${port}, and compare it with the apiserver's address:`,
       'kubectl get service kubernetes -n default',
     ],
+    variants: {
+      path: {
+        summary: "The server's URL has a path that the apiserver does not serve.",
+        fix: ({ value, name }) => [
+          `Remove ${value} from the server in ${name}, or dial the gateway that it was meant for.`,
+        ],
+      },
+    },
   },
   throttled: {
     summary: 'The apiserver turns requests away with 429 Too Many Requests.',

@@ -80,7 +80,7 @@ export const tls = {
     about:
       "The CA was rotated, the CA belongs to another cluster, or something intercepts TLS. The served issuer tells: the same name with another key is a rotation or another cluster; a vendor's name is interception.",
     retryable: true,
-    errors: [ERRORS.unknownAuthority],
+    errors: [ERRORS.unknownAuthority, /incompatible key usage|insecure algorithm/i],
     fix: ({ namespace, host }) => [
       'Compare the CA in use with the one that the cluster publishes, and replace any copy of it:',
       `kubectl get configmap kube-root-ca.crt -n ${namespace} -o jsonpath='{.data.ca\\.crt}' | openssl x509 -noout -subject -fingerprint -sha256`,
@@ -91,6 +91,12 @@ export const tls = {
         summary: "The client was given a server but no CA, and the system's roots do not vouch for it.",
         fix: ({ name }) => [
           `The server comes from ${name}. In a pod, remove it so that the client uses the mounted CA and token; elsewhere, give the client the cluster's CA too.`,
+        ],
+      },
+      unfit: {
+        summary: "The CA did sign the server's certificate, but that is not fit for a server.",
+        fix: () => [
+          "Reissue the apiserver's certificate for server authentication, signed with SHA-256 or better, within the CA's constraints.",
         ],
       },
       'ca-rotated': {
@@ -115,7 +121,7 @@ export const tls = {
       "The certificate is trusted, but lacks this name or IP. Often the Service range was changed without reissuing it, or a load balancer's address was left out.",
     retryable: true,
     errors: [
-      /doesn't contain any IP SANs|certificate is (not )?valid for|Hostname\/IP does not match|(hostname|IP address) mismatch|No subject alternative|legacy Common Name/i,
+      /doesn't contain any IP SANs|certificate is (not )?valid for|Hostname\/IP does not match|(hostname|IP address) mismatch|No subject alternative|legacy Common Name|Hostname \S{1,253} not verified/i,
     ],
     fix: ({ host, value }) => [
       `Reissue the apiserver's certificate with ${host} among its names. With kubeadm, add it to apiServer.certSANs so that it lasts; then run this on the control-plane node, and restart its apiserver:`,

@@ -82,6 +82,22 @@ export const warnings = {
       'kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations',
     ],
   },
+  'rights-unverified': {
+    summary: 'Some required rights could not be checked.',
+    about:
+      'The account lacks the access reviews or the discovery that Kubernetes gives everyone by default, or there are more rights than one pass has time for.',
+    retryable: true,
+    fix: () => [
+      'If time ran out, raise --request-timeout. Otherwise, restore the default bindings:',
+      'kubectl get clusterrolebinding system:basic-user system:discovery',
+    ],
+  },
+  'proxy-ignored': {
+    summary: 'The proxy variable is not a URL, so Go clients ignore it and dial directly.',
+    about: 'It holds a line break, a leading space, or a % that starts no escape.',
+    retryable: false,
+    fix: ({ name }) => [`Correct ${name}, and percent-encode any password in it.`],
+  },
   'client-diverges': {
     summary: 'Some clients would not take the path that was checked.',
     about:

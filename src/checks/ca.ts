@@ -97,6 +97,7 @@ function diagnose(bytes: Buffer, text: string, origin: string, corrupt: number):
     [text.trim() === '', 'is empty'],
     [bytes[0] === 0x30 && bytes[1] === 0x82, 'is in binary DER form, not PEM'],
     [corrupt > 0, 'holds a certificate that does not parse'],
+    [text.includes('----------BEGIN'), 'has two certificates with no line break between them'],
     [/-----BEGIN CERTIFICATE-----(\\n| \S)/.test(text), 'has lost its line breaks'],
     [/^[ \t]+-----BEGIN CERTIFICATE/m.test(text), 'is indented, which PEM does not allow'],
     [text.includes('-----BEGIN CERTIFICATE-----'), 'holds a certificate that is cut short or damaged'],

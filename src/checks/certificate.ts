@@ -8,6 +8,7 @@ import {
   distinguishedName,
   hasKeyIdentifier,
   isCurrent,
+  mayServe,
   nameCertificate,
   validity,
 } from '../probe/certificates.ts';
@@ -92,6 +93,9 @@ function nameMismatch(leaf: X509Certificate, name: string): Fault {
     [
       `dialled ${name}, but the certificate ${names.length > 0 ? `covers only ${listed(names, 20)}` : 'has no alternative names'}`,
       isIp(name) && !leaf.subjectAltName?.includes('IP Address:') && 'It has no IP SANs at all.',
+      isIp(name) &&
+        names.includes(name) &&
+        `It lists ${name} as a DNS name, which never covers an IP address.`,
       `It is ${nameCertificate(leaf)}, and the CA does vouch for it.`,
     ],
     { facts: { host: name, value: [...names.filter((known) => /^[\w.:*-]+$/.test(known)), name].join(',') } },
@@ -104,14 +108,16 @@ function untrusted({ chain, chainError }: Handshake, target: Target, trust: Trus
   return fault(
     'ca-mismatch',
     [
-      `the server's certificate is issued by ${distinguishedName(issuer)}, which ${trust.origin} ${trust.bundle ? 'does' : 'do'} not vouch for`,
+      signed
+        ? `the signature is right, but the chain is not valid: ${chainError}`
+        : `the server's certificate is issued by ${distinguishedName(issuer)}, which ${trust.origin} ${trust.bundle ? 'does' : 'do'} not vouch for`,
       `Served: ${listed(chain.map(nameCertificate))}.`,
       trust.bundle && `Trusted: ${listed(trust.bundle.map(nameCertificate), 5)}.`,
       namesake &&
         "The issuer has a trusted CA's name but another key: the CA was rotated, or this is another cluster.",
-      signed && `The signature is right, but the chain is not valid: ${chainError}.`,
+      !mayServe(chain[0]) && 'Its extended key usage does not include server authentication.',
     ],
-    target.ca ? {} : { variant: 'no-ca', facts: { name: target.origin } },
+    signed ? { variant: 'unfit' } : target.ca ? {} : { variant: 'no-ca', facts: { name: target.origin } },
   );
 }
 

@@ -13,7 +13,8 @@ export async function checkDivergence(
   checked: Target,
 ): Promise<Fault | undefined> {
   const steered = Object.keys(view.env).some((name) => STEERING.test(name) && view.env[name]);
-  if (!steered && !view.kind(join(view.env.HOME ?? '', '.kube', 'config'))) return undefined;
+  const isClient = ['kubectl', 'helm'].includes(view.process?.name ?? '');
+  if (!steered && !isClient && !view.kind(join(view.env.HOME ?? '', '.kube', 'config'))) return undefined;
   const { divergence } = await import('../clients/divergence.ts');
   return divergence({ view, mount }, checked);
 }

@@ -5,6 +5,10 @@ import { listed } from '../text/words.ts';
 
 export function dnsFault(error: ProbeError, route: Route): Fault {
   const { host } = route.proxy ?? route.server;
+  if (!host)
+    return fault('dns-failed', [
+      'its URL is misread: remove any quotes or spaces, and percent-encode the password',
+    ]);
   const { nameservers, search } = route.resolver();
   const unknown = error.code === 'ENOTFOUND';
   return fault(

@@ -9,7 +9,7 @@ import { SECOND, span, timestamp } from '../text/time.ts';
 import type { Credentials } from './credentials.ts';
 import type { Outcome } from './outcome.ts';
 import { rejectionFault } from './rejection.ts';
-import { describeTrace, isFromApiserver, isSuccess, replyFault, statusMessage } from './reply.ts';
+import { auditId, describeTrace, isFromApiserver, isSuccess, replyFault, statusMessage } from './reply.ts';
 import type { Token } from './token.ts';
 
 const REVIEW_PATH = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
@@ -47,6 +47,17 @@ export async function checkIdentity(
   if (reply.status === 401 && isFromApiserver(reply))
     return sent ? rejectionFault(reply, credentials) : anonymous(reply, target, sent);
   const refusal = reply.status === 403 ? statusMessage(reply) : undefined;
+  const { path } = target.server;
+  const elsewhere = refusal
+    ? !/resource "selfsubjectreviews"|path "\/api"|cannot impersonate|"system:anonymous"/.test(refusal)
+    : reply.status === 404;
+  if (path && elsewhere && auditId(reply)) {
+    const evidence = [`the apiserver has no API under ${path}`, statusMessage(reply), describeTrace(reply)];
+    return fault('not-an-apiserver', evidence, {
+      variant: 'path',
+      facts: { value: path, name: target.origin },
+    });
+  }
   // A cluster may forbid the review itself; the refusal then names us, which is all we asked.
   const named = /User "([^"]+)" cannot (\w+)/.exec(refusal ?? '');
   const reviewed = isSuccess(reply)
@@ -93,8 +104,12 @@ function anonymous(reply: Reply, target: Target, sent: boolean): Fault {
       : `the server takes us for ${ANONYMOUS}`;
   return fault(
     'anonymous',
-    [problem, describeTrace(reply)],
-    sent ? { variant: 'stripped', likely: true } : { facts: { name: target.origin } },
+    [
+      problem,
+      target.basic && 'Only a username and password were sent, which apiservers ignore.',
+      describeTrace(reply),
+    ],
+    sent && !target.basic ? { variant: 'stripped', likely: true } : { facts: { name: target.origin } },
   );
 }
 

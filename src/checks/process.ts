@@ -29,9 +29,16 @@ export async function checkProcess(wanted: string, attempt: Attempt): Promise<Ou
   if (entry && isFault(entry)) return entry;
   const view = entry && processView(entry);
   if (!entry || !view) return entry && readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
+  if (view === 'overwritten')
+    return fault(
+      'process-unreadable',
+      [`${describe(entry)} has written its title over the environment that /proc shows`],
+      { variant: 'overwritten' },
+    );
+  const namesakes = /^\d+$/.test(wanted) ? 1 : namedProcesses(listProcesses(), wanted).length;
   const elsewhere = !view.process?.sharesNetwork;
   return {
-    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}`,
+    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}${namesakes > 1 ? `; the oldest of ${namesakes} of that name` : ''}`,
     value: view,
     warnings: [
       elsewhere && fault('process-in-other-network', [`${describe(entry)} has another network namespace.`]),

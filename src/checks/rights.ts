@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import { applyCommand, type Fault, fault, isFault } from '../causes/fault.ts';
 import type { Api } from '../rights/discovery.ts';
 import { grantManifests, groupByObject } from '../rights/grant.ts';
-import { describeNeed, type Need, type Requirement } from '../rights/requirement.ts';
+import { notListed } from '../rights/listed.ts';
+import { describeNeed, type Need, type Requirement, requiredOf } from '../rights/requirement.ts';
 import { discoverFor, resolveNeeds } from '../rights/resolve.ts';
 import { decodeJson } from '../text/decode.ts';
 import { listed, plural } from '../text/words.ts';
@@ -33,25 +34,53 @@ export async function checkRights(
   requirements: Requirement[],
   subject: Subject,
 ): Promise<RightsVerdict> {
-  const known = await discoverFor(requirements, api);
-  const resolution = isFault(known) ? known : resolveNeeds(requirements, subject.namespace, known);
+  const required = requiredOf(serviceAccountOf(subject.username)?.account, requirements);
+  const known = await discoverFor(required, api);
+  const resolution = isFault(known) ? known : resolveNeeds(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, missing: [] };
+  const { needs, absent, unresolved } = resolution;
 
   const missing: Need[] = [];
   const reasons = new Set<string>();
-  for (const need of resolution.needs) {
+  const unverified = unresolved.map(
+    (name) => `Discovery is closed to us, so ${name} must be written as PLURAL.GROUP.`,
+  );
+  const open = subject.groups ? needs : await notListed(api, needs);
+  for (const [index, need] of open.entries()) {
+    // A slow path to a healthy server must not be taken for a server that does not answer.
+    if (index > 0 && api.isShortOfTime) {
+      unverified.push(
+        `Time ran out with ${open.length - index} of ${plural(needs.length, 'right')} left to ask about.`,
+      );
+      break;
+    }
     const answer = await review(api, need, subject);
-    if (answer === 'may-not-ask')
-      return { outcome: skipped('skipped: we may not create access reviews'), missing: [] };
+    if (answer === 'may-not-ask') {
+      const warnings = subject.groups
+        ? []
+        : [fault('rights-unverified', [`${subject.username} may not create access reviews.`])];
+      return { outcome: skipped('skipped: we may not create access reviews', ...warnings), missing: [] };
+    }
     if (isFault(answer)) return { outcome: answer, missing: [] };
     if (!answer.allowed) missing.push(need);
     if (!answer.allowed && answer.reason) reasons.add(`The authorizer says: ${answer.reason}`);
   }
-  if (missing.length > 0) return { outcome: denial(missing, [...reasons].slice(0, 3), subject), missing };
-  const { needs, absent } = resolution;
-  const warning =
-    absent.length > 0 && fault('resource-unknown', [`The server has no ${listed([...new Set(absent)])}.`]);
-  return { outcome: passed(`${plural(needs.length, 'required right')} granted`, warning), missing };
+  if (missing.length > 0)
+    return { outcome: denial(missing, [...[...reasons].slice(0, 3), ...unverified], subject), missing };
+  const outcome = passed(
+    unverified.length > 0 ? 'none that was asked about is denied' : describeGranted(needs),
+    absent.length > 0 && fault('resource-unknown', [`The server has no ${listed([...new Set(absent)])}.`]),
+    unverified.length > 0 && fault('rights-unverified', unverified),
+  );
+  return { outcome, missing };
+}
+
+function describeRights(needs: Need[]): string[] {
+  return groupByObject(needs).map(({ need, verbs }) => describeNeed(need, verbs.join(',')));
+}
+
+export function describeGranted(needs: Need[]): string {
+  return `may ${listed(describeRights(needs), 3)}`;
 }
 
 export async function review(api: Api, need: Need, { username, groups }: Subject): Promise<Answer> {
@@ -67,9 +96,8 @@ export async function review(api: Api, need: Need, { username, groups }: Subject
 }
 
 export function denial(missing: Need[], reasons: string[], { username, groups }: Subject): Fault {
-  const [first, ...rest] = groupByObject(missing).map(({ need, verbs }) =>
-    describeNeed(need, verbs.join(',')),
-  );
+  const [first, ...rest] = describeRights(missing);
+  const grantable = missing.filter((need) => 'path' in need || need.resource !== '*');
   const account = serviceAccountOf(username)?.account;
   return fault(
     'permission-denied',
@@ -84,7 +112,14 @@ export function denial(missing: Need[], reasons: string[], { username, groups }:
     ],
     {
       variant: account === 'default' ? 'default-account' : undefined,
-      fix: [applyCommand(grantManifests(missing, username))],
+      fix: [
+        ...(grantable.length < missing.length
+          ? [
+              'No rule is printed for the resource *, which would hand over the cluster or a whole group: require what the workload really uses.',
+            ]
+          : []),
+        ...(grantable.length > 0 ? [applyCommand(grantManifests(grantable, username))] : []),
+      ],
     },
   );
 }

@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import { type Fault, fault } from '../causes/fault.ts';
 import { describeMaterial, type Material } from '../clients/target.ts';
 import { listed } from '../text/words.ts';
-import { joinedAnotherContainer } from '../view/process-table.ts';
+import { isMountPoint, joinedAnotherContainer } from '../view/process-table.ts';
 import type { FileFailure } from '../view/read-file.ts';
 import type { View } from '../view/view.ts';
 import { type Claims, parseClaims } from './claims.ts';
@@ -74,12 +74,24 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
   if (!('mounted' in material)) return fault('client-config-invalid', [`the token file ${problem}`]);
 
   const mount = dirname(file);
+  // Which volumes are mounted is fixed, but another container may yet put a token in one.
+  const volume = isMountPoint(mount, view.process?.pid ?? 'self');
   const present = view.list(mount).filter((name) => !name.startsWith('..'));
-  return fault('token-not-mounted', [
-    present.length > 0 ? `${mount} has no token, only ${listed(present)}` : `nothing is mounted at ${mount}`,
-    'Without a token, kubectl, Helm and Tiller dial localhost:8080. KUBERNETES_MASTER is not the cure.',
-    !view.process &&
-      joinedAnotherContainer() &&
-      "If this is a kubectl debug container, it never has one: judge the workload's view with --process.",
-  ]);
+  return fault(
+    'token-not-mounted',
+    [
+      present.length > 0
+        ? `${mount} has no token, only ${listed(present)}`
+        : volume
+          ? `the volume at ${mount} is empty`
+          : `nothing is mounted at ${mount}`,
+      'Without a token, kubectl, Helm and Tiller dial localhost:8080. KUBERNETES_MASTER is not the cure.',
+      !view.process &&
+        joinedAnotherContainer() &&
+        "If this is a kubectl debug container, it never has one: judge the workload's view with --process.",
+      view.env.KUBECONFIG &&
+        'KUBECONFIG is set. If the workload uses that in place of a token, say so with --client.',
+    ],
+    { retryable: volume },
+  );
 }

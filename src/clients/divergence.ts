@@ -23,7 +23,8 @@ export function divergence(
 ): Fault | undefined {
   const groups = new Map<string, ClientName[]>();
   for (const name of COMMON) {
-    const outcome = CLIENTS[name]({ view, mount, args: [], step: () => {}, warn: () => {} });
+    const args = view.process?.name === name ? view.process.argv.slice(1) : [];
+    const outcome = CLIENTS[name]({ view, mount, args, step: () => {}, warn: () => {} });
     const departure = describeDeparture(outcome, checked);
     if (departure) groups.set(departure, [...(groups.get(departure) ?? []), name]);
   }

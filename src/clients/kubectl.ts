@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { parseDuration } from '../text/time.ts';
 import { isTrue, pickFlags } from './arguments.ts';
@@ -25,6 +26,8 @@ export const kubectl: Client = (input) => {
     switches: SWITCHES,
     short: { s: 'server', n: 'namespace' },
   });
+  const kuberc = input.view.env.KUBERC || join(input.view.env.HOME ?? '', '.kube/kuberc');
+  if (input.view.kind(kuberc)) input.step(`${kuberc} is not read: add any default flags from it after --`);
   const timeout = flags.last('request-timeout') ?? '0';
   if (parseDuration(timeout) === undefined) {
     return fault('client-config-invalid', [`--request-timeout is "${timeout}", not a duration`], {

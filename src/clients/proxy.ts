@@ -1,5 +1,5 @@
 import { unbracketed } from '../probe/address.ts';
-import type { ProxyServer } from '../probe/tunnel.ts';
+import { MALFORMED, type ProxyServer } from '../probe/tunnel.ts';
 import type { Environment } from '../view/view.ts';
 import type { ChosenProxy, Server } from './target.ts';
 
@@ -18,6 +18,7 @@ export function firstSet(env: Environment, ...names: string[]): Variable | undef
 /** A value without a scheme is taken as http. */
 export function parseProxy(text: string): ProxyServer | undefined {
   const absolute = text.includes('://') ? text : `http://${text}`;
+  if (/:\/\/[^/?#]*[/?#].*@/s.test(absolute)) return MALFORMED;
   if (!URL.canParse(absolute)) return undefined;
   const url = new URL(absolute);
   if (!url.hostname) return undefined;
@@ -36,8 +37,8 @@ export function proxyFromVariable(
   proxy: Variable | undefined,
   exemptions: Variable | undefined,
   server: Server,
+  parsed = proxy && parseProxy(proxy.value),
 ): ChosenProxy | undefined {
-  const parsed = proxy && parseProxy(proxy.value);
   if (!proxy || !parsed) return undefined;
   const value = exemptions ? `${exemptions.value.replace(/,$/, '')},${server.host}` : server.host;
   return { ...parsed, origin: proxy.name, bypass: { variable: exemptions?.name ?? 'NO_PROXY', value } };

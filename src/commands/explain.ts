@@ -1,6 +1,6 @@
-import { CATALOGUE, type Code, isCode } from '../causes/catalogue.ts';
+import { CATALOGUE, type Code } from '../causes/catalogue.ts';
 import { PLACEHOLDERS } from '../causes/cause.ts';
-import { candidatesFor } from '../causes/explain.ts';
+import { candidatesFor, codesNamed, requirementIn } from '../causes/explain.ts';
 import { renderCausePage } from '../causes/page.ts';
 import { output, renderJson } from '../report/print.ts';
 import type { Command } from '../settings/command.ts';
@@ -25,16 +25,17 @@ export const command: Command<typeof options> = {
     const given = [...operands, ...passedThrough].join(' ');
     const piped = given === '-' || (given === '' && !process.stdin.isTTY);
     const text = (piped ? await readInput('-', PASTE_LIMIT) : given).trim();
-    const word = text.toLowerCase();
+    const named = codesNamed(text);
     const codes =
-      text === '' ? (Object.keys(CATALOGUE) as Code[]) : isCode(word) ? [word] : candidatesFor(text);
+      text === '' ? (Object.keys(CATALOGUE) as Code[]) : named.length > 0 ? named : candidatesFor(text);
     if (codes.length === 0) {
       throw new UsageError(
         'that is neither a cause code nor an error that kubereach knows; `kubereach explain` lists the codes, and `kubereach check` in the pod finds the cause',
       );
     }
     if (settings.output === 'json') process.stdout.write(renderJson({ candidates: codes.map(asJson) }));
-    else process.stdout.write(text === '' ? renderIndex(codes) : renderCandidates(codes));
+    else
+      process.stdout.write(text === '' ? renderIndex(codes) : renderCandidates(codes) + renderNextStep(text));
     return 0;
   },
 };
@@ -59,4 +60,11 @@ function renderCandidates(codes: Code[]): string {
     '    kubereach check --client NAME',
     'For the fixes: kubereach explain CODE\n',
   ].join('\n');
+}
+
+function renderNextStep(text: string): string {
+  const rule = requirementIn(text);
+  return rule
+    ? `\nTo get the Role and binding, run this in the pod:\n    kubereach check --require '${rule}'\n`
+    : '';
 }

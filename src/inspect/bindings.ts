@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { Need } from '../rights/requirement.ts';
-import { ruleSchema } from '../rights/role-file.ts';
+import { type Rule, grants as ruleGrants, ruleSchema } from '../rights/rule.ts';
 import { type Lookup, lookUp } from './source.ts';
 import type { Subject } from './subject.ts';
 
@@ -13,8 +13,6 @@ const bindingSchema = z.object({
 });
 const roleSchema = z.object({ rules: z.nullish(z.array(ruleSchema)) });
 
-type Rule = z.infer<typeof ruleSchema>;
-
 /** A binding that names the account, or nearly does. */
 export interface Grant {
   title: string;
@@ -26,6 +24,35 @@ export interface Grant {
   namesInstead: string | undefined;
   role: Lookup<{ rules?: Rule[] | null }>;
 }
+
+/** What a cluster's own bindings give every account. */
+export const EVERYONE: Grant = {
+  title: "The cluster's own bindings",
+  roleKind: 'ClusterRole',
+  roleTitle: 'system:discovery and system:basic-user',
+  scope: '',
+  namesInstead: undefined,
+  role: {
+    items: [
+      {
+        rules: [
+          {
+            verbs: ['get'],
+            nonResourceURLs:
+              '/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/'.split(
+                ' ',
+              ),
+          },
+          {
+            verbs: ['create'],
+            apiGroups: ['authentication.k8s.io', 'authorization.k8s.io'],
+            resources: ['selfsubjectreviews', 'selfsubjectaccessreviews', 'selfsubjectrulesreviews'],
+          },
+        ],
+      },
+    ],
+  },
+};
 
 export function groupsOf(namespace: string): string[] {
   return ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'];
@@ -88,28 +115,7 @@ export function appliesTo({ scope }: Grant, need: Need): boolean {
 
 /** Whether a grant's rules cover a need, wherever it is bound. */
 export function covers({ role }: Grant, need: Need): boolean {
-  const has = (values: (string | null)[] | null | undefined, ...wanted: string[]): boolean =>
-    values?.some((value) => value === '*' || wanted.includes(value ?? '')) ?? false;
-  const matches = (rule: Rule): boolean => {
-    if ('path' in need) {
-      return (
-        rule.nonResourceURLs?.some(
-          (url) => url === need.path || (url.endsWith('*') && need.path.startsWith(url.slice(0, -1))),
-        ) ?? false
-      );
-    }
-    const { group, resource, subresource, name = '' } = need;
-    const resources = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
-    return (
-      has(rule.apiGroups, group) &&
-      has(rule.resources, ...resources) &&
-      (!rule.resourceNames?.length || rule.resourceNames.includes(name))
-    );
-  };
-  return (
-    'items' in role &&
-    (role.items[0]?.rules ?? []).some((rule) => has(rule.verbs, need.verb) && matches(rule))
-  );
+  return 'items' in role && (role.items[0]?.rules ?? []).some((rule) => ruleGrants(rule, need));
 }
 
 /** Bindings that look meant to grant what is missing, and why they do not. */

@@ -20,7 +20,14 @@ export function checkFiles(
   spec: PodSpec,
   hostRoot: string | undefined,
 ): Outcome<true>[] {
-  const faults: Fault[] = [];
+  const faults = component.malformed.map((word) => {
+    const name = word.replace(/[\s=].*/s, '');
+    const flaw =
+      word[name.length] === '='
+        ? 'has quotes that become part of the path'
+        : 'and its value are one argument, with a space in it';
+    return fault('flag-malformed', [`${name} ${flaw}`], { facts: { name } });
+  });
   const warnings: Fault[] = [];
   let files = 0;
   let unseen = 0;
@@ -32,7 +39,9 @@ export function checkFiles(
     const paths = READS_FILE.test(flag)
       ? counting.flatMap((value) => filesIn(flag, value, component.container))
       : [];
-    const verdicts = paths.map((path) => judgeFile({ flag, path, repeated }, component, spec, hostRoot));
+    const verdicts = paths.map((path, nth) =>
+      judgeFile({ flag, path, nth, repeated }, component, spec, hostRoot),
+    );
     const found = verdicts.filter((verdict) => typeof verdict === 'object');
     if (repeated && found.length === 0)
       warnings.push(fault('flag-repeated', [repeated], { facts: { name: flag } }));
@@ -46,7 +55,7 @@ export function checkFiles(
       : ', and on the host'
     : '';
   return [
-    passed(`the ${plural(files, 'file')} that ${component.program} reads are mounted${onHost}`, ...warnings),
+    passed(`${component.program} reads ${plural(files, 'file')}: all mounted${onHost}`, ...warnings),
     ...faults,
   ];
 }
@@ -60,7 +69,7 @@ function filesIn(flag: string, value: string, { workingDir }: Container): string
 }
 
 function judgeFile(
-  { flag, path, repeated }: { flag: string; path: string; repeated: string | false },
+  { flag, path, nth, repeated }: { flag: string; path: string; nth: number; repeated: string | false },
   component: Component,
   spec: PodSpec,
   hostRoot: string | undefined,
@@ -82,7 +91,7 @@ function judgeFile(
     ];
     return fault('file-not-mounted', evidence, {
       facts: { name: flag, file: path },
-      fix: mountFix(component.program, flag, path),
+      fix: mountFix(component.program, nth > 0 ? `${flag}-${nth + 1}` : flag, path),
     });
   }
   const hostFolder = spec.volumes?.find(({ name }) => name === mount.name)?.hostPath?.path;

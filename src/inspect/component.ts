@@ -12,12 +12,17 @@ export const COMPONENTS = new Map([
 /** What may stand before the program on a command line. */
 const WRAPPER = /^-|^$|^\w+=|(^|\/)(sh|bash|env|tini|hyperkube|go-runner|kube-log-runner)$/;
 
+/** A flag with a space before its value, or with quotes around a path. */
+const MEANT_FOR_A_SHELL = /^--[\w-]+(\s|=["']\/)/;
+
 /** A control-plane program, as a manifest starts it. */
 export interface Component {
   program: string;
   container: Container;
   /** Every value of every flag, in order. */
   flags: Map<string, string[]>;
+  /** Arguments that only a shell would have read as meant. */
+  malformed: string[];
 }
 
 export function findComponent(spec: PodSpec): Component | undefined {
@@ -30,8 +35,12 @@ export function findComponent(spec: PodSpec): Component | undefined {
     const start = words.includes('exec')
       ? words.indexOf('exec') + 1
       : words.findIndex((word) => !WRAPPER.test(word));
-    if (!words[0]?.startsWith('-') && COMPONENTS.has(basename(words[start] ?? '')))
-      return { program: basename(words[start] ?? ''), container, flags: parseFlags(words.slice(start + 1)) };
+    if (!words[0]?.startsWith('-') && COMPONENTS.has(basename(words[start] ?? ''))) {
+      const args = words.slice(start + 1);
+      const malformed = args.filter((word) => MEANT_FOR_A_SHELL.test(word));
+      const flags = parseFlags(args.filter((word) => !malformed.includes(word)));
+      return { program: basename(words[start] ?? ''), container, flags, malformed };
+    }
   }
   return undefined;
 }

@@ -39,6 +39,7 @@ export async function examine(chain: Chain, workload: Workload, examination: Exa
     account: spec.serviceAccountName || spec.serviceAccount || 'default',
     container: chooseContainer(workload, examination.container),
   };
+  const failed = new Set<string>();
   const record = (name: string, outcome: Outcome, durationMs = 0): void => {
     const filled = (found: Fault): Fault => ({
       ...found,
@@ -57,7 +58,9 @@ export async function examine(chain: Chain, workload: Workload, examination: Exa
       return;
     }
     const found = filled(outcome);
-    chain.record(prefix + name, found, durationMs);
+    // A check's line shows its first fault.
+    if (!failed.has(name)) chain.record(prefix + name, found, durationMs);
+    failed.add(name);
     if (cause?.code === found.code && name === 'gate')
       chain.draft.cause = withEvidence(cause, found.evidence.slice(0, 1));
     else if (cause) chain.draft.warnings.push(found);

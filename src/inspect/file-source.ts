@@ -2,19 +2,24 @@ import { join } from 'node:path';
 import { isRecord, type Manifest, manifestsIn, readManifestFile } from '../manifests/read.ts';
 import { ownView } from '../view/own.ts';
 import { describeQuery, type Source } from './source.ts';
+import { isKubeletFolder } from './static-pods.ts';
 
 /** Reads files, and the manifests directly in any folder among them. */
-export async function readManifests(paths: string[]): Promise<Manifest[]> {
+export async function readManifests(paths: string[], hostRoot: string | undefined): Promise<Manifest[]> {
   const view = ownView();
-  const inFolder = (folder: string): string[] =>
-    view
-      .list(folder)
-      .filter((name) => /^[^.].*\.(ya?ml|json)$/.test(name))
-      .sort()
-      .map((name) => join(folder, name));
-  const files = paths.flatMap((path) => (view.kind(path) === 'directory' ? inFolder(path) : [path]));
+  const read = async (file: string): Promise<Manifest[]> => manifestsIn(await readManifestFile(file));
   const manifests: Manifest[][] = [];
-  for (const file of files) manifests.push(manifestsIn(await readManifestFile(file)));
+  for (const path of paths) {
+    const names =
+      view.kind(path) === 'directory' ? view.list(path).filter((name) => !name.startsWith('.')) : undefined;
+    if (!names) manifests.push(await read(path));
+    for (const file of names?.sort().map((name) => join(path, name)) ?? []) {
+      if (/\.(ya?ml|json)$/.test(file)) manifests.push(await read(file));
+      // The kubelet, too, passes over what is no manifest.
+      else if (isKubeletFolder(path, hostRoot) && view.kind(file) === 'file')
+        manifests.push(await read(file).catch(() => []));
+    }
+  }
   return manifests.flat();
 }
 

@@ -2,9 +2,9 @@ import * as z from 'zod/mini';
 import type { Kind } from '../manifests/kinds.ts';
 import { shaped, valueAt } from '../manifests/read.ts';
 import { asWorkload, type Workload } from '../manifests/workload.ts';
+import { COMMON_RESOURCES } from '../rights/common-resources.ts';
 import { findResource } from '../rights/resolve.ts';
 import { UsageError } from '../settings/usage-error.ts';
-import { COMMON_RESOURCES } from './common-resources.ts';
 import { selectorSchema, selects } from './selector.ts';
 import { describeQuery, type Source } from './source.ts';
 

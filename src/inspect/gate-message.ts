@@ -1,14 +1,18 @@
 import * as z from 'zod/mini';
 import { CATALOGUE, isCode } from '../causes/catalogue.ts';
-import type { Fault } from '../causes/fault.ts';
+import { type Fault, fault } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
 import { GATE } from '../inject/containers.ts';
 import { shaped } from '../manifests/read.ts';
 import { shellWord } from '../text/printable.ts';
 import type { Subject } from './subject.ts';
 
+const explained = { reason: z.nullish(z.string()), message: z.nullish(z.string()) };
 const stateSchema = z.nullish(
-  z.object({ terminated: z.nullish(z.object({ exitCode: z.number(), message: z.nullish(z.string()) })) }),
+  z.object({
+    waiting: z.nullish(z.object(explained)),
+    terminated: z.nullish(z.object({ exitCode: z.number(), ...explained })),
+  }),
 );
 const statusesSchema = z.nullish(
   z.array(z.object({ name: z.string(), state: stateSchema, lastState: stateSchema })),
@@ -43,10 +47,26 @@ export function checkGate({ workload, namespace }: Subject): Outcome<true> {
   }
   const gate = statuses.find(({ name }) => name === GATE);
   if (!gate) return skipped('the pod has none');
-  const exitCode = gate.state?.terminated?.exitCode;
-  return exitCode === 0
-    ? passed(`${gate.name} opened`)
-    : skipped(
-        `${gate.name} has named no cause${exitCode ? `, and exited ${exitCode}: read its log` : ' yet'}`,
-      );
+  if (gate.state?.terminated?.exitCode === 0) return passed(`${GATE} opened`);
+  return notRunning(gate.state, gate.lastState) ?? skipped(`${GATE} has named no cause yet`);
+}
+
+type State = z.infer<typeof stateSchema>;
+
+function notRunning(state: State, lastState: State): Fault | undefined {
+  const facts = { name: GATE };
+  const { reason, message } = state?.waiting ?? {};
+  if (reason && !/^(PodInitializing|ContainerCreating|CrashLoopBackOff)$/.test(reason)) {
+    return fault('gate-not-running', [`${GATE} is in ${reason}`, message ?? undefined], {
+      facts,
+      variant: /Image/.test(reason) ? 'image' : undefined,
+    });
+  }
+  const end = state?.terminated ?? lastState?.terminated;
+  if (!end || end.exitCode === 0) return undefined;
+  return fault(
+    'gate-not-running',
+    [`${GATE} exited ${end.exitCode} (${end.reason}) without naming a cause`, end.message?.trim()],
+    { facts },
+  );
 }

@@ -11,7 +11,8 @@ import type { Subject } from './subject.ts';
 const NOT_JUDGED = "other kinds of policy (Cilium's, Calico's, AdminNetworkPolicy, a mesh's) are not judged";
 
 /** Labels that differ between a workload's pods or revisions. */
-const PASSING_LABEL = /-hash$|-generation$|controller-uid$|job-name$|pod-name$|-index$/;
+const PASSING_LABEL =
+  /(^|[/._-])(hash|generation|controller-uid|job-name|pod-name|index|version|chart|rev(ision)?|commit|sha|build)$/;
 
 export async function findApiservers({ source }: Subject): Promise<Lookup<Address>> {
   const found = await lookUp(

@@ -1,12 +1,13 @@
 import { isFault, withEvidence } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
-import { checkRights, denial, type Subject as Reviewed } from '../checks/rights.ts';
+import { checkRights, denial, describeGranted, type Subject as Reviewed } from '../checks/rights.ts';
 import type { Api } from '../rights/discovery.ts';
-import type { Requirement } from '../rights/requirement.ts';
-import { findResource, resolveNeeds } from '../rights/resolve.ts';
-import { plural } from '../text/words.ts';
-import { appliesTo, covers, findGrants, groupsOf, nearMisses, usernameOf } from './bindings.ts';
-import { COMMON_RESOURCES } from './common-resources.ts';
+import { type Requirement, requiredOf } from '../rights/requirement.ts';
+import { resolveNeeds, WITHOUT_DISCOVERY } from '../rights/resolve.ts';
+import { UsageError } from '../settings/usage-error.ts';
+
+import { appliesTo, covers, EVERYONE, findGrants, groupsOf, nearMisses, usernameOf } from './bindings.ts';
+
 import type { Subject } from './subject.ts';
 
 /** The server decides; the bindings are read only to explain a denial. */
@@ -30,24 +31,20 @@ export async function checkRightsInFiles(
   requirements: Requirement[],
 ): Promise<Outcome<true>> {
   const { namespace } = subject;
-  const vague = requirements.find(
-    ({ resource, groups }) =>
-      !groups && !/^[/*]|\./.test(resource) && !findResource(resource.replace(/\/.*/, ''), COMMON_RESOURCES),
-  );
-  if (vague) return skipped(`skipped: without a cluster, give ${vague.resource} as PLURAL.GROUP`);
-  const resolution = resolveNeeds(requirements, namespace, {
-    resources: COMMON_RESOURCES,
-    unavailable: [],
-    complete: false,
-  });
+  const resolution = resolveNeeds(requiredOf(subject.account, requirements), namespace, WITHOUT_DISCOVERY);
   if (isFault(resolution)) return resolution;
+  const [vague] = resolution.unresolved;
+  if (vague)
+    throw new UsageError(
+      `--require: with -f there is no cluster to resolve "${vague}"; write it as PLURAL.GROUP`,
+    );
 
   const grants = await findGrants(subject, []);
-  const own = grants.filter((grant) => !grant.namesInstead);
+  const own = [EVERYONE, ...grants.filter((grant) => !grant.namesInstead)];
   const missing = resolution.needs.filter(
     (need) => !own.some((grant) => appliesTo(grant, need) && covers(grant, need)),
   );
-  if (missing.length === 0) return passed(`${plural(resolution.needs.length, 'required right')} granted`);
+  if (missing.length === 0) return passed(describeGranted(resolution.needs));
   // A ClusterRole that the files lack is usually one of the cluster's own, such as view.
   const unseen = own.find(
     (grant) =>

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Fault, fault, isFault } from '../causes/fault.ts';
+import { type Fault, fault, isFault, withEvidence } from '../causes/fault.ts';
 import { type Outcome, passed, skipped } from '../checks/outcome.ts';
 import { DEFAULT_MOUNT } from '../clients/service-account.ts';
 import { valueAt } from '../manifests/read.ts';
@@ -26,7 +26,10 @@ export function checkTokenMount(subject: Subject, account: Lookup<Account>): Out
     return { ...outcome, warnings: others.map((other) => hiddenToken(other, spec)) };
   }
   return namesKubeconfig(container)
-    ? skipped(`none, which is no fault if ${container.name} uses its kubeconfig`, outcome)
+    ? skipped(
+        `none, which is no fault if ${container.name} uses its kubeconfig`,
+        withEvidence(outcome, ['This matters only if the kubeconfig is not used, or names that token.']),
+      )
     : outcome;
 }
 

@@ -76,6 +76,7 @@ function judge(container: Container, declared: Declared): Fault | undefined {
     const [problem, ...rest] = server.evidence;
     return {
       ...server,
+      ...(server.code === 'service-env-missing' && { variant: 'declared' }),
       evidence: [`in container ${container.name}, ${problem}`, ...rest],
       facts: { ...server.facts, ...facts },
     };

@@ -82,6 +82,7 @@ type Place = Pick<Manifest, 'file' | 'document' | 'path'>;
 
 /** The file and line of a field, or of the nearest thing above it that exists. */
 export function locate({ file, document, path }: Place, below: PropertyKey[] = []): string {
+  if (!file.text) return file.name;
   for (const keys = [...path, ...below]; keys.length > 0; keys.pop()) {
     const range = (document.tree.getIn(keys, true) as { range?: number[] } | undefined)?.range;
     if (range) return `${file.name}, line ${document.lineAt(range[0] ?? 0)}`;

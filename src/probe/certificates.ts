@@ -7,7 +7,8 @@ export interface Bundle {
   corrupt: number;
 }
 
-const PEM_BLOCK = /^-----BEGIN CERTIFICATE-----[ \t\r]*\n([A-Za-z0-9+/=\s]*?)^-----END CERTIFICATE-----/gm;
+const PEM_BLOCK =
+  /^-----BEGIN CERTIFICATE-----[ \t\r]*\n([A-Za-z0-9+/=\s]*?)^-----END CERTIFICATE-----[ \t\r]*$/gm;
 
 /** Finds the certificates in PEM text, among comments and other blocks. */
 export function parseBundle(pem: string): Bundle {
@@ -24,7 +25,7 @@ export function parseBundle(pem: string): Bundle {
 
 /** As in Go, only the alternative names count, never the common name. */
 export function coversHost(certificate: X509Certificate, host: string): boolean {
-  if (isIp(host)) return certificate.checkIP(host.replace(/%.*/, '')) !== undefined;
+  if (isIp(host)) return certificate.checkIP(host.replace(/%.*|^::ffff:(?=\d+\.)/gi, '')) !== undefined;
   const rules = { subject: 'never', partialWildcards: false } as const;
   return certificate.checkHost(host.replace(/\.$/, ''), rules) !== undefined;
 }
@@ -46,6 +47,20 @@ export function anchorsOf(chain: X509Certificate[], bundle: X509Certificate[]): 
   return bundle
     .filter((anchor) => chain.some((served) => vouches(anchor, served)))
     .sort((a, b) => Number(isCurrent(b)) - Number(isCurrent(a)) || validity(b).to - validity(a).to);
+}
+
+const SERVER_USAGES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
+
+/** OpenSSL also minds key usage and Netscape's types, and refuses "any usage". Go minds only this. */
+export function mayServe({ keyUsage: extendedUsages }: X509Certificate): boolean {
+  return !extendedUsages || extendedUsages.some((usage) => SERVER_USAGES.includes(usage));
+}
+
+/** Whether Go would trust a certificate that a CA of the bundle signed itself. */
+export function isTrustedDirectly(leaf: X509Certificate, bundle: X509Certificate[]): boolean {
+  return anchorsOf([leaf], bundle).some(
+    (anchor) => anchor.ca && [leaf, anchor].every((link) => isCurrent(link) && mayServe(link)),
+  );
 }
 
 /** Node does not list extensions, so this looks for the identifier's DER form: 2.5.29.14 or .35. */

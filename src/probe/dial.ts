@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { elapsedSince, monotonicMs } from '../text/time.ts';
 import type { ResolverConfig } from '../view/resolver-config.ts';
 import type { Address } from './address.ts';
-import type { Attempt, ProbeError } from './attempt.ts';
+import { type Attempt, failed, type ProbeError } from './attempt.ts';
 import { resolveHost } from './dns.ts';
 import { connectTcp } from './tcp.ts';
 import { type Handshake, handshake, isVerified, type TlsSettings } from './tls.ts';
@@ -52,6 +52,7 @@ export async function dial(route: Route, attempt: Attempt): Promise<Dialled> {
   };
 
   const firstHop = proxy ?? server;
+  if (!firstHop.host) return { phase: 'dns', ...failed('MALFORMED', 'no host'), addresses: [], durationMs };
   const resolved = await timed('dns', () => resolveHost(firstHop.host, route.resolver, attempt));
   if ('error' in resolved) return { phase: 'dns', ...resolved, addresses: [], durationMs };
   const progress = { addresses: resolved.addresses, durationMs };

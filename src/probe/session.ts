@@ -39,6 +39,11 @@ export class Session {
     this.#connection = connection;
   }
 
+  /** What is left of the pass would cut a request off well before its own timeout. */
+  get isShortOfTime(): boolean {
+    return this.#attempt.remainingMs < this.#attempt.phaseMs / 2;
+  }
+
   get(path: string, details: RequestDetails = {}): Promise<Probed<Reply>> {
     return this.#send({ method: 'GET', path, headers: {}, ...details });
   }

@@ -10,7 +10,7 @@ import {
 } from 'node:tls';
 import { isIp } from './address.ts';
 import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
-import { coversHost } from './certificates.ts';
+import { coversHost, isTrustedDirectly, parseBundle } from './certificates.ts';
 
 export interface TlsSettings {
   /** The name or address that the certificate must cover. */
@@ -76,7 +76,11 @@ export function handshake(
       ) {
         chain.push(next);
       }
-      const chainError = socket.authorized ? undefined : String(socket.authorizationError);
+      const reason = socket.authorized ? undefined : String(socket.authorizationError);
+      // Only OpenSSL's last complaint is known, so the whole of the trust is checked again.
+      const onlyPedantry =
+        reason === 'INVALID_PURPOSE' && isTrustedDirectly(leaf, parseBundle(settings.ca ?? '').certificates);
+      const chainError = onlyPedantry ? undefined : reason;
       settle({
         socket,
         chain,

@@ -10,11 +10,14 @@ export interface ProxyServer extends Address {
   login?: { username: string; password: string };
 }
 
+/** Stands for a URL that clients misread. What they take for its host is never dialled or shown: it may be part of a password. */
+export const MALFORMED: ProxyServer = { scheme: 'http', host: '', port: 0 };
+
 type Opened = Probed<{ socket: Socket }>;
 
 /** The proxy's address without its credentials: the only form that is ever shown. */
 export function proxyUrl(proxy: ProxyServer): string {
-  return `${proxy.scheme}://${hostPort(proxy)}`;
+  return proxy.host ? `${proxy.scheme}://${hostPort(proxy)}` : 'a malformed URL';
 }
 
 export function proxyHeaders({ login }: ProxyServer): Record<string, string> {

@@ -20,7 +20,7 @@ export interface Discovery {
   unavailable: string[];
 }
 
-export type Api = Pick<Session, 'get' | 'post'>;
+export type Api = Pick<Session, 'get' | 'post' | 'isShortOfTime'>;
 
 const DISCOVERY_LIMIT = 8 << 20;
 const GLANCE_LIMIT = 2 << 20;

@@ -10,6 +10,8 @@ export interface Requirement {
   name?: string;
   /** `''` is every namespace. Absent, it is the workload's own. */
   namespace?: string;
+  /** From a file that binds the role to these ServiceAccounts alone. */
+  accounts?: string[];
 }
 
 /** One question to the authorizer. */
@@ -60,8 +62,7 @@ export function parseRequirement(line: string): Requirement[] | undefined {
 const requirement: Option<Requirement[]> = {
   help: "a right that the workload needs, as in 'list,watch configmaps'; repeatable",
   placeholder: 'RULE',
-  accepts:
-    "'VERB[,VERB] RESOURCE [NAME] [-n NAMESPACE | -A]', such as 'list,watch configmaps' or 'get pods/log -n prod'",
+  accepts: `'VERB[,VERB] RESOURCE [NAME] [-n NAMESPACE | -A]', such as 'list,watch configmaps' or 'get pods/log -n prod'; the verbs are ${[...VERBS].join(' ')}`,
   schema: readWith(parseRequirement),
 };
 
@@ -77,6 +78,14 @@ export async function gatherRequirements(settings: {
   if (settings.requireFile.length === 0) return settings.require.flat();
   const { readRoleFile } = await import('./role-file.ts');
   return [...settings.require, ...(await Promise.all(settings.requireFile.map(readRoleFile)))].flat();
+}
+
+/** A chart's file holds roles for several accounts. Where it names ours, the others' are not required. */
+export function requiredOf(account: string | undefined, requirements: Requirement[]): Requirement[] {
+  const isOurs = ({ accounts }: Requirement): boolean => accounts?.includes(account ?? '') ?? false;
+  return requirements.some(isOurs)
+    ? requirements.filter((one) => !one.accounts || isOurs(one))
+    : requirements;
 }
 
 export function describeNeed(need: Need, verbs = need.verb): string {

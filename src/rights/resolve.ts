@@ -1,5 +1,6 @@
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { listed } from '../text/words.ts';
+import { COMMON_RESOURCES } from './common-resources.ts';
 import { type Api, discover, type Resource } from './discovery.ts';
 import type { Need, Requirement } from './requirement.ts';
 
@@ -25,6 +26,8 @@ export interface Resolution {
   needs: Need[];
   /** Resources in a Role file that this server lacks. Such files often cover several versions. */
   absent: string[];
+  /** Names that only discovery, which is closed to us, could place in a group. */
+  unresolved: string[];
 }
 
 /** Turns requirements into exact questions, resolving names and scope as kubectl does. */
@@ -33,7 +36,7 @@ export function resolveNeeds(
   ownNamespace: string,
   known: Known,
 ): Resolution | Fault {
-  const resolution: Resolution = { needs: [], absent: [] };
+  const resolution: Resolution = { needs: [], absent: [], unresolved: [] };
   const unknown: string[] = [];
   for (const requirement of requirements) {
     const { verbs, resource: written, groups, name, namespace = ownNamespace } = requirement;
@@ -51,6 +54,8 @@ export function resolveNeeds(
       if (!served && type !== '*' && known.complete)
         resolution.absent.push(`${type} (in ${listed(groups.map((group) => `"${group}"`))})`);
       for (const group of groups) add({ group, resource: type, subresource: part, name, namespace });
+    } else if (!known.complete && !/^\*$|\./.test(type) && !findResource(type, known.resources)) {
+      resolution.unresolved.push(type);
     } else {
       const resource = findResource(type, known.resources) ?? asWritten(type, known);
       const problem = resource ? subresourceProblem(resource, part) : describeUnknown(type, known.resources);
@@ -93,6 +98,12 @@ export interface Known {
   complete: boolean;
 }
 
+export const WITHOUT_DISCOVERY: Known = {
+  resources: [...COMMON_RESOURCES, ...UNLISTED],
+  unavailable: [],
+  complete: false,
+};
+
 /** Reads the groups only when the core group does not settle everything. */
 export async function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
   const known: Known = { resources: [], unavailable: [], complete: true };
@@ -103,7 +114,7 @@ export async function discoverFor(requirements: Requirement[], api: Api): Promis
     if (requirements.every(settled)) break;
     const found = await discover(api, root);
     if (isFault(found) && found.code !== 'not-an-apiserver') return found;
-    if (isFault(found)) return { ...known, complete: false };
+    if (isFault(found)) return WITHOUT_DISCOVERY;
     known.resources = known.resources.concat(found.resources);
     known.unavailable = found.unavailable;
   }

@@ -2,23 +2,19 @@ import * as z from 'zod/mini';
 import { invalid, type Manifest, manifestsIn, readManifestFile, shaped } from '../manifests/read.ts';
 import { UsageError } from '../settings/usage-error.ts';
 import type { Requirement } from './requirement.ts';
+import { ruleSchema } from './rule.ts';
 
 /** Each right costs a request, and a pass has a deadline. */
 const RIGHTS_LIMIT = 1000;
 
-const names = z.nullish(z.array(z.string()));
 const metadata = z.nullish(z.object({ name: z.nullish(z.string()), namespace: z.nullish(z.string()) }));
 
-export const ruleSchema = z.object({
-  verbs: z.array(z.string()),
-  // An unquoted empty item, `- `, is the core group to Kubernetes too.
-  apiGroups: z.nullish(z.array(z.nullable(z.string()))),
-  resources: names,
-  resourceNames: names,
-  nonResourceURLs: names,
-});
 const roleSchema = z.object({ metadata, rules: z.nullish(z.array(ruleSchema)) });
-const bindingSchema = z.object({ metadata, roleRef: z.object({ kind: z.string(), name: z.string() }) });
+const bindingSchema = z.object({
+  metadata,
+  roleRef: z.object({ kind: z.string(), name: z.string() }),
+  subjects: z.nullish(z.array(z.object({ kind: z.string(), name: z.string() }))),
+});
 
 /** The rules of every Role and ClusterRole in a file. Its other objects are passed over. */
 export async function readRoleFile(path: string): Promise<Requirement[]> {
@@ -41,8 +37,11 @@ function tooMany(path: string): UsageError {
 
 function requirementsOf(manifest: Manifest, all: Manifest[]): Requirement[] {
   const role = shaped(manifest, roleSchema);
-  const namespaces =
-    manifest.kind === 'Role' ? [role.metadata?.namespace || undefined] : boundIn(role.metadata?.name, all);
+  const bindings = bindingsOf(manifest.kind, role.metadata?.name, all);
+  const namespaces = manifest.kind === 'Role' ? [role.metadata?.namespace || undefined] : scopesOf(bindings);
+  const subjects = bindings.flatMap((binding) => binding.subjects ?? []);
+  const onlyAccounts = subjects.length > 0 && subjects.every(({ kind }) => kind === 'ServiceAccount');
+  const accounts = onlyAccounts ? subjects.map(({ name }) => name) : undefined;
   return (role.rules ?? []).flatMap(
     ({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }, index) => {
       if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {
@@ -57,10 +56,15 @@ function requirementsOf(manifest: Manifest, all: Manifest[]): Requirement[] {
         throw tooMany(manifest.file.name);
       const groups = apiGroups?.map((group) => group ?? '');
       return [
-        ...(nonResourceURLs ?? []).map((resource) => ({ verbs, resource })),
+        // Only a cluster-wide binding grants a path.
+        ...(namespaces.includes('') ? (nonResourceURLs ?? []) : []).map((resource) => ({
+          verbs,
+          resource,
+          accounts,
+        })),
         ...(resources ?? []).flatMap((resource) =>
           namespaces.flatMap((namespace) =>
-            objects.map((name) => ({ verbs, resource, groups, name, namespace })),
+            objects.map((name) => ({ verbs, resource, groups, name, namespace, accounts })),
           ),
         ),
       ];
@@ -68,14 +72,19 @@ function requirementsOf(manifest: Manifest, all: Manifest[]): Requirement[] {
   );
 }
 
-/** A ClusterRole is needed everywhere, unless its own file binds it only in some namespaces. */
-function boundIn(name: string | null | undefined, all: Manifest[]): (string | undefined)[] {
-  const namespaces = all
+type Binding = z.infer<typeof bindingSchema> & { kind: string };
+
+function bindingsOf(roleKind: string, name: string | null | undefined, all: Manifest[]): Binding[] {
+  return all
     .filter(({ kind }) => kind === 'RoleBinding' || kind === 'ClusterRoleBinding')
-    .flatMap((manifest) => {
-      const { roleRef, metadata: own } = shaped(manifest, bindingSchema);
-      if (roleRef.kind !== 'ClusterRole' || roleRef.name !== name) return [];
-      return [manifest.kind === 'RoleBinding' ? own?.namespace || undefined : ''];
-    });
+    .map((manifest) => ({ ...shaped(manifest, bindingSchema), kind: manifest.kind }))
+    .filter(({ roleRef }) => roleRef.kind === roleKind && roleRef.name === name);
+}
+
+/** A ClusterRole is needed everywhere, unless its own file binds it only in some namespaces. */
+function scopesOf(bindings: Binding[]): (string | undefined)[] {
+  const namespaces = bindings.map(({ kind, metadata: own }) =>
+    kind === 'RoleBinding' ? own?.namespace || undefined : '',
+  );
   return namespaces.length === 0 || namespaces.includes('') ? [''] : [...new Set(namespaces)];
 }

@@ -68,6 +68,10 @@ function splitArguments(options: Options, args: string[]): SplitArguments {
     }
     const known = byFlag.get(token.name);
     if (!known) {
+      if (byFlag.has('client') && /^(kubeconfig|context|namespace|n|server|token)$/.test(token.name))
+        throw new UsageError(
+          `${token.rawName} is a client's option; give it after --, as in --client kubectl -- ${token.rawName} VALUE`,
+        );
       const accepted = [...byFlag.keys()].map((flag) => `--${flag}`).join(', ');
       throw new UsageError(`unknown option ${token.rawName}; the options are ${accepted || '--help'}`);
     }

@@ -61,6 +61,14 @@ export function processLink(pid: number | 'self', link: string): string | undefi
   }
 }
 
+/** Whether a process has a volume at a path. Most images link /var/run to /run. */
+export function isMountPoint(path: string, pid: number | 'self'): boolean {
+  const points = readText(ownView(), `/proc/${pid}/mountinfo`, ARGUMENTS_LIMIT)
+    ?.split('\n')
+    .map((line) => line.split(' ')[4]);
+  return points?.some((point) => point === path || `/var${point}` === path) ?? false;
+}
+
 /** Whether a runtime started us among another container's processes, as `kubectl debug --target` does. */
 export function joinedAnotherContainer(): boolean {
   return process.ppid === 0 && processLink(1, 'ns/mnt') !== processLink('self', 'ns/mnt');

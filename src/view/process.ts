@@ -16,12 +16,14 @@ const READ = 4;
 const ENTER = 1;
 
 /** Another process's view through /proc, or nothing where the kernel will not show it. */
-export function processView(entry: ProcessEntry): View | undefined {
+export function processView(entry: ProcessEntry): View | 'overwritten' | undefined {
   const own = ownView();
   const { pid, name, argv, uid, gid } = entry;
   const environ = readText(own, `/proc/${pid}/environ`, ENVIRONMENT_LIMIT);
   const cwd = processLink(pid, 'cwd');
   if (environ === undefined || cwd === undefined) return undefined;
+  // nginx, Postgres, gunicorn and others write their title over it, and pad that with spaces or zeros.
+  if (/^ *\0|\0\0|^[^=]+$/.test(environ)) return 'overwritten';
 
   const locate = (path: string): RootedPath =>
     resolveInRoot(`/proc/${pid}/root`, resolve(cwd, path), (folder) => permits(entry, folder, ENTER));

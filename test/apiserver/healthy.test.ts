@@ -165,3 +165,21 @@ test('anonymous requests refused, and /readyz and the reviews locked down', asyn
   assert.equal((await pod.check()).identity.username, 'system:serviceaccount:default:default');
   assertCause(await pod.unmount().check(), 'token-not-mounted', /The apiserver answers/);
 });
+
+test('a certificate for any usage passes, but not from a stranger, and one for clients is named as such', async () => {
+  const ANY = { usages: ['2.5.29.37.0'] };
+  const pod = await server.pod();
+  await server.presenting(await serving(server.ca, ANY), () => assertBothAccept(pod));
+  const forged = await startStandIn({ certificate: ANY });
+  assertCause(
+    await (await forged.pod()).project({ 'ca.crt': namesake.cert }).check(),
+    'ca-mismatch',
+    /does not vouch/,
+  );
+  const forClients = await startStandIn({ certificate: { usages: ['1.3.6.1.5.5.7.3.2'] } });
+  assertCause(
+    await (await forClients.pod()).check(),
+    'ca-mismatch/unfit',
+    /does not include server authentication/,
+  );
+});

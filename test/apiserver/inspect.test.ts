@@ -112,7 +112,7 @@ scenario(
   inspecting(web({ env: [{ name: 'KUBERNETES_SERVICE_HOST', value: 'https://api' }] })),
 );
 scenario(
-  'service-env-missing',
+  'service-env-missing/declared',
   'emptied through envFrom',
   /PORT is empty/,
   inspecting(

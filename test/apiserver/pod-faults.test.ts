@@ -173,6 +173,7 @@ for (const [title, evidence, content] of [
   ['DER', /DER/, new X509Certificate(server.ca.cert).raw],
   ['on one line', /lost its line breaks/, server.ca.cert.replaceAll('\n', '\\n')],
   ['a key', /private key/, server.ca.key],
+  ['joined on one line', /no line break between/, server.ca.cert.trimEnd() + server.ca.cert],
   [
     'one corrupt block',
     /1 corrupt certificate/,

@@ -1,9 +1,13 @@
 import assert from 'node:assert/strict';
+import { connect } from 'node:net';
+import { Transform } from 'node:stream';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
 import { startApiserver } from '../support/apiserver.ts';
+import { rbac, stream } from '../support/manifests.ts';
 import { eventually } from '../support/run.ts';
 import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
+import { tcpServer } from '../support/servers.ts';
 
 const server = await startApiserver();
 const requiring = (...rules) => rules.flatMap((rule) => ['--require', rule]);
@@ -160,4 +164,102 @@ test('a bad --require-file exits 2 with its file and line', async () => {
     assert.equal(code, 2);
     assert.match(stderr, complaint);
   }
+});
+
+const bound = (role, account, kind = 'RoleBinding') =>
+  rbac(kind, role.metadata.name, {
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: role.kind, name: role.metadata.name },
+    subjects: [{ kind: 'ServiceAccount', name: account, namespace: 'default' }],
+  });
+
+test("a file's roles for other accounts, and paths that its bindings cannot grant, are not required", async () => {
+  const pod = await server.pod({ account: 'charted' });
+  const own = rbac('ClusterRole', 'own', {
+    rules: [
+      { apiGroups: [''], resources: ['pods'], verbs: ['get'] },
+      { nonResourceURLs: ['/metrics'], verbs: ['get'] },
+    ],
+  });
+  const other = rbac('Role', 'certgen', {
+    rules: [{ apiGroups: [''], resources: ['secrets'], verbs: ['create'] }],
+  });
+  const objects = [own, bound(own, 'charted'), other, bound(other, 'certgen')];
+  await server.apply(...objects);
+  await turnsGreen(pod, ['--require-file', pod.write('chart.yaml', stream(...objects))]);
+});
+
+test('no fix grants every resource', async () => {
+  const { cause } = await case3.check(requiring('* * -A', 'get nodes'));
+  assert.deepEqual(manifestsOf(cause)[0].rules, [{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }]);
+});
+
+const distant = await tcpServer((socket) => {
+  const upstream = connect(server.port, server.host).on('error', () => socket.destroy());
+  const late = new Transform({ transform: (chunk, _, done) => setTimeout(done, 50, null, chunk) });
+  socket
+    .on('close', () => upstream.destroy())
+    .pipe(late)
+    .pipe(upstream)
+    .pipe(socket);
+});
+const objectsNamed = (count) => ({
+  apiGroups: [''],
+  resources: ['configmaps'],
+  verbs: ['get'],
+  resourceNames: Array.from({ length: count }, (_, index) => `map-${index}`),
+});
+
+for (const [kind, binding] of [
+  ['Role', 'RoleBinding'],
+  ['ClusterRole', 'ClusterRoleBinding'],
+]) {
+  test(`a ${kind} of many rights is checked in time over a slow path, and one that is missing is found`, async () => {
+    const account = `many-${kind.toLowerCase()}`;
+    const pod = await server.pod({ account, server: distant });
+    const role = (count) => rbac(kind, account, { rules: [objectsNamed(count)] });
+    await server.apply(role(400), bound(role(400), account, binding));
+    await turnsGreen(pod, ['--require-file', pod.write('held.json', role(400))]);
+    assertCause(
+      await pod.check(['--require-file', pod.write('more.json', role(401))]),
+      'permission-denied',
+      /may not get configmaps map-400 /,
+    );
+  });
+}
+
+warningScenario(
+  'rights-unverified',
+  'time runs out',
+  /Time ran out with \d+ of 300 rights left/,
+  async () => {
+    const pod = await server.pod({ server: distant });
+    const paths = Array.from({ length: 300 }, (_, index) => `/apis/path-${index}`);
+    return pod.check([...requiring(`get ${paths}`), '--request-timeout', '2s']);
+  },
+);
+
+// These come last: the default bindings stay deleted.
+
+warningScenario(
+  'rights-unverified',
+  'discovery is closed',
+  /widgets must be written as PLURAL.GROUP/,
+  async () => {
+    const pod = await server.pod({ account: 'blind' });
+    const role = rbac('Role', 'blind', {
+      rules: [{ apiGroups: ['apps'], resources: ['deployments'], verbs: ['list'] }],
+    });
+    await server.apply(role, bound(role, 'blind'));
+    await server.kubectl(['delete', 'clusterrolebinding', 'system:discovery']);
+    await eventually(async () => (await server.api('GET', '/api', undefined, pod.token)).status === 403);
+    return pod.check(requiring('list deploy', 'list widgets'));
+  },
+);
+
+warningScenario('rights-unverified', 'reviews are forbidden', /may not create access reviews/, async () => {
+  await server.kubectl(['delete', 'clusterrolebinding', 'system:basic-user']);
+  return eventually(async () => {
+    const report = await case3.check(requiring('delete nodes'));
+    return !report.cause && report;
+  });
 });

@@ -222,3 +222,30 @@ scenario(
   () => whileFrozen(component('kubelet'), () => forward(44134)),
   ({ fix }) => assert.match(fix[0], /on lab.*kubelet.*10250.*localhost resolves.*socat/),
 );
+
+const stuck = (name, args, holds) => async () => {
+  await space.apply(args(await inject(pod(name))));
+  await space.until(name, ({ status }) => holds(status.initContainerStatuses?.[0] ?? {}));
+  return inspect(name, '-n', space.name);
+};
+
+scenario(
+  'gate-not-running/image',
+  'an image that the node lacks',
+  /is in ErrImageNeverPull/,
+  stuck(
+    'imageless',
+    (text) => text.replace(`"${DEFAULT_IMAGE}"`, '"lab.test/absent:1","imagePullPolicy":"Never"'),
+    ({ state }) => state?.waiting?.reason === 'ErrImageNeverPull',
+  ),
+);
+scenario(
+  'gate-not-running',
+  'a wrong option',
+  /exited 2 [\s\S]*unknown option --oops/,
+  stuck(
+    'mistyped',
+    (text) => text.replace('"wait"', '"wait","--oops"'),
+    ({ lastState }) => lastState?.terminated,
+  ),
+);

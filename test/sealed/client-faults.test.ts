@@ -253,6 +253,32 @@ for (const [acting, refused] of [
   });
 }
 
+for (const [path, token] of [
+  ['/k8s/clusters/c-1', server.opaqueToken],
+  ['/api', server.opaqueToken],
+  ['/api', server.adminToken],
+]) {
+  scenario(
+    'not-an-apiserver/path',
+    `${path}, for ${token === server.adminToken ? 'an administrator' : 'a plain user'}`,
+    /has no API under/,
+    withConfig(kubeconfig({ ...cluster, server: server.url + path }, { token })),
+  );
+}
+test("a login in the server's URL displaces the token, as it does for kubectl", async () => {
+  const pod = await server.pod();
+  pod.setEnv({
+    KUBECONFIG: pod.write(
+      'config',
+      kubeconfig({ ...cluster, server: server.url.replace('//', '//jo:hunter22@') }, robot),
+    ),
+  });
+  assert.match((await pod.exec(['kubectl', 'get', '--raw', '/api'])).stderr, /system:anonymous/);
+  const report = await pod.check(['--client', 'kubectl']);
+  assertCause(report, 'anonymous', /system:anonymous/);
+  assert.doesNotMatch(JSON.stringify(report), /hunter22/);
+});
+
 test('a name outside Latin-1 can be acted as', async () => {
   const report = await withConfig(kubeconfig(cluster, { token: server.adminToken, as: 'jürgen 山' }))();
   assert.equal(report.identity.username, 'jürgen 山');
@@ -475,6 +501,30 @@ scenario(
   (_, { target, checks }) =>
     assert.deepEqual([target, checks.filter(({ status }) => status !== 'skip').length], [null, 1]),
 );
+
+scenario(
+  'process-unreadable/overwritten',
+  'a workload that sets its title',
+  /has written its title over/,
+  async (context) => {
+    const pod = await server.pod();
+    const workload = daemon('perl', ['-e', '$0 = "retitled"; sleep 100'], {
+      env: { PATH: process.env.PATH, ...pod.env },
+    });
+    context.after(workload.stop);
+    await eventually(() => readFileSync(`/proc/${workload.pid}/cmdline`, 'utf8').startsWith('retitled'));
+    return pod.check(['--process', String(workload.pid)]);
+  },
+);
+
+test('a token that arrives late in a mounted volume opens the gate', async () => {
+  const pod = await server.pod({ env: { KUBEREACH_SERVICE_ACCOUNT_DIR: undefined } });
+  const { token } = pod;
+  const gate = pod.project({ token: null }).start(['wait'], { under: pod.enter([]) });
+  assert.equal((await eventually(() => gate.logs()[0])).cause, 'token-not-mounted');
+  pod.project({ token });
+  assert.equal((await gate.done).code, 0);
+});
 
 scenario(
   'process-not-found',

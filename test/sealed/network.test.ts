@@ -187,6 +187,44 @@ scenario(
   checkWith({ HTTPS_PROXY: at(closed), ...dialling('10.200.0.1') }),
 );
 
+for (const value of [
+  at(open, 'jo:se#cret'),
+  at(open, 'jo:1234/cret'),
+  at(open, 'jo:a@cret/9'),
+  `"${at(open)}"`,
+  `${at(open)} `,
+]) {
+  scenario(
+    'proxy-not-bypassed',
+    `Go misreads ${value.replace(/:\d{5}/, '')}`,
+    /its URL is misread/,
+    async () => {
+      const pod = await podWith({ HTTPS_PROXY: value });
+      assert.equal(await kubectlWorks(pod), false);
+      return pod.check();
+    },
+    (_, report) => assert.doesNotMatch(JSON.stringify(report), /\bcret|jo:/),
+  );
+}
+for (const value of [at(closed, 'jo:p%ss'), ` ${at(closed)}`, `${at(closed)}\n`]) {
+  warningScenario(
+    'proxy-ignored',
+    JSON.stringify(value.replace(/:\d{5}/, '')),
+    /HTTPS_PROXY does not parse/,
+    async () => {
+      const pod = await podWith({ HTTPS_PROXY: value });
+      assert.ok(await kubectlWorks(pod));
+      return pod.check();
+    },
+  );
+}
+
+test('an IPv4 address in IPv6 form is covered by the same name', async () => {
+  const pod = await podWith(dialling(`::ffff:${SERVICE_IP}`));
+  assert.ok(await kubectlWorks(pod));
+  assertHealthy(await pod.check());
+});
+
 warningScenario(
   'proxy-in-use',
   'with credentials',

@@ -54,6 +54,13 @@ const ERRORS = [
   ['proxyconnect tcp: dial tcp 192.0.2.1:3128: connect: connection refused', 'proxy-not-bypassed'],
   ['Unable to connect to the server: Forbidden', 'proxy-not-bypassed'],
   ['net/http: TLS handshake timeout', 'tls-timeout'],
+  ['SSLPeerUnverifiedException: Hostname 10.96.0.1 not verified', 'certificate-name-mismatch'],
+  ['x509: certificate specifies an incompatible key usage', 'ca-mismatch'],
+  [
+    'failed to wait for caches: timed out waiting for cache to be synced',
+    'permission-denied',
+    'connection-timeout',
+  ],
   ['http: server gave HTTP response to HTTPS client', 'not-tls'],
   [
     'open /var/run/secrets/kubernetes.io/serviceaccount/token: no such file or directory',
@@ -92,4 +99,14 @@ test('a code gives its page, and a pipe gives the candidates', async () => {
     /^\d causes give this error[\s\S]*To tell them apart/,
   );
   assert.match((await kubereach(['explain'])).stdout, /^service-env-missing +The variables/);
+});
+
+test('a variant leads to its code, and a refusal to the command that cures it', async () => {
+  assert.match((await kubereach(['explain', 'key-rotated'])).stdout, /^token-rejected: /);
+  const refusal =
+    'User \\"jo\\" cannot get resource \\"deployments/scale\\" in API group \\"apps\\" in the namespace \\"shop\\"';
+  assert.match(
+    (await kubereach(['explain', refusal])).stdout,
+    /check --require 'get deployments.apps\/scale -n shop'\n$/,
+  );
 });

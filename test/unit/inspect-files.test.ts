@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { parse } from 'yaml';
 import { scratch } from '../support/cleanup.ts';
 import { deployment, inspect, object, podSpec, policy, rbac, stream } from '../support/manifests.ts';
-import { output, ROOT } from '../support/run.ts';
+import { kubereach, output, ROOT } from '../support/run.ts';
 import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
 
 const judge = (objects, ...args) => inspect(['-f', '-', ...args], { input: stream(...objects) });
@@ -44,6 +44,38 @@ test('of several workloads, each fault is reported under its name', async () => 
   const report = await judge([deployment('fine'), deployment('first', off), deployment('second', off)]);
   assertCause(report, 'token-not-mounted/by-pod', /^deployment\/first: /);
   assert.match(report.warnings[0].evidence[0], /^deployment\/second: /);
+});
+
+test('a workload that is labelled as having no use for kubereach is not judged', async () => {
+  const off = podSpec({}, { automountServiceAccountToken: false });
+  assertHealthy(
+    await judge([deployment('web'), deployment('cache', off, { labels: { 'kubereach/inject': 'false' } })]),
+  );
+});
+
+test("the cure for a policy outlasts the next release's labels", async () => {
+  const web = deployment('web');
+  web.spec.template.metadata.labels = {
+    app: 'web',
+    'helm.sh/chart': 'web-1',
+    'app.kubernetes.io/version': '1',
+  };
+  const { cause } = await judge([web, policy('deny', { policyTypes: ['Egress'] })]);
+  assert.match(cause.fix.at(-1), /matchLabels:\s+app: web\s+policyTypes/);
+});
+
+test('a name that only a cluster could resolve is refused, and what every account may do is granted', async () => {
+  const { code, stderr } = await kubereach(['inspect', '-f', '-', '--require', 'list certificates'], {
+    input: stream(deployment('web')),
+  });
+  assert.equal(code, 2);
+  assert.match(stderr, /write it as PLURAL.GROUP/);
+  assertHealthy(await judge([deployment('web')], '--require', 'get /healthz'));
+  assertCause(
+    await judge([deployment('web')], '--require', 'list limits'),
+    'permission-denied/default-account',
+    /may not list limitranges in default/,
+  );
 });
 
 test('rights are judged from the bindings in the files', async () => {
@@ -177,6 +209,44 @@ warningScenario(
   'the last one is mounted',
   /the last one counts: \S+pki\/cloud/,
   withFlags(`--cloud-config=${BAD}`, `--cloud-config=${GOOD}`),
+);
+
+scenario(
+  'flag-malformed',
+  'a space in place of =',
+  /--audit-policy-file and its value are one argument/,
+  withFlags('--audit-policy-file /etc/audit.yaml'),
+);
+scenario(
+  'flag-malformed',
+  'quotes that no shell removes',
+  /quotes that become part of the path/,
+  withFlags(`--oidc-ca-file="${GOOD}"`),
+);
+
+test("several files get a volume each, and the check's line shows the cause", async () => {
+  const { cause, warnings, checks } = await withFlags(
+    '--tls-sni-cert-key=/sni/a.crt,/sni/a.key:example.org',
+  )();
+  assert.deepEqual(
+    [cause, ...warnings].map(({ fix }) => parse(fix[1]).apiServer.extraVolumes[0].name),
+    ['tls-sni-cert-key', 'tls-sni-cert-key-2'],
+  );
+  assert.equal(checks[0].detail, cause.evidence[0]);
+});
+
+warningScenario(
+  'static-pod-duplicated',
+  'a backup beside the manifest',
+  /kube-apiserver.yaml.bak defines pod\/kube-apiserver/,
+  () => {
+    const folder = join(scratch(), 'kubernetes/manifests');
+    mkdirSync(folder, { recursive: true });
+    for (const name of ['kube-apiserver.yaml', 'kube-apiserver.yaml.bak', '.hidden.bak'])
+      writeFileSync(join(folder, name), JSON.stringify(untouched));
+    writeFileSync(join(folder, 'README'), 'Not a manifest');
+    return inspect(['-f', folder]);
+  },
 );
 
 test('flags that name no file to read, and lists given twice, are no finding', async () => {

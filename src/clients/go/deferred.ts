@@ -101,6 +101,15 @@ function configured(input: ClientInput, selection: Selection): Target | Fault {
     return configured(input, { ...selection, user: { ...user, tokenFile: undefined } });
   }
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
+  const login = /^https:\/\/([^:/@]*):?([^/]*)@/.exec(selection.cluster.server ?? '');
+  if (login) {
+    input.step('the username in its URL is sent in place of any token');
+    Object.assign(target, {
+      token: undefined,
+      plugin: undefined,
+      basic: { username: login[1], password: login[2] },
+    });
+  }
   // Only a token file is trimmed.
   return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
 }

@@ -1,12 +1,13 @@
-import type { Resource } from '../rights/discovery.ts';
+import type { Resource } from './discovery.ts';
 
-/** Without a cluster there is no discovery. Each row: group, then `plural:alias:alias`; `!` marks cluster scope. */
+/** For where there is no discovery. Each row: group, then `plural:alias:alias`; `!` marks cluster scope. */
 const TABLE = [
   [
     '',
     'pods:po services:svc configmaps:cm secrets endpoints:ep events:ev serviceaccounts:sa persistentvolumeclaims:pvc',
   ],
-  ['', '!nodes:no !namespaces:ns !persistentvolumes:pv'],
+  ['', 'limitranges:limits resourcequotas:quota replicationcontrollers:rc podtemplates bindings'],
+  ['', '!componentstatuses:cs !nodes:no !namespaces:ns !persistentvolumes:pv'],
   ['apps', 'deployments:deploy statefulsets:sts daemonsets:ds replicasets:rs'],
   ['batch', 'jobs cronjobs:cj'],
   ['autoscaling', 'horizontalpodautoscalers:hpa'],
