@@ -160,6 +160,23 @@ test('options that would stop every pod are refused, and a value may be nulled',
   assert.match(stdout, /--listen=:9999[\s\S]*port: 9999/, stderr);
 });
 
+const HELM_3 = `${process.env.TEST_TOOLS}/old-helm/bin/helm`;
+
+test('Helm 3 renders the same objects', async () => {
+  const switches = ['injection', 'podMonitor', 'alerts', 'dashboard'].map((name) => `${name}.enabled=true`);
+  const args = [
+    'template',
+    CHART,
+    '--set',
+    `${switches}`,
+    '--api-versions',
+    'admissionregistration.k8s.io/v1/MutatingAdmissionPolicy',
+  ];
+  const objects = async (helm) =>
+    parseAllDocuments(await output([helm, ...args])).map((document) => document.toJS());
+  assert.deepEqual(await objects(HELM_3), await objects('helm'));
+});
+
 test('inject works as a Helm post-renderer', async () => {
   const [home, chart] = [scratch(), scratch()];
   symlinkSync(BIN, `${home}/kubereach`);
@@ -172,5 +189,10 @@ test('inject works as a Helm post-renderer', async () => {
     ['helm', 'template', chart, '--post-renderer', 'kubereach', '--post-renderer-args', '--image=own:2'],
     { env },
   );
-  assert.equal(parse(rendered).spec.template.spec.initContainers[0].image, 'own:2');
+  const args = ['inject', '--image=own:2'].flatMap((word) => ['--post-renderer-args', word]);
+  const byHelm3 = await output([HELM_3, 'template', chart, '--post-renderer', 'kubereach', ...args], {
+    env: { ...env, HOME: scratch() },
+  });
+  for (const text of [rendered, byHelm3])
+    assert.equal(parse(text).spec.template.spec.initContainers[0].image, 'own:2');
 });

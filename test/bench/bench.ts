@@ -13,6 +13,8 @@ import { splice, tcpServer } from '../support/servers.ts';
 import { budget, cpuMs, median, openSockets, privateMiB, show, timed } from './measure.ts';
 
 const NODE = process.execPath;
+// conda-forge builds Node without its start-up snapshot, which flatters the ratio.
+const SYSTEM_NODE = process.env.TEST_SYSTEM_NODE;
 const BARE = `${ROOT}test/bench/bare.cjs`;
 
 const server = await startApiserver();
@@ -44,7 +46,10 @@ async function start() {
     'kubectl auth whoami, then get --raw /readyz': () =>
       kubectl('auth', 'whoami').then(() => kubectl('get', '--raw', '/readyz')),
     'kubectl get --raw /readyz alone': () => kubectl('get', '--raw', '/readyz'),
+    "bare, on the system's Node": () => output([SYSTEM_NODE, BARE], { env }),
+    "wait, on the system's Node": () => output([SYSTEM_NODE, BIN, 'wait'], { env }),
   };
+  await output([SYSTEM_NODE, '-e', `require('${BIN}').precompile()`]);
   const times = Object.values(contenders).map(() => []);
   // In turns, so that a noisy moment costs each the same.
   for (let round = 0; round < 61; round++) {
@@ -55,6 +60,7 @@ async function start() {
   for (const [index, name] of Object.keys(contenders).entries())
     show(name, `${medians[index].toFixed(0)} ms`);
   budget('wait, against bare Node', medians[1] / medians[0], 'times', 1.5, 1.15);
+  budget("the same, on the system's Node", medians[5] / medians[4], 'times', 1.5, 1.15);
 }
 
 async function opening() {
