@@ -125,3 +125,64 @@ tests:
               labels: 'ALERTS{alertstate="firing", alertname="KubereachTroubleAhead", severity="warning", warning="certificate-expiring"}',
               value: 1,
             }
+  - name: a cluster whose cause keeps changing is one unbroken page
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x4 0x25 }
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-refused"}'
+        values: _x5 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-timeout"}'
+        values: _x7 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[870s])
+        eval_time: 27m
+        exp_samples:
+          - labels: '{alertstate="firing", alertname="KubereachClusterDown", severity="critical", cause="connection-refused"}'
+            value: 15
+  - name: so is a node
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}', values: 1x4 0x25 }
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-refused"}'
+        values: _x5 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="connection-timeout"}'
+        values: _x7 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _
+      - { series: 'kubereach_up{job="k", instance="b", node="n2", namespace="sys"}', values: 1x30 }
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[870s])
+        eval_time: 27m
+        exp_samples:
+          - labels: '{alertstate="firing", alertname="KubereachNodeDown", severity="critical", node="n1", cause="connection-refused"}'
+            value: 15
+  - name: and a workload warns of both causes throughout
+    interval: 1m
+    input_series:
+      - { series: 'kubereach_up{job="k", instance="a", node="n1", namespace="shop"}', values: 1x4 0x25 }
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="shop", cause="connection-refused"}'
+        values: _x5 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale 1 1 stale
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="shop", cause="connection-timeout"}'
+        values: _x7 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _ 1 stale _
+      - { series: 'kubereach_up{job="k", instance="b", node="n1", namespace="sys"}', values: 1x30 }
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[870s])
+        eval_time: 27m
+        exp_samples:
+          - labels: '{alertstate="firing", alertname="KubereachWorkloadDown", severity="warning", namespace="shop", cause="connection-refused"}'
+            value: 15
+          - labels: '{alertstate="firing", alertname="KubereachWorkloadDown", severity="warning", namespace="shop", cause="connection-timeout"}'
+            value: 15
+  - name: a blip is silent, and an outage's page ends with it
+    interval: 1m
+    input_series:
+      - {
+          series: 'kubereach_up{job="k", instance="a", node="n1", namespace="sys"}',
+          values: 1x4 0 1x4 0x5 1x9,
+        }
+      - series: 'kubereach_failure_info{job="k", instance="a", node="n1", namespace="sys", cause="tls-reset"}'
+        values: _x5 1 stale _x4 1x5 stale
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[30m])
+        eval_time: 25m
+        exp_samples:
+          - labels: '{alertstate="firing", alertname="KubereachClusterDown", severity="critical", cause="tls-reset"}'
+            value: 4

@@ -42,7 +42,7 @@ test('a real Prometheus scrapes the agents, pages once with the cause, and feeds
   // The shipped rules, with only their waiting times shortened.
   writeFileSync(
     join(folder, 'rules.yaml'),
-    readFileSync(`${FILES}/alerts.yaml`, 'utf8').replace(/for: (\d+)m/g, 'for: $1s'),
+    readFileSync(`${FILES}/alerts.yaml`, 'utf8').replace(/(for: |offset |\[)(\d+)m/g, '$1$2s'),
   );
   // Debian builds Prometheus without Kubernetes discovery, so the targets get the PodMonitor's labels here.
   const targets = JSON.parse(await space.kubectl(['get', 'pods', '-o', 'json'])).items.map((found) => ({

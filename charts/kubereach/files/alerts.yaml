@@ -11,14 +11,26 @@ groups:
       - record: node:kubereach_down
         expr: 1 - max by (node) (instance:kubereach_path_up)
       - record: cluster:kubereach_down
-        expr: avg(node:kubereach_down) > 0.5
-
-      - alert: KubereachClusterDown
-        # The commonest cause over some minutes, so that the alert keeps its identity while pods differ.
+        expr: avg(node:kubereach_down) > bool 0.5
+      # The failures that neither the cluster nor a node accounts for.
+      - record: instance:kubereach_own_failure
         expr: |
-          topk(1, sum by (cause) (sum_over_time(kubereach_failure_info[5m]) and on (job, instance) instance:kubereach_path_up == 0))
-          and on () cluster:kubereach_down
-        for: 2m
+          kubereach_failure_info unless on (job, instance) (
+            instance:kubereach_path_up and on (node) node:kubereach_down == 1
+            or instance:kubereach_path_up and on () cluster:kubereach_down == 1
+          )
+      - record: namespace:kubereach_down
+        expr: group by (namespace) (instance:kubereach_own_failure) or 0 * group by (namespace) (kubereach_up)
+
+      # `for` would start again whenever the cause changed, so these rules time the outage itself. A page takes
+      # the commonest cause so far, and keeps it for as long as it fires.
+      - alert: KubereachClusterDown
+        expr: |
+          (
+            group by (cause) (ALERTS{alertname="KubereachClusterDown"})
+            or on () topk(1, sum by (cause) (sum_over_time(kubereach_failure_info[5m]) and on (job, instance) instance:kubereach_path_up == 0))
+          )
+          and on () (min_over_time(cluster:kubereach_down[2m]) == 1 and cluster:kubereach_down offset 2m == 1)
         labels:
           severity: critical
         annotations:
@@ -28,10 +40,12 @@ groups:
 
       - alert: KubereachNodeDown
         expr: |
-          topk by (node) (1, sum by (node, cause) (sum_over_time(kubereach_failure_info[5m]) and on (job, instance) instance:kubereach_path_up == 0))
-          and on (node) node:kubereach_down == 1
-          unless on () cluster:kubereach_down
-        for: 3m
+          (
+            group by (node, cause) (ALERTS{alertname="KubereachNodeDown"})
+            or on (node) topk by (node) (1, sum by (node, cause) (sum_over_time(kubereach_failure_info[5m]) and on (job, instance) instance:kubereach_path_up == 0))
+          )
+          and on (node) (min_over_time(node:kubereach_down[3m]) == 1 and node:kubereach_down offset 3m == 1 and node:kubereach_down == 1)
+          unless on () max_over_time(cluster:kubereach_down[3m]) == 1
         labels:
           severity: critical
         annotations:
@@ -41,14 +55,9 @@ groups:
 
       - alert: KubereachWorkloadDown
         expr: |
-          count by (namespace, cause) (
-            kubereach_failure_info
-            unless on (job, instance) (
-              instance:kubereach_path_up and on (node) node:kubereach_down == 1
-              or instance:kubereach_path_up and on () cluster:kubereach_down
-            )
-          )
-        for: 5m
+          count by (namespace, cause) (max_over_time(instance:kubereach_own_failure[4m]) and on (job, instance) instance:kubereach_own_failure)
+          and on (namespace) (min_over_time(namespace:kubereach_down[4m]) == 1 and namespace:kubereach_down offset 4m == 1)
+        for: 1m
         labels:
           severity: warning
         annotations:
