@@ -5,7 +5,14 @@ import { renderCausesDoc } from '../src/causes/page.ts';
 import { command as serve } from '../src/commands/serve.ts';
 import { command as wait } from '../src/commands/wait.ts';
 import { containersFor, DEFAULT_IMAGE } from '../src/inject/containers.ts';
-import { PATH_VARIABLES, RUNTIME_VARIABLES, UNMIRRORED, WELL_KNOWN } from '../src/inject/mirror.ts';
+import { CLIENT_BY_VARIABLE, TOKEN_MOUNT } from '../src/inject/decide.ts';
+import {
+  OUR_FILES,
+  PATH_VARIABLES,
+  RUNTIME_VARIABLES,
+  UNMIRRORED,
+  WELL_KNOWN,
+} from '../src/inject/mirror.ts';
 import { HOP_VARIABLES, LOOPBACK_HOP } from '../src/inject/placement.ts';
 import { DEFAULT_RESOURCES, GUARANTEED_RESOURCES } from '../src/inject/resources.ts';
 import { asBlock } from '../src/manifests/block.ts';
@@ -65,6 +72,9 @@ function chartRules() {
     pathVariables: PATH_VARIABLES.source,
     kubeconfigVariables: KUBECONFIG_VARIABLE.source,
     wellKnownMounts: WELL_KNOWN.source,
+    tokenMounts: TOKEN_MOUNT.source,
+    ourFiles: OUR_FILES,
+    clientByVariable: CLIENT_BY_VARIABLE,
     meshContainers: MESH_CONTAINER.source,
     hopVariables: HOP_VARIABLES,
     loopbackHop: LOOPBACK_HOP.source,

@@ -7,13 +7,22 @@ import {
   flaggedKubeconfigs,
   isOptedOut,
   isWithin,
-  namesKubeconfig,
   type Workload,
 } from '../manifests/workload.ts';
 import { containersFor, isOurs, type Plan } from './containers.ts';
 import { mirrorOf } from './mirror.ts';
 import { placeAmongInits, relayDeadlock } from './placement.ts';
 import { type Resources, resourcesFor } from './resources.ts';
+
+/** The client that a variable gives away. */
+export const CLIENT_BY_VARIABLE = {
+  KUBECONFIG: 'kubectl',
+  KUBE_CONFIG_PATH: 'terraform',
+  KUBE_CONFIG_PATHS: 'terraform',
+};
+
+/** A mount that may hold a token in its usual place. */
+export const TOKEN_MOUNT = /^(\/var)?\/run\/secrets(\/?$|\/kubernetes\.io)/;
 
 export interface Request extends Omit<Plan, 'resources'>, Resources {
   container: string | undefined;
@@ -68,15 +77,17 @@ export function decide(workload: Workload, request: Request): Decision {
     );
   }
 
-  const tokenless = spec.automountServiceAccountToken === false;
-  const clientArgs =
-    tokenless && !request.locatesCredentials && namesKubeconfig(chosen) ? byKubeconfig(chosen) : [];
+  const tokenless =
+    spec.automountServiceAccountToken === false &&
+    !chosen.volumeMounts?.some(({ mountPath }) => TOKEN_MOUNT.test(mountPath));
+  const clientArgs = tokenless && !request.locatesCredentials ? byKubeconfig(chosen) : [];
   const gates = request.mode !== 'sidecar' || request.gateStartup;
   const warnings = [
     gates && (meshDeadlock(workload) ?? relayDeadlock(chosen, spec)),
     gates &&
       tokenless &&
-      !mirror.volumeMounts &&
+      !request.locatesCredentials &&
+      clientArgs.length === 0 &&
       'it turns its token off, so the gate will never open; if it has no use for the API, label it kubereach/inject: "false"',
     serves &&
       spec.hostNetwork &&
@@ -100,8 +111,12 @@ export function decide(workload: Workload, request: Request): Decision {
 
 /** A workload with a kubeconfig in place of a token would always fail on the in-cluster path. */
 function byKubeconfig(container: Container): string[] {
-  const path = flaggedKubeconfigs(container).at(-1);
-  return ['--client=kubectl', ...(path ? ['--', `--kubeconfig=${path}`] : [])];
+  const path = flaggedKubeconfigs(container, { ownOnly: true }).at(-1);
+  if (path) return ['--client=kubectl', '--', `--kubeconfig=${path}`];
+  const named = Object.entries(CLIENT_BY_VARIABLE).find(([variable]) =>
+    container.env?.some(({ name }) => name === variable),
+  );
+  return named ? [`--client=${named[1]}`] : [];
 }
 
 function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Container, port: number): boolean {

@@ -40,7 +40,7 @@ export const PATH_VARIABLES =
   /^(KUBECONFIG|KUBE_CONFIG(_PATHS?)?|SSL_CERT_FILE|HELM_KUBECAFILE|KUBERNETES_(CERTS_CA_FILE|AUTH_SERVICEACCOUNT_TOKEN))$/;
 export const WELL_KNOWN =
   /^(\/var)?\/run\/secrets\/kubernetes\.io(\/|$)|\/\.kube(\/|$)|^\/etc\/(hosts|resolv\.conf)$/;
-const OUR_FILES = ['/nodejs', '/opt/kubereach', '/usr/local/bin', '/usr/lib', '/lib', '/lib64'];
+export const OUR_FILES = ['/nodejs', '/opt/kubereach', '/usr/local/bin', '/usr/lib', '/lib', '/lib64'];
 
 /** `paths` are further files that the agent is told to read. */
 export function mirrorOf(container: Container, pod: PodSpec, paths: string[]): Mirror {

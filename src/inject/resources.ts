@@ -55,7 +55,7 @@ export function amounts(help: string): Option<Amounts> {
 /** What our containers get in a pod: what was given, and otherwise what suits the pod. */
 export function resourcesFor(pod: PodSpec, given: Resources): Resources | undefined {
   // A pod with resources of its own shares them, and refuses containers that ask for more.
-  if (pod.resources && !given.requests && !given.limits) return undefined;
+  if (Object.keys(pod.resources ?? {}).length > 0 && !given.requests && !given.limits) return undefined;
   const usual = allContainers(pod).every(isGuaranteed) ? GUARANTEED_RESOURCES : DEFAULT_RESOURCES;
   const requests = { ...usual.requests, ...given.requests };
   const limits = { ...usual.limits, ...given.limits };

@@ -137,10 +137,12 @@ export function literalEnv(container: Container, name: string): string | undefin
   return entry && !entry.valueFrom ? String(entry.value ?? '') : undefined;
 }
 
-/** The kubeconfigs that a container's command line names. */
-export function flaggedKubeconfigs({ command, args }: Container): string[] {
+/** The kubeconfigs that a container's command line names. One such as --target-kubeconfig is not its own. */
+export function flaggedKubeconfigs({ command, args }: Container, { ownOnly = false } = {}): string[] {
   const words = [...(command ?? []), ...(args ?? [])].join(' ');
-  return [...words.matchAll(/-kubeconfig[= ]["']?([^\s"';]+)/g)].map(([, path = '']) => path);
+  return [...words.matchAll(/(\w?)-kubeconfig[= ]["']?([^\s"';]+)/g)].flatMap(([, prefix, path = '']) =>
+    ownOnly && prefix ? [] : [path],
+  );
 }
 
 export const KUBECONFIG_VARIABLE = /^KUBE_?CONFIG/;

@@ -13,16 +13,18 @@ const RICH = pod(
   {
     env: [
       { name: 'HTTPS_PROXY', value: 'http://proxy:3128' },
-      { name: 'KUBECONFIG', value: '/etc/first/config:/etc/second' },
+      { name: 'KUBECONFIG', value: '/etc/first/config:/etc/second:/usr/config' },
       { name: 'NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } },
       ...['NODE_OPTIONS', 'PATH', 'KUBEREACH_FAIL_OPEN'].map((name) => ({ name, value: 'on' })),
     ],
     envFrom: [{ secretRef: { name: 'settings' } }],
-    volumeMounts: ['/etc/first/', '/etc/second', '/etc/sec', '/home/app/.kube', '/data'].map((mountPath) => ({
-      name: 'files',
-      mountPath,
-      subPath: 'a',
-    })),
+    volumeMounts: ['/etc/first/', '/etc/second', '/etc/sec', '/home/app/.kube', '/data', '/usr'].map(
+      (mountPath) => ({
+        name: 'files',
+        mountPath,
+        subPath: 'a',
+      }),
+    ),
     securityContext: { runAsUser: 1_000_650_000, runAsGroup: 0 },
   },
   { volumes: [{ name: 'files', emptyDir: {} }] },
@@ -124,7 +126,7 @@ test('the charts pass lint, the schema refuses a misspelt value, and each switch
     byKind.DaemonSet.spec.template.spec.containers[0].ports[0].name,
   );
   assert.equal(
-    byKind.PrometheusRule.spec.groups[0].rules[3].annotations.runbook_url,
+    byKind.PrometheusRule.spec.groups[0].rules.find(({ alert }) => alert).annotations.runbook_url,
     'https://wiki.example/causes#{{ $labels.cause }}',
   );
   assert.deepEqual(

@@ -84,6 +84,21 @@ const TIGHT = {
   "defaults, and the pod's own resources": [
     [container({ default: { cpu: '100m' } })],
     pod({}, { resources: { limits: { cpu: '100m' } } }),
+    [],
+  ],
+  'a quota, and an empty resources on the pod': [
+    [quota({ 'limits.memory': '1Gi' })],
+    pod(SMALL.spec.containers[0], { resources: {} }),
+    BOTH,
+  ],
+  'a quota that spares BestEffort pods': [
+    [{ ...quota({ cpu: '1' }), spec: { hard: { cpu: '1' }, scopes: ['NotBestEffort'] } }],
+    pod(),
+    [],
+  ],
+  'a default device, and a quota of one': [
+    [container({ default: { 'example.org/gpu': '1' } }), quota({ 'requests.example.org/gpu': '1' })],
+    pod(),
     ['kubereach-wait'],
   ],
 };
@@ -186,7 +201,12 @@ test("the label and inject agree on a kubeconfig in place of a token, a mesh's n
     { name: 'https_proxy', value: '127.0.0.1:3128' },
   ];
   const containers = [
-    { name: 'consul-server', image: 'app:1', env, volumeMounts: [{ name: 'cfg', mountPath: '/cfg' }] },
+    {
+      name: 'consul-server',
+      image: 'app:1',
+      env,
+      volumeMounts: ['/cfg', '/usr/local/bin'].map((mountPath) => ({ name: 'cfg', mountPath })),
+    },
     { name: 'logs', image: 'logs:1' },
   ];
   const spec = {
@@ -204,6 +224,8 @@ test("the label and inject agree on a kubeconfig in place of a token, a mesh's n
   assert.deepEqual([expected[1].args, expected[1].volumeMounts.length], [['wait', '--client=kubectl'], 1]);
   assert.deepEqual(await admitted(labelled(manifest, 'init')), expected);
   assert.deepEqual(await namesOf(labelled(pod({}, spec), 'both')), ['kubereach']);
+  const flagged = pod({ args: ['--kubeconfig=/cfg/config'] }, { automountServiceAccountToken: false });
+  assert.deepEqual(await namesOf(labelled(flagged, 'init')), []);
 });
 
 test("the label puts the gate after a mesh's native sidecar", async () => {

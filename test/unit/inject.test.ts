@@ -237,7 +237,16 @@ test('a workload with a kubeconfig in place of a token is judged by that', () =>
     '--kubeconfig=/k/config',
   ]);
   assert.deepEqual(added(pod(flagged, off), '--client=helm')[0].args, ['wait', '--client=helm']);
-  assert.deepEqual(added(pod(flagged))[0].args, ['wait']);
+  const projected = {
+    ...flagged,
+    volumeMounts: [{ name: 'own', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' }],
+  };
+  for (const text of [pod(flagged), pod(projected, off), pod({ args: ['--target-kubeconfig=/other'] }, off)])
+    assert.deepEqual(added(text)[0].args, ['wait']);
+  assert.equal(
+    added(pod({ env: [{ name: 'KUBE_CONFIG_PATH', value: '/k' }] }, off))[0].args[1],
+    '--client=terraform',
+  );
 });
 
 test("the gate waits for the pod's own proxy, and a custom kind is not passed over in silence", () => {

@@ -52,13 +52,17 @@ such kind, which it takes as its argument. It fits our containers in, or takes t
 {{- define "kubereach.guard.ResourceQuota" -}}
 - name: ceilings
   expression: >-
-    params.?status.?hard.orValue({}).transformList(key, hard, key.matches('^((requests|limits)[.])?(cpu|memory|ephemeral-storage)$'), {
+    params.?status.?hard.orValue({}).transformList(key, hard, key.matches('^(requests[.]|limits[.]|(cpu|memory|ephemeral-storage)$)'), {
       'kind': dyn(key.startsWith('limits') ? 'limits' : 'requests'), 'name': dyn(key.substring(key.indexOf('.') + 1)),
       'room': dyn({{ include "kubereach.amount" "hard" }} - {{ include "kubereach.amount" "params.status.?used[?key].orValue('0')" }})})
 - name: fitted
   expression: dyn({})
+# Our amounts would bring a BestEffort pod under such a quota, which then demands amounts of all its containers.
 - name: unfit
-  expression: "[]"
+  expression: >-
+    variables.ours.filter(at, !variables.shared
+    && 'NotBestEffort' in params.spec.?scopes.orValue([]) + params.spec.?scopeSelector.?matchExpressions.orValue([]).map(e, e.scopeName)
+    && variables.ceilings.exists(b, b.name in ['cpu', 'memory'] && object.spec.containers.exists(c, !c.?resources[?b.kind][?b.name].hasValue())))
 {{- end -}}
 
 {{- define "kubereach.guard.LimitRange" -}}
@@ -83,11 +87,11 @@ such kind, which it takes as its argument. It fits our containers in, or takes t
       [[[{{ include "kubereach.amount" "variables.inits[at].resources.limits[name]" }}, b.least].max(), b.most].min()].map(limit, {'limits': limit, 'requests': [limit, [
         {{ include "kubereach.amount" "variables.inits[at].resources.?requests[?name].orValue('0')" }}, b.least, (limit / b.unit * 1000 + b.ratio - 1) / b.ratio * b.unit
       ].max()].min()})[0])}))
-# In a pod with resources of its own, the range's defaults would land on the sidecar, and could exceed them.
+# In a pod with resources of its own, the range's defaults would land on our containers, and could exceed them.
 - name: unfit
   expression: >-
     variables.ours.filter(at, variables.bounds.exists(name, variables.bounds[name].most < {{ include "kubereach.amount" (printf "%s[name]" (include "kubereach.floors" .)) }})
-    || has(object.spec.resources) && has(variables.inits[at].restartPolicy) && params.spec.limits.exists(l, has(l.defaultRequest)))
+    || variables.shared && params.spec.limits.exists(l, has(l.defaultRequest)))
 {{- end -}}
 
 {{/* CEL: a quantity, in thousandths. */}}

@@ -28,9 +28,19 @@
 # A kubeconfig can name files in any volume of credentials or settings.
 - name: mounts
   expression: >-
-    variables.workload.?volumeMounts.orValue([]).filter(m, m.mountPath.matches({{ toJson $rules.wellKnownMounts }})
+    variables.workload.?volumeMounts.orValue([])
+    .filter(m, !{{ toJson $rules.ourFiles }}.exists(ours, (ours + '/').startsWith(m.mountPath.endsWith('/') ? m.mountPath : m.mountPath + '/')))
+    .filter(m, m.mountPath.matches({{ toJson $rules.wellKnownMounts }})
     || variables.paths.exists(p, (p + '/').startsWith(m.mountPath.endsWith('/') ? m.mountPath : m.mountPath + '/'))
     || variables.kubeconfig && object.spec.volumes.exists(v, v.name == m.name && (has(v.secret) || has(v.configMap) || has(v.projected))))
+- name: tokenless
+  expression: >-
+    !object.spec.?automountServiceAccountToken.orValue(true)
+    && !variables.workload.?volumeMounts.orValue([]).exists(m, m.mountPath.matches({{ toJson $rules.tokenMounts }}))
+- name: clients
+  expression: >-
+    {{ keys $rules.clientByVariable | sortAlpha | toJson }}.filter(name, variables.tokenless && variables.env.exists(e, e.name == name))
+    .map(name, {{ toJson $rules.clientByVariable }}[name])
 - name: relayed
   expression: >-
     !object.spec.?hostNetwork.orValue(false)
@@ -43,10 +53,11 @@
     !m.?readOnly.orValue(false) && variables.mounts.exists(ours, ours.name == m.name))).lastIndexOf(true) + 1
 - name: at
   expression: "'/spec/initContainers/' + string(variables.position)"
-# A relay among the ordinary containers would never start behind a gate.
+# A relay among the ordinary containers would never start behind a gate, and a kubeconfig named by a flag is not mirrored.
 - name: gate
   expression: >-
     variables.mode in ['true', 'init', 'both']
+    && !(variables.tokenless && (variables.workload.?command.orValue([]) + variables.workload.?args.orValue([])).exists(a, a.matches(r'(^|\W)-kubeconfig')))
     && !(variables.relayed && size(object.spec.containers) > 1 && !variables.inits.exists(c, has(c.restartPolicy)))
 - name: sidecar
   expression: >-

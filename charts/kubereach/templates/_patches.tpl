@@ -16,16 +16,15 @@
 + variables.mounts.map(m, JSONPatch{op: 'add', path: variables.at + '/volumeMounts/-', value: {
   'name': dyn(m.name), 'mountPath': dyn(m.mountPath), 'readOnly': dyn(true),
   'subPath': dyn(m.?subPath.orValue('')), 'subPathExpr': dyn(m.?subPathExpr.orValue(''))}})
-+ [JSONPatch{op: 'add', path: variables.at + '/resources', value: has(object.spec.resources) ? dyn({}) : dyn(variables.own)}]
++ [JSONPatch{op: 'add', path: variables.at + '/resources', value: variables.shared ? dyn({}) : dyn(variables.own)}]
 {{- if not (regexMatch "--(client|service-account-dir)" (join " " .args)) }}
-+ (variables.kubeconfig && !object.spec.?automountServiceAccountToken.orValue(true)
-  ? [JSONPatch{op: 'add', path: variables.at + '/args/1', value: '--client=kubectl'}] : [])
++ (size(variables.clients) > 0 ? [JSONPatch{op: 'add', path: variables.at + '/args/1', value: '--client=' + variables.clients[0]}] : [])
 {{- end }}
 {{- end -}}
 
 {{/* CEL: the patches that give the gate the workload's amounts of the resources in `variables.borrowed`. */}}
 {{- define "kubereach.borrowPatches" -}}
-has(object.spec.resources) || size(variables.borrowed) == 0 ? [] : ['requests', 'limits'].map(kind,
+variables.shared || size(variables.borrowed) == 0 ? [] : ['requests', 'limits'].map(kind,
   JSONPatch{op: 'add', path: variables.at + '/resources/' + kind,
   value: {'cpu': 0, 'memory': 0}.transformMap(name, unused, name in variables.borrowed ? dyn(variables.workload.resources) : dyn(variables.own))
   .transformMap(name, source, kind in source && name in source[kind], source[kind][name])})

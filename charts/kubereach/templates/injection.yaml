@@ -34,6 +34,9 @@ spec:
   variables:
     - name: inits
       expression: object.spec.?initContainers.orValue([])
+    # The pod has resources of its own, which its containers share.
+    - name: shared
+      expression: size(object.spec.?resources.orValue({})) > 0
     {{- if $injects }}{{ include "kubereach.inject.variables" $ | nindent 4 }}{{ end }}
     {{- if $kind }}{{ include "kubereach.guard.variables" $kind | nindent 4 }}{{ end }}
   mutations:

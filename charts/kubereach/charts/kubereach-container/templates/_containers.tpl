@@ -74,6 +74,7 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 {{- range $mount := $workload.volumeMounts -}}
   {{- $bears := regexMatch $rules.wellKnownMounts .mountPath -}}
   {{- range $paths }}{{ $bears = or $bears (hasPrefix (printf "%s/" (trimSuffix "/" $mount.mountPath)) (printf "%s/" .)) }}{{ end -}}
+  {{- range $rules.ourFiles }}{{ $bears = and $bears (not (hasPrefix (printf "%s/" (trimSuffix "/" $mount.mountPath)) (printf "%s/" .))) }}{{ end -}}
   {{- if $bears }}{{ $mounts = append $mounts (set (pick $mount "name" "mountPath" "subPath" "subPathExpr") "readOnly" true) }}{{ end -}}
 {{- end -}}
 {{- $ids := pick ($workload.securityContext | default dict) "runAsUser" "runAsGroup" -}}

@@ -5,6 +5,9 @@ unmirroredVariables: "^(NODE_OPTIONS|NODE_DEBUG|NODE_EXTRA_CA_CERTS|NODE_ICU_DAT
 pathVariables: "^(KUBECONFIG|KUBE_CONFIG(_PATHS?)?|SSL_CERT_FILE|HELM_KUBECAFILE|KUBERNETES_(CERTS_CA_FILE|AUTH_SERVICEACCOUNT_TOKEN))$"
 kubeconfigVariables: "^KUBE_?CONFIG"
 wellKnownMounts: "^(\\/var)?\\/run\\/secrets\\/kubernetes\\.io(\\/|$)|\\/\\.kube(\\/|$)|^\\/etc\\/(hosts|resolv\\.conf)$"
+tokenMounts: "^(\\/var)?\\/run\\/secrets(\\/?$|\\/kubernetes\\.io)"
+ourFiles: ["/nodejs","/opt/kubereach","/usr/local/bin","/usr/lib","/lib","/lib64"]
+clientByVariable: {"KUBECONFIG":"kubectl","KUBE_CONFIG_PATH":"terraform","KUBE_CONFIG_PATHS":"terraform"}
 meshContainers: "^(istio-proxy|linkerd-proxy|kuma-sidecar|consul-dataplane|envoy-sidecar)$|^(istio-(init|validation)|linkerd-(init|network-validator)|kuma-(init|validation)|consul-connect-inject-init)$"
 hopVariables: ["HTTPS_PROXY","https_proxy","KUBERNETES_SERVICE_HOST"]
 loopbackHop: "^(\\w+:\\/\\/)?(.*@)?(localhost|127\\.[\\d.]+|\\[?::1\\]?)(:\\d+)?\\/?$"
