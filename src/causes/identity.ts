@@ -1,4 +1,5 @@
 import { type Advice, type Causes, ERRORS, inspectPod, recreatePod } from './cause.ts';
+import { LIST_APISERVERS } from './network.ts';
 import { SYNC_CLOCK } from './tls.ts';
 
 export const USE_TOKEN_FILE =
@@ -104,6 +105,13 @@ export const identity = {
           'Make sure that the account exists, then recreate the pod:',
           `kubectl get serviceaccount ${facts.account} -n ${facts.namespace}`,
           recreatePod(facts),
+        ],
+      },
+      'some-apiservers': {
+        summary: 'One apiserver rejects a token that another accepts.',
+        fix: () => [
+          'Give every apiserver the same --service-account-key-file and --service-account-issuer values. To list them:',
+          LIST_APISERVERS,
         ],
       },
       'issuer-changed': {

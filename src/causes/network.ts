@@ -35,6 +35,13 @@ export const network = {
       `Check the spelling of ${host}. A cluster name needs dnsPolicy: ClusterFirst (ClusterFirstWithHostNet under hostNetwork).`,
     ],
     variants: {
+      'server-failure': {
+        summary: 'The nameserver answers, but with an error of its own.',
+        fix: () => [
+          "Read the cluster DNS's log. It usually cannot reach the apiserver or its upstream:",
+          'kubectl logs -n kube-system -l k8s-app=kube-dns',
+        ],
+      },
       'no-answer': {
         summary: "The nameserver gives no answer for the apiserver's name.",
         fix: () => [
@@ -94,8 +101,14 @@ export const network = {
         ],
       },
       'all-apiservers': {
-        summary: 'Every apiserver refuses connections on its own address too: they are all down.',
-        fix: () => ['Nothing in the pod needs changing. On a control-plane node:', INSPECT_STATIC_POD],
+        summary:
+          'Every apiserver refuses connections on its own address too: they are all down, or a policy rejects this pod.',
+        fix: (facts) => [
+          'If this works, it is a policy or a firewall:',
+          inspectPod(facts),
+          'If not, on a control-plane node:',
+          INSPECT_STATIC_POD,
+        ],
       },
       loopback: {
         summary: 'The client is pointed at this machine itself, and nothing listens on that port.',

@@ -47,8 +47,8 @@ export const tls = {
       ...BY_APISERVER,
       'server-name': {
         summary: 'Something on the path cuts the handshake because of the server name in it.',
-        fix: ({ host, name }) => [
-          `Allow ${host} in the firewall's rules for server names (SNI), or dial ${name}, which it lets through.`,
+        fix: ({ host }) => [
+          `Allow ${host} in the firewall's rules for server names (SNI), or dial the apiserver in the way that it lets through.`,
         ],
       },
     },

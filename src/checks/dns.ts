@@ -17,6 +17,12 @@ export function dnsFault(error: ProbeError, route: Route): Fault {
       unknown ? `${host}: no such host` : `${host}: the lookup failed (${error.message})`,
       `Nameservers: ${listed(nameservers) || 'none'}. Search list: ${listed(search) || 'none'}.`,
     ],
-    { variant: unknown ? undefined : 'no-answer' },
+    {
+      variant: unknown
+        ? undefined
+        : /^E(SERVFAIL|REFUSED)$/.test(error.code)
+          ? 'server-failure'
+          : 'no-answer',
+    },
   );
 }

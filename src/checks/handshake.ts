@@ -50,6 +50,5 @@ export async function handshakeFault(error: ProbeError, route: Route, attempt: A
   return fault('tls-reset', [problem, `It did so with ${sent}, but not with ${other}.`, dot], {
     variant: 'server-name',
     likely: true,
-    facts: { name: sni || 'its IP address' },
   });
 }

@@ -7,8 +7,6 @@ import { runPlugin } from '../probe/exec.ts';
 import { readYaml } from '../text/yaml.ts';
 import type { View } from '../view/view.ts';
 
-const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
-
 const text = z.optional(z.string());
 const credentialSchema = z.object({
   apiVersion: text,
@@ -21,13 +19,13 @@ export async function pluginCredentials(
   view: View,
   attempt: Attempt,
 ): Promise<Pick<Target, 'token' | 'certificate'> | Fault | undefined> {
-  const { command, apiVersion } = plugin;
+  const { command, apiVersion, versions } = plugin;
   const failure = (problem: string, variant?: 'absent' | 'api-version'): Fault =>
     fault('credential-plugin-failed', [problem], { variant, facts: { name: command } });
 
-  if (!API_VERSIONS.includes(apiVersion)) {
+  if (versions && !versions.some((version) => apiVersion === `client.authentication.k8s.io/${version}`)) {
     return failure(
-      `the plugin's apiVersion is "${apiVersion}"; since 1.24, clients take only v1beta1 and v1`,
+      `the plugin's apiVersion is "${apiVersion}"; this client takes only ${versions.join(' and ')}`,
       'api-version',
     );
   }

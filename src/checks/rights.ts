@@ -33,8 +33,9 @@ export async function checkRights(
   api: Api,
   requirements: Requirement[],
   subject: Subject,
+  deniedBefore: Need[] = [],
 ): Promise<RightsVerdict> {
-  const required = requiredOf(serviceAccountOf(subject.username)?.account, requirements);
+  const required = requiredOf(serviceAccountOf(subject.username), requirements);
   const known = await discoverFor(required, api);
   const resolution = isFault(known) ? known : resolveNeeds(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, missing: [] };
@@ -45,7 +46,10 @@ export async function checkRights(
   const unverified = unresolved.map(
     (name) => `Discovery is closed to us, so ${name} must be written as PLURAL.GROUP.`,
   );
-  const open = subject.groups ? needs : await notListed(api, needs);
+  // These go first, so that running out of time cannot hide them.
+  const suspects = new Set(deniedBefore.map((need) => describeNeed(need)));
+  const rank = (need: Need): number => Number(!suspects.has(describeNeed(need)));
+  const open = (subject.groups ? needs : await notListed(api, needs)).toSorted((a, b) => rank(a) - rank(b));
   for (const [index, need] of open.entries()) {
     // A slow path to a healthy server must not be taken for a server that does not answer.
     if (index > 0 && api.isShortOfTime) {

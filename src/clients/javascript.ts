@@ -1,6 +1,6 @@
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
-import { currentTarget } from './kubeconfig/current.ts';
+import { currentTarget, lenientUser } from './kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, repeatedEntry, splitPaths } from './kubeconfig/load.ts';
 import type { Selection } from './kubeconfig/to-target.ts';
 import { isMounted, serviceAccountTarget } from './service-account.ts';
@@ -45,10 +45,15 @@ function fromFiles(input: ClientInput, paths: string[], origin: string): Target 
     ]);
   const repeated = paths.length > 1 ? repeatedEntry(config, 'merge') : undefined;
   const adjust = (selection: Selection): Selection => {
-    const { user } = selection;
+    const { user, storedToken } = lenientUser(selection.user);
+    const token = user.token || storedToken;
     if (user.tokenFile && !user.token)
       input.step('the user has tokenFile, but this library reads only token-file: no token');
-    return { ...selection, user: { ...user, tokenFile: user.token ? undefined : user['token-file'] } };
+    const userOnly = { 'as-uid': undefined, 'as-groups': undefined, 'as-user-extra': undefined };
+    return {
+      ...selection,
+      user: { ...user, ...userOnly, token, tokenFile: token ? undefined : user['token-file'] },
+    };
   };
   return currentTarget(input, repeated ?? config, { adjust });
 }

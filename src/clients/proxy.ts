@@ -18,10 +18,13 @@ export function firstSet(env: Environment, ...names: string[]): Variable | undef
 /** A value without a scheme is taken as http. */
 export function parseProxy(text: string): ProxyServer | undefined {
   const absolute = text.includes('://') ? text : `http://${text}`;
-  if (/:\/\/[^/?#]*[/?#].*@/s.test(absolute)) return MALFORMED;
+  const afterScheme = absolute.slice(absolute.indexOf('://') + 3);
+  // An @ past the host ends a password that was not encoded.
+  if (/[/?#]/.test(afterScheme.slice(0, afterScheme.lastIndexOf('@') + 1))) return MALFORMED;
   if (!URL.canParse(absolute)) return undefined;
   const url = new URL(absolute);
   if (!url.hostname) return undefined;
+  if (/["']/.test(url.hostname)) return MALFORMED;
   const scheme = url.protocol.startsWith('socks5') ? 'socks5' : url.protocol === 'https:' ? 'https' : 'http';
   const login = { username: percentDecoded(url.username), password: percentDecoded(url.password) };
   return {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { type Fault, fault, isFault } from '../causes/fault.ts';
 import { inRange, isIp } from '../probe/address.ts';
-import { currentTarget, withoutProxyUrl } from './kubeconfig/current.ts';
+import { currentTarget, lenientUser, withoutProxyUrl } from './kubeconfig/current.ts';
 import { expandHome, loadKubeconfigs } from './kubeconfig/load.ts';
 import type { Selection } from './kubeconfig/to-target.ts';
 import { firstSet, proxyFromVariable } from './proxy.ts';
@@ -34,10 +34,11 @@ function load(input: ClientInput): Target | Fault {
 
 /** The token in place beats the token file, and there is no impersonation. */
 function adjust(selection: Selection): Selection {
-  const { user } = selection;
+  const { user, storedToken } = lenientUser(selection.user);
+  const token = storedToken ?? user.token;
   return withoutProxyUrl({
     ...selection,
-    user: { ...user, as: undefined, ...(user.token && { tokenFile: undefined }) },
+    user: { ...user, token, as: undefined, ...(token && { tokenFile: undefined }) },
   });
 }
 

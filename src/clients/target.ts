@@ -30,6 +30,8 @@ export interface Plugin {
   args: string[];
   env: { name: string; value: string }[];
   apiVersion: string;
+  /** The versions of the interface that the client speaks, where it minds. */
+  versions?: string[];
   interactiveMode?: string;
   /** What `provideClusterInfo` hands the plugin. */
   cluster?: object;

@@ -1,8 +1,7 @@
 import { type Fault, fault, isFault, withEvidence } from '../causes/fault.ts';
 import { isTrue } from './arguments.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
-import { type Files, plainLoader } from './go/deferred.ts';
-import { withGoProxy } from './go/proxy.ts';
+import { asOfOldClientGo, type Files, plainLoader } from './go/deferred.ts';
 import type { Overrides } from './go/select.ts';
 import { expandHome, splitPaths } from './kubeconfig/load.ts';
 import { firstSet } from './proxy.ts';
@@ -54,9 +53,7 @@ export const terraformV1: Client = (input) => {
 function provider(input: ClientInput, files: Files, version: 1 | 2): Target | Fault {
   const { env } = input.view;
   const target = plainLoader(input, files, overridesFrom(input, files, version));
-  // Provider 1 was built before kubeconfigs had proxy-url.
-  if (target && !isFault(target))
-    return version === 1 ? withGoProxy({ ...target, proxy: undefined }, env) : target;
+  if (target && !isFault(target)) return version === 1 ? asOfOldClientGo(target, env) : target;
   if (!target) {
     const ignored = version === 2 && env.KUBECONFIG && 'KUBECONFIG is set, but this provider ignores it.';
     return localhost(
@@ -65,6 +62,7 @@ function provider(input: ClientInput, files: Files, version: 1 | 2): Target | Fa
       withEvidence(nothingConfigured(input, version === 1 ? 'KUBE_CONFIG' : 'KUBE_CONFIG_PATH'), [ignored]),
     );
   }
+  if (target.code === 'credential-plugin-failed') return target;
   // The part of the provider behind kubernetes_manifest loads the settings too, and minds all but a missing file.
   if (version === 2 && target.variant !== 'missing-file') {
     input.step('provider 3.1 stops with this error; the first versions of 2 hide it and dial localhost:80');

@@ -1,6 +1,11 @@
-import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
+import { asOfOldClientGo, defaultFiles, loaderWithDefaults } from './go/deferred.ts';
 import type { Client } from './target.ts';
 
 /** Tiller 2.17: kubectl's loader, with no flags. */
 export const tiller: Client = (input) =>
-  loaderWithDefaults(input, defaultFiles(input), { namespace: input.view.env.TILLER_NAMESPACE || undefined });
+  asOfOldClientGo(
+    loaderWithDefaults(input, defaultFiles(input), {
+      namespace: input.view.env.TILLER_NAMESPACE || undefined,
+    }),
+    input.view.env,
+  );

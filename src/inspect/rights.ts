@@ -31,7 +31,7 @@ export async function checkRightsInFiles(
   requirements: Requirement[],
 ): Promise<Outcome<true>> {
   const { namespace } = subject;
-  const resolution = resolveNeeds(requiredOf(subject.account, requirements), namespace, WITHOUT_DISCOVERY);
+  const resolution = resolveNeeds(requiredOf(subject, requirements), namespace, WITHOUT_DISCOVERY);
   if (isFault(resolution)) return resolution;
   const [vague] = resolution.unresolved;
   if (vague)

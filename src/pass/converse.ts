@@ -55,8 +55,8 @@ async function rightsOccasionally(
     const answer = await review(session, first, subject);
     return typeof answer === 'object' && 'allowed' in answer && !answer.allowed;
   };
-  const run = async (): Promise<RightsVerdict & Subject> => ({
-    ...(await checkRights(session, requirements, subject)),
+  const run = async (last?: RightsVerdict & Subject): Promise<RightsVerdict & Subject> => ({
+    ...(await checkRights(session, requirements, subject, last?.missing)),
     ...subject,
   });
   return (await chores.occasionally('rights', run, stillHolds)).outcome;

@@ -75,13 +75,15 @@ async function checkTrust({ attempt }: Pass, target: Target, view: View): Promis
 
 export function routeTo(target: Target, view: View, trust?: Trust, credentials?: Credentials): Route {
   const { server, proxy, serverName, insecure } = target;
+  // The cure for a path that loses large hellos must work for us as it does for Go.
+  const smallHello = /\btls(mlkem|kyber)=0/.test(view.env.GODEBUG ?? '');
   const { cert, key } = credentials?.certificate ?? {};
   return {
     server,
     proxy,
     tls:
       server.scheme === 'https'
-        ? { name: serverName ?? server.host, ca: trust?.pem, cert, key, insecure }
+        ? { name: serverName ?? server.host, ca: trust?.pem, cert, key, insecure, smallHello }
         : undefined,
     resolver: () => readResolverConfig(view),
   };

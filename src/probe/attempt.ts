@@ -22,16 +22,23 @@ export function failedWith(error: NodeJS.ErrnoException & { reason?: string }): 
 /** The time and the sockets of one pass. Nothing outlives it. */
 export class Attempt {
   readonly phaseMs: number;
+  readonly #totalMs: number;
   #endsAt: number;
   readonly #cleanups = new Set<() => void>();
 
   constructor(phaseMs: number, totalMs: number) {
     this.phaseMs = phaseMs;
+    this.#totalMs = totalMs;
     this.#endsAt = monotonicMs() + totalMs;
   }
 
   get remainingMs(): number {
     return Math.max(0, this.#endsAt - monotonicMs());
+  }
+
+  /** It had several phases' time, and what is left would cut one off well before its own timeout. */
+  get isShortOfTime(): boolean {
+    return this.#totalMs > 2 * this.phaseMs && this.remainingMs < this.phaseMs / 2;
   }
 
   /** A part of this attempt with a shorter deadline. It is closed with the whole. */

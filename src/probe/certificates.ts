@@ -27,7 +27,9 @@ export function parseBundle(pem: string): Bundle {
 export function coversHost(certificate: X509Certificate, host: string): boolean {
   if (isIp(host)) return certificate.checkIP(host.replace(/%.*|^::ffff:(?=\d+\.)/gi, '')) !== undefined;
   const rules = { subject: 'never', partialWildcards: false } as const;
-  return certificate.checkHost(host.replace(/\.$/, ''), rules) !== undefined;
+  const match = (name: string): string | undefined => certificate.checkHost(name.replace(/\.$/, ''), rules);
+  // OpenSSL's wildcard does not cover an underscore.
+  return match(host) !== undefined || (match(host.replace(/^[^.]+/, 'any'))?.startsWith('*.') ?? false);
 }
 
 export function validity(certificate: X509Certificate): { from: number; to: number } {
@@ -56,10 +58,19 @@ export function mayServe({ keyUsage: extendedUsages }: X509Certificate): boolean
   return !extendedUsages || extendedUsages.some((usage) => SERVER_USAGES.includes(usage));
 }
 
+/** In DER: the flag that marks an extension critical, after any but key usage, names, constraints or extended usage. */
+function hasUnusualCritical({ raw }: X509Certificate): boolean {
+  return /(?<!06 03 55 1d (0f|11|13|25) )01 01 (?!00)\w\w 04 /.test(
+    raw.toString('hex').replace(/../g, '$& '),
+  );
+}
+
 /** Whether Go would trust a certificate that a CA of the bundle signed itself. */
 export function isTrustedDirectly(leaf: X509Certificate, bundle: X509Certificate[]): boolean {
   return anchorsOf([leaf], bundle).some(
-    (anchor) => anchor.ca && [leaf, anchor].every((link) => isCurrent(link) && mayServe(link)),
+    (anchor) =>
+      anchor.ca &&
+      [leaf, anchor].every((link) => isCurrent(link) && mayServe(link) && !hasUnusualCritical(link)),
   );
 }
 

@@ -39,9 +39,8 @@ export class Session {
     this.#connection = connection;
   }
 
-  /** What is left of the pass would cut a request off well before its own timeout. */
   get isShortOfTime(): boolean {
-    return this.#attempt.remainingMs < this.#attempt.phaseMs / 2;
+    return this.#attempt.isShortOfTime;
   }
 
   get(path: string, details: RequestDetails = {}): Promise<Probed<Reply>> {

@@ -93,23 +93,23 @@ export function handshake(
   });
 }
 
-/** Whether the server takes back a ticket from an earlier connection. Only the process that issued it can. */
-export async function resumes(
+/** A connection on which the server took back a ticket. Only the process that issued it can. */
+export async function resume(
   plain: Socket,
   settings: TlsSettings,
   ticket: Buffer,
   attempt: Attempt,
-): Promise<boolean> {
-  const result = await attempt.phase<{ resumed: boolean }>((settle) => {
+): Promise<TLSSocket | undefined> {
+  const result = await attempt.phase<{ resumed?: TLSSocket }>((settle) => {
     const options = { socket: plain, secureContext: contextFor(settings), servername: serverName(settings) };
     const socket = attempt.own(
       connect({ ...options, session: ticket, checkServerIdentity: () => undefined }),
     );
-    socket.once('close', () => settle({ resumed: false }));
-    socket.once('secureConnect', () => settle({ resumed: socket.isSessionReused() }));
+    socket.once('close', () => settle({}));
+    socket.once('secureConnect', () => settle(socket.isSessionReused() ? { resumed: socket } : {}));
     return () => socket.destroy();
   });
-  return 'resumed' in result && result.resumed;
+  return 'error' in result ? undefined : result.resumed;
 }
 
 function serverName({ sni, name }: TlsSettings): string {

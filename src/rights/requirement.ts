@@ -11,7 +11,7 @@ export interface Requirement {
   /** `''` is every namespace. Absent, it is the workload's own. */
   namespace?: string;
   /** From a file that binds the role to these ServiceAccounts alone. */
-  accounts?: string[];
+  accounts?: { name: string; namespace?: string | null }[];
 }
 
 /** One question to the authorizer. */
@@ -81,8 +81,14 @@ export async function gatherRequirements(settings: {
 }
 
 /** A chart's file holds roles for several accounts. Where it names ours, the others' are not required. */
-export function requiredOf(account: string | undefined, requirements: Requirement[]): Requirement[] {
-  const isOurs = ({ accounts }: Requirement): boolean => accounts?.includes(account ?? '') ?? false;
+export function requiredOf(
+  ours: { account: string; namespace: string } | undefined,
+  requirements: Requirement[],
+): Requirement[] {
+  const isOurs = ({ accounts }: Requirement): boolean =>
+    accounts?.some(
+      ({ name, namespace }) => name === ours?.account && (!namespace || namespace === ours.namespace),
+    ) ?? false;
   return requirements.some(isOurs)
     ? requirements.filter((one) => !one.accounts || isOurs(one))
     : requirements;

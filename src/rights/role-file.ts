@@ -13,7 +13,9 @@ const roleSchema = z.object({ metadata, rules: z.nullish(z.array(ruleSchema)) })
 const bindingSchema = z.object({
   metadata,
   roleRef: z.object({ kind: z.string(), name: z.string() }),
-  subjects: z.nullish(z.array(z.object({ kind: z.string(), name: z.string() }))),
+  subjects: z.nullish(
+    z.array(z.object({ kind: z.string(), name: z.string(), namespace: z.nullish(z.string()) })),
+  ),
 });
 
 /** The rules of every Role and ClusterRole in a file. Its other objects are passed over. */
@@ -41,7 +43,7 @@ function requirementsOf(manifest: Manifest, all: Manifest[]): Requirement[] {
   const namespaces = manifest.kind === 'Role' ? [role.metadata?.namespace || undefined] : scopesOf(bindings);
   const subjects = bindings.flatMap((binding) => binding.subjects ?? []);
   const onlyAccounts = subjects.length > 0 && subjects.every(({ kind }) => kind === 'ServiceAccount');
-  const accounts = onlyAccounts ? subjects.map(({ name }) => name) : undefined;
+  const accounts = onlyAccounts ? subjects : undefined;
   return (role.rules ?? []).flatMap(
     ({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }, index) => {
       if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {

@@ -66,7 +66,14 @@ export class Apiservers {
         ? 'service-routing'
         : 'all-apiservers';
     const narrowed = CATALOGUE[cause.code].variants?.[reading]
-      ? { ...cause, variant: reading, facts: { ...cause.facts, name: broken[0]?.address } }
+      ? {
+          ...cause,
+          variant: reading,
+          likely: reading === 'all-apiservers',
+          // What the cluster DNS hinted at is settled now.
+          evidence: cause.evidence.filter((line) => !line.startsWith('The cluster DNS')),
+          facts: { ...cause.facts, name: broken[0]?.address },
+        }
       : cause;
     return withEvidence(narrowed, describe(sweep.probes));
   }
@@ -121,10 +128,13 @@ function describe(probes: Probe[]): string[] {
   const total = plural(probes.length, 'apiserver');
   return [
     ...probes.flatMap(({ address, problem }) =>
-      problem ? [`The apiserver at ${address} is broken: ${problem}.`] : [],
+      // Where all fail, the fault may as well be the path's or the token's.
+      problem
+        ? [`The apiserver at ${address} ${well.length > 0 ? 'is broken' : 'fails too'}: ${problem}.`]
+        : [],
     ),
     well.length > 0
       ? `Dialled directly, ${well.length} of ${total} answered: ${listed(well)}.`
-      : `Dialled directly, none of ${total} is well.`,
+      : `Dialled directly, none of ${total} works for this pod.`,
   ];
 }

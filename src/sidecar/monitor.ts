@@ -65,7 +65,7 @@ export class Monitor {
   async diagnose(): Promise<Diagnosis> {
     const reuse = monotonicMs() - this.#startedAt < SECOND || this.#quietForMs > 0;
     // Someone is looking, so the rights are not taken from memory.
-    if (!this.#running && !reuse) this.#memory.chores.forget('rights');
+    if (!this.#running && !reuse) this.#memory.chores.expire('rights');
     const report = await (this.#running ?? (reuse ? this.#latest : undefined) ?? this.#pass());
     return { ...report, watchingSince: this.#watchingSince, ...this.#memory.outages.list() };
   }

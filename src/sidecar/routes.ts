@@ -25,6 +25,17 @@ const WITHOUT_SCHEMAS = {
   compilersFactory: { buildValidator: () => () => () => true, buildSerializer: () => () => JSON.stringify },
 } as unknown as FastifyServerOptions['schemaController'];
 
+function preferredForm(accept: string): string | undefined {
+  const offers = accept.split(',').flatMap((range) => {
+    const name = Object.entries(FORMS).find(
+      ([, { type }]) => type.split(';')[0] === range.split(';')[0]?.trim(),
+    )?.[0];
+    const weight = Number(/;\s*q=([\d.]+)/.exec(range)?.[1] ?? 1);
+    return name && weight > 0 ? [{ name, weight }] : [];
+  });
+  return offers.sort((a, b) => b.weight - a.weight)[0]?.name;
+}
+
 export function createServer(monitor: Monitor, settings: RouteSettings): FastifyInstance {
   const app = Fastify({ ...TIMEOUTS, bodyLimit: 1024, schemaController: WITHOUT_SCHEMAS });
   const connections = limitConnections(app.server);
@@ -49,13 +60,7 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
       reply.code(403);
       return '/diagnose answers only inside the pod. Use kubectl port-forward, or start with --diagnose-from anywhere.\n';
     }
-    const accept = request.headers.accept ?? '';
-    const preferred = /application\/json|text\/html|text\/plain/.exec(accept)?.[0];
-    const name =
-      request.query.format ??
-      (preferred
-        ? ({ 'application/json': 'json', 'text/html': 'html' }[preferred] ?? 'text')
-        : settings.defaultForm);
+    const name = request.query.format ?? preferredForm(request.headers.accept ?? '') ?? settings.defaultForm;
     const form = Object.entries(FORMS).find(([known]) => known === name)?.[1];
     if (!form) {
       reply.code(400);

@@ -6,9 +6,11 @@ import { isSuccess } from '../checks/reply.ts';
 import { SECOND_LOOK_MS } from '../checks/second-look.ts';
 import type { Chores } from '../pass/chores.ts';
 import type { Pass } from '../pass/pass.ts';
+import { hostPort } from '../probe/address.ts';
 import { dial } from '../probe/dial.ts';
+import { exchange } from '../probe/http.ts';
 import { Session } from '../probe/session.ts';
-import { resumes } from '../probe/tls.ts';
+import { resume } from '../probe/tls.ts';
 import { decodeJson } from '../text/decode.ts';
 import { timestamp } from '../text/time.ts';
 import { listed } from '../text/words.ts';
@@ -39,6 +41,7 @@ export class TokenMemory {
     const claims = credentials?.token?.claims;
     if (!claims || !session) return undefined;
     const change = this.#good && compareTokens(this.#good.claims, claims);
+    if (change) for (const chore of ['issuer', 'keys']) this.#chores.expire(chore);
     const signing = identity?.legacy
       ? {}
       : {
@@ -46,7 +49,7 @@ export class TokenMemory {
           keyIds: await this.#chores.occasionally('keys', () => askKeyIds(session)),
         };
     this.#good = { claims, at: Date.now(), ticket: handshake?.ticket(), signing };
-    this.#chores.forget('rejection');
+    this.#chores.expire('rejection');
     return change?.variant;
   }
 
@@ -71,7 +74,13 @@ export class TokenMemory {
 
   /** The token is like the one that worked, so the change is on the server's side. */
   async #askServer(claims: Claims, pass: Pass): Promise<Reading> {
-    if (await this.#sameProcess(pass)) {
+    const status = await this.#askSameProcess(pass);
+    if (status === 200)
+      return {
+        variant: 'some-apiservers',
+        evidence: 'The apiserver that accepted this token before still does, so another one gave the 401.',
+      };
+    if (status === 401) {
       return {
         variant: 'account-recreated',
         evidence: `The apiserver that accepted this token has not restarted, so its keys and issuer are the same: account UID ${claims.accountUid} is gone, unless this pod is being deleted.`,
@@ -105,13 +114,18 @@ export class TokenMemory {
     };
   }
 
-  /** Whether the apiserver that last accepted the token still runs. Nothing is sent on this connection. */
-  async #sameProcess({ route, attempt }: Pass): Promise<boolean> {
+  /** What the very apiserver that last accepted the token says of it now, if a new connection reaches that one. */
+  async #askSameProcess({ connection, attempt }: Pass): Promise<number | undefined> {
     const ticket = this.#good?.ticket;
-    if (!route?.tls || route.proxy || !ticket) return false;
+    if (!connection?.route.tls || connection.route.proxy || !ticket) return undefined;
+    const { route, pathPrefix, credentials } = connection;
     const brief = attempt.limitedTo(SECOND_LOOK_MS);
     const dialled = await dial({ ...route, tls: undefined }, brief);
-    return 'socket' in dialled && resumes(dialled.socket, route.tls, ticket, brief);
+    const socket = 'socket' in dialled && (await resume(dialled.socket, connection.route.tls, ticket, brief));
+    if (!socket) return undefined;
+    const headers = { host: hostPort(route.server), ...credentials };
+    const reply = await exchange(socket, { method: 'GET', path: `${pathPrefix}/version`, headers }, brief);
+    return 'status' in reply ? reply.status : undefined;
   }
 }
 

@@ -8,7 +8,7 @@ import { type Environment, readText, type View } from './view.ts';
 
 /** The variables that bear on API access. The rest of an environment is dropped unread: it holds secrets. */
 const RELEVANT =
-  /^(KUBE|HELM_(KUBE|NAMESPACE)|TILLER_NAMESPACE$|POD_NAME|SSL_CERT_FILE$|(HOME|HOSTNAME|PATH)$|(HTTPS?|ALL|NO)_PROXY$)/i;
+  /^(KUBE|HELM_(KUBE|NAMESPACE)|TILLER_NAMESPACE$|POD_NAME|SSL_CERT_FILE$|(GODEBUG|HOME|HOSTNAME|PATH)$|(HTTPS?|ALL|NO)_PROXY$)/i;
 
 const ENVIRONMENT_LIMIT = 4 << 20;
 const CAP_DAC_OVERRIDE_OR_READ_SEARCH = 0b110n;
@@ -23,7 +23,7 @@ export function processView(entry: ProcessEntry): View | 'overwritten' | undefin
   const cwd = processLink(pid, 'cwd');
   if (environ === undefined || cwd === undefined) return undefined;
   // nginx, Postgres, gunicorn and others write their title over it, and pad that with spaces or zeros.
-  if (/^ *\0|\0\0|^[^=]+$/.test(environ)) return 'overwritten';
+  if (/^[^=]{8,}$|\0{8}/.test(environ)) return 'overwritten';
 
   const locate = (path: string): RootedPath =>
     resolveInRoot(`/proc/${pid}/root`, resolve(cwd, path), (folder) => permits(entry, folder, ENTER));

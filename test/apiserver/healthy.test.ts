@@ -176,6 +176,9 @@ test('a certificate for any usage passes, but not from a stranger, and one for c
     'ca-mismatch',
     /does not vouch/,
   );
+  const unreadable = await startStandIn({ certificate: { ...ANY, critical: '1.2.3.4' } });
+  assertCause(await (await unreadable.pod()).check(), 'ca-mismatch/unfit', /not valid/);
+  assert.ok(unreadable.requests.every(({ headers }) => !headers.authorization));
   const forClients = await startStandIn({ certificate: { usages: ['1.3.6.1.5.5.7.3.2'] } });
   assertCause(
     await (await forClients.pod()).check(),

@@ -43,6 +43,12 @@ scenario(
   'large packets are lost',
   /fits one packet, completed/,
   behindMiddlebox((hello) => hello.length < 1000),
+  async ({ fix }) =>
+    assertHealthy(
+      await behindMiddlebox((hello) => hello.length < 1000, {
+        GODEBUG: fix.at(-1).replace('GODEBUG=', ''),
+      })(),
+    ),
 );
 scenario(
   'tls-refused',

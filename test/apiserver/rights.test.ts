@@ -184,6 +184,7 @@ test("a file's roles for other accounts, and paths that its bindings cannot gran
     rules: [{ apiGroups: [''], resources: ['secrets'], verbs: ['create'] }],
   });
   const objects = [own, bound(own, 'charted'), other, bound(other, 'certgen')];
+  objects[3].subjects.push({ kind: 'ServiceAccount', name: 'charted', namespace: 'elsewhere' });
   await server.apply(...objects);
   await turnsGreen(pod, ['--require-file', pod.write('chart.yaml', stream(...objects))]);
 });
@@ -193,15 +194,13 @@ test('no fix grants every resource', async () => {
   assert.deepEqual(manifestsOf(cause)[0].rules, [{ apiGroups: [''], resources: ['nodes'], verbs: ['get'] }]);
 });
 
-const distant = await tcpServer((socket) => {
+function delayed(socket, delayMs) {
   const upstream = connect(server.port, server.host).on('error', () => socket.destroy());
-  const late = new Transform({ transform: (chunk, _, done) => setTimeout(done, 50, null, chunk) });
-  socket
-    .on('close', () => upstream.destroy())
-    .pipe(late)
-    .pipe(upstream)
-    .pipe(socket);
-});
+  const late = new Transform({ transform: (chunk, _, done) => setTimeout(done, delayMs, null, chunk) });
+  socket.on('close', () => upstream.destroy());
+  socket.pipe(late).pipe(upstream).pipe(socket);
+}
+const distant = await tcpServer((socket) => delayed(socket, 50));
 const objectsNamed = (count) => ({
   apiGroups: [''],
   resources: ['configmaps'],
@@ -237,6 +236,27 @@ warningScenario(
     return pod.check([...requiring(`get ${paths}`), '--request-timeout', '2s']);
   },
 );
+
+test('a denial is not forgotten when a later pass runs out of time', async () => {
+  let slow = false;
+  const front = await tcpServer((socket) => delayed(socket, slow ? 100 : 0));
+  const pod = await server.pod({ server: front });
+  const paths = Array.from({ length: 60 }, (_, index) => `/apis/path-${index}`);
+  await using sidecar = await pod.serve([
+    ...requiring(`get ${paths}`, 'get /metrics'),
+    '--interval=1h',
+    '--request-timeout=2s',
+  ]);
+  await sidecar.sees('permission-denied');
+  slow = true;
+  const { cause } = await eventually(async () => {
+    const diagnosis = await sidecar.diagnose();
+    return (
+      !/may not get \/metrics\n[^\n]*near miss.$/.test(diagnosis.cause?.evidence.join('\n')) && diagnosis
+    );
+  });
+  assert.match(cause.evidence.join('\n'), /may not get \/metrics\nTime ran out/);
+});
 
 // These come last: the default bindings stay deleted.
 

@@ -51,7 +51,7 @@ test('/diagnose answers in the form asked for', async () => {
     /^✓ environment[\s\S]*No outage since/,
   );
   assert.equal(
-    JSON.parse((await sidecar.get('/diagnose', { accept: 'application/json' })).body).status,
+    JSON.parse((await sidecar.get('/diagnose', { accept: 'text/html;q=0.1, application/json' })).body).status,
     'ok',
   );
   assert.match(

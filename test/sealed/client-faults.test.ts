@@ -279,6 +279,36 @@ test("a login in the server's URL displaces the token, as it does for kubectl", 
   assert.doesNotMatch(JSON.stringify(report), /hunter22/);
 });
 
+scenario(
+  'client-config-invalid',
+  'a line break in whom to act as',
+  /no header can carry/,
+  withConfig(kubeconfig(cluster, { ...robot, as: 'jo', 'as-uid': 'a\nb' })),
+);
+scenario(
+  'client-config-invalid',
+  'a password that spoils the URL',
+  /^the server in \S+ "localhost" is not a URL/,
+  withConfig(kubeconfig({ server: 'https://jo:hunter/22@localhost' })),
+);
+
+scenario(
+  'connection-refused/loopback',
+  'the default server, named outright',
+  /localhost:8080/,
+  as('kubectl', {}, ['--server', 'http://localhost:8080']),
+);
+
+test('POD_NAMESPACE is where kubectl needs its rights', async () => {
+  const pod = await server.pod({ env: { POD_NAMESPACE: 'prod' } });
+  assert.match((await pod.exec(['kubectl', 'get', 'configmaps'])).stderr, /in the namespace "prod"/);
+  assertCause(
+    await pod.check(['--client', 'kubectl', '--require', 'list cm']),
+    'permission-denied/default-account',
+    /configmaps in prod/,
+  );
+});
+
 test('a name outside Latin-1 can be acted as', async () => {
   const report = await withConfig(kubeconfig(cluster, { token: server.adminToken, as: 'jürgen 山' }))();
   assert.equal(report.identity.username, 'jürgen 山');

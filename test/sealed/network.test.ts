@@ -38,7 +38,13 @@ const zone = files.write(
   'zone',
   `. 60 IN SOA ns.test. admin.test. 1 60 60 60 60\nkubernetes.default.svc.corp.test. 60 IN A ${SERVICE_IP}\n`,
 );
-daemon('coredns', ['-conf', files.write('Corefile', `.:53 {\n bind 10.96.0.10\n file ${zone}\n}\n`)]);
+daemon('coredns', [
+  '-conf',
+  files.write(
+    'Corefile',
+    `.:53 {\n bind 10.96.0.10\n file ${zone}\n}\nbroken.test:53 {\n bind 10.96.0.10\n template ANY ANY {\n rcode SERVFAIL\n }\n}\n`,
+  ),
+]);
 
 function withoutDns(context) {
   useNameserver('10.96.0.53');
@@ -64,6 +70,7 @@ scenario(
   /apiserver.test: no such host\nNameservers: 10.96.0.10/,
   checkWith(dialling('apiserver.test')),
 );
+scenario('dns-failed/server-failure', 'SERVFAIL', /ESERVFAIL/, checkWith(dialling('api.broken.test')));
 scenario('dns-failed/no-answer', 'port 53 is blocked', /no answer within 1s/, (context) => {
   withoutDns(context);
   return checkWith(dialling('kubernetes.default.svc'))();
@@ -193,6 +200,11 @@ for (const value of [
   at(open, 'jo:a@cret/9'),
   `"${at(open)}"`,
   `${at(open)} `,
+  '<none>',
+  'a|b',
+  '""',
+  ':',
+  'jo:cret%@host',
 ]) {
   scenario(
     'proxy-not-bypassed',
@@ -206,7 +218,12 @@ for (const value of [
     (_, report) => assert.doesNotMatch(JSON.stringify(report), /\bcret|jo:/),
   );
 }
-for (const value of [at(closed, 'jo:p%ss'), ` ${at(closed)}`, `${at(closed)}\n`]) {
+for (const value of [
+  at(closed, 'jo:p%ss'),
+  ` ${at(closed)}`,
+  `${at(closed)}\n`,
+  `127.0.0.1:${closed.port} `,
+]) {
   warningScenario(
     'proxy-ignored',
     JSON.stringify(value.replace(/:\d{5}/, '')),

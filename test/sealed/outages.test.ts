@@ -184,6 +184,19 @@ warningScenario(
     }),
 );
 
+test('an apiserver with another key is not taken for a recreated account', async () => {
+  await second.stop();
+  second.key = signingKey();
+  await second.start();
+  // The watcher's connections would upset the order in which they are dealt.
+  const own = [server, second, server];
+  const front = await tcpServer((socket) => splice(socket, own.shift() ?? server), 444, SERVICE_IP);
+  await using sidecar = await (await server.pod({ server: front })).serve(['--interval', '1h']);
+  await sidecar.sees();
+  const { cause } = await diagnosed(sidecar, ({ cause }) => cause);
+  assert.deepEqual([cause.code, cause.variant], ['token-rejected', 'some-apiservers']);
+});
+
 test('a dead apiserver is named, and then all are', async () => {
   await second.stop();
   const { cause } = await diagnosed(

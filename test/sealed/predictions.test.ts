@@ -64,6 +64,20 @@ const unmounted =
   (pod) =>
     pod.unmount() && env;
 
+const plugin = (version) => {
+  const apiVersion = `client.authentication.k8s.io/${version}`;
+  const credential = { apiVersion, kind: 'ExecCredential', status: { token: 'token-of-plugin' } };
+  return {
+    exec: { apiVersion, command: 'echo', args: [JSON.stringify(credential)], interactiveMode: 'Never' },
+  };
+};
+const asUser = (user) => ({ env: named(kubeconfig(trusted(A), user)) });
+const stored = (name, config) => ({ 'auth-provider': { name, config } });
+const LENIENT = [
+  asUser({ ...plugin('v1beta1'), username: 'jo', password: 'pass' }),
+  asUser(stored('gcp', { 'access-token': 'token-of-provider', expiry: '2999-01-01T00:00:00Z' })),
+];
+
 /** Every client runs in each of these. */
 const ENVIRONMENTS = {
   'a clean pod': {},
@@ -95,6 +109,8 @@ const ENVIRONMENTS = {
     return { KUBECONFIG: path, KUBE_CONFIG_PATH: path };
   },
   'proxy-url': named(kubeconfig(trusted(A, { 'proxy-url': PROXY }), { token: 'token-of-main' })),
+  'a v1alpha1 plugin': asUser(plugin('v1alpha1')).env,
+  'a v1 plugin': asUser(plugin('v1')).env,
   'a list of two': list(config(A, 'one'), config(B, 'two')),
   'a list that repeats names': list(config(A), config(B)),
   'a list with a missing file': list(null, config(B)),
@@ -133,6 +149,7 @@ const PARTICULAR = {
       ['--kubeconfig=/dev/null'],
       [`-s${PLAIN}`, '--token=token-of-flag'],
       ['--server', '127.0.0.1:6003'],
+
       ['-s', A, '--certificate-authority', CA_FILE, '--token', 'token-of-flag'],
     ].map((args) => ({ args })),
     { args: ['--token', 'token-of-flag'], env: { KUBERNETES_MASTER: A } },
@@ -144,6 +161,7 @@ const PARTICULAR = {
         kubeconfig({ server: A, 'certificate-authority-data': ca.cert }, { token: 'token-of-main' }),
       ),
     },
+    asUser({ token: 'token-of-main', tokenFile: '/tmp' }),
     { env: named(kubeconfig(trusted(undefined), { token: 'token-of-main' })) },
     { env: named({ ...config(A), clusters: [...config(A).clusters, ...config(B).clusters] }) },
   ],
@@ -162,10 +180,11 @@ const PARTICULAR = {
   terraform: terraformOnly({}),
   'terraform-v1': [
     { env: { KUBE_LOAD_CONFIG_FILE: 'false' } },
+    { env: named(kubeconfig(trusted(A, { 'tls-server-name': 'wrong.test' }), { token: 'token-of-main' })) },
     ...terraformOnly({ KUBE_LOAD_CONFIG_FILE: 'false' }),
   ],
-  python: [],
-  javascript: [],
+  python: LENIENT,
+  javascript: LENIENT,
 };
 
 for (const [client, command] of Object.entries(await realClients())) {

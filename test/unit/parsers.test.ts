@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
@@ -12,7 +13,7 @@ import { parseProxy } from '../../src/clients/proxy.ts';
 import { serverFromVariables } from '../../src/clients/service-account.ts';
 import { parseServer, serverUrl } from '../../src/clients/target.ts';
 import { isIp } from '../../src/probe/address.ts';
-import { parseBundle } from '../../src/probe/certificates.ts';
+import { coversHost, parseBundle } from '../../src/probe/certificates.ts';
 import { proxyUrl } from '../../src/probe/tunnel.ts';
 import { buildReport, emptyDraft } from '../../src/report/build.ts';
 import { renderTermination } from '../../src/report/termination.ts';
@@ -23,7 +24,7 @@ import { parseDuration } from '../../src/text/time.ts';
 import { parseYaml, YamlError } from '../../src/text/yaml.ts';
 import { toStandardYaml } from '../../src/text/yaml-leniency.ts';
 import { parseEnviron } from '../../src/view/process.ts';
-import { authority } from '../support/pki.ts';
+import { authority, certificate } from '../support/pki.ts';
 
 fc.configureGlobal({ seed: 9740, numRuns: 300 });
 const holds = (title, ...parts) => test(title, () => fc.assert(fc.property(...parts)));
@@ -214,4 +215,12 @@ holds(
 test('YAML has the meanings that Kubernetes gives it', () => {
   const [{ value }] = parseYaml("[0400, 0o400, on, 'on', No, 1:30, 2026-01-02, 1e3, ~]");
   assert.deepEqual(value, [256, 256, true, 'on', false, '1:30', '2026-01-02', 1000, null]);
+});
+
+test('as in Go, a wildcard covers one label of any kind', async () => {
+  const { cert } = await certificate('CN=a', { names: ['*.one.test', 'any.two.test'] });
+  const covered = ['a_b.one.test', 'a.b.one.test', 'a_b.two.test'].map((host) =>
+    coversHost(new X509Certificate(cert), host),
+  );
+  assert.deepEqual(covered, [true, false, false]);
 });

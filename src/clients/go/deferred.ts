@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { type Fault, fault, isFault } from '../../causes/fault.ts';
+import { type Environment, readText } from '../../view/view.ts';
 import { localhost, nothingConfigured, podKubeconfig } from '../fallback.ts';
 import { inCluster } from '../in-cluster.ts';
 import { homeConfig, loadKubeconfigs, splitPaths } from '../kubeconfig/load.ts';
@@ -15,6 +16,15 @@ export interface Files {
   paths: string[];
   origin: string;
   explicit?: boolean;
+}
+
+const PLUGIN_VERSIONS = { current: ['v1beta1', 'v1'], old: ['v1alpha1', 'v1beta1'] };
+
+/** Tiller and Terraform's provider 1 were built on a client-go without proxy-url, tls-server-name or v1 plugins. */
+export function asOfOldClientGo(target: Target | Fault, env: Environment): Target | Fault {
+  if (isFault(target)) return target;
+  const plugin = target.plugin && { ...target.plugin, versions: PLUGIN_VERSIONS.old };
+  return withGoProxy({ ...target, plugin, proxy: undefined, serverName: undefined }, env);
 }
 
 const LOCALHOST = 'http://localhost:8080';
@@ -52,7 +62,8 @@ export function loaderWithDefaults(
   if (isFault(selection)) return selection;
   const master = input.view.env.KUBERNETES_MASTER;
   const fallback = master || LOCALHOST;
-  if (selection.cluster.server && selection.cluster.server !== fallback) return configured(input, selection);
+  const named = selection.cluster.server;
+  if (named && (named !== fallback || overrides.cluster?.server)) return configured(input, selection);
 
   const defaulted = selection.cluster.server
     ? selection
@@ -97,19 +108,17 @@ function configured(input: ClientInput, selection: Selection): Target | Fault {
     return fault('client-config-invalid', [`${insecure} and a CA are both set`]);
   }
   // A token file wins over the token beside it only while it can be read.
-  if (target.token && user.token && user.tokenFile && !input.view.kind(user.tokenFile)) {
+  if (target.token && user.token && user.tokenFile && !readText(input.view, user.tokenFile)) {
     return configured(input, { ...selection, user: { ...user, tokenFile: undefined } });
   }
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
-  const login = /^https:\/\/([^:/@]*):?([^/]*)@/.exec(selection.cluster.server ?? '');
-  if (login) {
+  const [, authority = ''] = /^https:\/\/([^/]*)/.exec(selection.cluster.server ?? '') ?? [];
+  if (authority.includes('@')) {
     input.step('the username in its URL is sent in place of any token');
-    Object.assign(target, {
-      token: undefined,
-      plugin: undefined,
-      basic: { username: login[1], password: login[2] },
-    });
+    const [username = '', password = ''] = authority.slice(0, authority.lastIndexOf('@')).split(/:(.*)/);
+    Object.assign(target, { token: undefined, plugin: undefined, basic: { username, password } });
   }
+  if (target.plugin) target.plugin.versions = PLUGIN_VERSIONS.current;
   // Only a token file is trimmed.
   return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
 }
@@ -143,7 +152,7 @@ function overriddenInCluster(
   const caFile = cluster?.['certificate-authority'];
   return {
     ...target,
-    namespace,
+    namespace: namespace || input.view.env.POD_NAMESPACE || undefined,
     ...(caFile && { ca: { file: resolve(input.view.cwd, caFile) }, caOptional: false }),
     ...(user?.token && {
       token: { data: user.token, origin: origins?.token ?? 'the token setting' },

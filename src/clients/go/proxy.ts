@@ -1,13 +1,9 @@
 import { fault } from '../../causes/fault.ts';
 import { type Address, inRange, isIp, isLoopback } from '../../probe/address.ts';
-import { MALFORMED } from '../../probe/tunnel.ts';
 import type { Environment } from '../../view/view.ts';
-import { firstSet, parseProxy, proxyFromVariable } from '../proxy.ts';
+import { firstSet, proxyFromVariable } from '../proxy.ts';
 import type { Target } from '../target.ts';
-
-/** What Go reads as a URL: scheme, login, host, port, and the rest. */
-const URL_FORM =
-  /^([a-z][a-z0-9+.-]*:\/\/|(?!.*:\/\/))([\w.:~!$&'()*+,;=%@-]*@)?(\[[^\]]+\]|[^\s/?#@:"']+)(:\d*)?([/?#].*)?$/i;
+import { readAsGo } from './proxy-url.ts';
 
 /** Applies Go's rules for the proxy variables. A kubeconfig's own proxy always wins. */
 export function withGoProxy(target: Target, env: Environment): Target {
@@ -17,23 +13,16 @@ export function withGoProxy(target: Target, env: Environment): Target {
   const proxy = firstSet(env, name.toUpperCase(), name);
   const exemptions = firstSet(env, 'NO_PROXY', 'no_proxy');
   if (!proxy || isExempt(server, exemptions?.value ?? '')) return target;
-  if (isIgnored(proxy.value)) {
+  const parsed = readAsGo(proxy.value);
+  if (!parsed) {
     const ignored = fault('proxy-ignored', [`${proxy.name} does not parse.`], {
       likely: true,
       facts: { name: proxy.name },
     });
     return { ...target, suspect: target.suspect ?? { fault: ignored, explains: 'connection' } };
   }
-  const parsed = URL_FORM.test(proxy.value) ? parseProxy(proxy.value) : MALFORMED;
-  return { ...target, proxy: proxyFromVariable(proxy, exemptions, server, parsed) };
-}
 
-/** Go tries again with http:// in front. That mostly parses, with a nonsensical host; only what fails twice is ignored. */
-function isIgnored(value: string): boolean {
-  return (
-    /\p{Cc}|^\s|%(?![0-9a-f]{2})/iu.test(value) ||
-    !(URL_FORM.test(value) || /^[a-z][a-z0-9+.-]*:|:\/\//i.test(value))
-  );
+  return { ...target, proxy: proxyFromVariable(proxy, exemptions, server, parsed) };
 }
 
 export function isExempt(server: Address, noProxy: string): boolean {

@@ -1,6 +1,7 @@
 import { type Fault, fault, isFault } from '../../causes/fault.ts';
 import { type ClientInput, type Server, serverUrl, type Target } from '../target.ts';
 import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
+import type { User } from './schema.ts';
 import { type Selection, selectUser, toTarget } from './to-target.ts';
 
 export interface Reading {
@@ -25,6 +26,14 @@ export function currentTarget(
 
 export function withoutProxyUrl(selection: Selection): Selection {
   return { ...selection, cluster: { ...selection.cluster, 'proxy-url': undefined } };
+}
+
+/** Python and JavaScript still take the token that any auth-provider has stored, and prefer a plugin to a password. */
+export function lenientUser(user: User): { user: User; storedToken: string | undefined } {
+  const { 'id-token': id, 'access-token': access } = user['auth-provider']?.config ?? {};
+  const storedToken = [id, access].find((token) => typeof token === 'string');
+  const basic = user.exec ? { username: undefined, password: undefined } : {};
+  return { user: { ...user, ...basic, ...(storedToken && { 'auth-provider': undefined }) }, storedToken };
 }
 
 /** The current context, for the clients that insist on one. */

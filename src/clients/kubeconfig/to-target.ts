@@ -37,12 +37,22 @@ export function toTarget(selection: Selection, defaultScheme: Server['scheme']):
   const { cluster, user, source, origin, namespace, suspect, origins } = selection;
   const server = parseServer(cluster.server ?? '', defaultScheme);
   if (!server) {
-    const problem = cluster.server ? `"${cluster.server}" is not a URL or a host and port` : 'is not set';
+    const problem = cluster.server
+      ? `"${withoutLogin(cluster.server)}" is not a URL or a host and port`
+      : 'is not set';
     return fault('client-config-invalid', [`the server in ${origin} ${problem}`]);
   }
   const proxy = cluster['proxy-url'] ? parseProxy(cluster['proxy-url']) : undefined;
   if (cluster['proxy-url'] && !proxy)
     return fault('client-config-invalid', [`proxy-url in ${origin} is not a URL`]);
+  if (
+    /[\p{Cc}\p{Cs}]/u.test(
+      [user.as, user['as-uid'], user['as-groups'], Object.entries(user['as-user-extra'] ?? {})].join(),
+    )
+  )
+    return fault('client-config-invalid', [
+      `the user to act as in ${origin} has a character that no header can carry`,
+    ]);
   const route: Target = {
     server,
     source,
@@ -62,6 +72,10 @@ export function toTarget(selection: Selection, defaultScheme: Server['scheme']):
   return dropped && source !== 'default'
     ? { ...route, suspect: { fault: plainHttp(route), explains: 'reply' } }
     : route;
+}
+
+function withoutLogin(url: string): string {
+  return url.slice(url.lastIndexOf('@') + 1);
 }
 
 function security({ cluster, user, origins = {} }: Selection): Partial<Target> | Fault {
