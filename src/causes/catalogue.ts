@@ -42,6 +42,7 @@ export type VariantOf<C extends Code> = (typeof entries)[C] extends { variants: 
 
 /** The only source for reports, `explain`, the page of causes and the alerts' runbooks. */
 export const CATALOGUE: Record<Code, Cause> = entries;
+export const CODES = Object.keys(entries) as Code[];
 
 export function isCode(text: string): text is Code {
   return Object.hasOwn(CATALOGUE, text);

@@ -1,9 +1,9 @@
-import { CATALOGUE, type Code } from './catalogue.ts';
+import { CATALOGUE, CODES, type Code } from './catalogue.ts';
 
 /** The codes that a word names: as a code, as a variant, or as `code/variant`. */
 export function codesNamed(text: string): Code[] {
   const word = text.toLowerCase();
-  return (Object.keys(CATALOGUE) as Code[]).filter(
+  return CODES.filter(
     (code) =>
       word === code ||
       Object.keys(CATALOGUE[code].variants ?? {}).some(
@@ -30,7 +30,7 @@ export function requirementIn(pasted: string): string | undefined {
 export function candidatesFor(pasted: string): Code[] {
   // Terraform draws a box around its errors and wraps them; terminals add colour.
   const text = pasted.replace(/\p{Cc}\[[\d;]*m/gu, '').replace(/[│╷╵\s]+/g, ' ');
-  const matches = (Object.keys(CATALOGUE) as Code[]).flatMap((code) =>
+  const matches = CODES.flatMap((code) =>
     (CATALOGUE[code].errors ?? []).map((pattern, rank) => ({ code, rank, at: text.search(pattern) })),
   );
   const ordered = matches.filter(({ at }) => at >= 0).sort((a, b) => a.at - b.at || a.rank - b.rank);

@@ -1,4 +1,4 @@
-import { type Fault, fault, isFault } from '../causes/fault.ts';
+import { type Fault, fault } from '../causes/fault.ts';
 import type { Attempt } from '../probe/attempt.ts';
 import { monotonicMs, sleep } from '../text/time.ts';
 import { listed } from '../text/words.ts';
@@ -21,12 +21,17 @@ const POLL_LIMIT_MS = 1000;
 /** Finds the workload's process, and takes its view in place of ours. */
 export async function checkProcess(wanted: string, attempt: Attempt): Promise<Outcome<View>> {
   const until = monotonicMs() + Math.min(POLL_LIMIT_MS, attempt.phaseMs, attempt.remainingMs);
-  let entry = find(wanted);
-  while (!entry && monotonicMs() + POLL_MS < until) {
+  let matches = find(wanted);
+  while (matches.length === 0 && monotonicMs() + POLL_MS < until) {
     await sleep(POLL_MS);
-    entry = find(wanted);
+    matches = find(wanted);
   }
-  if (entry && isFault(entry)) return entry;
+  const containers = new Set(matches.map(({ pid }) => processLink(pid, 'ns/mnt') ?? 'unreadable'));
+  if (containers.size > 1) {
+    const evidence = [`"${wanted}" matches ${listed(matches.map(describe))}`];
+    return fault('process-not-found', evidence, { variant: 'ambiguous' });
+  }
+  const [entry] = matches;
   const view = entry && processView(entry);
   if (!entry || !view) return entry && readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
   if (view === 'overwritten')
@@ -35,10 +40,10 @@ export async function checkProcess(wanted: string, attempt: Attempt): Promise<Ou
       [`${describe(entry)} has written its title over the environment that /proc shows`],
       { variant: 'overwritten' },
     );
-  const namesakes = /^\d+$/.test(wanted) ? 1 : namedProcesses(listProcesses(), wanted).length;
+  const among = matches.length > 1 ? `; the oldest of ${matches.length} of that name` : '';
   const elsewhere = !view.process?.sharesNetwork;
   return {
-    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}${namesakes > 1 ? `; the oldest of ${namesakes} of that name` : ''}`,
+    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}${among}`,
     value: view,
     warnings: [
       elsewhere && fault('process-in-other-network', [`${describe(entry)} has another network namespace.`]),
@@ -46,17 +51,11 @@ export async function checkProcess(wanted: string, attempt: Attempt): Promise<Ou
   };
 }
 
-function find(wanted: string): ProcessEntry | Fault | undefined {
-  if (/^\d+$/.test(wanted)) {
-    const entry = Number(wanted) === process.pid ? undefined : readProcess(Number(wanted));
-    // Under shareProcessNamespace, process 1 is the pod's sandbox, whose empty view is nobody's.
-    return entry?.argv[0] === '/pause' ? undefined : entry;
-  }
-  const matches = namedProcesses(listProcesses(), wanted);
-  const containers = new Set(matches.map((entry) => processLink(entry.pid, 'ns/mnt') ?? 'unreadable'));
-  if (containers.size <= 1) return matches[0];
-  const evidence = [`"${wanted}" matches ${listed(matches.map(describe))}`];
-  return fault('process-not-found', evidence, { variant: 'ambiguous' });
+function find(wanted: string): ProcessEntry[] {
+  if (!/^\d+$/.test(wanted)) return namedProcesses(listProcesses(), wanted);
+  const entry = Number(wanted) === process.pid ? undefined : readProcess(Number(wanted));
+  // Under shareProcessNamespace, process 1 is the pod's sandbox, whose empty view is nobody's.
+  return entry && entry.argv[0] !== '/pause' ? [entry] : [];
 }
 
 function notFound(wanted: string): Fault {

@@ -1,4 +1,4 @@
-import { CATALOGUE, type Code } from '../causes/catalogue.ts';
+import { CATALOGUE, CODES, type Code } from '../causes/catalogue.ts';
 import { PLACEHOLDERS } from '../causes/cause.ts';
 import { candidatesFor, codesNamed, requirementIn } from '../causes/explain.ts';
 import { renderCausePage } from '../causes/page.ts';
@@ -26,8 +26,7 @@ export const command: Command<typeof options> = {
     const piped = given === '-' || (given === '' && !process.stdin.isTTY);
     const text = (piped ? await readInput('-', PASTE_LIMIT) : given).trim();
     const named = codesNamed(text);
-    const codes =
-      text === '' ? (Object.keys(CATALOGUE) as Code[]) : named.length > 0 ? named : candidatesFor(text);
+    const codes = text === '' ? CODES : named.length > 0 ? named : candidatesFor(text);
     if (codes.length === 0) {
       throw new UsageError(
         'that is neither a cause code nor an error that kubereach knows; `kubereach explain` lists the codes, and `kubereach check` in the pod finds the cause',

@@ -3,7 +3,7 @@ import type { Mirror } from './mirror.ts';
 import type { Resources } from './resources.ts';
 
 export const GATE = 'kubereach-wait';
-export const SIDECAR = 'kubereach';
+const SIDECAR = 'kubereach';
 export const DEFAULT_IMAGE = `kubereach:${VERSION}`;
 
 export interface Plan {

@@ -11,7 +11,7 @@ import {
 } from '../manifests/read.ts';
 import { applyEdits, type Edit, insertItems, type ListPlace, removeItem } from '../manifests/splice.ts';
 import { untangle, writtenAt } from '../manifests/untangle.ts';
-import { asWorkload, type Workload } from '../manifests/workload.ts';
+import { asWorkload, podPathOf, type Workload } from '../manifests/workload.ts';
 import { isOurs } from './containers.ts';
 import { type Decision, decide, leaveAlone, type Request } from './decide.ts';
 
@@ -69,7 +69,7 @@ export function rewrite(original: ManifestFile, request: Request | undefined): R
 /** A custom kind with a pod template, such as an Argo Rollout, would otherwise be passed over without a word. */
 function unknownWorkload(manifest: Manifest): string[] {
   const hasPods = Array.isArray(valueAt(manifest.value, ['spec', 'template', 'spec', 'containers']));
-  return hasPods && !asWorkload(manifest)
+  return hasPods && !podPathOf(manifest)
     ? [
         `${locate(manifest)}: left as it is: inject does not know the kind ${manifest.kind} of ${manifest.apiVersion}`,
       ]

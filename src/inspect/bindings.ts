@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { Need } from '../rights/requirement.ts';
-import { type Rule, grants as ruleGrants, ruleSchema } from '../rights/rule.ts';
+import { type Rule, grants as ruleGrants, ruleSchema, subjectsSchema } from '../rights/rule.ts';
 import { type Lookup, lookUp } from './source.ts';
 import type { Subject } from './subject.ts';
 
@@ -9,7 +9,7 @@ const bindingSchema = z.object({
   kind: z.string(),
   metadata: z.object({ name: text, namespace: text }),
   roleRef: z.object({ kind: z.enum(['Role', 'ClusterRole']), name: z.string() }),
-  subjects: z.nullish(z.array(z.object({ kind: z.string(), name: z.string(), namespace: text }))),
+  subjects: subjectsSchema,
 });
 const roleSchema = z.object({ rules: z.nullish(z.array(ruleSchema)) });
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { isRecord, type Manifest, manifestsIn, readManifestFile } from '../manifests/read.ts';
 import { ownView } from '../view/own.ts';
 import { describeQuery, type Source } from './source.ts';
-import { isKubeletFolder } from './static-pods.ts';
+import { isKubeletFolder, MANIFEST_NAME } from './static-pods.ts';
 
 /** Reads files, and the manifests directly in any folder among them. */
 export async function readManifests(paths: string[], hostRoot: string | undefined): Promise<Manifest[]> {
@@ -14,7 +14,7 @@ export async function readManifests(paths: string[], hostRoot: string | undefine
       view.kind(path) === 'directory' ? view.list(path).filter((name) => !name.startsWith('.')) : undefined;
     if (!names) manifests.push(await read(path));
     for (const file of names?.sort().map((name) => join(path, name)) ?? []) {
-      if (/\.(ya?ml|json)$/.test(file)) manifests.push(await read(file));
+      if (MANIFEST_NAME.test(file)) manifests.push(await read(file));
       // The kubelet, too, passes over what is no manifest.
       else if (isKubeletFolder(path, hostRoot) && view.kind(file) === 'file')
         manifests.push(await read(file).catch(() => []));

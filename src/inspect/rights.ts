@@ -5,9 +5,7 @@ import type { Api } from '../rights/discovery.ts';
 import { type Requirement, requiredOf } from '../rights/requirement.ts';
 import { resolveNeeds, WITHOUT_DISCOVERY } from '../rights/resolve.ts';
 import { UsageError } from '../settings/usage-error.ts';
-
 import { appliesTo, covers, EVERYONE, findGrants, groupsOf, nearMisses, usernameOf } from './bindings.ts';
-
 import type { Subject } from './subject.ts';
 
 /** The server decides; the bindings are read only to explain a denial. */

@@ -1,6 +1,7 @@
-import { basename } from 'node:path';
 import { type Fault, fault } from '../causes/fault.ts';
 import type { Workload } from '../manifests/workload.ts';
+
+export const MANIFEST_NAME = /\.(ya?ml|json)$/;
 
 /** The kubelet reads every file in its folder that is not hidden, whatever its name ends in. */
 export function isKubeletFolder(folder: string, hostRoot: string | undefined): boolean {
@@ -21,7 +22,7 @@ export function rivalFiles(workload: Workload, all: Workload[]): string[] {
 
 export function duplicateWarning({ title, manifest }: Workload, rivals: string[]): Fault | undefined {
   const { name } = manifest.file;
-  return rivals.length === 0 || /\.(ya?ml|json)$/.test(basename(name))
+  return rivals.length === 0 || MANIFEST_NAME.test(name)
     ? undefined
     : fault('static-pod-duplicated', [`${name} defines ${title}, as does ${rivals.join(' and ')}`], {
         facts: { file: name },

@@ -1,4 +1,5 @@
 import { Document, visit } from 'yaml';
+import { unicodeEscape } from '../text/printable.ts';
 
 /** Strings that no version of YAML could take for anything else. All others are quoted. */
 const PLAIN =
@@ -25,8 +26,5 @@ export function asFlow(value: object, indent = 0): string {
 
 /** JSON leaves these as they are, while YAML refuses them or takes them for line breaks. */
 function escapeRest(text: string): string {
-  return text.replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }

@@ -104,10 +104,15 @@ export interface Workload {
   specPath: string[];
 }
 
+/** The way to the pod in an object of a kind that we know. */
+export function podPathOf({ kind, apiVersion }: Manifest): string[] | undefined {
+  return Object.hasOwn(POD_PATHS, kind) && BUILT_IN.test(apiVersion) ? POD_PATHS[kind] : undefined;
+}
+
 /** Gives nothing for an object that has no pods, and throws for a workload of the wrong shape. */
 export function asWorkload(manifest: Manifest): Workload | undefined {
-  const path = Object.hasOwn(POD_PATHS, manifest.kind) ? POD_PATHS[manifest.kind] : undefined;
-  if (!path || !BUILT_IN.test(manifest.apiVersion)) return undefined;
+  const path = podPathOf(manifest);
+  if (!path) return undefined;
   const own = shaped(manifest, metadataSchema, ['metadata']);
   const specPath = [...path, 'spec'];
   return {

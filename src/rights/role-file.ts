@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { invalid, type Manifest, manifestsIn, readManifestFile, shaped } from '../manifests/read.ts';
 import { UsageError } from '../settings/usage-error.ts';
 import type { Requirement } from './requirement.ts';
-import { ruleSchema } from './rule.ts';
+import { ruleSchema, subjectsSchema } from './rule.ts';
 
 /** Each right costs a request, and a pass has a deadline. */
 const RIGHTS_LIMIT = 1000;
@@ -13,9 +13,7 @@ const roleSchema = z.object({ metadata, rules: z.nullish(z.array(ruleSchema)) })
 const bindingSchema = z.object({
   metadata,
   roleRef: z.object({ kind: z.string(), name: z.string() }),
-  subjects: z.nullish(
-    z.array(z.object({ kind: z.string(), name: z.string(), namespace: z.nullish(z.string()) })),
-  ),
+  subjects: subjectsSchema,
 });
 
 /** The rules of every Role and ClusterRole in a file. Its other objects are passed over. */

@@ -12,6 +12,10 @@ export const ruleSchema = z.object({
   nonResourceURLs: names,
 });
 
+export const subjectsSchema = z.nullish(
+  z.array(z.object({ kind: z.string(), name: z.string(), namespace: z.nullish(z.string()) })),
+);
+
 export type Rule = z.infer<typeof ruleSchema>;
 
 /** Whether an RBAC rule covers a need, wherever it is bound. */

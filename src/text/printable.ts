@@ -1,12 +1,16 @@
 /** Control characters, and the invisible ones that reorder or hide text. */
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
+export function unicodeEscape(character: string): string {
+  return `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`;
+}
+
 /** Makes text from outside safe for one line of a terminal, a log or a page. */
 export function printable(text: string, maxLength = 600): string {
   const line = text
     .slice(0, maxLength + 1)
     .replace(/\s*\n\s*/g, ' ')
-    .replace(UNPRINTABLE, (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`);
+    .replace(UNPRINTABLE, unicodeEscape);
   return line.length > maxLength || text.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
 }
 

@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { test } from 'node:test';
 import { startApiserver } from '../support/apiserver.ts';
 import { daemon, scratch } from '../support/cleanup.ts';
+import { rbac } from '../support/manifests.ts';
 import { base64, certificate, secondsFromNow } from '../support/pki.ts';
 import { MOUNT } from '../support/pod.ts';
 import { eventually, kubereach } from '../support/run.ts';
@@ -235,19 +236,12 @@ for (const [acting, refused] of [
 ]) {
   scenario('permission-denied', `acting with ${Object.keys(acting)}`, refused, async () => {
     const rules = [{ apiGroups: [''], resources: ['users'], verbs: ['impersonate'], resourceNames: ['jo'] }];
-    const role = {
-      apiVersion: 'rbac.authorization.k8s.io/v1',
-      kind: 'ClusterRole',
-      metadata: { name: 'act-as-jo' },
-    };
     await server.apply(
-      { ...role, rules },
-      {
-        ...role,
-        kind: 'ClusterRoleBinding',
-        roleRef: { kind: role.kind, name: 'act-as-jo' },
+      rbac('ClusterRole', 'act-as-jo', { rules }),
+      rbac('ClusterRoleBinding', 'act-as-jo', {
+        roleRef: { kind: 'ClusterRole', name: 'act-as-jo' },
         subjects: [{ kind: 'User', name: 'robot' }],
-      },
+      }),
     );
     return withConfig(kubeconfig(cluster, { ...robot, as: 'jo', ...acting }))();
   });

@@ -149,7 +149,6 @@ const PARTICULAR = {
       ['--kubeconfig=/dev/null'],
       [`-s${PLAIN}`, '--token=token-of-flag'],
       ['--server', '127.0.0.1:6003'],
-
       ['-s', A, '--certificate-authority', CA_FILE, '--token', 'token-of-flag'],
     ].map((args) => ({ args })),
     { args: ['--token', 'token-of-flag'], env: { KUBERNETES_MASTER: A } },
