@@ -20,14 +20,19 @@ const bindingSchema = z.object({
 export async function readRoleFile(path: string): Promise<Requirement[]> {
   const manifests = manifestsIn(await readManifestFile(path));
   const roles = manifests.filter(({ kind }) => kind === 'Role' || kind === 'ClusterRole');
-  const requirements = roles.flatMap((role) => requirementsOf(role, manifests));
+  const bindings = bindingsByRole(manifests);
+  const requirements: Requirement[] = [];
+  let rights = 0;
+  // Counted as they come, so that a file past the limit is refused before it is all expanded.
+  for (const role of roles) {
+    for (const requirement of requirementsOf(role, bindings)) {
+      rights += requirement.verbs.length * (requirement.groups?.length ?? 1);
+      if (rights > RIGHTS_LIMIT) throw tooMany(path);
+      requirements.push(requirement);
+    }
+  }
   if (requirements.length === 0)
     throw new UsageError(`--require-file: ${path} holds no Role or ClusterRole with rules`);
-  const rights = requirements.reduce(
-    (sum, { verbs, groups }) => sum + verbs.length * (groups?.length ?? 1),
-    0,
-  );
-  if (rights > RIGHTS_LIMIT) throw tooMany(path);
   return requirements;
 }
 
@@ -35,50 +40,47 @@ function tooMany(path: string): UsageError {
   return new UsageError(`--require-file: ${path} asks for more than the limit of ${RIGHTS_LIMIT} rights`);
 }
 
-function requirementsOf(manifest: Manifest, all: Manifest[]): Requirement[] {
+function* requirementsOf(manifest: Manifest, byRole: Map<string, Binding[]>): Generator<Requirement> {
   const role = shaped(manifest, roleSchema);
-  const bindings = bindingsOf(manifest.kind, role.metadata?.name, all);
+  const bindings = byRole.get(`${manifest.kind}/${role.metadata?.name}`) ?? [];
   const namespaces = manifest.kind === 'Role' ? [role.metadata?.namespace || undefined] : scopesOf(bindings);
   const subjects = bindings.flatMap((binding) => binding.subjects ?? []);
   const onlyAccounts = subjects.length > 0 && subjects.every(({ kind }) => kind === 'ServiceAccount');
   const accounts = onlyAccounts ? subjects : undefined;
-  return (role.rules ?? []).flatMap(
-    ({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }, index) => {
-      if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {
-        throw invalid(
-          manifest,
-          'a rule needs verbs, and either apiGroups with resources or nonResourceURLs',
-          ['rules', index],
-        );
+  for (const [index, rule] of (role.rules ?? []).entries()) {
+    const { verbs, apiGroups, resources, resourceNames, nonResourceURLs } = rule;
+    if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {
+      const problem = 'a rule needs verbs, and either apiGroups with resources or nonResourceURLs';
+      throw invalid(manifest, problem, ['rules', index]);
+    }
+    // Only a cluster-wide binding grants a path.
+    if (namespaces.includes(''))
+      for (const resource of nonResourceURLs ?? []) yield { verbs, resource, accounts };
+    const objects = resourceNames?.length ? resourceNames : [undefined];
+    const groups = apiGroups?.map((group) => group ?? '');
+    // Without a group, a rule's resources are granted nowhere.
+    if (!groups?.length) continue;
+    for (const resource of resources ?? []) {
+      for (const namespace of namespaces) {
+        for (const name of objects) yield { verbs, resource, groups, name, namespace, accounts };
       }
-      const objects = resourceNames?.length ? resourceNames : [undefined];
-      if ((resources?.length ?? 0) * objects.length * namespaces.length > RIGHTS_LIMIT)
-        throw tooMany(manifest.file.name);
-      const groups = apiGroups?.map((group) => group ?? '');
-      return [
-        // Only a cluster-wide binding grants a path.
-        ...(namespaces.includes('') ? (nonResourceURLs ?? []) : []).map((resource) => ({
-          verbs,
-          resource,
-          accounts,
-        })),
-        ...(resources ?? []).flatMap((resource) =>
-          namespaces.flatMap((namespace) =>
-            objects.map((name) => ({ verbs, resource, groups, name, namespace, accounts })),
-          ),
-        ),
-      ];
-    },
-  );
+    }
+  }
 }
 
 type Binding = z.infer<typeof bindingSchema> & { kind: string };
 
-function bindingsOf(roleKind: string, name: string | null | undefined, all: Manifest[]): Binding[] {
-  return all
-    .filter(({ kind }) => kind === 'RoleBinding' || kind === 'ClusterRoleBinding')
-    .map((manifest) => ({ ...shaped(manifest, bindingSchema), kind: manifest.kind }))
-    .filter(({ roleRef }) => roleRef.kind === roleKind && roleRef.name === name);
+function bindingsByRole(manifests: Manifest[]): Map<string, Binding[]> {
+  const byRole = new Map<string, Binding[]>();
+  for (const manifest of manifests) {
+    if (manifest.kind !== 'RoleBinding' && manifest.kind !== 'ClusterRoleBinding') continue;
+    const binding = { ...shaped(manifest, bindingSchema), kind: manifest.kind };
+    const role = `${binding.roleRef.kind}/${binding.roleRef.name}`;
+    const ofRole = byRole.get(role) ?? [];
+    ofRole.push(binding);
+    byRole.set(role, ofRole);
+  }
+  return byRole;
 }
 
 /** A ClusterRole is needed everywhere, unless its own file binds it only in some namespaces. */

@@ -151,6 +151,8 @@ warningScenario(
 );
 
 test('a bad --require-file exits 2 with its file and line', async () => {
+  const rules = [{ apiGroups: [''], resources: ['pods', 'secrets'], verbs: ['get', 'list'] }];
+  const manyRoles = Array.from({ length: 251 }, (_, index) => rbac('Role', `role-${index}`, { rules }));
   for (const [content, complaint] of [
     [
       'kind: Role\nrules:\n  - verbs: get\n',
@@ -159,6 +161,7 @@ test('a bad --require-file exits 2 with its file and line', async () => {
     ['kind: Role\nrules:\n  - verbs: [get]\n', /bad.yaml, line 3: a rule needs/],
     ['kind: Role\nrules: [\n', /bad.yaml, line \d/],
     ['kind: ConfigMap\n', /holds no Role or ClusterRole/],
+    [stream(...manyRoles), /bad.yaml asks for more than the limit of 1000 rights/],
   ]) {
     const { code, stderr } = await case3.run(['check', '--require-file', case3.write('bad.yaml', content)]);
     assert.equal(code, 2);
