@@ -51,6 +51,17 @@ function projectedFromAbove({ volumeMounts }: Container, { volumes }: PodSpec): 
   });
 }
 
+/** Which audiences the apiserver accepts cannot be seen from outside, so one that is set is only pointed out. */
+function describeOwnMount({ name }: Mount, { volumes }: PodSpec): string {
+  const sources = volumes?.find((volume) => volume.name === name)?.projected?.sources ?? [];
+  const token = sources.find((source) =>
+    TOKEN.endsWith(`/${valueAt(source, ['serviceAccountToken', 'path'])}`),
+  );
+  const audience = valueAt(token, ['serviceAccountToken', 'audience']);
+  const caveat = audience ? `, for the audience "${audience}", which must be one of the apiserver's` : '';
+  return `mounted from the volume ${name}${caveat}`;
+}
+
 function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {
   const mount = coveringMount(container);
   const volume = spec.volumes?.find(({ name }) => name === mount?.name);
@@ -76,7 +87,7 @@ function judgeAutomount(
   found: Lookup<Account>,
 ): Outcome<true> {
   const mount = coveringMount(container) ?? projectedFromAbove(container, workload.spec);
-  if (mount) return passed(`mounted from the volume ${mount.name}`);
+  if (mount) return passed(describeOwnMount(mount, workload.spec));
   const byPod = workload.spec[FIELD];
   if (byPod === false)
     return fault('token-not-mounted', [`${workload.title} sets ${FIELD}: false`], { variant: 'by-pod' });

@@ -304,3 +304,20 @@ test("a kubeconfig flag or a projection of its own may stand in for the pod's to
     ]),
   );
 });
+
+test('a token projected by hand for an audience passes, with the audience pointed out', async () => {
+  const detail = async (...tokens) => {
+    const volumes = [
+      { name: 'own', projected: { sources: tokens.map((serviceAccountToken) => ({ serviceAccountToken })) } },
+    ];
+    const volumeMounts = [{ name: 'own', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' }];
+    const report = await judge([deployment('web', podSpec({ volumeMounts }, { volumes }))]);
+    assertHealthy(report);
+    return report.checks.find(({ name }) => name === 'token').detail;
+  };
+  assert.match(await detail({ path: 'token', audience: 'vault' }), /for the audience "vault"/);
+  assert.doesNotMatch(
+    await detail({ path: 'vault-token', audience: 'vault' }, { path: 'token' }),
+    /audience/,
+  );
+});
