@@ -47,6 +47,7 @@ export const client = {
     retryable: true,
     errors: [
       /may be set, but not both|more than one authentication method|error loading config file|context .{0,80}(does not exist|not found)|context was not found|current-context is not set|illegal base64|no server found for cluster|Duplicate (cluster|user|context)|Please enter Username|(stat|open) .{1,200}config.{0,20}: no such file/i,
+      /Must provide (idp-issuer-url|client-id)|authProvider cannot be provided in combination/,
       ERRORS.noConfiguration,
     ],
     fix: () => [

@@ -31,6 +31,7 @@ export async function checkCredentials(
   view: View,
   attempt: Attempt,
 ): Promise<Outcome<Credentials>> {
+  if (target.refusal) return target.refusal;
   const sources = target.plugin
     ? await (await import('./plugin.ts')).pluginCredentials(target.plugin, view, attempt)
     : target;

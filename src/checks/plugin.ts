@@ -19,16 +19,10 @@ export async function pluginCredentials(
   view: View,
   attempt: Attempt,
 ): Promise<Pick<Target, 'token' | 'certificate'> | Fault | undefined> {
-  const { command, apiVersion, versions } = plugin;
+  const { command, apiVersion } = plugin;
   const failure = (problem: string, variant?: 'absent' | 'api-version'): Fault =>
     fault('credential-plugin-failed', [problem], { variant, facts: { name: command } });
 
-  if (versions && !versions.some((version) => apiVersion === `client.authentication.k8s.io/${version}`)) {
-    return failure(
-      `the plugin's apiVersion is "${apiVersion}"; this client takes only ${versions.join(' and ')}`,
-      'api-version',
-    );
-  }
   const places = command.includes('/')
     ? [command]
     : (view.env.PATH ?? '').split(':').map((folder) => join(folder, command));

@@ -35,6 +35,7 @@ export function divergence(
 
 function describeDeparture(outcome: Target | Fault, checked: Target): string | undefined {
   if (isFault(outcome)) return `stop, because ${outcome.evidence[0]}`;
+  if (outcome.refusal) return describeDeparture(outcome.refusal, checked);
   const server = serverUrl(outcome.server);
   if (server !== serverUrl(checked.server)) return `dial ${server}, from ${outcome.origin}`;
   const [theirs, ours] = [outcome.token, checked.token].map((token) => token && describeMaterial(token));

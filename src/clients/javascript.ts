@@ -46,7 +46,9 @@ function fromFiles(input: ClientInput, paths: string[], origin: string): Target 
   const repeated = paths.length > 1 ? repeatedEntry(config, 'merge') : undefined;
   const adjust = (selection: Selection): Selection => {
     const { user, storedToken } = lenientUser(selection.user);
-    const token = user.token || storedToken;
+    // The library asks a plugin before the oidc provider, but after the clouds' providers.
+    const pluginFirst = user.exec && selection.user['auth-provider']?.name === 'oidc';
+    const token = user.token || (pluginFirst ? undefined : storedToken);
     if (user.tokenFile && !user.token)
       input.step('the user has tokenFile, but this library reads only token-file: no token');
     const userOnly = { 'as-uid': undefined, 'as-groups': undefined, 'as-user-extra': undefined };

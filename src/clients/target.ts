@@ -30,8 +30,6 @@ export interface Plugin {
   args: string[];
   env: { name: string; value: string }[];
   apiVersion: string;
-  /** The versions of the interface that the client speaks, where it minds. */
-  versions?: string[];
   interactiveMode?: string;
   /** What `provideClusterInfo` hands the plugin. */
   cluster?: object;
@@ -54,6 +52,8 @@ export interface Target {
   basic?: { username: string; password: string };
   certificate?: { cert: Material; key: Material };
   plugin?: Plugin;
+  /** The client has chosen this server, but stops while it sets up its credentials. */
+  refusal?: Fault;
   impersonate?: Impersonation;
   proxy?: ChosenProxy;
   namespace?: string;

@@ -1,7 +1,7 @@
 import { type Fault, fault, isFault, withEvidence } from '../causes/fault.ts';
 import { isTrue } from './arguments.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
-import { asOfOldClientGo, type Files, plainLoader } from './go/deferred.ts';
+import { type Files, plainLoader } from './go/deferred.ts';
 import type { Overrides } from './go/select.ts';
 import { expandHome, splitPaths } from './kubeconfig/load.ts';
 import { firstSet } from './proxy.ts';
@@ -52,8 +52,12 @@ export const terraformV1: Client = (input) => {
 
 function provider(input: ClientInput, files: Files, version: 1 | 2): Target | Fault {
   const { env } = input.view;
-  const target = plainLoader(input, files, overridesFrom(input, files, version));
-  if (target && !isFault(target)) return version === 1 ? asOfOldClientGo(target, env) : target;
+  const target = plainLoader(
+    { ...input, oldClientGo: version === 1 },
+    files,
+    overridesFrom(input, files, version),
+  );
+  if (target && !isFault(target)) return target;
   if (!target) {
     const ignored = version === 2 && env.KUBECONFIG && 'KUBECONFIG is set, but this provider ignores it.';
     return localhost(

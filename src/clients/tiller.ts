@@ -1,11 +1,8 @@
-import { asOfOldClientGo, defaultFiles, loaderWithDefaults } from './go/deferred.ts';
+import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
 import type { Client } from './target.ts';
 
 /** Tiller 2.17: kubectl's loader, with no flags. */
 export const tiller: Client = (input) =>
-  asOfOldClientGo(
-    loaderWithDefaults(input, defaultFiles(input), {
-      namespace: input.view.env.TILLER_NAMESPACE || undefined,
-    }),
-    input.view.env,
-  );
+  loaderWithDefaults({ ...input, oldClientGo: true }, defaultFiles(input), {
+    namespace: input.view.env.TILLER_NAMESPACE || undefined,
+  });

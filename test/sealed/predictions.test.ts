@@ -64,15 +64,31 @@ const unmounted =
   (pod) =>
     pod.unmount() && env;
 
-const plugin = (version) => {
+const plugin = (version, changes) => {
   const apiVersion = `client.authentication.k8s.io/${version}`;
   const credential = { apiVersion, kind: 'ExecCredential', status: { token: 'token-of-plugin' } };
   return {
-    exec: { apiVersion, command: 'echo', args: [JSON.stringify(credential)], interactiveMode: 'Never' },
+    exec: {
+      apiVersion,
+      command: 'echo',
+      args: [JSON.stringify(credential)],
+      interactiveMode: 'Never',
+      ...changes,
+    },
   };
 };
 const asUser = (user) => ({ env: named(kubeconfig(trusted(A), user)) });
 const stored = (name, config) => ({ 'auth-provider': { name, config } });
+const ID_TOKEN = ['{"alg":"RS256"}', '{"exp":4102444800}', 'signature']
+  .map((part) => Buffer.from(part).toString('base64url'))
+  .join('.');
+const oidc = (changes) =>
+  stored('oidc', { 'idp-issuer-url': B, 'client-id': 'kubernetes', 'id-token': ID_TOKEN, ...changes });
+const MISWRITTEN_PLUGINS = [
+  { apiVersion: undefined },
+  { interactiveMode: 'never' },
+  { env: [{ name: '', value: 'x' }] },
+].map((changes) => asUser(plugin('v1beta1', changes)));
 const LENIENT = [
   asUser({ ...plugin('v1beta1'), username: 'jo', password: 'pass' }),
   asUser(stored('gcp', { 'access-token': 'token-of-provider', expiry: '2999-01-01T00:00:00Z' })),
@@ -110,6 +126,13 @@ const ENVIRONMENTS = {
   },
   'proxy-url': named(kubeconfig(trusted(A, { 'proxy-url': PROXY }), { token: 'token-of-main' })),
   'a v1alpha1 plugin': asUser(plugin('v1alpha1')).env,
+  'a v1alpha1 plugin beside a token': asUser({ ...plugin('v1alpha1'), token: 'token-of-main' }).env,
+  'a v1 plugin beside a token': asUser({ ...plugin('v1'), token: 'token-of-main' }).env,
+  'an oidc provider': asUser(oidc({})).env,
+  'an oidc provider without its issuer': asUser(oidc({ 'idp-issuer-url': undefined })).env,
+  'an oidc provider without its client': asUser(oidc({ 'client-id': undefined })).env,
+  'a plugin beside an oidc provider': asUser({ ...plugin('v1beta1'), ...oidc({}) }).env,
+  'a v1 plugin without interactiveMode': asUser(plugin('v1', { interactiveMode: undefined })).env,
   'a v1 plugin': asUser(plugin('v1')).env,
   'a list of two': list(config(A, 'one'), config(B, 'two')),
   'a list that repeats names': list(config(A), config(B)),
@@ -161,6 +184,7 @@ const PARTICULAR = {
       ),
     },
     asUser({ token: 'token-of-main', tokenFile: '/tmp' }),
+    ...MISWRITTEN_PLUGINS,
     { env: named(kubeconfig(trusted(undefined), { token: 'token-of-main' })) },
     { env: named({ ...config(A), clusters: [...config(A).clusters, ...config(B).clusters] }) },
   ],
@@ -176,11 +200,12 @@ const PARTICULAR = {
       args: ['--kube-apiserver', B, '--kube-ca-file', CA_FILE, '--kube-token', 'token-of-flag'],
     },
   ],
-  terraform: terraformOnly({}),
+  terraform: [...terraformOnly({}), ...MISWRITTEN_PLUGINS],
   'terraform-v1': [
     { env: { KUBE_LOAD_CONFIG_FILE: 'false' } },
     { env: named(kubeconfig(trusted(A, { 'tls-server-name': 'wrong.test' }), { token: 'token-of-main' })) },
     ...terraformOnly({ KUBE_LOAD_CONFIG_FILE: 'false' }),
+    ...MISWRITTEN_PLUGINS,
   ],
   python: LENIENT,
   javascript: LENIENT,

@@ -66,6 +66,7 @@ const ERRORS = [
     'open /var/run/secrets/kubernetes.io/serviceaccount/token: no such file or directory',
     'token-not-mounted',
   ],
+  ['error: Must provide idp-issuer-url', 'client-config-invalid'],
   ['exec plugin: invalid apiVersion "client.authentication.k8s.io/v1alpha1"', 'credential-plugin-failed'],
   [
     'unable to retrieve the complete list of server APIs: metrics.k8s.io/v1beta1: the server is currently unable to handle the request',

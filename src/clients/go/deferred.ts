@@ -1,12 +1,13 @@
 import { resolve } from 'node:path';
 import { type Fault, fault, isFault } from '../../causes/fault.ts';
-import { type Environment, readText } from '../../view/view.ts';
+import { readText } from '../../view/view.ts';
 import { localhost, nothingConfigured, podKubeconfig } from '../fallback.ts';
 import { inCluster } from '../in-cluster.ts';
 import { homeConfig, loadKubeconfigs, splitPaths } from '../kubeconfig/load.ts';
 import { type Selection, toTarget } from '../kubeconfig/to-target.ts';
 import { hasServiceVariables, isMounted } from '../service-account.ts';
 import { type ClientInput, serverUrl, type Target } from '../target.ts';
+import { refusedAuthenticator } from './authenticator.ts';
 import { withGoProxy } from './proxy.ts';
 import { filled, type Overrides, select } from './select.ts';
 import { validate } from './validate.ts';
@@ -18,14 +19,8 @@ export interface Files {
   explicit?: boolean;
 }
 
-const PLUGIN_VERSIONS = { current: ['v1beta1', 'v1'], old: ['v1alpha1', 'v1beta1'] };
-
 /** Tiller and Terraform's provider 1 were built on a client-go without proxy-url, tls-server-name or v1 plugins. */
-export function asOfOldClientGo(target: Target | Fault, env: Environment): Target | Fault {
-  if (isFault(target)) return target;
-  const plugin = target.plugin && { ...target.plugin, versions: PLUGIN_VERSIONS.old };
-  return withGoProxy({ ...target, plugin, proxy: undefined, serverName: undefined }, env);
-}
+type GoInput = ClientInput & { oldClientGo?: boolean };
 
 const LOCALHOST = 'http://localhost:8080';
 
@@ -38,7 +33,7 @@ export function defaultFiles({ view }: ClientInput, explicit?: string): Files {
 
 /** The loader of controller-runtime and Terraform. With nothing configured, it gives nothing. */
 export function plainLoader(
-  input: ClientInput,
+  input: GoInput,
   files: Files,
   overrides: Overrides = {},
 ): Target | Fault | undefined {
@@ -53,11 +48,7 @@ export function plainLoader(
  * The loader of kubectl, Helm and Tiller. It has a default server, and goes in-cluster only while the
  * whole configuration still equals that default: so even a timeout flag sends it to localhost.
  */
-export function loaderWithDefaults(
-  input: ClientInput,
-  files: Files,
-  overrides: Overrides = {},
-): Target | Fault {
+export function loaderWithDefaults(input: GoInput, files: Files, overrides: Overrides = {}): Target | Fault {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
   const master = input.view.env.KUBERNETES_MASTER;
@@ -91,14 +82,22 @@ export function loaderWithDefaults(
   return { ...target, suspect: { fault: fault('token-not-mounted', evidence), explains: 'connection' } };
 }
 
-function load(input: ClientInput, files: Files, overrides: Overrides): Selection | Fault {
+function load(input: GoInput, files: Files, overrides: Overrides): Selection | Fault {
   const rules = { missing: files.explicit ? 'fail' : 'skip', currentContext: 'first' } as const;
   const config = loadKubeconfigs(input, files.paths, files.origin, rules);
-  const selection = isFault(config) ? config : select(config, overrides, input);
-  return isFault(selection) ? selection : (validate(selection, input.view) ?? selection);
+  const selected = isFault(config) ? config : select(config, overrides, input);
+  if (isFault(selected)) return selected;
+  const selection = input.oldClientGo ? withoutNewerFields(selected) : selected;
+  return validate(selection, input.view, input.oldClientGo) ?? selection;
 }
 
-function configured(input: ClientInput, selection: Selection): Target | Fault {
+function withoutNewerFields({ cluster, user, ...rest }: Selection): Selection {
+  const { 'proxy-url': _proxy, 'tls-server-name': _name, ...known } = cluster;
+  const exec = user.exec && { ...user.exec, interactiveMode: undefined };
+  return { ...rest, cluster: known, user: { ...user, exec } };
+}
+
+function configured(input: GoInput, selection: Selection): Target | Fault {
   const { user, origins } = selection;
   // client-go reads a server without a scheme as http when it decides whether to attach credentials.
   const target = toTarget(selection, 'http');
@@ -118,7 +117,7 @@ function configured(input: ClientInput, selection: Selection): Target | Fault {
     const [username = '', password = ''] = authority.slice(0, authority.lastIndexOf('@')).split(/:(.*)/);
     Object.assign(target, { token: undefined, plugin: undefined, basic: { username, password } });
   }
-  if (target.plugin) target.plugin.versions = PLUGIN_VERSIONS.current;
+  if (target.server.scheme === 'https') target.refusal = refusedAuthenticator(user, input.oldClientGo);
   // Only a token file is trimmed.
   return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
 }
