@@ -7,18 +7,25 @@ import { isKubeletFolder, MANIFEST_NAME } from './static-pods.ts';
 /** Reads files, and the manifests directly in any folder among them. */
 export async function readManifests(paths: string[], hostRoot: string | undefined): Promise<Manifest[]> {
   const view = ownView();
-  const read = async (file: string): Promise<Manifest[]> => manifestsIn(await readManifestFile(file));
   const manifests: Manifest[][] = [];
-  for (const path of paths) {
-    const names =
-      view.kind(path) === 'directory' ? view.list(path).filter((name) => !name.startsWith('.')) : undefined;
-    if (!names) manifests.push(await read(path));
-    for (const file of names?.sort().map((name) => join(path, name)) ?? []) {
-      if (MANIFEST_NAME.test(file)) manifests.push(await read(file));
-      // The kubelet, too, passes over what is no manifest.
-      else if (isKubeletFolder(path, hostRoot) && view.kind(file) === 'file')
-        manifests.push(await read(file).catch(() => []));
-    }
+  for (const path of paths)
+    manifests.push(await (view.kind(path) === 'directory' ? readFolder(path, hostRoot) : readFile(path)));
+  return manifests.flat();
+}
+
+async function readFile(path: string): Promise<Manifest[]> {
+  return manifestsIn(await readManifestFile(path));
+}
+
+async function readFolder(folder: string, hostRoot: string | undefined): Promise<Manifest[]> {
+  const view = ownView();
+  const asKubelet = isKubeletFolder(folder, hostRoot);
+  const names = view.list(folder).filter((name) => !name.startsWith('.'));
+  const manifests: Manifest[][] = [];
+  for (const file of names.sort().map((name) => join(folder, name))) {
+    if (MANIFEST_NAME.test(file)) manifests.push(await readFile(file));
+    // The kubelet, too, passes over what is no manifest.
+    else if (asKubelet && view.kind(file) === 'file') manifests.push(await readFile(file).catch(() => []));
   }
   return manifests.flat();
 }

@@ -41,25 +41,29 @@ function coveringMount({ volumeMounts }: Container): Mount | undefined {
   return covering?.toSorted((a, b) => b.mountPath.length - a.mountPath.length)[0];
 }
 
+/** The service account tokens that a mount's volume projects. */
+function projectedTokens({ name }: Mount, { volumes }: PodSpec): { path: string; audience: unknown }[] {
+  const sources = volumes?.find((volume) => volume.name === name)?.projected?.sources ?? [];
+  return sources
+    .filter((source) => source.serviceAccountToken)
+    .map((source) => ({
+      path: String(valueAt(source, ['serviceAccountToken', 'path'])),
+      audience: valueAt(source, ['serviceAccountToken', 'audience']),
+    }));
+}
+
 /** A hand-written projection may be mounted higher up, with the rest of the way in its path. */
-function projectedFromAbove({ volumeMounts }: Container, { volumes }: PodSpec): Mount | undefined {
-  return volumeMounts?.find(({ name, mountPath }) => {
-    const sources = volumes?.find((volume) => volume.name === name)?.projected?.sources ?? [];
-    return sources.some(
-      (source) => join(mountPath, String(valueAt(source, ['serviceAccountToken', 'path']))) === TOKEN,
-    );
-  });
+function projectedFromAbove({ volumeMounts }: Container, spec: PodSpec): Mount | undefined {
+  return volumeMounts?.find((mount) =>
+    projectedTokens(mount, spec).some(({ path }) => join(mount.mountPath, path) === TOKEN),
+  );
 }
 
 /** Which audiences the apiserver accepts cannot be seen from outside, so one that is set is only pointed out. */
-function describeOwnMount({ name }: Mount, { volumes }: PodSpec): string {
-  const sources = volumes?.find((volume) => volume.name === name)?.projected?.sources ?? [];
-  const token = sources.find((source) =>
-    TOKEN.endsWith(`/${valueAt(source, ['serviceAccountToken', 'path'])}`),
-  );
-  const audience = valueAt(token, ['serviceAccountToken', 'audience']);
+function describeOwnMount(mount: Mount, spec: PodSpec): string {
+  const audience = projectedTokens(mount, spec).find(({ path }) => TOKEN.endsWith(`/${path}`))?.audience;
   const caveat = audience ? `, for the audience "${audience}", which must be one of the apiserver's` : '';
-  return `mounted from the volume ${name}${caveat}`;
+  return `mounted from the volume ${mount.name}${caveat}`;
 }
 
 function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {

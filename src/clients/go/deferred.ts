@@ -88,12 +88,13 @@ function load(input: GoInput, files: Files, overrides: Overrides): Selection | F
   const selected = isFault(config) ? config : select(config, overrides, input);
   if (isFault(selected)) return selected;
   const selection = input.oldClientGo ? withoutNewerFields(selected) : selected;
-  return validate(selection, input.view, input.oldClientGo) ?? selection;
+  return validate(selection, input.view) ?? selection;
 }
 
 function withoutNewerFields({ cluster, user, ...rest }: Selection): Selection {
   const { 'proxy-url': _proxy, 'tls-server-name': _name, ...known } = cluster;
-  const exec = user.exec && { ...user.exec, interactiveMode: undefined };
+  // Before interactiveMode, every plugin got a terminal if there was one.
+  const exec = user.exec && { ...user.exec, interactiveMode: 'IfAvailable' };
   return { ...rest, cluster: known, user: { ...user, exec } };
 }
 

@@ -4,11 +4,7 @@ import type { User } from '../kubeconfig/schema.ts';
 import type { Selection } from '../kubeconfig/to-target.ts';
 
 /** What client-go refuses in the chosen cluster and user. */
-export function validate(
-  { cluster, user, origins = {} }: Selection,
-  view: View,
-  old = false,
-): Fault | undefined {
+export function validate({ cluster, user, origins = {} }: Selection, view: View): Fault | undefined {
   const entry = { ...cluster, ...user };
   const name = (field: keyof typeof entry): string => origins[field] ?? field;
   const invalid = (problem: string): Fault => fault('client-config-invalid', [problem]);
@@ -34,17 +30,16 @@ export function validate(
   if (cluster['proxy-url'] && !/^(https?|socks5):\/\//.test(cluster['proxy-url'])) {
     return invalid(`${name('proxy-url')} must start with http://, https:// or socks5://`);
   }
-  const problem = pluginProblem(user, old);
+  const problem = pluginProblem(user);
   return problem ? invalid(problem) : undefined;
 }
 
-function pluginProblem({ exec, 'auth-provider': provider }: User, old: boolean): string | undefined {
+function pluginProblem({ exec, 'auth-provider': provider }: User): string | undefined {
   if (!exec) return undefined;
   if (provider) return 'auth-provider and a credential plugin are both set';
   if (!exec.command) return 'the credential plugin has no command';
   if (!exec.apiVersion) return 'the credential plugin has no apiVersion';
   if (exec.env?.some(({ name }) => !name)) return "a variable in the credential plugin's env has no name";
-  if (old) return undefined;
   const mode = exec.interactiveMode;
   if (mode && !['Never', 'IfAvailable', 'Always'].includes(mode))
     return `the credential plugin's interactiveMode is "${mode}", not Never, IfAvailable or Always`;
