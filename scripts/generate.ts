@@ -7,10 +7,10 @@ import { command as serve } from '../src/commands/serve.ts';
 import { command as wait } from '../src/commands/wait.ts';
 import { flagName } from '../src/lib/options/option.ts';
 import { POD_OPTIONS } from '../src/tools/inject/annotations.ts';
-import { DEFAULT_IMAGE, gateContainer, sidecarContainer } from '../src/tools/inject/containers.ts';
+import { DEFAULT_IMAGE, initContainer, sidecarContainer } from '../src/tools/inject/containers.ts';
 import {
+  KUBEREACH_FILES,
   NODE_CERTIFICATES,
-  OUR_FILES,
   PATH_VARIABLES,
   TOKEN_MOUNTS,
   WELL_KNOWN,
@@ -24,7 +24,7 @@ import {
   OPTIONAL_REFERENCES,
   RUNTIME_VARIABLES,
 } from '../src/tools/inject/variables.ts';
-import { SINGLING_ANNOTATIONS } from '../src/tools/manifests/api-use.ts';
+import { OPT_IN_ANNOTATIONS } from '../src/tools/manifests/api-use.ts';
 import { asBlock } from '../src/tools/manifests/block.ts';
 import {
   CLIENT_BY_VARIABLE,
@@ -111,11 +111,11 @@ function chartRules() {
       Object.entries(options).map(([name, option]) => [`--${flagName(name)}`, formOf(option)]),
     );
   const rules = {
-    gate: gateContainer(UNSEEN),
+    gate: initContainer(UNSEEN),
     sidecar: sidecarContainer(UNSEEN, { port: 9740, gateStartup: true, gateReadiness: true }),
     podOptions: POD_OPTIONS.map((name) => `--${flagName(name)}`),
     inClusterNames: IN_CLUSTER_NAMES,
-    singlingAnnotations: SINGLING_ANNOTATIONS,
+    singlingAnnotations: OPT_IN_ANNOTATIONS,
     apiVariables: API_VARIABLES.source,
     inClusterVariables: IN_CLUSTER_VARIABLES,
     runtimeVariables: RUNTIME_VARIABLES,
@@ -130,7 +130,7 @@ function chartRules() {
     wellKnownMounts: WELL_KNOWN.source,
     tokenPlace: DEFAULT_MOUNT,
     tokenMounts: TOKEN_MOUNTS.source,
-    ourFiles: OUR_FILES,
+    ourFiles: KUBEREACH_FILES,
     meshContainers: MESH_CONTAINER.source,
     meshProxies: MESH_PROXY.source,
     hopVariables: HOP_VARIABLES,
@@ -150,7 +150,7 @@ export const GENERATED = [
   alertRules(),
   ...versionedFiles(),
   // A quota may demand amounts of every container, and kustomize cannot copy the workload's.
-  ...component('init', gateContainer({ ...UNSEEN, resources: DEFAULT_RESOURCES })),
+  ...component('init', initContainer({ ...UNSEEN, resources: DEFAULT_RESOURCES })),
   ...component('sidecar', sidecarContainer({ ...UNSEEN, resources: DEFAULT_RESOURCES }, { port: 9740 })),
 ];
 

@@ -3,14 +3,14 @@ import type { Passed } from '../diagnosis/outcome.ts';
 import type { CheckResult } from '../diagnosis/schema.ts';
 import type { Attempt } from '../kube/net/attempt.ts';
 import type { Seen } from './seen.ts';
-import type { PassSettings } from './settings.ts';
+import type { RunSettings } from './settings.ts';
 
 export type Observed = Readonly<Partial<Seen>>;
 export type With<Needs extends keyof Seen> = Observed & Pick<Seen, Needs>;
 
 /** What stays the same throughout one run of the checks. */
-export interface Pass {
-  readonly settings: PassSettings;
+export interface Run {
+  readonly settings: RunSettings;
   readonly attempt: Attempt;
   readonly history: History;
   /** A person is waiting for this pass, so what they may just have mended is not taken from memory. */
@@ -46,15 +46,15 @@ export interface Check<
   under?: Under;
   /** Whether its duration goes into the metrics' histogram. */
   timed?: boolean;
-  applies?(settings: PassSettings): boolean;
+  applies?(settings: RunSettings): boolean;
   /** It is skipped unless the earlier checks saw all of these. */
   needs: Needs[];
   gives?: Gives[];
   /** A slow check runs about once in this many passes, and its last answer stands in between. */
   every?: number;
   /** Whether a slow check's last answer must not stand, though its turn has not come. */
-  outdated?(seen: Observed, pass: Pass): boolean;
-  run(seen: With<Needs>, pass: Pass, memory?: Memory): Awaitable<Answer<NoInfer<Gives>, NoInfer<Memory>>>;
+  outdated?(seen: Observed, pass: Run): boolean;
+  run(seen: With<Needs>, pass: Run, memory?: Memory): Awaitable<Answer<NoInfer<Gives>, NoInfer<Memory>>>;
 }
 
 type Awaitable<Value> = Value | Promise<Value>;
@@ -103,7 +103,7 @@ export interface Result {
 export type Refiner<Memory = never> = (
   cause: Fault,
   result: Pick<Result, 'seen' | 'failed'>,
-  pass: Pass,
+  pass: Run,
   memory?: Memory,
 ) => Awaitable<Fault | Failure<keyof Seen, Memory> | undefined>;
 

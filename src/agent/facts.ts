@@ -7,7 +7,7 @@ import { isOutOfDescriptors } from '../lib/errors.ts';
 import type { Observed, With } from './check.ts';
 import { HOST_VARIABLE } from './clients/service-account.ts';
 import { serviceAccountOf } from './credentials/claims.ts';
-import { NAMESPACE_NAME } from './rights/requirement.ts';
+import { NAMESPACE_NAME } from './permissions/requirement.ts';
 
 /** The pod's own namespace. Even with nothing mounted, its DNS search list gives it away. */
 export function podNamespace({ view, credentials }: Observed, mount: string): string | undefined {

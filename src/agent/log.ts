@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import pino, { type LevelWithSilent, type Logger } from 'pino';
 import { whatItProves } from '../diagnosis/render/proof.ts';
-import type { Report } from '../diagnosis/schema.ts';
+import type { Finding, Report } from '../diagnosis/schema.ts';
 
 export type { Logger };
 
@@ -27,8 +27,12 @@ export function createLogger(level: LevelWithSilent, stream: Writable = process.
 /** A report's cause as log fields. */
 export function causeFields({ cause, target }: Report): object {
   if (!cause) return { server: target?.server };
-  const { code, summary: _, ...rest } = cause;
-  return { cause: code, server: target?.server, ...rest };
+  return { cause: cause.code, server: target?.server, ...findingFields(cause) };
+}
+
+/** Everything about a finding but its code and summary, which have fields of their own in a log line. */
+function findingFields({ code: _code, summary: _summary, fixSteps: _steps, ...fields }: Finding): object {
+  return fields;
 }
 
 /** Logs what differs from the report before, so that a steady state is silent. */
@@ -41,9 +45,9 @@ export function logChanges(log: Logger, before: Report | undefined, now: Report)
     const fields = { ...causeFields(now), identity: now.identity?.username, after: before?.cause?.code };
     log.info(fields, whatItProves(now));
   }
-  for (const { code, summary, evidence, fix } of now.warnings) {
-    const known = before?.warnings.some((warning) => warning.code === code);
-    if (!known) log.warn({ warning: code, evidence, fix }, summary);
+  for (const warning of now.warnings) {
+    const known = before?.warnings.some(({ code }) => code === warning.code);
+    if (!known) log.warn({ warning: warning.code, ...findingFields(warning) }, warning.summary);
   }
   for (const { code } of before?.warnings ?? []) {
     const stands = now.warnings.some((warning) => warning.code === code);

@@ -6,12 +6,12 @@ import { proxyUrl } from '../kube/net/tunnel.ts';
 import { ownView } from '../kube/view/view.ts';
 import { isOutOfDescriptors } from '../lib/errors.ts';
 import { elapsedSince, monotonicMs, SECOND, span } from '../lib/time.ts';
-import type { AnyAnswer, AnyRefiner, Check, History, Observed, Pass, Result } from './check.ts';
+import type { AnyAnswer, AnyRefiner, Check, History, Observed, Result, Run } from './check.ts';
 import { CHECKS } from './checks/list.ts';
 import { serverUrl } from './clients/target.ts';
 import { secretsOf } from './credentials/secrets.ts';
 import { podFacts } from './facts.ts';
-import type { PassSettings } from './settings.ts';
+import type { RunSettings } from './settings.ts';
 
 /** A pass gets three request timeouts, less what it needs to start and to report. */
 const TIMEOUTS_PER_PASS = 2.8;
@@ -19,13 +19,13 @@ const TIMEOUTS_PER_PASS = 2.8;
 /** A slow check that warns is repeated this often, so that the warning ends soon after its reason. */
 const PASSES_WHILE_WARNING = 3;
 
-export function newPass(settings: PassSettings, history = NO_HISTORY, limitMs?: number): Pass {
+export function newRun(settings: RunSettings, history = NO_HISTORY, limitMs?: number): Run {
   const { stepMs } = settings;
   return { settings, history, attempt: new Attempt(stepMs, stepMs * TIMEOUTS_PER_PASS, limitMs) };
 }
 
 /** One pass: files read afresh, one new connection, and at most one cause. */
-export async function runPass(pass: Pass): Promise<Result> {
+export async function runOnce(pass: Run): Promise<Result> {
   try {
     const result = await runChecks(CHECKS, pass.settings.process ? {} : { view: ownView() }, pass);
     if (!result.cause || result.cause.code === 'out-of-descriptors') return result;
@@ -39,7 +39,7 @@ export async function runPass(pass: Pass): Promise<Result> {
 }
 
 /** Runs the checks in order. The first that fails gives the cause, and the rest stay skipped. */
-export async function runChecks(all: Check[], given: Observed, pass: Pass): Promise<Result> {
+export async function runChecks(all: Check[], given: Observed, pass: Run): Promise<Result> {
   const checks = all.filter((check) => check.applies?.(pass.settings) ?? true);
   const rows = new Map<string, CheckResult>();
   for (const { name, under } of checks)
@@ -92,7 +92,7 @@ export async function runChecks(all: Check[], given: Observed, pass: Pass): Prom
   return end();
 }
 
-async function ask(check: Check, seen: Observed, pass: Pass): Promise<AnyAnswer> {
+async function ask(check: Check, seen: Observed, pass: Run): Promise<AnyAnswer> {
   const { attempt, history } = pass;
   const leftMs = attempt.remainingMs;
   try {
@@ -130,7 +130,7 @@ function whoseTurn(checks: Check[], { answers, passes }: History): Check | undef
 }
 
 /** Hands the cause through each refiner in turn. */
-export async function refine(refiners: AnyRefiner[], result: Result, pass: Pass): Promise<Result> {
+export async function refine(refiners: AnyRefiner[], result: Result, pass: Run): Promise<Result> {
   let refined = result;
   for (const refiner of refiners) {
     const kept = pass.history.memories.get(refiner) as undefined;
@@ -163,7 +163,7 @@ export function remember(history: History, result: Result, at = Date.now()): His
   };
 }
 
-export function reportOf({ rows, seen, cause, warnings }: Result, { mount }: PassSettings): Report {
+export function reportOf({ rows, seen, cause, warnings }: Result, { mount }: RunSettings): Report {
   const { target, steps = [], identity } = seen;
   const proxy = target?.proxy && proxyUrl(target.proxy);
   const hasFixes = cause !== undefined || warnings.length > 0;

@@ -1,20 +1,20 @@
 import { fault } from '../diagnosis/fault.ts';
 import { nameCertificate } from '../kube/net/certificates.ts';
 import type { Result } from './check.ts';
-import { NO_HISTORY, newPass, remember, runPass } from './run.ts';
-import type { PassSettings } from './settings.ts';
+import { NO_HISTORY, newRun, remember, runOnce } from './run.ts';
+import type { RunSettings } from './settings.ts';
 
 /**
  * Repeats a pass on fresh connections and groups the outcomes, to catch a fault that comes and goes.
  * The last pass is the one reported; where the outcomes differ, it carries them as a warning.
  */
-export async function runSamples(settings: PassSettings, count: number): Promise<Result> {
+export async function runSamples(settings: RunSettings, count: number): Promise<Result> {
   const outcomes = new Map<string, { times: number; example: string }>();
   const codes = new Set<string>();
   let history = NO_HISTORY;
   for (let made = 1; ; made++) {
-    const pass = newPass(made === count ? settings : { ...settings, holdMs: undefined }, history);
-    const result = await runPass(pass);
+    const pass = newRun(made === count ? settings : { ...settings, holdMs: undefined }, history);
+    const result = await runOnce(pass);
     // Each sample is judged by itself: the one before may have met another apiserver.
     history = { ...remember(history, result), lastGood: undefined };
 

@@ -8,8 +8,8 @@ import type { Target } from './clients/target.ts';
 import type { CertificateInUse } from './credentials/certificate-faults.ts';
 import type { Credentials } from './credentials/credentials.ts';
 import type { Trust } from './credentials/trust.ts';
-import type { Held } from './rights/held.ts';
-import type { Need } from './rights/requirement.ts';
+import type { GrantedRules } from './permissions/held.ts';
+import type { ResourceAttributes } from './permissions/requirement.ts';
 
 /** What a check can hand on to other checks and to the refiners. What it keeps for itself is its own memory. */
 export interface Seen {
@@ -29,10 +29,10 @@ export interface Seen {
   session: Session;
   identity: Identity;
   /** The account's rules, and the number of the pass that last asked for them. */
-  held: Held;
+  held: GrantedRules;
   listedIn: number;
   /** The rights that are required. `unreviewed` is set where the server would not say whether we have them. */
-  rights: { needs: Need[]; unreviewed: boolean };
+  rights: { needs: ResourceAttributes[]; unreviewed: boolean };
   /** What the server says of its own signing. A rejected token cannot ask. */
   issuer: string;
   keyIds: string[];

@@ -15,16 +15,16 @@ import { forgive, type Invocation } from '../lib/options/parse.ts';
 import { shown } from '../lib/shown.ts';
 import { type ClientName, clientOption, requireClientFor } from './clients/options.ts';
 import { DEFAULT_MOUNT } from './clients/service-account.ts';
-import { gatherRequirements, type Requirement, rightsOptions } from './rights/requirement.ts';
+import { gatherRequirements, type Requirement, requireOptions } from './permissions/requirement.ts';
 
 /** The options that `check`, `wait` and `serve` share. */
-export const passOptions = {
+export const runOptions = {
   serviceAccountDir: withDefault(DEFAULT_MOUNT, text('DIR', 'where the token and CA are mounted')),
   requestTimeout: withDefault(
     '5s',
     duration('for each connection, handshake and request; a whole pass ends within three times this'),
   ),
-  ...rightsOptions,
+  ...requireOptions,
   try: toggle("send the workload's kinds of request: reads for real, and writes as dry runs"),
   client: clientOption,
   process: optional(text('NAME|PID', "use that process's environment, files and arguments")),
@@ -38,14 +38,14 @@ export const logLevel = withDefault(
   ),
 );
 
-export const PASS_USAGE = '[OPTIONS] [-- CLIENT_ARGUMENTS]';
+export const RUN_USAGE = '[OPTIONS] [-- CLIENT_ARGUMENTS]';
 
-export interface PassSettings {
+export interface RunSettings {
   /**
    * A gate runs only the checks that can change its verdict. So does an operator's
    * own connection. A sidecar also prepares for later failures.
    */
-  role: 'once' | 'gate' | 'sidecar' | 'operator';
+  role: 'once' | 'init' | 'sidecar' | 'operator';
   client: ClientName;
   /** The client's own arguments, where they were given after `--`. */
   args: string[] | undefined;
@@ -59,10 +59,10 @@ export interface PassSettings {
   mistakes?: string[];
 }
 
-export async function passSettings(
-  role: PassSettings['role'],
-  invocation: Invocation<typeof passOptions>,
-): Promise<PassSettings> {
+export async function runSettings(
+  role: RunSettings['role'],
+  invocation: Invocation<typeof runOptions>,
+): Promise<RunSettings> {
   const { settings, operands, passedThrough, mistakes } = invocation;
   try {
     if (operands.length > 0) {
@@ -90,7 +90,7 @@ export async function passSettings(
 
 export const DEFAULT_TERMINATION_LOG = '/dev/termination-log';
 
-export const gateOptions = {
+export const waitOptions = {
   timeout: withDefault('60s', duration('give up after this long; 0 is no limit', { zero: true })),
   failOpen: toggle('let the workload start whatever is found, and even if a setting is wrong'),
   terminationLog: withDefault(

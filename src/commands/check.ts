@@ -1,6 +1,6 @@
 import { reportOf } from '../agent/run.ts';
 import { runSamples } from '../agent/samples.ts';
-import { PASS_USAGE, passOptions, passSettings } from '../agent/settings.ts';
+import { RUN_USAGE, runOptions, runSettings } from '../agent/settings.ts';
 import type { Command } from '../lib/options/command.ts';
 import { count, duration, optional, withDefault } from '../lib/options/option.ts';
 import { exitCodeOf, failOn, output, printReport } from './print.ts';
@@ -8,7 +8,7 @@ import { exitCodeOf, failOn, output, printReport } from './print.ts';
 const options = {
   output,
   failOn,
-  ...passOptions,
+  ...runOptions,
   samples: withDefault(
     '1',
     count('make this many passes and group their outcomes, for a fault that comes and goes', 100),
@@ -17,7 +17,7 @@ const options = {
 };
 
 export const command: Command<typeof options> = {
-  usage: PASS_USAGE,
+  usage: RUN_USAGE,
   about: 'Checks once whether this container can use the apiserver, and prints the report.',
   options,
   examples: [
@@ -28,7 +28,7 @@ export const command: Command<typeof options> = {
   ],
   async run(invocation) {
     const { samples, hold } = invocation.settings;
-    const settings = { ...(await passSettings('once', invocation)), holdMs: hold };
+    const settings = { ...(await runSettings('once', invocation)), holdMs: hold };
     const report = reportOf(await runSamples(settings, samples), settings);
     printReport(report, invocation.settings.output);
     return exitCodeOf(report.status, invocation.settings.failOn);

@@ -11,7 +11,7 @@ import {
   explanationOf,
   explanationsOf,
 } from '../tools/explain/explanation.ts';
-import { readPasted } from '../tools/explain/read.ts';
+import { readPasted } from '../tools/log-errors/read.ts';
 import { output } from './print.ts';
 
 const PASTE_LIMIT = 1 << 20;

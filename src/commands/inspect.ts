@@ -1,4 +1,4 @@
-import { gatherRequirements } from '../agent/rights/requirement.ts';
+import { gatherRequirements } from '../agent/permissions/requirement.ts';
 import { UsageError } from '../lib/errors.ts';
 import type { Command } from '../lib/options/command.ts';
 import { flagName } from '../lib/options/option.ts';

@@ -6,12 +6,12 @@ import { PodEvents } from '../agent/serve/events.ts';
 import { Monitor } from '../agent/serve/monitor.ts';
 import { createServer } from '../agent/serve/routes.ts';
 import {
-  gateOptions,
   logLevel,
-  PASS_USAGE,
-  passOptions,
-  passSettings,
+  RUN_USAGE,
+  runOptions,
+  runSettings,
   serveOptions,
+  waitOptions,
 } from '../agent/settings.ts';
 import { type Address, hostPort } from '../kube/net/address.ts';
 import { UsageError } from '../lib/errors.ts';
@@ -23,14 +23,14 @@ import { output } from './print.ts';
 const options = {
   ...serveOptions,
   // The sidecar is there to report, so a value for this that cannot be read is no reason to stop the pod.
-  failOpen: { ...gateOptions.failOpen, forgives: true, schema: z.catch(gateOptions.failOpen.schema, false) },
+  failOpen: { ...waitOptions.failOpen, forgives: true, schema: z.catch(waitOptions.failOpen.schema, false) },
   output: { ...output, help: 'the form of /diagnose for a caller that asks for none' },
   logLevel,
-  ...passOptions,
+  ...runOptions,
 };
 
 export const command: Command<typeof options> = {
-  usage: PASS_USAGE,
+  usage: RUN_USAGE,
   about:
     'Checks at start and then periodically, and serves /livez, /startupz, /readyz, /metrics and /diagnose: the sidecar.',
   options,
@@ -42,7 +42,7 @@ export const command: Command<typeof options> = {
   async run(invocation) {
     const { interval, failureThreshold, failOpen, listen, diagnoseFrom, events } = invocation.settings;
     const log = createLogger(invocation.settings.logLevel);
-    const pass = await passSettings('sidecar', invocation);
+    const pass = await runSettings('sidecar', invocation);
     const monitor = new Monitor(
       {
         pass,

@@ -2,13 +2,13 @@ import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { causeFields, createLogger, type Logger, logChanges } from '../agent/log.ts';
 import {
   DEFAULT_TERMINATION_LOG,
-  gateOptions,
   logLevel,
-  PASS_USAGE,
-  passOptions,
-  passSettings,
+  RUN_USAGE,
+  runOptions,
+  runSettings,
+  waitOptions,
 } from '../agent/settings.ts';
-import { holdGate } from '../agent/wait/gate.ts';
+import { waitForApi } from '../agent/wait/wait.ts';
 import { fault } from '../diagnosis/fault.ts';
 import { renderTermination } from '../diagnosis/render/termination.ts';
 import { buildReport, emptyDraft } from '../diagnosis/report.ts';
@@ -21,19 +21,19 @@ import { span } from '../lib/time.ts';
 import { outputOption, printReport } from './print.ts';
 
 const options = {
-  ...gateOptions,
-  failOpen: { ...gateOptions.failOpen, forgives: true },
+  ...waitOptions,
+  failOpen: { ...waitOptions.failOpen, forgives: true },
   output: {
     ...optional(outputOption),
     short: 'o',
     help: 'also print the last report; the log then goes to standard error',
   },
   logLevel,
-  ...passOptions,
+  ...runOptions,
 };
 
 export const command: Command<typeof options> = {
-  usage: PASS_USAGE,
+  usage: RUN_USAGE,
   about:
     'Repeats the check until it passes: the init container. It gives up at once where waiting cannot help.',
   options,
@@ -58,11 +58,11 @@ export const command: Command<typeof options> = {
       last = latest;
       return latest;
     };
-    const settings = await passSettings('gate', invocation);
+    const settings = await runSettings('init', invocation);
     // To wait on other settings than were meant could hold the pod for nothing.
     const report = settings.mistakes?.length
       ? onReport(buildReport({ ...emptyDraft(), cause: fault('settings-invalid', settings.mistakes) }))
-      : await holdGate(settings, timeout, onReport);
+      : await waitForApi(settings, timeout, onReport);
     const { cause } = report;
     if (cause) {
       const why = cause.retryable

@@ -2,6 +2,12 @@ import type { Code, VariantOf } from './catalogue/catalogue.ts';
 import type { Facts } from './catalogue/cause.ts';
 import type { FixStep } from './fix.ts';
 
+/** One verb on a resource or a path. An empty namespace is the whole cluster. */
+export type Permission = { verb: string } & (
+  | { path: string }
+  | { group: string; resource: string; subresource?: string; name?: string; namespace: string }
+);
+
 export type KnownFacts = Partial<Record<keyof Facts, string | number>>;
 
 /**
@@ -20,7 +26,9 @@ interface Details<C extends Code> {
   /** Where this instance differs from its code's rule. */
   readonly retryable?: boolean;
   readonly facts?: KnownFacts;
-  /** Steps to follow the catalogue's fix, such as a manifest. Their values must be quoted already. */
+  /** The permissions that are missing or lost, so that a reader of the finding can print their grant. */
+  readonly permissions?: Permission[];
+  /** Steps to follow the catalogue's fix, such as a manifest. */
   readonly fix?: FixStep[];
   /** It stands in place of the catalogue's fix, as when one look would settle a guess. */
   readonly nextStep?: FixStep[];

@@ -1,9 +1,9 @@
-import { printable, shellWord } from '../lib/printable.ts';
+import { printable } from '../lib/printable.ts';
 import { redact, removerOf } from '../lib/redact.ts';
 import { CATALOGUE } from './catalogue/catalogue.ts';
 import { type Facts, PLACEHOLDERS } from './catalogue/cause.ts';
 import type { Fault, KnownFacts } from './fault.ts';
-import { type FixStep, snippet } from './fix.ts';
+import { command, type FixStep, Snippet, stepAsData } from './fix.ts';
 import type { CheckResult, Finding, Report } from './schema.ts';
 
 /** The words of a command before its first flag. kubectl finds no plugin behind one. */
@@ -52,7 +52,7 @@ export function adviceFor(
     confirm && [
       ...confirm(facts),
       'If that confirms it, this prints the fix:',
-      snippet(`kubereach explain ${code}`),
+      command`kubereach explain ${code}`,
     ];
   return {
     summary,
@@ -62,28 +62,32 @@ export function adviceFor(
   };
 }
 
-/** The one gate to every output: past it, text is printable, bounded and free of credentials. */
+/** Every output is made here, so that its text is printable, bounded and free of credentials. */
 export function buildReport(draft: Draft): Report {
   const withoutSecrets = removerOf(draft.secrets);
   const scrub = (text: string): string => redact(withoutSecrets(text));
   const clean = (text: string): string => printable(withoutSecrets(text));
 
   const present = (found: Fault): Finding => {
-    const facts: Facts = { ...PLACEHOLDERS };
+    const facts: Partial<Facts> = {};
     for (const [name, value] of [...Object.entries(draft.facts), ...Object.entries(found.facts ?? {})]) {
-      if (value !== undefined) facts[name as keyof Facts] = shellWord(scrub(String(value)));
+      if (value !== undefined) facts[name as keyof Facts] = printable(withoutSecrets(String(value)), 4096);
     }
     const { summary, fix, ...certainty } = adviceFor(
       { ...found, nextStep: found.nextStep?.map(cleanStep) },
-      facts,
+      { ...PLACEHOLDERS, ...facts },
       draft.inspected,
     );
+    const steps = [...fix, ...(found.fix ?? []).map(cleanStep)].map(withFlags);
     return {
       code: found.code,
       ...(found.variant && { variant: found.variant }),
       summary,
       evidence: found.evidence.map(clean),
-      fix: [...fix, ...(found.fix ?? []).map(cleanStep)].map(withFlags),
+      fix: steps,
+      fixSteps: steps.map(stepAsData),
+      facts,
+      ...(found.permissions && { permissions: found.permissions }),
       ...certainty,
       retryable: found.retryable ?? CATALOGUE[found.code].retryable,
     };
@@ -91,9 +95,12 @@ export function buildReport(draft: Draft): Report {
   const withFlags = (step: FixStep): FixStep =>
     typeof step === 'string' || !draft.flags
       ? step
-      : snippet(step.text.replace(ASKS_CLUSTER, (words) => `${words} ${draft.flags}`));
+      : new Snippet(
+          step.kind,
+          step.text.replace(ASKS_CLUSTER, (words) => `${words} ${draft.flags}`),
+        );
   const cleanStep = (step: FixStep): FixStep =>
-    typeof step === 'string' ? cleanBlock(step) : snippet(cleanBlock(step.text));
+    typeof step === 'string' ? cleanBlock(step) : new Snippet(step.kind, cleanBlock(step.text));
   const cleanBlock = (block: string): string =>
     scrub(block)
       .split('\n')

@@ -1,15 +1,32 @@
 import * as z from 'zod/mini';
 import { BASES } from './fault.ts';
-import type { FixStep } from './fix.ts';
+import { type FixStep, STEP_KINDS } from './fix.ts';
 
-const findingSchema = z.strictObject({
+const permissionSchema = z.union([
+  z.object({ verb: z.string(), path: z.string() }),
+  z.object({
+    verb: z.string(),
+    group: z.string(),
+    resource: z.string(),
+    subresource: z.optional(z.string()),
+    name: z.optional(z.string()),
+    namespace: z.string(),
+  }),
+]);
+
+/** A field that a later release adds is ignored, and one that an earlier release lacked is optional. */
+export const findingSchema = z.object({
   code: z.string(),
   variant: z.optional(z.string()),
   summary: z.string(),
   evidence: z.array(z.string()),
   fix: z.array(z.string()),
+  /** The same steps as `fix`, each with its kind. */
+  fixSteps: z.optional(z.array(z.object({ kind: z.enum(STEP_KINDS), text: z.string() }))),
+  /** The values that the fix was filled in with, such as `pod` and `host`. */
+  facts: z.optional(z.record(z.string(), z.string())),
+  permissions: z.optional(z.array(permissionSchema)),
   confidence: z.enum(['proven', 'likely']),
-  /** Absent in the reports of version 0.1.0. */
   basis: z.optional(z.enum(BASES)),
   retryable: z.boolean(),
 });

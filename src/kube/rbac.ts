@@ -14,13 +14,13 @@ export interface Requirement {
   subjects?: BoundSubject[];
 }
 
-export interface Account {
+export interface ServiceAccountRef {
   namespace: string;
   account: string;
 }
 
 /** One question to the authorizer. */
-export type Need = { verb: string } & (
+export type ResourceAttributes = { verb: string } & (
   | { path: string }
   | {
       group: string;
@@ -82,7 +82,7 @@ function placed({ kind, name, namespace }: BoundSubject, scope: string | undefin
     : { kind, name, namespace: namespace || scope };
 }
 
-export function usernameOf({ namespace, account }: Account): string {
+export function usernameOf({ namespace, account }: ServiceAccountRef): string {
   return `system:serviceaccount:${namespace}:${account}`;
 }
 
@@ -91,7 +91,7 @@ export function groupsOf(namespace: string): string[] {
 }
 
 /** Whether a binding's subject is this account or user, or a group that it is in. */
-export function includes(subject: BoundSubject, who: Account | { username: string }): boolean {
+export function includes(subject: BoundSubject, who: ServiceAccountRef | { username: string }): boolean {
   const { kind, name, namespace } = subject;
   if ('account' in who) {
     return kind === 'ServiceAccount'
@@ -103,12 +103,12 @@ export function includes(subject: BoundSubject, who: Account | { username: strin
 }
 
 /** The namespace in which a right must be bound, or `''` for the whole cluster. */
-export function scopeOf(need: Need): string {
+export function scopeOf(need: ResourceAttributes): string {
   return 'path' in need ? '' : need.namespace;
 }
 
 /** Whether an RBAC rule covers a need, wherever it is bound. */
-export function grants(rule: Rule, need: Need): boolean {
+export function grants(rule: Rule, need: ResourceAttributes): boolean {
   const has = (values: (string | null)[] | null | undefined, ...wanted: string[]): boolean =>
     values?.some((value) => value === '*' || wanted.includes(value ?? '')) ?? false;
   if (!has(rule.verbs, need.verb)) return false;

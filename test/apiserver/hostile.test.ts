@@ -188,7 +188,9 @@ test('terminal escapes and echoed credentials reach no output', async () => {
   for (const token of [pod.token, 'an-opaque-token-of-some-length']) {
     const report = await pod.project({ token }).check();
     assertCause(report, 'apiserver-error', /\\u001b\[2J.*\\u202e.*Bearer \[redacted\]/);
-    assert.match(report.cause.fix[0], /'\$\(whoami\)'/);
+    assert.equal(report.cause.facts.auditId, '$(whoami)');
+    for (const { kind, text } of report.cause.fixSteps)
+      if (kind === 'command') assert.doesNotMatch(text, /(?<!')\$\(whoami/);
     assert.equal((await pod.run(['check'])).code, 1);
     assert.equal((await pod.run(['wait', '--timeout', '500ms', '--termination-log', '/dev/stderr'])).code, 1);
   }

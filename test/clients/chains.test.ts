@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { chainWith, mixtures } from '../support/chains.ts';
 import { base64 } from '../support/pki.ts';
 import { Pod } from '../support/pod.ts';
-import { newPass, runPass } from '../../src/agent/run.ts';
+import { newRun, runOnce } from '../../src/agent/run.ts';
 import { kubeconfig } from '../support/scenario.ts';
 import { listen } from '../support/servers.ts';
 import { answer } from '../support/stand-in.ts';
@@ -53,8 +53,8 @@ async function compare(client, said, { env = {}, mayPass = [] } = {}) {
   for (const [index, { oddities, forged, tokens, ours }] of cases.entries()) {
     tokens.length = 0;
     Object.assign(process.env, { KUBECONFIG: ours, HOME: files.home, ...env });
-    const settings = { role: 'gate', client, args: [], mount: files.mount, stepMs: 30_000, requirements: [] };
-    const { cause } = await runPass(newPass(settings));
+    const settings = { role: 'init', client, args: [], mount: files.mount, stepMs: 30_000, requirements: [] };
+    const { cause } = await runOnce(newRun(settings));
     const sent = tokens.includes(`Bearer ${OURS}`);
     assert.equal(sent, !cause, `${oddities}: a token goes to a server that passes, and to no other`);
     assert.ok(!(forged && sent), `${oddities}: a forger got the token`);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { createServer } from 'node:net';
 import { after, test } from 'node:test';
-import { errorsInLog } from '../../src/tools/explain/log.ts';
+import { errorsInLog } from '../../src/tools/log-errors/log.ts';
 import { startApiserver } from '../support/apiserver.ts';
 import { inspectable } from '../support/inspectable.ts';
 import { CRASHING, READY, startKubelet, written } from '../support/kubelet.ts';

@@ -18,13 +18,15 @@ async function imagesOf(space, workload) {
     workload.split('/')[1],
     (found) => !found.metadata.deletionTimestamp && found,
   );
-  const isOurs = ({ name }) => name.startsWith('kubereach');
+  const isKubereachContainer = ({ name }) => name.startsWith('kubereach');
   const states = [...(status.initContainerStatuses ?? []), ...status.containerStatuses];
   assert.deepEqual(
     states.filter(({ restartCount }) => restartCount > 0),
     [],
   );
-  return [...(spec.initContainers ?? []), ...spec.containers].filter(isOurs).map(({ image }) => image);
+  return [...(spec.initContainers ?? []), ...spec.containers]
+    .filter(isKubereachContainer)
+    .map(({ image }) => image);
 }
 
 for (const build of ['earlier', 'later']) {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { explanationsOf } from '../../src/tools/explain/explanation.ts';
-import { errorsInLog } from '../../src/tools/explain/log.ts';
-import { readPasted } from '../../src/tools/explain/read.ts';
+import { errorsInLog } from '../../src/tools/log-errors/log.ts';
+import { readPasted } from '../../src/tools/log-errors/read.ts';
 import { OF_OTHERS, PASTED } from '../support/error-lines.ts';
 import { kubereach } from '../support/run.ts';
 

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { riskOf } from '../../src/agent/rights/escalation.ts';
-import { grantFix } from '../../src/agent/rights/grant.ts';
+import { riskOf } from '../../src/agent/permissions/escalation.ts';
+import { grantFix } from '../../src/agent/permissions/grant.ts';
 
 const WEB = 'system:serviceaccount:shop:web';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { errorsInLog } from '../../src/tools/explain/log.ts';
-import { readPasted } from '../../src/tools/explain/read.ts';
+import { errorsInLog } from '../../src/tools/log-errors/log.ts';
+import { readPasted } from '../../src/tools/log-errors/read.ts';
 import { LOGGED, NOT_OURS, ONLY_PASTED } from '../support/error-lines.ts';
 
 /** A log as the kubelet sends it, with a line each second from the epoch on. */

@@ -9,7 +9,7 @@ import { parseProxy } from '../../src/agent/clients/proxy.ts';
 import { serverFromVariables } from '../../src/agent/clients/service-account.ts';
 import { parseServer, serverUrl } from '../../src/agent/clients/target.ts';
 import { parseClaims } from '../../src/agent/credentials/claims.ts';
-import { parseRequirement } from '../../src/agent/rights/requirement.ts';
+import { parseRequirement } from '../../src/agent/permissions/requirement.ts';
 import { fault } from '../../src/diagnosis/fault.ts';
 import { renderTermination } from '../../src/diagnosis/render/termination.ts';
 import { buildReport, emptyDraft } from '../../src/diagnosis/report.ts';

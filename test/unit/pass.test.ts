@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { byCaHistory } from '../../src/agent/refine/certificates.ts';
 import { byClient } from '../../src/agent/refine/client.ts';
 import { byTokenHistory } from '../../src/agent/refine/token.ts';
-import { NO_HISTORY, newPass, refine, remember, runChecks } from '../../src/agent/run.ts';
+import { NO_HISTORY, newRun, refine, remember, runChecks } from '../../src/agent/run.ts';
 import { fault } from '../../src/diagnosis/fault.ts';
 import { passed } from '../../src/diagnosis/outcome.ts';
 import { parseBundle } from '../../src/kube/net/certificates.ts';
@@ -16,7 +16,7 @@ import { ROOT, run } from '../support/run.ts';
 // The loop, the refiners and the history are plain functions, so these need no server.
 
 const pass = (history = NO_HISTORY, more = {}) => ({
-  ...newPass({ stepMs: 1000, role: 'sidecar' }, history),
+  ...newRun({ stepMs: 1000, role: 'sidecar' }, history),
   ...more,
 });
 const check = (name, answer, more = {}) => ({
@@ -45,7 +45,7 @@ test('a fault is only likely where the pass had next to no time left for it', as
     const { cause } = await runChecks(
       [check('tcp', timeout)],
       {},
-      newPass({ stepMs: 5000 }, NO_HISTORY, limitMs),
+      newRun({ stepMs: 5000 }, NO_HISTORY, limitMs),
     );
     return [cause.likely, cause.evidence.length];
   };
@@ -65,7 +65,7 @@ test('a check gets what the earlier ones saw, and is skipped without what it nee
       check('a', { detail: '', value: { issuer: 'one' } }),
       check('b', ({ issuer, steps }) => passed(`${issuer} ${steps}`), { needs: ['issuer'] }),
       check('c', assert.fail, { needs: ['keyIds'] }),
-      check('d', assert.fail, { applies: ({ role }) => role === 'gate' }),
+      check('d', assert.fail, { applies: ({ role }) => role === 'init' }),
       check('e', { fault: EMPTY, value: { keyIds: ['k'] } }),
     ],
     given,

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { renewHeld } from '../../src/agent/rights/held.ts';
-import { describeNeed, parseRequirement } from '../../src/agent/rights/requirement.ts';
-import { checkRights } from '../../src/agent/rights/review.ts';
+import { refreshGrantedRules } from '../../src/agent/permissions/held.ts';
+import { describePermission, parseRequirement } from '../../src/agent/permissions/requirement.ts';
+import { checkPermissions } from '../../src/agent/permissions/review.ts';
 
 const subject = { username: 'system:serviceaccount:shop:app', namespace: 'shop' };
 const ok = (body) => ({ status: 200, headers: {}, body: JSON.stringify(body) });
@@ -11,7 +11,7 @@ const timeout = async () => ({ error: { code: 'TIMEOUT', message: 'no answer wit
 test('a request that the end of the pass cuts off leaves rights unverified, unless one was denied before', async () => {
   const check = async (rule, isShortOfTime, denied = []) => {
     const api = { get: timeout, post: timeout, isShortOfTime };
-    const { outcome } = await checkRights(api, parseRequirement(rule), subject, denied);
+    const { outcome } = await checkPermissions(api, parseRequirement(rule), subject, denied);
     return outcome.code ?? outcome.warnings[0].evidence[0];
   };
   assert.equal(await check('get pods', true), 'Time ran out before discovery was answered.');
@@ -42,10 +42,10 @@ for (const [title, states, lost] of [
     for (const [own, everywhere = []] of states) {
       const post = async (_, { spec }) =>
         ok({ status: { resourceRules: spec.namespace === 'shop' ? [...own, ...everywhere] : everywhere } });
-      held = await renewHeld({ post }, subject, ['shop'], held);
+      held = await refreshGrantedRules({ post }, subject, ['shop'], held);
     }
     assert.deepEqual(
-      held.lost.map((need) => describeNeed(need)),
+      held.lost.map((need) => describePermission(need)),
       lost,
     );
   });

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { requiredOf } from '../../src/agent/rights/requirement.ts';
-import { readRoleFile } from '../../src/agent/rights/role-file.ts';
+import { requiredOf } from '../../src/agent/permissions/requirement.ts';
+import { readRoleFile } from '../../src/agent/permissions/role-file.ts';
 import { scratch } from '../support/cleanup.ts';
 import { object, rbac, stream } from '../support/manifests.ts';
 
@@ -42,7 +42,7 @@ test('a file with no binding requires every role of anyone', async () => {
     ]);
 });
 
-for (const [subject, isOurs] of [
+for (const [subject, isKubereachContainer] of [
   [us, true],
   [account('app'), true],
   [account('app', 'staging'), false],
@@ -56,8 +56,11 @@ for (const [subject, isOurs] of [
   [{ kind: 'Group', name: 'system:serviceaccounts:staging' }, false],
   [{ kind: 'Group', name: 'system:nodes' }, false],
 ]) {
-  test(`a role bound to ${Object.values(subject).join(' ')} is ${isOurs ? '' : 'not '}required of prod/app`, async () =>
-    assert.deepEqual(await required([pods, binding(pods, '', subject)]), isOurs ? ['pods everywhere'] : []));
+  test(`a role bound to ${Object.values(subject).join(' ')} is ${isKubereachContainer ? '' : 'not '}required of prod/app`, async () =>
+    assert.deepEqual(
+      await required([pods, binding(pods, '', subject)]),
+      isKubereachContainer ? ['pods everywhere'] : [],
+    ));
 }
 
 test('a user is asked for its own roles, and not for those of accounts', async () => {

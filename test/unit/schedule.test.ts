@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { describeFlapping } from '../../src/agent/checks/apiservers.ts';
 import { NO_HISTORY, remember } from '../../src/agent/run.ts';
-import { logPass, NO_OUTAGES } from '../../src/agent/serve/outages.ts';
+import { NO_OUTAGES, recordRun } from '../../src/agent/serve/outages.ts';
 import { Schedule } from '../../src/agent/serve/schedule.ts';
-import { retryDelayMs } from '../../src/agent/wait/gate.ts';
+import { retryDelayMs } from '../../src/agent/wait/wait.ts';
 
 const AGENTS = 5000;
 const INTERVAL = 30;
@@ -69,7 +69,7 @@ test('the log keeps the newest 50 outages, and good passes push none out', () =>
   let [log, history] = [NO_OUTAGES, NO_HISTORY];
   const record = (time, code) => {
     const cause = code && { code, evidence: [`at ${time}`] };
-    log = logPass(log, { checkedAt: String(time), cause });
+    log = recordRun(log, { checkedAt: String(time), cause });
     history = remember(history, { cause, seen: {}, renewed: {} });
   };
   for (let time = 0; time < 180; time++) record(time, time % 3 < 2 ? 'throttled' : null);

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { chooseNeeds } from '../../src/agent/try/choose.ts';
+import { choosePermissions } from '../../src/agent/try/choose.ts';
 
 const rule = (group, resources, verbs = ['*']) => ({ apiGroups: [group], resources, verbs });
-const chosen = (rules) => chooseNeeds(rules, 'shop').map(({ verb, resource }) => `${verb} ${resource}`);
+const chosen = (rules) => choosePermissions(rules, 'shop').map(({ verb, resource }) => `${verb} ${resource}`);
 
 test("an operator's rights are spread over its resources, in whatever order they are listed", () => {
   const rules = [

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { clueSearch } from '../../src/tools/explain/clues.ts';
-import { API_PATH, CLIENT_MARKS } from '../../src/tools/explain/peer.ts';
-import { readPasted } from '../../src/tools/explain/read.ts';
-import { plainText } from '../../src/tools/explain/text.ts';
-import { WORDINGS } from '../../src/tools/explain/wordings/wordings.ts';
+import { clueSearch } from '../../src/tools/log-errors/clues.ts';
+import { ERROR_PATTERNS } from '../../src/tools/log-errors/patterns/list.ts';
+import { API_PATH, CLIENT_MARKS } from '../../src/tools/log-errors/peer.ts';
+import { readPasted } from '../../src/tools/log-errors/read.ts';
+import { plainText } from '../../src/tools/log-errors/text.ts';
 import { LOGGED, NOT_OURS, ONLY_PASTED, PASTED } from '../support/error-lines.ts';
 
 const SAMPLES = readFileSync(new URL('../fixtures/error-samples.txt', import.meta.url), 'utf8')
@@ -48,7 +48,7 @@ test('each sample gives its cause first', () => {
 
 test('every alternative of every pattern matches a sample that no earlier wording takes', () => {
   let left = LINES;
-  const unexercised = WORDINGS.flatMap((wording) => {
+  const unexercised = ERROR_PATTERNS.flatMap((wording) => {
     const alternatives = patternsOf(wording).flatMap(alternativesOf);
     const idle = alternatives.filter((pattern) => !left.some((line) => pattern.test(line)));
     left = left.filter((line) => !alternatives.some((pattern) => pattern.test(line)));
@@ -60,7 +60,7 @@ test('every alternative of every pattern matches a sample that no earlier wordin
 test('whatever makes an entry count holds a clue, so that the search of a log stops at it', () => {
   const next = clueSearch([]);
   const patterns = [
-    ...WORDINGS.flatMap(({ causes, own = [] }) => (causes.length > 0 ? own : [])),
+    ...ERROR_PATTERNS.flatMap(({ causes, own = [] }) => (causes.length > 0 ? own : [])),
     ...CLIENT_MARKS,
     API_PATH,
   ];
@@ -87,6 +87,8 @@ test('the search of a log stops at no ordinary line', () => {
 
 test('every repeat in a wording has a bound, so that hostile text cannot stall the reader', () => {
   // A pattern that is anchored at the start is tried once.
-  for (const { source } of WORDINGS.flatMap(patternsOf).filter((pattern) => !pattern.source.startsWith('^')))
+  for (const { source } of ERROR_PATTERNS.flatMap(patternsOf).filter(
+    (pattern) => !pattern.source.startsWith('^'),
+  ))
     assert.doesNotMatch(source.replace(/\\.|\[[^\]]*\]/g, ''), /[*+]|,\}/, source);
 });

@@ -6,7 +6,7 @@ import type { Attempt } from '../../kube/net/attempt.ts';
 import { dial, type Route } from '../../kube/net/dial.ts';
 import { isVerified } from '../../kube/net/tls.ts';
 import { listed, plural } from '../../lib/words.ts';
-import { defineCheck, type History, type Observed, type Pass } from '../check.ts';
+import { defineCheck, type History, type Observed, type Run } from '../check.ts';
 import type { Sweep } from '../seen.ts';
 import { degraded, notReady } from './readiness.ts';
 
@@ -16,7 +16,7 @@ const CONTROLS = 4;
 /** Dials every apiserver on its own address. Each pass earns one probe, so on average that adds one connection. */
 export async function sweepApiservers(
   { route, credentials }: Observed,
-  { attempt, history }: Pass,
+  { attempt, history }: Run,
   during?: string,
 ): Promise<Sweep | undefined> {
   const { apiservers = [], sweep: last } = history.seen;

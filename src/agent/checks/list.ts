@@ -4,8 +4,8 @@ import { defineCheck, inOrder } from '../check.ts';
 import { client, divergence, environment, suspicions } from '../clients/check.ts';
 import { ca, token } from '../credentials/check.ts';
 import { issuer, signingKeys } from '../credentials/signing.ts';
+import { lostPermissions, rights, rules } from '../permissions/check.ts';
 import { workloadProcess } from '../process/check.ts';
-import { lostRights, rights, rules } from '../rights/check.ts';
 import { idle, tryRequests } from '../try/check.ts';
 import { endpoints, intermittence } from './apiservers.ts';
 import { caChanges } from './ca-changes.ts';
@@ -42,7 +42,7 @@ export const CHECKS = inOrder([
   readiness,
   rules,
   rights,
-  lostRights,
+  lostPermissions,
   ...suspicions,
   stalledConnections,
   largeReply,

@@ -17,7 +17,7 @@ const EVIDENCE_LIMIT = 5;
 const PASSES_PER_READING = 10;
 
 /** When the table of sockets was last read, and the count of retransmitted segments then. */
-interface Reading {
+interface RecognizedError {
   pass: number;
   segments: string | undefined;
   anyStalled: boolean;
@@ -29,7 +29,7 @@ export const stalledConnections = defineCheck({
   under: 'tcp',
   applies: ({ role }) => role === 'once' || role === 'sidecar',
   needs: ['view', 'route', 'addresses'],
-  run({ view, route, addresses, credentials }, { history, watched }, last?: Reading) {
+  run({ view, route, addresses, credentials }, { history, watched }, last?: RecognizedError) {
     const segments = retransmittedSegments(view);
     const quiet = last && last.segments === segments && !last.anyStalled;
     if (quiet && !watched && history.passes - last.pass < PASSES_PER_READING) return undefined;

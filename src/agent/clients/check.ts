@@ -4,7 +4,7 @@ import { passed } from '../../diagnosis/outcome.ts';
 import { proxyUrl } from '../../kube/net/tunnel.ts';
 import type { View } from '../../kube/view/view.ts';
 import { type Answer, type Check, defineCheck } from '../check.ts';
-import type { PassSettings } from '../settings.ts';
+import type { RunSettings } from '../settings.ts';
 import type { ClientName } from './options.ts';
 import { inCluster } from './service-account.ts';
 import { type Client, serverUrl } from './target.ts';
@@ -44,7 +44,7 @@ export const suspicions = [suspicion(environment), suspicion(client)] as const;
 function chooseTarget(
   rules: Client,
   view: View,
-  settings: PassSettings,
+  settings: RunSettings,
   lead: string,
 ): Answer<'target' | 'steps'> {
   const steps: string[] = [];

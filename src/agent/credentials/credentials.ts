@@ -11,7 +11,7 @@ import { shown, shownPath } from '../../lib/shown.ts';
 import { span } from '../../lib/time.ts';
 import { notAPath } from '../clients/misplaced.ts';
 import { describeMaterial, type Impersonation, type Material, type Target } from '../clients/target.ts';
-import type { PassSettings } from '../settings.ts';
+import type { RunSettings } from '../settings.ts';
 import { readToken, type Token } from './token.ts';
 import { PEM_LIMIT } from './trust.ts';
 
@@ -33,7 +33,7 @@ export async function checkCredentials(
   target: Target,
   view: View,
   attempt: Attempt,
-  role: PassSettings['role'],
+  role: RunSettings['role'],
 ): Promise<Outcome<Credentials>> {
   if (target.refusal) return target.refusal;
   const sources = target.plugin

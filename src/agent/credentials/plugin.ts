@@ -11,7 +11,7 @@ import { shown, shownPath } from '../../lib/shown.ts';
 import { parseYaml } from '../../lib/yaml/read.ts';
 import { hasServiceVariables } from '../clients/service-account.ts';
 import type { Plugin, Target } from '../clients/target.ts';
-import type { PassSettings } from '../settings.ts';
+import type { RunSettings } from '../settings.ts';
 import { startPlugin } from './exec.ts';
 import { kubercRefusal } from './kuberc.ts';
 
@@ -38,12 +38,12 @@ export async function pluginCredentials(
   plugin: Plugin,
   view: View,
   attempt: Attempt,
-  role: PassSettings['role'],
+  role: RunSettings['role'],
 ): Promise<Issued | Fault | undefined> {
   const path = lookPath(plugin.command, view);
   if (!path) {
     // In a pod, the gate and the sidecar have an image of their own, which says nothing of the workload's programs.
-    const apart = ['gate', 'sidecar'].includes(role) && !view.process && hasServiceVariables(view.env);
+    const apart = ['init', 'sidecar'].includes(role) && !view.process && hasServiceVariables(view.env);
     const missing = absent(plugin);
     return apart && missing.variant === 'absent' ? undefined : missing;
   }

@@ -1,7 +1,7 @@
 import type { Code } from '../../diagnosis/catalogue/catalogue.ts';
 import type { Fault } from '../../diagnosis/fault.ts';
 import { dial, type Route } from '../../kube/net/dial.ts';
-import type { Pass } from '../check.ts';
+import type { Run } from '../check.ts';
 
 /** The faults that can strike one connection and spare the next. */
 export const MAY_BE_CHANCE: Code[] = ['connection-refused', 'connection-timeout', 'tls-reset', 'tls-timeout'];
@@ -16,7 +16,7 @@ const TRIALS = ['same', 'same', 'changed', 'changed', 'same', 'changed', 'change
 export async function runControl(
   suspected: Pick<Fault, 'code' | 'variant'>,
   routes: { same: Route; changed?: Route },
-  { attempt, history }: Pass,
+  { attempt, history }: Run,
 ): Promise<string | undefined> {
   // An outage that has passed this test is not put to all of it again.
   const known = history.cause?.code === suspected.code && history.cause.variant === suspected.variant;

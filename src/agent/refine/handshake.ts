@@ -3,7 +3,7 @@ import { askAnonymously } from '../../kube/api/session.ts';
 import { isIp } from '../../kube/net/address.ts';
 import { dial, type Route } from '../../kube/net/dial.ts';
 import type { TlsSettings } from '../../kube/net/tls.ts';
-import type { Pass, Refiner } from '../check.ts';
+import type { Refiner, Run } from '../check.ts';
 import { runControl } from './control.ts';
 
 type TlsRoute = Route & { tls: TlsSettings };
@@ -23,7 +23,7 @@ async function ifCuredBy(
   suspected: Unfinished,
   proof: Lines,
   route: TlsRoute,
-  pass: Pass,
+  pass: Run,
 ): Promise<Fault | undefined> {
   const changed = { ...route, tls: { ...route.tls, ...change } };
   if ('error' in (await dial(changed, pass.attempt.briefly()))) return undefined;
@@ -34,14 +34,14 @@ async function ifCuredBy(
 }
 
 /** The status that the TLS port gives a request in plain HTTP. An apiserver's is a short 400. */
-async function plainStatus(route: Route, { attempt }: Pass): Promise<number | undefined> {
+async function plainStatus(route: Route, { attempt }: Run): Promise<number | undefined> {
   const reply = route.proxy
     ? undefined
     : await askAnonymously({ ...route, tls: undefined }, '/', attempt.briefly());
   return reply && 'status' in reply ? reply.status : undefined;
 }
 
-async function stalled(cause: Fault<'tls-timeout'>, route: TlsRoute, pass: Pass): Promise<Fault> {
+async function stalled(cause: Fault<'tls-timeout'>, route: TlsRoute, pass: Run): Promise<Fault> {
   const [cured, status] = await Promise.all([
     ifCuredBy(
       { smallHello: true },
@@ -64,7 +64,7 @@ async function stalled(cause: Fault<'tls-timeout'>, route: TlsRoute, pass: Pass)
       ]);
 }
 
-async function cut(cause: Fault<'tls-reset'>, route: TlsRoute, pass: Pass): Promise<Fault> {
+async function cut(cause: Fault<'tls-reset'>, route: TlsRoute, pass: Run): Promise<Fault> {
   const { name } = route.tls;
   const sni = isIp(name) ? 'kubernetes.default.svc' : '';
   const [sent, other] = isIp(name)

@@ -4,7 +4,7 @@ import { Session } from '../../kube/api/session.ts';
 import { Attempt } from '../../kube/net/attempt.ts';
 import { printable } from '../../lib/printable.ts';
 import { MINUTE, monotonicMs, span, timestamp } from '../../lib/time.ts';
-import type { Pass, Result } from '../check.ts';
+import type { Result, Run } from '../check.ts';
 import { podFacts } from '../facts.ts';
 import type { Logger } from '../log.ts';
 import { replyFault } from '../replies.ts';
@@ -34,7 +34,7 @@ export class PodEvents {
     this.#log = log;
   }
 
-  async consider(result: Result, pass: Pass): Promise<void> {
+  async consider(result: Result, pass: Run): Promise<void> {
     const code = result.cause?.code;
     if (code && (this.#outage?.code !== code || this.#outage.endedAt)) {
       this.#outage = { code, since: this.#outage?.since ?? Date.now(), announced: false };
@@ -68,7 +68,7 @@ export class PodEvents {
     return true;
   }
 
-  async #post({ seen }: Result, { settings }: Pass, event: object, at: number): Promise<void> {
+  async #post({ seen }: Result, { settings }: Run, event: object, at: number): Promise<void> {
     const claims = seen.credentials?.token?.claims;
     const { namespace, pod } = podFacts(seen, settings.mount);
     if (!seen.connection || !namespace || !pod) {

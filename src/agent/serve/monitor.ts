@@ -4,15 +4,15 @@ import { monotonicMs, SECOND } from '../../lib/time.ts';
 import { tokenChange } from '../credentials/signing.ts';
 import { podFacts } from '../facts.ts';
 import { type Logger, logChanges } from '../log.ts';
-import { NO_HISTORY, newPass, remember, reportOf, runPass } from '../run.ts';
-import type { PassSettings } from '../settings.ts';
+import { NO_HISTORY, newRun, remember, reportOf, runOnce } from '../run.ts';
+import type { RunSettings } from '../settings.ts';
 import type { PodEvents } from './events.ts';
 import { Metrics } from './metrics.ts';
-import { logPass, NO_OUTAGES } from './outages.ts';
+import { NO_OUTAGES, recordRun } from './outages.ts';
 import { Schedule } from './schedule.ts';
 
 export interface MonitorSettings {
-  pass: PassSettings;
+  pass: RunSettings;
   intervalMs: number;
   failureThreshold: number;
   failOpen: boolean;
@@ -90,8 +90,8 @@ export class Monitor {
 
   async #runOnce(watched: boolean): Promise<Report> {
     this.#startedAt = monotonicMs();
-    const pass = { ...newPass(this.#settings.pass, this.#history), watched };
-    const result = await runPass(pass);
+    const pass = { ...newRun(this.#settings.pass, this.#history), watched };
+    const result = await runOnce(pass);
     const { pause } = pass.attempt;
     if (pause) this.#quietUntil = pause.at + pause.delayMs;
     await this.#settings.events?.consider(result, pass);
@@ -99,7 +99,7 @@ export class Monitor {
     const report = reportOf(result, pass.settings);
     const change = tokenChange(this.#history.lastGood?.seen.credentials, result.seen.credentials);
     this.#history = remember(this.#history, result);
-    this.#outages = logPass(this.#outages, report, change?.variant);
+    this.#outages = recordRun(this.#outages, report, change?.variant);
     this.metrics.observe(result.seen);
     this.metrics.record(report, report.cause !== null && report.cause.code !== this.#latest?.cause?.code);
     logChanges(this.#log, this.#latest, report);

@@ -12,7 +12,7 @@ export const NO_OUTAGES: OutageLog = { outages: [], outagesDropped: 0 };
  * The log after one more pass. Only a newer outage pushes one out: good passes are not stored.
  * `tokenChange` explains a rejected token's outage, where only the token that ended it has shown why.
  */
-export function logPass(log: OutageLog, { cause, checkedAt }: Report, tokenChange?: string): OutageLog {
+export function recordRun(log: OutageLog, { cause, checkedAt }: Report, tokenChange?: string): OutageLog {
   const last = log.outages.at(-1);
   const open = last?.end === null ? last : undefined;
   const outages = open ? log.outages.slice(0, -1) : [...log.outages];

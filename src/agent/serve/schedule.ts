@@ -2,7 +2,7 @@ import { SECOND } from '../../lib/time.ts';
 
 const FIRST_RETRY_MS = SECOND;
 
-export interface PassResult {
+export interface RunResult {
   ok: boolean;
   retryAfterMs?: number;
 }
@@ -22,7 +22,7 @@ export class Schedule {
     this.#random = random;
   }
 
-  next({ ok, retryAfterMs }: PassResult): number {
+  next({ ok, retryAfterMs }: RunResult): number {
     const delayMs = this.#delay(ok);
     const waitMs = retryAfterMs ?? 0;
     if (waitMs <= delayMs) return delayMs;

@@ -4,24 +4,24 @@ import { type Api, resourcesSchema } from '../../kube/api/discovery.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
 import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
+import { distinct, type ResourceAttributes } from '../permissions/requirement.ts';
 import { replyFault } from '../replies.ts';
-import { distinct, type Need } from '../rights/requirement.ts';
 
-export type ResourceNeed = Exclude<Need, { path: string }>;
+export type ResourcePermission = Exclude<ResourceAttributes, { path: string }>;
 
 /** One right, and where on the server it can be tried. */
 export interface Trial {
-  need: ResourceNeed;
+  need: ResourcePermission;
   apiVersion: string;
   kind: string;
   /** Where to make up an object: in the right's namespace, or in our own if it holds in all. Absent at cluster scope. */
   namespace: string | undefined;
   /** The rights to update or patch objects of the same resource. */
-  changes: ResourceNeed[];
+  changes: ResourcePermission[];
 }
 
 export interface Planned {
-  need: Need;
+  need: ResourceAttributes;
   trial?: Trial;
   /** Why there is no trial. */
   reason?: string;
@@ -58,12 +58,12 @@ function rootOf(apiVersion: string): string {
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${encodeURI(apiVersion)}`;
 }
 
-export function isLease(need: Need): boolean {
+export function isLease(need: ResourceAttributes): boolean {
   return 'resource' in need && need.resource === 'leases';
 }
 
 /** Why a right is never tried, whatever the server. */
-export function whyNever(need: Need): string | undefined {
+export function whyNever(need: ResourceAttributes): string | undefined {
   if (
     'path' in need ||
     ![...READS, ...WRITES].includes(need.verb) ||
@@ -79,7 +79,11 @@ export function whyNever(need: Need): string | undefined {
 }
 
 /** Finds where each right can be tried, leases first, or why it cannot. */
-export async function planTrials(api: Api, needs: Need[], ownNamespace: string): Promise<Planned[]> {
+export async function planTrials(
+  api: Api,
+  needs: ResourceAttributes[],
+  ownNamespace: string,
+): Promise<Planned[]> {
   const replies = new Map<string, Probed<Reply>>();
   const read = async (path: string): Promise<Probed<Reply>> => {
     const reply = replies.get(path) ?? (await api.get(path, { limit: 2 << 20 }));
@@ -98,8 +102,8 @@ export async function planTrials(api: Api, needs: Need[], ownNamespace: string):
 }
 
 async function locate(
-  need: ResourceNeed,
-  all: Need[],
+  need: ResourcePermission,
+  all: ResourceAttributes[],
   ownNamespace: string,
   read: (path: string) => Promise<Probed<Reply>>,
 ): Promise<Planned> {

@@ -3,7 +3,7 @@ import type { Session } from '../../kube/api/session.ts';
 import { SLOW_MS } from '../../kube/net/http.ts';
 import { monotonicMs, SECOND, span } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
-import { describeRights } from '../rights/grant.ts';
+import { describePermissions } from '../permissions/grant.ts';
 import { isLease, type Planned } from './plan.ts';
 import { tryOut } from './send.ts';
 import type { Tried } from './verdict.ts';
@@ -60,13 +60,13 @@ export function describeRound(entries: Entry[]): string[] {
     .sort((a, b) => Number(a.tookMs === undefined) - Number(b.tookMs === undefined));
   return [...new Set(told.map(heading))].map((title) => {
     const needs = told.filter((entry) => heading(entry) === title).map(({ need }) => need);
-    return `${title}: ${listed(describeRights(needs), 4)}`;
+    return `${title}: ${listed(describePermissions(needs), 4)}`;
   });
 }
 
 export function slowWarning(entries: Entry[]): Fault | undefined {
   const evidence = entries.flatMap(({ need, tookMs = 0 }) =>
-    tookMs > SLOW_MS ? `To ${describeRights([need])} took ${span(tookMs)}.` : [],
+    tookMs > SLOW_MS ? `To ${describePermissions([need])} took ${span(tookMs)}.` : [],
   );
   return evidence.length > 0 ? fault('apiserver-slow', evidence) : undefined;
 }

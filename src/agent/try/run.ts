@@ -1,12 +1,12 @@
 import { type Fault, isFault, withEvidence } from '../../diagnosis/fault.ts';
 import { SECOND } from '../../lib/time.ts';
-import type { Answer, Pass, With } from '../check.ts';
+import type { Answer, Run, With } from '../check.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { subjectOf } from '../facts.ts';
-import { listRules } from '../rights/listed.ts';
-import { describeNeed, type Need } from '../rights/requirement.ts';
-import { denial } from '../rights/review.ts';
-import { chooseNeeds } from './choose.ts';
+import { listRules } from '../permissions/listed.ts';
+import { describePermission, type ResourceAttributes } from '../permissions/requirement.ts';
+import { denial } from '../permissions/review.ts';
+import { choosePermissions } from './choose.ts';
 import { holdConnection } from './hold.ts';
 import { planTrials } from './plan.ts';
 import { describeRound, dueEntries, type Entry, runRound, slowWarning } from './round.ts';
@@ -32,12 +32,12 @@ export interface Tries {
 }
 
 /** Sends the workload's kinds of request. A failure is the cause only of a required right, and never where it may be our sample's alone. */
-export async function tryRequests(seen: Given, pass: Pass, last?: Tries): Promise<Answer<never, Tries>> {
+export async function tryRequests(seen: Given, pass: Run, last?: Tries): Promise<Answer<never, Tries>> {
   const { settings, attempt, history, watched } = pass;
   const planning = seen.session.within(attempt.extended(settings.stepMs, PLANNING_STEPS * settings.stepMs));
   const plan = await currentPlan({ ...seen, session: planning }, pass, last);
   // A gate does not wait long for what could only be a warning.
-  const limitMs = Math.max(settings.role === 'gate' && !seen.rights ? 0 : REQUEST_LIMIT_MS, settings.stepMs);
+  const limitMs = Math.max(settings.role === 'init' && !seen.rights ? 0 : REQUEST_LIMIT_MS, settings.stepMs);
   const session = planning.within(attempt.extended(limitMs, 2 * limitMs));
   const due =
     settings.role === 'sidecar' && !watched ? dueEntries(plan.entries, history.passes) : plan.entries;
@@ -69,7 +69,7 @@ export async function tryRequests(seen: Given, pass: Pass, last?: Tries): Promis
 }
 
 /** An operator often serves its own webhook, which would never come up if we held its pod. Only the names show that. */
-function excusingOwn(found: Fault, seen: Given, { settings }: Pass): Fault {
+function excusingOwn(found: Fault, seen: Given, { settings }: Run): Fault {
   const { namespace, account } = serviceAccountOf(seen.identity?.username) ?? {};
   const { service, serviceNamespace } = found.facts ?? {};
   const isAlike =
@@ -78,18 +78,18 @@ function excusingOwn(found: Fault, seen: Given, { settings }: Pass): Fault {
   return isAlike && settings.role !== 'once' ? withEvidence({ ...found, basis: 'sample' }, [doubt]) : found;
 }
 
-async function currentPlan(seen: Given, { settings, history }: Pass, last?: Tries): Promise<Tries> {
+async function currentPlan(seen: Given, { settings, history }: Run, last?: Tries): Promise<Tries> {
   const needs = seen.rights?.needs ?? (await grantedNeeds(seen, settings.mount));
   const key = needs
-    .map((need) => describeNeed(need))
+    .map((need) => describePermission(need))
     .sort()
     .join();
   const unplanned = last?.entries.some(({ trial, fault }) => fault && !trial);
   if (last?.key === key && !unplanned && history.passes - last.pass < PASSES_PER_PLAN) return last;
   const planned = await planTrials(seen.session, needs, subjectOf(seen, settings.mount).namespace);
-  const known = new Map(last?.entries.map((entry) => [describeNeed(entry.need), entry]));
+  const known = new Map(last?.entries.map((entry) => [describePermission(entry.need), entry]));
   const entries = planned.map((entry): Entry => {
-    const before = known.get(describeNeed(entry.need));
+    const before = known.get(describePermission(entry.need));
     return entry.trial && before?.trial ? { ...before, ...entry } : entry;
   });
   return { key, pass: history.passes, entries };
@@ -98,7 +98,7 @@ async function currentPlan(seen: Given, { settings, history }: Pass, last?: Trie
 /** Holds a watch that is required, or else one that the account is granted. */
 export async function holdQuiet(
   seen: With<'session' | 'connection'>,
-  { settings, attempt }: Pass,
+  { settings, attempt }: Run,
 ): Promise<Answer> {
   const { holdMs = 0, stepMs, mount } = settings;
   const session = seen.session.within(attempt.extended(stepMs, PLANNING_STEPS * stepMs));
@@ -113,10 +113,10 @@ export async function holdQuiet(
   );
 }
 
-async function grantedNeeds(seen: Given, mount: string, verbs?: string[]): Promise<Need[]> {
+async function grantedNeeds(seen: Given, mount: string, verbs?: string[]): Promise<ResourceAttributes[]> {
   const { namespace } = subjectOf(seen, mount);
   const known = seen.held?.listings[namespace];
   const listing = known ?? (seen.identity?.unreviewed ? undefined : await listRules(seen.session, namespace));
   // Where a dead webhook hides the rules, the usual rights are guessed at. Those that we lack are passed over.
-  return chooseNeeds(listing && !isFault(listing) ? listing.rules : [EVERYTHING], namespace, verbs);
+  return choosePermissions(listing && !isFault(listing) ? listing.rules : [EVERYTHING], namespace, verbs);
 }

@@ -3,8 +3,8 @@ import { type Fault, fault } from '../../diagnosis/fault.ts';
 import { describeTrace, statusMessage } from '../../kube/api/reply.ts';
 import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
+import { describePermission } from '../permissions/requirement.ts';
 import { replyFault } from '../replies.ts';
-import { describeNeed } from '../rights/requirement.ts';
 import { type Trial, WRITES } from './plan.ts';
 
 /** What came of trying one right. */
@@ -50,7 +50,7 @@ interface Asked {
 /** Only a reply that the workload's own request would get too is a failure. */
 export function judge(reply: Probed<Reply>, trial: Trial, { fine, foreign }: Asked = {}): Tried {
   const { need, namespace } = trial;
-  const failure = (): Tried => ({ fault: replyFault(reply, describeNeed(need)) });
+  const failure = (): Tried => ({ fault: replyFault(reply, describePermission(need)) });
   if ('error' in reply)
     return reply.error.code === 'TOO_LARGE' ? { reason: 'its reply is too large' } : failure();
   const { status, tookMs } = reply;
@@ -79,9 +79,9 @@ export function judge(reply: Probed<Reply>, trial: Trial, { fine, foreign }: Ask
   if ((quota || unusable) && !need.namespace)
     return { reason: `${namespace} takes no more, but the workload may use any namespace` };
   if (quota)
-    return { fault: { ...replyFault(reply, describeNeed(need)), facts: { name: quota, namespace } } };
+    return { fault: { ...replyFault(reply, describePermission(need)), facts: { name: quota, namespace } } };
   if (unusable) {
-    const evidence = [`${describeNeed(need)}: ${message}`, describeTrace(reply)];
+    const evidence = [`${describePermission(need)}: ${message}`, describeTrace(reply)];
     return { fault: fault('namespace-unusable', evidence, { facts: { name: namespace } }) };
   }
   if (status === 403 && message.includes(`cannot ${need.verb} resource`))

@@ -1,13 +1,20 @@
+import { bindings } from './bindings.ts';
 import type { Cause } from './cause.ts';
 import { client } from './client.ts';
+import { clientWarnings } from './client-warnings.ts';
+import { controlPlane } from './control-plane.ts';
 import { environment } from './environment.ts';
 import { files } from './files.ts';
 import { identity } from './identity.ts';
 import { network } from './network.ts';
 import { outside } from './outside.ts';
+import { permissions, permissionWarnings } from './permissions.ts';
 import { reply } from './reply.ts';
+import { serverWarnings } from './server-warnings.ts';
+import { settingsWarnings } from './settings.ts';
 import { tls } from './tls.ts';
-import { warnings } from './warnings.ts';
+
+const warnings = { ...clientWarnings, ...serverWarnings, ...permissionWarnings, ...settingsWarnings };
 
 /** The causes by subject, in the order of the checks. */
 export const SECTIONS = {
@@ -17,8 +24,10 @@ export const SECTIONS = {
   Network: network,
   TLS: tls,
   Reply: reply,
-  'Identity and rights': identity,
-  'From outside': outside,
+  Authentication: identity,
+  Permissions: { ...permissions, ...bindings },
+  'Pods and nodes': outside,
+  'Control plane': controlPlane,
   Warnings: warnings,
 };
 
@@ -30,7 +39,10 @@ const entries = {
   ...tls,
   ...reply,
   ...identity,
+  ...permissions,
+  ...bindings,
   ...outside,
+  ...controlPlane,
   ...warnings,
 };
 

@@ -1,4 +1,4 @@
-import { type FixStep, type Snippet, snippet } from '../fix.ts';
+import { command, type FixStep, type Snippet } from '../fix.ts';
 
 /** The words that stand for a fact where it is unknown, and in the docs. */
 export const PLACEHOLDERS = {
@@ -22,7 +22,7 @@ export const PLACEHOLDERS = {
   library: 'LIBRARY',
 };
 
-/** Values for a fix's text. Each arrives quoted for a shell. */
+/** Values for a fix's text. `command` quotes those that go into a command. */
 export type Facts = Record<keyof typeof PLACEHOLDERS, string>;
 
 export interface Advice {
@@ -50,18 +50,17 @@ export interface Cause extends Advice {
 }
 
 export type Causes = Record<string, Cause>;
+export type Warnings = Record<string, Cause & Required<Pick<Cause, 'harm'>>>;
 
 /** A sentence and the command that looks at the pod from outside, unless that has been done. */
 export function inspectPod(why: string, { pod, namespace }: Facts, inspected?: boolean): FixStep[] {
-  return inspected ? [] : [why, snippet(`kubereach inspect pod/${pod} -n ${namespace}`)];
+  return inspected ? [] : [why, command`kubereach inspect pod/${pod} -n ${namespace}`];
 }
 
 export function recreatePod({ pod, namespace }: Facts): Snippet {
-  return snippet(`kubectl delete pod ${pod} -n ${namespace}`);
+  return command`kubectl delete pod ${pod} -n ${namespace}`;
 }
 
 export function debugCommand({ pod, namespace, container }: Facts): Snippet {
-  return snippet(
-    `kubectl debug ${pod} -n ${namespace} -i --target ${container} --image IMAGE --profile restricted -- kubereach check --process 1 --client kubectl`,
-  );
+  return command`kubectl debug ${pod} -n ${namespace} -i --target ${container} --image IMAGE --profile restricted -- kubereach check --process 1 --client kubectl`;
 }

@@ -1,4 +1,4 @@
-import { type FixStep, snippet } from '../fix.ts';
+import { command, type FixStep, snippet } from '../fix.ts';
 import type { Advice, Causes, Facts } from './cause.ts';
 import { AUTOMOUNT_FIX, files } from './files.ts';
 
@@ -103,7 +103,7 @@ export const client = {
         summary: 'The kubeconfig lacks an entry that the client is told to use.',
         fix: () => [
           'Choose an entry that exists, or add the missing one. To list them:',
-          snippet('kubectl config get-contexts'),
+          command`kubectl config get-contexts`,
         ],
       },
       'mixed-credentials': {
@@ -114,7 +114,7 @@ export const client = {
         summary: "A kubeconfig's -data field is not in base64.",
         fix: () => [
           'Encode the PEM once, on one line, or name a file with the same key without -data:',
-          snippet('base64 -w0 ca.crt'),
+          command`base64 -w0 ca.crt`,
         ],
       },
       'plain-http': {
@@ -163,7 +163,7 @@ export const client = {
           "The Terraform provider's settings are probably unknown until apply, so it runs without them.",
         fix: () => [
           "See whether the provider's host, token or kubeconfig comes from a resource that this plan creates or replaces, or from a data source that depends on one. If so, apply that first, and in the long run keep the cluster in a state of its own:",
-          snippet('terraform apply -target=CLUSTER_RESOURCE'),
+          command`terraform apply -target=CLUSTER_RESOURCE`,
           'If not, set config_path to a file that exists before Terraform starts. The provider ignores KUBECONFIG.',
         ],
       },

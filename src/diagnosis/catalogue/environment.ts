@@ -1,4 +1,4 @@
-import { snippet } from '../fix.ts';
+import { command } from '../fix.ts';
 import { type Causes, debugCommand, inspectPod } from './cause.ts';
 
 export const environment = {
@@ -27,7 +27,7 @@ export const environment = {
         summary: 'This is not a Kubernetes pod: it has no service variables and no service account token.',
         fix: (facts, inspected) => [
           'On a laptop or in CI, check your kubeconfig instead:',
-          snippet('kubereach check --client kubectl'),
+          command`kubereach check --client kubectl`,
           ...inspectPod('To look at a pod from here:', facts, inspected),
         ],
       },
@@ -41,14 +41,14 @@ export const environment = {
     liesIn: 'workload',
     fix: ({ variable, value }) => [
       `Remove ${variable} from the container's env, so that the kubelet sets it, or correct it:`,
-      snippet(`${variable}=${value}`),
+      command`${variable}=${value}`,
     ],
     variants: {
       'service-link': {
         summary: 'A Service named kubernetes-service has overwritten KUBERNETES_SERVICE_PORT.',
         fix: ({ namespace }) => [
           'Set enableServiceLinks: false on the pod, or rename that Service:',
-          snippet(`kubectl get service kubernetes-service -n ${namespace}`),
+          command`kubectl get service kubernetes-service -n ${namespace}`,
         ],
       },
     },
@@ -78,14 +78,14 @@ export const environment = {
     liesIn: 'workload',
     fix: ({ uid, gid }) => [
       `Run kubereach with the workload's ids (runAsUser: ${uid}, runAsGroup: ${gid}) and at least its capabilities. For kubectl debug, add --custom ids.json after:`,
-      snippet(`echo '{"securityContext":{"runAsUser":${uid},"runAsGroup":${gid}}}' > ids.json`),
+      command`echo ${`{"securityContext":{"runAsUser":${uid},"runAsGroup":${gid}}}`} > ids.json`,
     ],
     variants: {
       overwritten: {
         summary: 'The workload has overwritten its own environment, so nothing was checked.',
         fix: ({ pod, namespace, container }) => [
           'Name another process of that container, such as its parent. If there is none, start one, and use --process sleep:',
-          snippet(`kubectl exec ${pod} -n ${namespace} -c ${container} -- sleep 300 &`),
+          command`kubectl exec ${pod} -n ${namespace} -c ${container} -- sleep 300 &`,
         ],
       },
     },

@@ -1,11 +1,11 @@
-import { type Snippet, snippet } from '../fix.ts';
+import { command, type Snippet, snippet } from '../fix.ts';
 import { type Causes, type Facts, inspectPod } from './cause.ts';
 
 export const AUTOMOUNT_FIX =
   'Set automountServiceAccountToken: true on the pod (it overrides the ServiceAccount), and recreate it.';
 
 const mountedCa = ({ namespace }: Facts): Snippet =>
-  snippet(`kubectl get configmap kube-root-ca.crt -n ${namespace} -o jsonpath='{.data.ca\\.crt}'`);
+  command`kubectl get configmap kube-root-ca.crt -n ${namespace} -o jsonpath='{.data.ca\\.crt}'`;
 
 export const files = {
   'token-not-mounted': {
@@ -28,9 +28,7 @@ export const files = {
         fix: ({ account, namespace }) => [
           AUTOMOUNT_FIX,
           'Or turn it on for every new pod of the account, here and in whatever creates the account:',
-          snippet(
-            `kubectl patch serviceaccount ${account} -n ${namespace} -p '{"automountServiceAccountToken":true}'`,
-          ),
+          command`kubectl patch serviceaccount ${account} -n ${namespace} -p '{"automountServiceAccountToken":true}'`,
         ],
       },
       'created-without': {

@@ -1,4 +1,4 @@
-import { snippet } from '../fix.ts';
+import { command } from '../fix.ts';
 import { type Advice, type Causes, inspectPod, recreatePod } from './cause.ts';
 import { LIST_APISERVERS } from './network.ts';
 import { SYNC_CLOCK } from './tls.ts';
@@ -38,7 +38,7 @@ export const identity = {
     liesIn: 'workload',
     fix: ({ account, namespace }) => [
       'Use the projected token that Kubernetes mounts, or store a new one exactly as this prints it:',
-      snippet(`kubectl create token ${account} -n ${namespace}`),
+      command`kubectl create token ${account} -n ${namespace}`,
     ],
     variants: {
       base64: {
@@ -100,7 +100,7 @@ export const identity = {
         summary: 'The ServiceAccount was deleted or recreated, which voids the tokens issued before.',
         fix: (facts) => [
           'Make sure that the account exists, then recreate the pod:',
-          snippet(`kubectl get serviceaccount ${facts.account} -n ${facts.namespace}`),
+          command`kubectl get serviceaccount ${facts.account} -n ${facts.namespace}`,
           recreatePod(facts),
         ],
       },
@@ -136,53 +136,6 @@ export const identity = {
     fix: (facts) => [
       'Upgrade the client library, or make the workload read the token file again at least once a minute. Until then, a restart helps for a while:',
       recreatePod(facts),
-    ],
-  },
-  'permission-denied': {
-    summary: 'The workload lacks rights that it requires.',
-    about:
-      'The pod runs as the default account, a binding is in another namespace or names a Role that does not exist, or the Role lacks the verb. `kubereach check --require "VERB RESOURCE"` prints the smallest Role and binding that cure it.',
-    retryable: true,
-    needsChange: true,
-    liesIn: 'workload',
-    fix: () => ['Grant exactly what is missing, with a Role and a binding.'],
-    variants: {
-      'by-authorizer': {
-        summary:
-          'An authorizer that runs before RBAC refuses what the workload requires, so no Role can cure it.',
-        fix: () => [
-          "Read the authorizer's reason above. Managed platforms such as GKE Autopilot close some namespaces and resources to every workload: use others, or ask whoever runs the cluster for an exception.",
-        ],
-      },
-      escalation: {
-        summary: 'The workload tries to grant rights that it does not hold itself.',
-        fix: () => [
-          'Kubernetes lets an account create or bind a role only if it holds every right in that role. Grant the account the rights that the error lists, or take them out of the role that it creates.',
-        ],
-      },
-      finalizers: {
-        summary: "The workload sets blockOwnerDeletion, which needs update on the owner's finalizers.",
-        fix: () => [
-          "Grant update on OWNERS/finalizers, where OWNERS is the resource that the new object's ownerReferences name, such as deployments. Or leave blockOwnerDeletion unset.",
-        ],
-      },
-      'default-account': {
-        summary: 'The pod runs as the default account, which lacks rights that the workload requires.',
-        fix: ({ namespace }) => [
-          `If the workload has an account of its own, set serviceAccountName on the pod. Otherwise this grants exactly what is missing, to every pod in ${namespace} that runs as default.`,
-        ],
-      },
-    },
-  },
-  'resource-unknown': {
-    summary: 'A required resource does not exist on this server.',
-    about:
-      'The name is misspelt, its API version has been removed, or its CustomResourceDefinition is not installed yet.',
-    retryable: true,
-    liesIn: 'workload',
-    fix: () => [
-      'Look for it in this list. If it is there under another version, upgrade the program to a release that uses that one. If not, install its definition or correct the name:',
-      snippet('kubectl api-resources'),
     ],
   },
 } satisfies Causes;

@@ -1,53 +1,13 @@
-import { type FixStep, type Snippet, snippet } from '../fix.ts';
+import { command, type Snippet } from '../fix.ts';
+import { AROUND_THE_POD, checkNode } from './around-the-pod.ts';
 import { type Advice, type Causes, type Facts, inspectPod } from './cause.ts';
 
-export const LIST_APISERVERS = snippet('kubectl get endpointslice kubernetes -n default');
+export const LIST_APISERVERS = command`kubectl get endpointslice kubernetes -n default`;
 
-const INSPECT_STATIC_POD = snippet(
-  'kubereach inspect -f /etc/kubernetes/manifests/kube-apiserver.yaml --host-root /',
-);
+const INSPECT_STATIC_POD = command`kubereach inspect -f /etc/kubernetes/manifests/kube-apiserver.yaml --host-root /`;
 
 const serviceProxy = ({ node }: Pick<Facts, 'node'>): Snippet =>
-  snippet(`kubectl get pods -n kube-system -o wide --field-selector spec.nodeName=${node}`);
-
-/** What is left once the apiserver has answered us, and neither the Service nor a policy is to blame. */
-const checkNode = ({ node }: Facts): FixStep[] => [
-  `On ${node}, look for a firewall rule that drops or rejects pods' traffic, and check that forwarding is on and that the Service's rules are there:`,
-  snippet(
-    "sysctl net.ipv4.ip_forward; { nft list ruleset; iptables-save; } | grep -iE 'drop|reject|default/kubernetes'",
-  ),
-  "Then check any firewall or security group between that node and the apiserver's own address.",
-];
-
-/** What inspect concludes from the objects around a pod whose connections do not get through. */
-const AROUND_THE_POD = {
-  'mesh-proxy': {
-    summary: "The pod's own mesh proxy takes its connections, and was not ready for them.",
-    fix: ({ pod, namespace, name }) => [
-      "Have the proxy start first. Make it a native sidecar, or annotate the pod with proxy.istio.io/config: '{holdApplicationUntilProxyStarts: true}' or config.linkerd.io/proxy-await: enabled. If the proxy itself does not come up, its log says why:",
-      snippet(`kubectl logs ${pod} -n ${namespace} -c ${name} --tail 50`),
-    ],
-  },
-  'pod-range': {
-    summary: "The pods' address range covers the apiserver's own address, which is then taken for a pod's.",
-    fix: () => [
-      "Unless the apiserver runs in a pod on purpose, move the pods to a range that no host uses, in the cluster's podSubnet and in the network plugin's pool. Then recreate them.",
-    ],
-  },
-  'node-network': {
-    summary:
-      "kube-proxy or the network plugin is down on this pod's node, so the Service's address leads nowhere.",
-    fix: ({ pod, namespace, container }) => [
-      'Repair that component. If it is a network plugin that waits for this very workload, give the workload hostNetwork: true. Its log says why it fails:',
-      snippet(`kubectl logs ${pod} -n ${namespace} -c ${container} --tail 50`),
-    ],
-  },
-  'node-firewall': {
-    summary:
-      "Connections from this pod's node do not get through, and no component is seen to be down: suspect the node's firewall or forwarding.",
-    fix: checkNode,
-  },
-} satisfies Record<string, Advice>;
+  command`kubectl get pods -n kube-system -o wide --field-selector spec.nodeName=${node}`;
 
 /** What a sidecar concludes from probing each apiserver by its own address. */
 export const BY_APISERVER = {
@@ -79,14 +39,14 @@ export const network = {
         summary: 'The nameserver answers, but with an error of its own.',
         fix: () => [
           "Read the cluster DNS's log. It usually cannot reach the apiserver or its upstream:",
-          snippet('kubectl logs -n kube-system -l k8s-app=kube-dns'),
+          command`kubectl logs -n kube-system -l k8s-app=kube-dns`,
         ],
       },
       'no-answer': {
         summary: "The nameserver gives no answer for the apiserver's name.",
         fix: () => [
           'Allow egress to the cluster DNS on port 53, UDP and TCP, and check that it runs:',
-          snippet('kubectl get pods -n kube-system -l k8s-app=kube-dns'),
+          command`kubectl get pods -n kube-system -l k8s-app=kube-dns`,
         ],
       },
     },
@@ -99,14 +59,14 @@ export const network = {
     liesIn: 'workload',
     fix: ({ host, variable, value }) => [
       `Add ${host} to ${variable} in the container's env:`,
-      snippet(`${variable}=${value}`),
+      command`${variable}=${value}`,
     ],
     variants: {
       declared: {
         summary: "The container's proxy variables would send its requests for the apiserver to the proxy.",
         fix: ({ variable, value }) => [
           "Unless the proxy is meant to carry them, set this in the container's env:",
-          snippet(`${variable}=${value}`),
+          command`${variable}=${value}`,
         ],
       },
       configured: {
@@ -216,7 +176,7 @@ export const network = {
     liesIn: 'path',
     confirm: () => [
       'Lost packets give the same error. In the pod, this holds a quiet watch open to tell them apart:',
-      snippet('kubereach check --hold 5m'),
+      command`kubereach check --hold 5m`,
     ],
     fix: () => [
       'Raise the idle timeout of the load balancer or NAT before the apiserver. In the client, turn on TCP keep-alive and give watches a timeoutSeconds below that timeout.',

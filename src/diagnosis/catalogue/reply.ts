@@ -1,22 +1,24 @@
-import { type Snippet, snippet } from '../fix.ts';
+import { command, type Snippet } from '../fix.ts';
 import type { Advice, Causes, Facts } from './cause.ts';
 import { LIST_APISERVERS } from './network.ts';
 
-const READYZ = snippet("kubectl get --raw '/readyz?verbose'");
+const READYZ = command`kubectl get --raw '/readyz?verbose'`;
 
 /** The columns that say where a webhook is called. */
 const callee = (webhook: string): string =>
   `NAMESPACE:${webhook}.clientConfig.service.namespace,SERVICE:${webhook}.clientConfig.service.name,URL:${webhook}.clientConfig.url`;
 
-const LIST_WEBHOOKS = `kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o custom-columns='KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,${callee('.webhooks[*]')}'`;
+const WEBHOOK_COLUMNS = `KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,${callee('.webhooks[*]')}`;
+const CRD_COLUMNS = `NAME:.metadata.name,KIND:.spec.names.kind,${callee('.spec.conversion.webhook')}`;
 
-const findWebhook = ({ name }: Facts): Snippet =>
-  snippet(`${LIST_WEBHOOKS} | grep -F -e WEBHOOKS -e ${name}`);
+const LIST_WEBHOOKS = command`kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o custom-columns=${WEBHOOK_COLUMNS}`;
+
+const findWebhook = ({ name }: Facts): Snippet => command`${LIST_WEBHOOKS} | grep -F -e WEBHOOKS -e ${name}`;
 
 /** One of admission's refusers, and the command that shows its rules. */
-const refuser = (who: string, change: string, rules: (facts: Facts) => string): Advice => ({
+const refuser = (who: string, change: string, rules: (facts: Facts) => Snippet): Advice => ({
   summary: `${who} refuses the object, and no Role cures that.`,
-  fix: (facts) => [`${change} To see the rules:`, snippet(rules(facts))],
+  fix: (facts) => [`${change} To see the rules:`, rules(facts)],
 });
 
 export const reply = {
@@ -50,7 +52,7 @@ export const reply = {
     liesIn: 'path',
     fix: ({ host, port }) => [
       `Check what ${host} has on port ${port}, and compare it with the apiserver's address:`,
-      snippet('kubectl get service kubernetes -n default'),
+      command`kubectl get service kubernetes -n default`,
     ],
     variants: {
       path: {
@@ -70,11 +72,9 @@ export const reply = {
     harm: 'now',
     fix: ({ priorityLevel }) => [
       'Get the name of the priority level that is full:',
-      snippet(
-        `kubectl get prioritylevelconfigurations -o custom-columns=NAME:.metadata.name,UID:.metadata.uid | grep -F ${priorityLevel}`,
-      ),
+      command`kubectl get prioritylevelconfigurations -o custom-columns=NAME:.metadata.name,UID:.metadata.uid | grep -F ${priorityLevel}`,
       'Then slow its busiest client, raise its shares, or give this account a FlowSchema of its own. To see its load:',
-      snippet('kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels'),
+      command`kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels`,
     ],
   },
   'apiserver-error': {
@@ -94,7 +94,7 @@ export const reply = {
     liesIn: 'path',
     fix: ({ name }) => [
       'Nothing in the pod needs changing. A cluster administrator can get the reason:',
-      snippet(`kubectl get --raw /readyz/${name}`),
+      command`kubectl get --raw /readyz/${name}`,
     ],
   },
   'webhook-failed': {
@@ -107,9 +107,7 @@ export const reply = {
     harm: 'now',
     fix: (facts) => [
       'Repair what should answer the webhook. To see whether its Service has a ready pod:',
-      snippet(
-        `kubectl get endpointslices -n ${facts.serviceNamespace} -l kubernetes.io/service-name=${facts.service}`,
-      ),
+      command`kubectl get endpointslices -n ${facts.serviceNamespace} -l kubernetes.io/service-name=${facts.service}`,
       'If it is left over, delete the configuration that holds it. To find that:',
       findWebhook(facts),
     ],
@@ -126,17 +124,15 @@ export const reply = {
           'A create hangs. If reads work, a webhook probably holds it, as even one that fails open does.',
         fix: () => [
           'See whether a read answers at once. If so, repair the webhook that covers this kind, or lower its timeoutSeconds:',
-          snippet('kubectl get --raw /api --request-timeout 5s'),
-          snippet(LIST_WEBHOOKS),
+          command`kubectl get --raw /api --request-timeout 5s`,
+          LIST_WEBHOOKS,
         ],
       },
       conversion: {
         summary: "A custom resource's conversion webhook fails, so its objects cannot be read or written.",
         fix: ({ name }) => [
           'Repair what should answer the webhook. To find the definition, and its Service or URL:',
-          snippet(
-            `kubectl get crd -o custom-columns='NAME:.metadata.name,KIND:.spec.names.kind,${callee('.spec.conversion.webhook')}' | grep -Fw -e KIND -e ${name}`,
-          ),
+          command`kubectl get crd -o custom-columns=${CRD_COLUMNS} | grep -Fw -e KIND -e ${name}`,
         ],
       },
     },
@@ -150,7 +146,7 @@ export const reply = {
     harm: 'now',
     fix: ({ name, namespace }) => [
       'Delete objects that are no longer needed, or raise the quota:',
-      snippet(`kubectl describe resourcequota ${name} -n ${namespace}`),
+      command`kubectl describe resourcequota ${name} -n ${namespace}`,
     ],
   },
   'admission-refused': {
@@ -164,33 +160,29 @@ export const reply = {
       'limit-range': refuser(
         'A LimitRange',
         'Bring its requests and limits within the range.',
-        ({ namespace }) => `kubectl describe limitrange -n ${namespace}`,
+        ({ namespace }) => command`kubectl describe limitrange -n ${namespace}`,
       ),
       quota: refuser(
         'A ResourceQuota',
         'Give every container the requests and limits that the quota counts.',
-        ({ name, namespace }) => `kubectl describe resourcequota ${name} -n ${namespace}`,
+        ({ name, namespace }) => command`kubectl describe resourcequota ${name} -n ${namespace}`,
       ),
       'pod-security': refuser(
         'Pod Security',
         "Set the pod's securityContext as the error lists.",
-        ({ namespace }) => `kubectl get namespace ${namespace} --show-labels`,
+        ({ namespace }) => command`kubectl get namespace ${namespace} --show-labels`,
       ),
       openshift: refuser(
         "OpenShift's security context constraint",
         'Remove the fixed user, group or privilege that the error lists.',
-        () => 'kubectl get securitycontextconstraints',
+        () => command`kubectl get securitycontextconstraints`,
       ),
       policy: refuser(
         'An admission policy',
         'Change the object as its message says.',
-        ({ name }) => `kubectl get validatingadmissionpolicy ${name} -o yaml`,
+        ({ name }) => command`kubectl get validatingadmissionpolicy ${name} -o yaml`,
       ),
-      webhook: refuser(
-        'An admission webhook',
-        'Change the object as its message says.',
-        (facts) => findWebhook(facts).text,
-      ),
+      webhook: refuser('An admission webhook', 'Change the object as its message says.', findWebhook),
     },
   },
   'namespace-unusable': {
@@ -201,7 +193,7 @@ export const reply = {
     liesIn: 'workload',
     fix: ({ name }) => [
       "Correct the namespace in the workload's settings, or create it once any deletion has finished:",
-      snippet(`kubectl create namespace ${name}`),
+      command`kubectl create namespace ${name}`,
     ],
   },
   'storage-full': {
@@ -212,11 +204,11 @@ export const reply = {
     liesIn: 'path',
     confirm: () => [
       "A cluster administrator can confirm it with etcd's client certificates. A full etcd has the alarm NOSPACE:",
-      snippet('etcdctl alarm list'),
+      command`etcdctl alarm list`,
     ],
     fix: () => [
       "Nothing in the pod needs changing. A cluster administrator must delete what fills etcd or raise its --quota-backend-bytes, compact it, and then run this with etcd's client certificates:",
-      snippet('etcdctl defrag --cluster && etcdctl alarm disarm'),
+      command`etcdctl defrag --cluster && etcdctl alarm disarm`,
     ],
   },
 } satisfies Causes;

@@ -1,4 +1,4 @@
-import { type FixStep, snippet } from '../fix.ts';
+import { command, type FixStep, snippet } from '../fix.ts';
 import { type Advice, type Causes, type Facts, recreatePod } from './cause.ts';
 import { BY_APISERVER, LIST_APISERVERS, network } from './network.ts';
 
@@ -21,21 +21,19 @@ const intermittent: Advice = {
   summary: 'Some handshakes fail and others complete, whatever they hold.',
   fix: () => [
     'Look for one dead apiserver behind the Service or its load balancer, and for a full connection table on the way. To see how often it fails, and the apiservers:',
-    snippet('kubereach check --samples 20'),
+    command`kubereach check --samples 20`,
     LIST_APISERVERS,
   ],
 };
 
 const showCertificate = ({ host, port }: Facts): FixStep[] => [
   'Change nothing until you have seen the certificate that is served. From the pod or its node, this prints its names and dates:',
-  snippet(
-    `openssl s_client -connect ${host}:${port} </dev/null | openssl x509 -noout -ext subjectAltName -dates`,
-  ),
+  command`openssl s_client -connect ${host}:${port} </dev/null | openssl x509 -noout -ext subjectAltName -dates`,
 ];
 
 export const showExtensions = ({ host, port }: Facts): FixStep[] => [
   'Change nothing until you have seen the certificate that is served. From the pod or its node, this prints its algorithm and extensions:',
-  snippet(`openssl s_client -connect ${host}:${port} </dev/null | openssl x509 -noout -text`),
+  command`openssl s_client -connect ${host}:${port} </dev/null | openssl x509 -noout -text`,
 ];
 
 export const tls = {
@@ -47,7 +45,7 @@ export const tls = {
     liesIn: 'path',
     fix: () => [
       'Check whether the apiserver answers from elsewhere:',
-      snippet('kubectl get --raw /readyz --request-timeout 5s'),
+      command`kubectl get --raw /readyz --request-timeout 5s`,
       "If it does, the path loses large packets: lower the network plugin's MTU to fit the node's, tunnels included.",
     ],
     variants: {
@@ -104,7 +102,7 @@ export const tls = {
     liesIn: 'path',
     fix: ({ port }) => [
       `Use the apiserver's TLS port in place of ${port}, and exclude it from any proxy that intercepts traffic:`,
-      snippet('kubectl get service kubernetes -n default'),
+      command`kubectl get service kubernetes -n default`,
     ],
   },
   'ca-mismatch': {
@@ -115,9 +113,7 @@ export const tls = {
     liesIn: 'path',
     fix: ({ namespace, host }) => [
       'Compare the CA in use with the one that the cluster publishes, and replace any copy of it:',
-      snippet(
-        `kubectl get configmap kube-root-ca.crt -n ${namespace} -o jsonpath='{.data.ca\\.crt}' | openssl x509 -noout -subject -fingerprint -sha256`,
-      ),
+      command`kubectl get configmap kube-root-ca.crt -n ${namespace} -o jsonpath='{.data.ca\\.crt}' | openssl x509 -noout -subject -fingerprint -sha256`,
       `If the served issuer is a firewall's or a proxy's, exempt ${host} from TLS inspection.`,
     ],
     variants: {
@@ -161,9 +157,7 @@ export const tls = {
     confirm: showCertificate,
     fix: ({ host, value }) => [
       `Reissue the apiserver's certificate with ${host} among its names. With kubeadm, add it to apiServer.certSANs so that it lasts; then run this on the control-plane node, and restart its apiserver:`,
-      snippet(
-        `cd /etc/kubernetes/pki && mv apiserver.crt apiserver.crt.old && mv apiserver.key apiserver.key.old && kubeadm init phase certs apiserver --apiserver-cert-extra-sans ${value}`,
-      ),
+      command`cd /etc/kubernetes/pki && mv apiserver.crt apiserver.crt.old && mv apiserver.key apiserver.key.old && kubeadm init phase certs apiserver --apiserver-cert-extra-sans ${value}`,
     ],
   },
   'certificate-expired': {
@@ -175,7 +169,7 @@ export const tls = {
     confirm: showCertificate,
     fix: () => [
       'Renew it, and restart the apiserver. With kubeadm, on each control-plane node:',
-      snippet('kubeadm certs check-expiration && kubeadm certs renew all'),
+      command`kubeadm certs check-expiration && kubeadm certs renew all`,
     ],
     variants: {
       'wrong-clock': wrongClock,
@@ -189,7 +183,7 @@ export const tls = {
         summary: 'The client certificate has expired.',
         fix: () => [
           'Get a new kubeconfig. With kubeadm, on a control-plane node:',
-          snippet('kubeadm certs renew admin.conf'),
+          command`kubeadm certs renew admin.conf`,
         ],
       },
     },

@@ -1,14 +1,14 @@
-import { riskOf } from '../../agent/rights/escalation.ts';
-import { grantFix, requireFlags } from '../../agent/rights/grant.ts';
+import { riskOf } from '../../agent/permissions/escalation.ts';
+import { grantFix, requireFlags } from '../../agent/permissions/grant.ts';
 import { CATALOGUE, CODES, type Code } from '../../diagnosis/catalogue/catalogue.ts';
 import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
 import type { Basis, Fault, KnownFacts } from '../../diagnosis/fault.ts';
 import { type FixStep, snippet } from '../../diagnosis/fix.ts';
 import { adviceFor } from '../../diagnosis/report.ts';
 import { grouped } from '../../lib/maps.ts';
-import { shellWord } from '../../lib/printable.ts';
-import type { Denial } from './denials.ts';
-import type { Reading } from './read.ts';
+import { printable } from '../../lib/printable.ts';
+import type { Denial } from '../log-errors/denials.ts';
+import type { RecognizedError } from '../log-errors/read.ts';
 
 const USUAL_VARIABLE: Partial<Record<Code, string>> = {
   'client-localhost-fallback': 'KUBECONFIG',
@@ -46,7 +46,7 @@ export function explanationOf(
   basis?: Basis,
 ): Explanation {
   const given = Object.entries(known).flatMap(([name, value]) =>
-    value ? [[name, shellWord(`${value}`)]] : [],
+    value ? [[name, printable(`${value}`)]] : [],
   );
   const { summary, fix } = adviceFor({ ...cause, basis }, { ...PLACEHOLDERS, ...Object.fromEntries(given) });
   const { about, retryable } = CATALOGUE[cause.code];
@@ -54,7 +54,7 @@ export function explanationOf(
 }
 
 /** An error's causes, with what it names in their fixes. One pasted line proves nothing, so no fix is drastic. */
-export function explanationsOf({ causes, facts, denials }: Reading): Explanation[] {
+export function explanationsOf({ causes, facts, denials }: RecognizedError): Explanation[] {
   const [, namespace] = /^system:serviceaccount:(\w[\w-]*):/.exec(denials[0]?.user ?? '') ?? [];
   return causes.map((cause, index) => {
     const found = explanationOf(cause, { namespace, variable: USUAL_VARIABLE[cause.code], ...facts }, 'said');
@@ -75,7 +75,7 @@ function grantsFor(denials: Denial[]): FixStep[] {
 }
 
 /** The command that shows denials to be cured. It prints grants, so it asks for no right that leads to more. */
-export function confirmationOf({ causes, denials }: Reading): string | undefined {
+export function confirmationOf({ causes, denials }: RecognizedError): string | undefined {
   const needs = denials
     .slice(0, MOST_RIGHTS)
     .flatMap(({ user, need }) => (user && !riskOf(need) ? [need] : []));

@@ -1,4 +1,4 @@
-import { gateOptions, passOptions } from '../../agent/settings.ts';
+import { runOptions, waitOptions } from '../../agent/settings.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { flagName, variableName } from '../../lib/options/option.ts';
 import { parseInvocation } from '../../lib/options/parse.ts';
@@ -29,7 +29,7 @@ export function annotatedFlags(workload: Workload): Map<string, string> {
     if (!value) continue;
     const variable = String(variableName(option));
     try {
-      parseInvocation({ ...passOptions, ...gateOptions }, [], { [variable]: value });
+      parseInvocation({ ...runOptions, ...waitOptions }, [], { [variable]: value });
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       throw refuse(workload, error.message.replace(variable, `the annotation ${annotationName(option)}`));

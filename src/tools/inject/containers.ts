@@ -40,7 +40,7 @@ const WHEREABOUTS = [
 
 // The named template, the label's policy and the kustomize components are generated from these two functions.
 
-export function gateContainer(plan: Plan, terminationLog?: string): object {
+export function initContainer(plan: Plan, terminationLog?: string): object {
   return plain({
     name: GATE,
     image: plan.image,

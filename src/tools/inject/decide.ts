@@ -1,16 +1,16 @@
 import { flagName } from '../../lib/options/option.ts';
 import { apiUse, asksForWindows, buildsNodeNetwork, type WhyNot } from '../manifests/api-use.ts';
 import { meshDeadlock, probeDeadlock } from '../manifests/mesh.ts';
-import { isOptedOut, isOurs, isWithin, refuse, type Workload } from '../manifests/workload.ts';
+import { isKubereachContainer, isOptedOut, isWithin, refuse, type Workload } from '../manifests/workload.ts';
 import { annotatedFlags, POD_OPTIONS } from './annotations.ts';
 import { chooseClient, withClient } from './client.ts';
-import { gateContainer, type Plan, sidecarContainer } from './containers.ts';
+import { initContainer, type Plan, sidecarContainer } from './containers.ts';
 import type { Change } from './edit.ts';
 import { mirrorOf } from './mirror.ts';
 import type { Request } from './options.ts';
 import { placeAmongInits, relayDeadlock } from './placement.ts';
 import { listeningOn, surgeDeadlock } from './port.ts';
-import { gateResources, type Resources, sidecarResources } from './resources.ts';
+import { initContainerResources, type Resources, sidecarResources } from './resources.ts';
 import type { Surroundings } from './surroundings.ts';
 
 export interface Decision extends Change {
@@ -36,12 +36,12 @@ export function leaveAlone(...warnings: Decision['warnings']): Decision {
 
 /** What to add to one workload, and where. Throws where the result could not run. */
 export function decide(original: Workload, request: Request, surroundings: Surroundings): Decision {
-  const initContainers = original.spec.initContainers?.filter((init) => !isOurs(init));
+  const initContainers = original.spec.initContainers?.filter((init) => !isKubereachContainer(init));
   const spec = { ...original.spec, initContainers };
   const workload = { ...original, spec };
   if (asksForWindows(spec)) return leaveAlone('left alone: kubereach does not run on Windows nodes');
   if (isOptedOut(workload)) return leaveAlone();
-  if (spec.containers.some(isOurs))
+  if (spec.containers.some(isKubereachContainer))
     return leaveAlone('left alone: one of its own containers is named kubereach');
 
   const known = { ...surroundings.account(workload), singledOut: request.singlesOut };
@@ -50,7 +50,7 @@ export function decide(original: Workload, request: Request, surroundings: Surro
     const why = `left alone: ${WHY_NOT[use.reason]}, so it seems not to use the API; ${INSIST}`;
     return {
       ...leaveAlone(why),
-      isRoutine: use.reason !== 'cut-off' && !original.spec.initContainers?.some(isOurs),
+      isRoutine: use.reason !== 'cut-off' && !original.spec.initContainers?.some(isKubereachContainer),
     };
   }
 
@@ -86,8 +86,8 @@ export function decide(original: Workload, request: Request, surroundings: Surro
   const gateStartup = request.gateStartup && !noGate && !noSidecar;
   const containers = [];
   if (hasGate) {
-    const plan = planFor(request.waitArgs, gateResources(container, spec, request));
-    containers.push(gateContainer(plan, request.ownTerminationLog));
+    const plan = planFor(request.waitArgs, initContainerResources(container, spec, request));
+    containers.push(initContainer(plan, request.ownTerminationLog));
   }
   if (port) {
     const plan = planFor(listeningOn(port, request), sidecarResources(spec, request));

@@ -13,7 +13,7 @@ import { YamlError } from '../../lib/yaml/error.ts';
 import { nodesAlong, type YamlNode } from '../../lib/yaml/tree.ts';
 import { applyEdits, type Edit, insertItems, type ListPlace, removeItem } from '../manifests/splice.ts';
 import { untangle } from '../manifests/untangle.ts';
-import { asWorkload, isOurs, type Workload } from '../manifests/workload.ts';
+import { asWorkload, isKubereachContainer, type Workload } from '../manifests/workload.ts';
 
 const KEY = 'initContainers';
 const BATCH = 4 << 20;
@@ -79,7 +79,9 @@ function* unpacked(packed: Buffer[], rest: string): Generator<Buffer> {
 
 /** Whether the document `after` has the list that the task makes of the one in `before`. */
 function isDone({ path, index, containers }: Task, before: unknown, after: unknown): boolean {
-  const others: object[] = initContainers(before, path).filter((container) => !isOurs(container));
+  const others: object[] = initContainers(before, path).filter(
+    (container) => !isKubereachContainer(container),
+  );
   return isDeepStrictEqual(initContainers(after, path), others.toSpliced(index, 0, ...containers));
 }
 
@@ -105,7 +107,7 @@ function editDocument(file: ManifestFile, document: Document, tasks: Task[]): st
     return { text, map, key: KEY, sibling: 'containers' };
   };
   const removeOne = (task: Task): Edit[] => {
-    const index = initContainers(tree().value, task.path).findIndex(isOurs);
+    const index = initContainers(tree().value, task.path).findIndex(isKubereachContainer);
     return index < 0 ? [] : removeItem(placeOf(task), index);
   };
   const insert = (task: Task): Edit[] =>

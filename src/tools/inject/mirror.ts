@@ -60,7 +60,7 @@ export const WELL_KNOWN =
 export const TOKEN_MOUNTS = /^(\/var)?\/run\/secrets\/kubernetes[.]io/;
 /** Where a node keeps the certificates that its kubeconfigs name. */
 export const NODE_CERTIFICATES = /\/(kubernetes|kubelet)\/(pki|ssl|certs)(\/|$)/;
-export const OUR_FILES = ['/nodejs', '/opt/kubereach', '/usr/local/bin', '/usr/lib', '/lib', '/lib64'];
+export const KUBEREACH_FILES = ['/nodejs', '/opt/kubereach', '/usr/local/bin', '/usr/lib', '/lib', '/lib64'];
 
 /** The source of a volume that the kubelet fills from the API, and that no container can write. */
 export function apiSource({ secret, configMap, projected }: Volume): Volume['secret'] {
@@ -72,7 +72,9 @@ function usableMounts({ volumeMounts }: Container): Mount[] {
   const isTwin = (path: string): boolean =>
     TOKEN_MOUNTS.test(path) && Boolean(volumeMounts?.some(({ mountPath }) => mountPath === `/var${path}`));
   return (volumeMounts ?? [])
-    .filter(({ mountPath }) => !isTwin(mountPath) && !OUR_FILES.some((ours) => isWithin(ours, mountPath)))
+    .filter(
+      ({ mountPath }) => !isTwin(mountPath) && !KUBEREACH_FILES.some((ours) => isWithin(ours, mountPath)),
+    )
     .map((one) => ({
       ...one,
       mountPath: one.mountPath.replace(TOKEN_MOUNTS, '/var/run/secrets/kubernetes.io'),

@@ -1,5 +1,5 @@
 import { requireClientFor } from '../../agent/clients/options.ts';
-import { gateOptions, logLevel, passOptions, serveOptions } from '../../agent/settings.ts';
+import { logLevel, runOptions, serveOptions, waitOptions } from '../../agent/settings.ts';
 import { isLoopback } from '../../kube/net/address.ts';
 import { UsageError } from '../../lib/errors.ts';
 import {
@@ -42,15 +42,15 @@ export const injectOptions = {
   gateReadiness: toggle('make the pod unready while the sidecar fails'),
   remove: toggle('take kubereach out again'),
   verbose: toggle('also name each workload that is left alone because it has no token'),
-  ...passOptions,
+  ...runOptions,
   logLevel,
-  ...gateOptions,
+  ...waitOptions,
   ...serveOptions,
 };
 
 /** The gate runs before the workload's process exists. */
-const SHARED = [...Object.keys(passOptions).filter((name) => name !== 'process'), 'logLevel'];
-const GATE_ONLY = Object.keys(gateOptions).filter((name) => name !== 'failOpen');
+const SHARED = [...Object.keys(runOptions).filter((name) => name !== 'process'), 'logLevel'];
+const GATE_ONLY = Object.keys(waitOptions).filter((name) => name !== 'failOpen');
 const SIDECAR_FLAGS = [...Object.keys(serveOptions), 'process'];
 const SIDECAR_ONLY = [...SIDECAR_FLAGS, 'gateStartup', 'gateReadiness'];
 
@@ -89,7 +89,7 @@ export function requestFrom(invocation: Invocation<typeof injectOptions>): Reque
     );
   return {
     ...settings,
-    waitArgs: flags(Object.keys(gateOptions)),
+    waitArgs: flags(Object.keys(waitOptions)),
     serveArgs: flags(SIDECAR_FLAGS),
     clientArgs: passedThrough,
     ownTerminationLog: given.get('terminationLog')?.at(-1),

@@ -4,7 +4,7 @@ import {
   allContainers,
   asWorkload,
   type Container,
-  isOurs,
+  isKubereachContainer,
   refuse,
   SIDECAR,
   type Workload,
@@ -38,7 +38,9 @@ export class Ports {
       if (port > 65_535) throw refuse(workload, 'no port is left for it; give --listen a lower one');
     }
     if (spec.hostNetwork) this.#chosen.add(port);
-    const clash = allContainers(spec).find((container) => !isOurs(container) && usesPort(container, port));
+    const clash = allContainers(spec).find(
+      (container) => !isKubereachContainer(container) && usesPort(container, port),
+    );
     if (!clash) return port;
     const problem = `container ${clash.name} already uses port ${port}`;
     throw refuse(workload, `${problem}; choose another with --listen :${port + 1}`);
@@ -49,7 +51,7 @@ function hostPortsIn(file: ManifestFile, oursToo: boolean): number[] {
   return Array.from(eachManifest(file), (manifest) => {
     const spec = asWorkload(manifest)?.spec;
     return (spec ? allContainers(spec) : [])
-      .flatMap((container) => (oursToo || !isOurs(container) ? (container.ports ?? []) : []))
+      .flatMap((container) => (oursToo || !isKubereachContainer(container) ? (container.ports ?? []) : []))
       .flatMap(({ containerPort, hostPort }) => (spec?.hostNetwork ? containerPort : (hostPort ?? [])));
   }).flat();
 }

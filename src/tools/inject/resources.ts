@@ -47,7 +47,11 @@ export function amounts(help: string): Option<Amounts> {
  * counts towards a quota only where it exceeds the rest of the pod, so this costs nothing, keeps the QoS class, and
  * passes any LimitRange.
  */
-export function gateResources(mirrored: Container, pod: PodSpec, given: Resources): Resources | undefined {
+export function initContainerResources(
+  mirrored: Container,
+  pod: PodSpec,
+  given: Resources,
+): Resources | undefined {
   const usual = sidecarResources(pod, given);
   if (!usual || given.requests || given.limits) return usual;
   const cpuOf = (container: Container): number => limitOf(container, 'cpu');

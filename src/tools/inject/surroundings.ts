@@ -11,7 +11,7 @@ import {
   type Policy,
   policySchema,
 } from '../manifests/egress.ts';
-import { accountOf, type Workload } from '../manifests/workload.ts';
+import { serviceAccountNameOf, type Workload } from '../manifests/workload.ts';
 import { Ports } from './port.ts';
 
 /** Values by an account's name, and then by its namespace. That is `''` where the manifest leaves it to kubectl. */
@@ -53,14 +53,14 @@ export class Surroundings {
   account(workload: Workload): Pick<Known, 'automount' | 'bound' | 'cutOff'> {
     const { spec, namespace } = workload;
     const find = (facts: ByAccount): boolean | undefined => {
-      const byNamespace = facts.get(accountOf(spec));
+      const byNamespace = facts.get(serviceAccountNameOf(spec));
       // A workload without a namespace could land in any.
       const nearest = namespace ? undefined : byNamespace?.values().next().value;
       return byNamespace?.get(namespace ?? '') ?? byNamespace?.get('') ?? nearest;
     };
     const [automount, bound] = [find(this.#automounts), find(this.#bound)];
     // An account that the input lacks is made elsewhere, and so may its bindings be.
-    const isSeen = automount !== undefined || accountOf(spec) === 'default';
+    const isSeen = automount !== undefined || serviceAccountNameOf(spec) === 'default';
     return { automount, bound, cutOff: isSeen && !bound && this.#cutsOff(workload) };
   }
 
@@ -73,7 +73,7 @@ export class Surroundings {
     );
     const rules = ciliumRulesFor(
       near.flatMap(({ cilium }) => cilium),
-      { namespace, account: accountOf(spec) },
+      { namespace, account: serviceAccountNameOf(spec) },
       labels,
     );
     const native = policies.length > 0 ? [allowsAnywhere(policies)] : [];

@@ -1,4 +1,4 @@
-import type { Requirement } from '../../agent/rights/requirement.ts';
+import type { Requirement } from '../../agent/permissions/requirement.ts';
 import type { Report } from '../../diagnosis/schema.ts';
 import { usernameOf } from '../../kube/rbac.ts';
 import { UsageError } from '../../lib/errors.ts';

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Requirement } from '../../agent/rights/requirement.ts';
+import type { Requirement } from '../../agent/permissions/requirement.ts';
 import { fault } from '../../diagnosis/fault.ts';
 import type { Report } from '../../diagnosis/schema.ts';
 import { ownView } from '../../kube/view/view.ts';

@@ -1,5 +1,5 @@
-import { rightsOptions } from '../../agent/rights/requirement.ts';
-import { passOptions } from '../../agent/settings.ts';
+import { requireOptions } from '../../agent/permissions/requirement.ts';
+import { runOptions } from '../../agent/settings.ts';
 import {
   choice,
   count,
@@ -37,13 +37,13 @@ export const inspectOptions = {
     ...optional(text('NAME', "the container to judge; by default, the pod's main one")),
     short: 'c',
   },
-  ...rightsOptions,
+  ...requireOptions,
   logs: withDefault('all', choice(['all', 'unready', 'none'], 'whose logs are read')),
   verbose: { ...toggle('also print what was left alone or skipped, and explain every warning'), short: 'v' },
   inside: toggle('also run the checks in the pod, in an ephemeral container that stays listed there'),
   image: optional(text('IMAGE', "with --inside: kubereach's image")),
   port: optional(count('try a port-forward to this port of the pod', 65_535)),
-  requestTimeout: { ...passOptions.requestTimeout, help: 'for each lookup, and for the port-forward' },
+  requestTimeout: { ...runOptions.requestTimeout, help: 'for each lookup, and for the port-forward' },
   filename: {
     ...repeatable(text('FILE', 'judge these manifests, or a folder of them, with no cluster; repeatable')),
     short: 'f',

@@ -9,7 +9,7 @@ import {
   type Container,
   injectLabels,
   innermostMount,
-  isOurs,
+  isKubereachContainer,
   isWithin,
   type Mount,
   type PodSpec,
@@ -47,7 +47,7 @@ export type ApiUse = { container: Container; hasToken: boolean } & (
 const INJECT_VALUES = ['true', 'init', 'sidecar', 'both'];
 
 /** The annotations that say how a pod uses the API, and so say that it does. */
-export const SINGLING_ANNOTATIONS = ['kubereach/require', 'kubereach/client'];
+export const OPT_IN_ANNOTATIONS = ['kubereach/require', 'kubereach/client'];
 
 const TOKEN = `${DEFAULT_MOUNT}/token`;
 
@@ -59,7 +59,7 @@ export function apiUse(workload: Workload, known: Known = {}): ApiUse {
   const hasToken = (container: Container): boolean =>
     ownToken(container, spec) ?? (automounts && !known.live);
   const others = [...spec.containers, ...allContainers(spec)].filter(
-    (container) => !known.container && !isOurs(container) && !isMeshContainer(container),
+    (container) => !known.container && !isKubereachContainer(container) && !isMeshContainer(container),
   );
   const user = [main, ...others].find((container) => hasToken(container) || kubeconfigOf(container));
   const chosen = { container: user ?? main, hasToken: hasToken(user ?? main) };
@@ -68,7 +68,7 @@ export function apiUse(workload: Workload, known: Known = {}): ApiUse {
     known.singledOut ||
     known.container ||
     injectLabels(workload).some((value) => INJECT_VALUES.includes(value)) ||
-    SINGLING_ANNOTATIONS.some((name) => workload.metadata.annotations?.[name]);
+    OPT_IN_ANNOTATIONS.some((name) => workload.metadata.annotations?.[name]);
   if (isSingledOut) return { ...chosen, wanted: true, reason: 'singled-out' };
   if (user && known.cutOff && !known.bound) return { ...chosen, wanted: false, reason: 'cut-off' };
   if (user) return { ...chosen, wanted: true, reason: chosen.hasToken ? 'token' : 'kubeconfig' };

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { type Address, inRange } from '../../kube/net/address.ts';
-import type { Account } from '../../kube/rbac.ts';
+import type { ServiceAccountRef } from '../../kube/rbac.ts';
 import { coversPort, USUAL_PORTS } from './egress.ts';
 import { selectorSchema, selects } from './selector.ts';
 
@@ -48,7 +48,7 @@ export type CiliumRule = z.infer<typeof specSchema> & { name: string; applies: V
 
 export function ciliumRulesFor(
   policies: CiliumPolicy[],
-  { namespace, account }: Account,
+  { namespace, account }: ServiceAccountRef,
   ownLabels: Record<string, string>,
 ): CiliumRule[] {
   if (policies.length === 0) return [];

@@ -179,14 +179,14 @@ export function isOptedOut(workload: Workload): boolean {
   return injectLabels(workload).includes('false');
 }
 
-export function accountOf(spec: PodSpec): string {
+export function serviceAccountNameOf(spec: PodSpec): string {
   return spec.serviceAccountName || spec.serviceAccount || 'default';
 }
 
 export const GATE = 'kubereach-wait';
 export const SIDECAR = 'kubereach';
 
-export function isOurs({ name }: { name: string }): boolean {
+export function isKubereachContainer({ name }: { name: string }): boolean {
   return name === GATE || name === SIDECAR;
 }
 

@@ -5,7 +5,7 @@ import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
 import type { User } from './schema.ts';
 import { type Selection, selectUser, toTarget } from './to-target.ts';
 
-export interface Reading {
+export interface RecognizedError {
   /** How this library's reading of the chosen cluster and user departs from the format's. */
   adjust?(selection: Selection): Selection;
   defaultScheme?(server: string): Server['scheme'];
@@ -15,7 +15,7 @@ export interface Reading {
 export function currentTarget(
   input: ClientInput,
   config: Kubeconfig | Fault,
-  reading: Reading = {},
+  reading: RecognizedError = {},
 ): Target | Fault {
   const selection = isFault(config) ? config : selectCurrent(config, input);
   if (isFault(selection)) return selection;

@@ -1,4 +1,4 @@
-import { describeRights, grantFix } from '../../../agent/rights/grant.ts';
+import { describePermissions, grantFix } from '../../../agent/permissions/grant.ts';
 import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { passed, skipped } from '../../../diagnosis/outcome.ts';
 import { type Rule, usernameOf } from '../../../kube/rbac.ts';
@@ -113,7 +113,7 @@ function watchWithoutList(subject: Subject, { grants, own, unread }: Grants): Fa
     return givenBeyond({ ...grant, rules }, grants).filter((need) => 'resource' in need && !need.subresource);
   });
   if (lacking.length === 0) return [];
-  const evidence = describeRights(lacking).map((right) => `it may watch, but may not ${right}`);
+  const evidence = describePermissions(lacking).map((right) => `it may watch, but may not ${right}`);
   const fix = grantFix(lacking, usernameOf(subject));
   return [fault('binding-broken', evidence, { variant: 'watch-without-list', likely: true, fix })];
 }

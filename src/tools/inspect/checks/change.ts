@@ -6,7 +6,7 @@ import { gather } from '../workloads/gather.ts';
 import type { Entry } from '../workloads/list.ts';
 import type { Inspection } from '../workloads/subject.ts';
 import { type Examination, examine } from './examine.ts';
-import { lostRights, lostToken, ownRequirements } from './losses.ts';
+import { lostPermissions, lostToken, ownRequirements } from './losses.ts';
 
 /** The volume in which admission gives a pod its token. */
 const ADMITTED = /^kube-api-access-\w{5}$/;
@@ -38,7 +38,7 @@ export async function compare(pair: Pair, now: Inspection, then: Inspection): Pr
     { ...given, wanted },
   );
   const [before, after] = [old && (await examine(old)), await examine(subject)];
-  const [token, rights] = old ? [await lostToken(old, subject), await lostRights(old, subject)] : [];
+  const [token, rights] = old ? [await lostToken(old, subject), await lostPermissions(old, subject)] : [];
 
   const isBrought = (found: Fault): boolean => isNew(found, before?.faults ?? []);
   const faults = after.faults.filter(isBrought).map((found) => withEvidence(found, [NOT_YET]));

@@ -16,7 +16,7 @@ import { checkLog } from './log.ts';
 import { checkNetworkPolicies } from './network-policy.ts';
 import { sharpen } from './node.ts';
 import { checkGate, checkInside, checkSidecar } from './our-containers.ts';
-import { checkRights } from './rights.ts';
+import { checkPermissions } from './rights.ts';
 import { checkService } from './service.ts';
 import { checkTokenMount } from './token-mount.ts';
 import { checkVariables } from './variables.ts';
@@ -139,7 +139,7 @@ export const CHECKS: readonly Check[] = [
     asked: ({ proposal }) => proposal?.touched.some(({ kind }) => /Policy$/.test(kind)) ?? false,
     run: checkNetworkPolicies,
   },
-  { name: 'rights', asked: ({ requirements }) => requirements.length > 0, run: checkRights },
+  { name: 'rights', asked: ({ requirements }) => requirements.length > 0, run: checkPermissions },
   { name: 'bindings', run: checkBindings },
   { name: 'gate', basis: 'said', witness: true, run: checkGate },
   { name: 'sidecar', basis: 'said', witness: true, run: checkSidecar },

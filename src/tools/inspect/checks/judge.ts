@@ -1,6 +1,6 @@
 import { UsageError } from '../../../lib/errors.ts';
 import { grouped } from '../../../lib/maps.ts';
-import { accountOf, allContainers } from '../../manifests/workload.ts';
+import { allContainers, serviceAccountNameOf } from '../../manifests/workload.ts';
 import { overlaid } from '../sources/file-source.ts';
 import { showProgress } from '../sources/progress.ts';
 import { namespaceOf, noting, type Query, type Unknown } from '../sources/source.ts';
@@ -52,7 +52,7 @@ export function judging(now: Inspection): (pair: Pair) => Promise<Examination> {
       : examine(await gather(pair.after, noted(now))));
     const isReplaced = then && pair.before !== pair.after;
     const movesAccount =
-      isReplaced && pair.before && accountOf(pair.before.workload.spec) !== examined.account;
+      isReplaced && pair.before && serviceAccountNameOf(pair.before.workload.spec) !== examined.account;
     const isBlind = ({ kind, namespace }: Query): boolean =>
       touched.has(bearing(kind, '')) ||
       touched.has(bearing(kind, namespace)) ||
@@ -78,9 +78,9 @@ function pairsToJudge(entries: Entry[], { settings: { selector, container }, pro
   const deleted = grouped(entries, (entry) => (proposal?.deletes(entry) ? entry.namespace : []));
   // A workload whose kind or name changes is still compared with what it was.
   const formerly = ({ namespace, name, workload }: Entry): Entry | undefined => {
-    const account = accountOf(workload.spec);
+    const account = serviceAccountNameOf(workload.spec);
     const isSame = (old: Entry): boolean =>
-      old.name === name || (account !== 'default' && accountOf(old.workload.spec) === account);
+      old.name === name || (account !== 'default' && serviceAccountNameOf(old.workload.spec) === account);
     return deleted.get(namespace)?.find(isSame);
   };
   const pairs: Pair[] = [

@@ -4,7 +4,7 @@ import { type Outcome, passed, skipped } from '../../../diagnosis/outcome.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { MINUTE, SECOND } from '../../../lib/time.ts';
 import { listed } from '../../../lib/words.ts';
-import type { Candidate } from '../../explain/read.ts';
+import type { Candidate } from '../../log-errors/read.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import { findServiceAddress } from '../sources/route.ts';
 import { isCurrent, type Mention } from '../workloads/logs/logged-errors.ts';

@@ -1,8 +1,8 @@
-import { describeRights } from '../../../agent/rights/grant.ts';
-import { parseRequirement, type Requirement } from '../../../agent/rights/requirement.ts';
+import { describePermissions } from '../../../agent/permissions/grant.ts';
+import { parseRequirement, type Requirement } from '../../../agent/permissions/requirement.ts';
 import { type Fault, fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
 import { listed } from '../../../lib/words.ts';
-import { allContainers, isOurs, type Workload } from '../../manifests/workload.ts';
+import { allContainers, isKubereachContainer, type Workload } from '../../manifests/workload.ts';
 import { findGrants, type Grant, givenBeyond, isGranted } from '../sources/bindings.ts';
 import type { Subject } from '../workloads/subject.ts';
 import { resolveFor } from './rights.ts';
@@ -24,7 +24,7 @@ export async function lostToken(old: Subject, next: Subject): Promise<Fault | un
 }
 
 /** Another account, or a narrower role, takes rights away. The variant says whether the workload can do without. */
-export async function lostRights(old: Subject, next: Subject): Promise<Fault | undefined> {
+export async function lostPermissions(old: Subject, next: Subject): Promise<Fault | undefined> {
   if (old.leftAlone || next.leftAlone || (old.account === next.account && !next.proposal?.changesRights))
     return undefined;
   const [had, has] = [await findGrants(old), await findGrants(next)];
@@ -34,7 +34,7 @@ export async function lostRights(old: Subject, next: Subject): Promise<Fault | u
     ({ role, scope, roleTitle }) => 'unknown' in role && !kept.has(`${scope}/${roleTitle}`),
   );
   const rights = [
-    ...describeRights(lost),
+    ...describePermissions(lost),
     ...unseen.map(({ roleTitle }) => `do what the ${roleTitle} allows`),
   ];
   if (rights.length === 0) return undefined;
@@ -54,7 +54,7 @@ export async function lostRights(old: Subject, next: Subject): Promise<Fault | u
   const vital = [
     had.hasRights && !has.hasRights && 'its account would be left with no rights',
     had.hasRights && keepsNone && 'its account would keep none of its rights',
-    required.length > 0 && `it requires rights that it would lose: ${listed(describeRights(required))}`,
+    required.length > 0 && `it requires rights that it would lose: ${listed(describePermissions(required))}`,
   ].find(Boolean);
   if (vital && has.unread[0]) next.source.noted?.gaps.push({ unknown: has.unread[0], essential: true });
   const evidence = [
@@ -73,7 +73,7 @@ export async function lostRights(old: Subject, next: Subject): Promise<Fault | u
 /** What the workload's own gate and sidecar are told to require. */
 export function ownRequirements({ metadata, spec }: Workload): Requirement[] {
   const flags = allContainers(spec)
-    .filter(isOurs)
+    .filter(isKubereachContainer)
     .flatMap(({ args }) => args ?? []);
   const rules = [
     ...(metadata.annotations?.['kubereach/require']?.split(/[;\n]/) ?? []),

@@ -1,19 +1,24 @@
-import { riskOf } from '../../../agent/rights/escalation.ts';
-import { describeNeed, type Need, type Requirement, requiredOf } from '../../../agent/rights/requirement.ts';
+import { riskOf } from '../../../agent/permissions/escalation.ts';
+import {
+  describePermission,
+  type Requirement,
+  type ResourceAttributes,
+  requiredOf,
+} from '../../../agent/permissions/requirement.ts';
 import {
   discoverFor,
   type Resolution,
-  resolveNeeds,
+  resolveRequirements,
   WITHOUT_DISCOVERY,
-} from '../../../agent/rights/resolve.ts';
+} from '../../../agent/permissions/resolve.ts';
 import {
   denial,
   describeGranted,
+  type PermissionReview,
   type Subject as Reviewed,
-  type RightsVerdict,
-  checkRights as reviewRights,
+  checkPermissions as reviewRights,
   withSaid,
-} from '../../../agent/rights/review.ts';
+} from '../../../agent/permissions/review.ts';
 import { type Fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
 import { type Outcome, passed, skipped, warningsOf } from '../../../diagnosis/outcome.ts';
 import { groupsOf, includes, scopeOf, usernameOf } from '../../../kube/rbac.ts';
@@ -43,7 +48,7 @@ const MOST_NEAR_MISSES = 10;
 const RETRIED_MS = 2 * MINUTE;
 
 /** The rights that an error shows the workload's own account to have lacked. */
-export function ownDenials(subject: Subject, { denials }: Mention): Need[] {
+export function ownDenials(subject: Subject, { denials }: Mention): ResourceAttributes[] {
   // With --with, the pod that wrote the log may have had another account.
   const user = usernameOf({ ...subject, account: subject.logged?.account ?? subject.account });
   return (
@@ -57,7 +62,7 @@ export function ownDenials(subject: Subject, { denials }: Mention): Need[] {
 }
 
 /** Judges the rights that were required, and those that the log shows to have been denied, so that one Role cures all. */
-export async function checkRights(subject: Subject): Promise<Found> {
+export async function checkPermissions(subject: Subject): Promise<Found> {
   const { cluster, proposal, requirements } = subject;
   const logged = loggedNeeds(subject);
   if (requirements.length === 0 && logged.length === 0) return undefined;
@@ -100,7 +105,7 @@ export async function checkRights(subject: Subject): Promise<Found> {
 }
 
 /** Trouble in asking is ours, and says nothing of the workload. */
-function orGap(verdict: RightsVerdict): RightsVerdict {
+function orGap(verdict: PermissionReview): PermissionReview {
   const { outcome, missing } = verdict;
   const [trouble] = (isFault(outcome) ? [outcome] : warningsOf(outcome)).filter(
     ({ code }) => !/^(permission-denied|resource-unknown|websocket-denied)$/.test(code),
@@ -113,7 +118,7 @@ function orGap(verdict: RightsVerdict): RightsVerdict {
 }
 
 interface LoggedNeed {
-  need: Need;
+  need: ResourceAttributes;
   /** The latest error that names it. */
   error: Mention;
 }
@@ -121,7 +126,7 @@ interface LoggedNeed {
 function loggedNeeds(subject: Subject): LoggedNeed[] {
   const needs = new Map<string, LoggedNeed>();
   for (const error of subject.logged?.errors ?? []) {
-    for (const need of ownDenials(subject, error)) needs.set(describeNeed(need), { need, error });
+    for (const need of ownDenials(subject, error)) needs.set(describePermission(need), { need, error });
   }
   return [...needs.values()].slice(-MOST_LOGGED_RIGHTS);
 }
@@ -133,7 +138,7 @@ function quotes(logged: LoggedNeed[]): string[] {
 }
 
 /** Where the missing rights belong, for people whose roles come from git or a chart. */
-function ownRoles(own: Grant[], missing: Need[]): string {
+function ownRoles(own: Grant[], missing: ResourceAttributes[]): string {
   const fits = ({ scope }: Grant): boolean => !scope || missing.some((need) => scopeOf(need) === scope);
   const isTheirs = (grant: Grant): boolean => !hasBuiltInRole(grant) && !grant.name?.startsWith('kubereach:');
   const roles = own.filter((grant) => grant.rules.length > 0 && fits(grant) && isTheirs(grant));
@@ -144,7 +149,11 @@ function ownRoles(own: Grant[], missing: Need[]): string {
 }
 
 /** Bindings that look meant to grant what is missing, and why they do not. */
-async function nearMisses(subject: Subject, grants: Grant[], missing: Need[]): Promise<string[]> {
+async function nearMisses(
+  subject: Subject,
+  grants: Grant[],
+  missing: ResourceAttributes[],
+): Promise<string[]> {
   const { source, namespace, account } = subject;
   const lines = grants.map((grant) => {
     const { title, roleTitle, roleRef, rules, role } = grant;
@@ -176,12 +185,19 @@ async function nearMisses(subject: Subject, grants: Grant[], missing: Need[]): P
 export async function resolveFor(subject: Subject, requirements: Requirement[]): Promise<Resolution | Fault> {
   const required = requiredOf(subject, requirements);
   const known = subject.cluster && (await discoverFor(required, subject.cluster.api));
-  return resolveNeeds(required, subject.namespace, known && !isFault(known) ? known : WITHOUT_DISCOVERY);
+  return resolveRequirements(
+    required,
+    subject.namespace,
+    known && !isFault(known) ? known : WITHOUT_DISCOVERY,
+  );
 }
 
 /** Works rights out from RBAC objects alone, where no apiserver can be asked about them. */
-async function readBindings(subject: Subject, reviewed: Reviewed): Promise<RightsVerdict> {
-  const verdict = (outcome: Outcome<true>, missing: Need[] = []): RightsVerdict => ({ outcome, missing });
+async function readBindings(subject: Subject, reviewed: Reviewed): Promise<PermissionReview> {
+  const verdict = (outcome: Outcome<true>, missing: ResourceAttributes[] = []): PermissionReview => ({
+    outcome,
+    missing,
+  });
   const resolution = await resolveFor(subject, subject.requirements);
   if (isFault(resolution)) return verdict(resolution);
   const [vague] = resolution.unresolved;

@@ -1,5 +1,5 @@
-import type { Account } from '../../../kube/rbac.ts';
-import { accountOf } from '../../manifests/workload.ts';
+import type { ServiceAccountRef } from '../../../kube/rbac.ts';
+import { serviceAccountNameOf } from '../../manifests/workload.ts';
 import { type Bound, bindingsUnder } from '../sources/bindings.ts';
 import { isUnplaced } from '../sources/file-source.ts';
 import { once } from '../sources/source.ts';
@@ -8,7 +8,7 @@ import type { Subject } from '../workloads/subject.ts';
 import { findAccount } from './account.ts';
 
 /** An account that a binding names in vain. */
-export interface Stray extends Account {
+export interface Stray extends ServiceAccountRef {
   binding: Bound;
   why: string;
   /** The workloads beside it, by name. One of its own name has the best claim to it. */
@@ -61,7 +61,7 @@ const namesIn = once(async (_source, namespace, { workloadsIn }: Subject) => {
   const entries = await workloadsIn(namespace);
   return {
     workloads: new Set(entries.map(({ name }) => name)),
-    accounts: new Set(entries.map(({ workload }) => accountOf(workload.spec))),
+    accounts: new Set(entries.map(({ workload }) => serviceAccountNameOf(workload.spec))),
   };
 });
 

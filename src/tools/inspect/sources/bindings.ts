@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
-import { needsIn } from '../../../agent/rights/listed.ts';
+import { permissionsIn } from '../../../agent/permissions/listed.ts';
 import { type Manifest, shaped } from '../../../kube/manifests.ts';
 import {
-  type Account,
   grants as allows,
   type Binding,
   bindingSchema,
   groupsOf,
-  type Need,
+  type ResourceAttributes,
   type Rule,
   ruleSchema,
+  type ServiceAccountRef,
 } from '../../../kube/rbac.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { selectorSchema, selects } from '../../manifests/selector.ts';
@@ -26,7 +26,7 @@ const roleSchema = z.object({
 type Role = z.infer<typeof roleSchema>;
 
 /** An account, and where to look for its bindings. */
-export interface Holder extends Account {
+export interface Holder extends ServiceAccountRef {
   source: Source;
 }
 
@@ -167,23 +167,23 @@ export async function findGrants(holder: Holder): Promise<Grants> {
 }
 
 /** Whether one of the grants gives the account this right. */
-export function isGranted(grants: Grant[], need: Need): boolean {
+export function isGranted(grants: Grant[], need: ResourceAttributes): boolean {
   return (
     covers(EVERYONE, need) || grants.some((grant) => appliesTo(grant, need) && covers(grant.rules, need))
   );
 }
 
-export function appliesTo({ scope }: Grant, need: Need): boolean {
+export function appliesTo({ scope }: Grant, need: ResourceAttributes): boolean {
   return scope === '' || ('namespace' in need && need.namespace === scope);
 }
 
-export function covers(rules: Rule[], need: Need): boolean {
+export function covers(rules: Rule[], need: ResourceAttributes): boolean {
   return rules.some((rule) => allows(rule, need));
 }
 
 /** What a grant gives that these others do not. */
-export function givenBeyond({ rules, scope }: Grant, others: Grant[]): Need[] {
+export function givenBeyond({ rules, scope }: Grant, others: Grant[]): ResourceAttributes[] {
   if (others.some((other) => other.scope === scope && isDeepStrictEqual(other.rules, rules))) return [];
   // Only a cluster-wide binding grants a path.
-  return needsIn(rules, scope).filter((need) => !(scope && 'path' in need) && !isGranted(others, need));
+  return permissionsIn(rules, scope).filter((need) => !(scope && 'path' in need) && !isGranted(others, need));
 }

@@ -81,7 +81,7 @@ export function clusterSource(api: Api): Source {
       );
       for (const object of page.items ?? [])
         found.push(adopt(kind === 'ConfigMap' && fieldSelector ? object : slimmed(kind, object)));
-      showProgress(`Reading ${kind} objects: ${found.length}`);
+      showProgress(`RecognizedError ${kind} objects: ${found.length}`);
       next = (page.metadata as { continue?: string } | undefined)?.continue;
     } while (next);
     return found;

@@ -2,8 +2,8 @@ import type { X509Certificate } from 'node:crypto';
 import { DEFAULT_MOUNT } from '../../../agent/clients/service-account.ts';
 import { secretsOf } from '../../../agent/credentials/secrets.ts';
 import { podNamespace } from '../../../agent/facts.ts';
-import { NO_HISTORY, newPass, remember, reportOf, runPass } from '../../../agent/run.ts';
-import type { PassSettings } from '../../../agent/settings.ts';
+import { NO_HISTORY, newRun, remember, reportOf, runOnce } from '../../../agent/run.ts';
+import type { RunSettings } from '../../../agent/settings.ts';
 import type { Report } from '../../../diagnosis/schema.ts';
 import type { SessionSettings } from '../../../kube/api/session.ts';
 import { SECOND, sleep } from '../../../lib/time.ts';
@@ -33,7 +33,7 @@ export async function connectAsOperator(flags: Flags): Promise<Operator | { fail
   const args = (['namespace', 'context', 'kubeconfig', 'kuberc'] as const).flatMap((flag) =>
     flags[flag] ? [`--${flag}=${flags[flag]}`] : [],
   );
-  const settings: PassSettings = {
+  const settings: RunSettings = {
     role: 'operator',
     client: 'kubectl',
     args,
@@ -41,7 +41,7 @@ export async function connectAsOperator(flags: Flags): Promise<Operator | { fail
     stepMs: flags.requestTimeout,
     requirements: [],
   };
-  let result = await runPass(newPass(settings));
+  let result = await runOnce(newRun(settings));
   // A busy apiserver turns some requests away, and those that follow are tried again too.
   for (
     let tries = 1;
@@ -49,7 +49,7 @@ export async function connectAsOperator(flags: Flags): Promise<Operator | { fail
     tries++
   ) {
     await sleep(SECOND);
-    result = await runPass(newPass(settings, remember(NO_HISTORY, result)));
+    result = await runOnce(newRun(settings, remember(NO_HISTORY, result)));
   }
   const report = reportOf(result, settings);
   const { seen } = result;

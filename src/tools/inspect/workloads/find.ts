@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { COMMON_RESOURCES } from '../../../agent/rights/common-resources.ts';
-import { findResource } from '../../../agent/rights/resolve.ts';
+import { COMMON_RESOURCES } from '../../../agent/permissions/common-resources.ts';
+import { findResource } from '../../../agent/permissions/resolve.ts';
 import type { Kind } from '../../../kube/kinds.ts';
 import { type Manifest, shaped } from '../../../kube/manifests.ts';
 import { UsageError } from '../../../lib/errors.ts';

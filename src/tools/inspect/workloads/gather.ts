@@ -1,7 +1,13 @@
 import { valueAt } from '../../../kube/manifests.ts';
 import { usernameOf } from '../../../kube/rbac.ts';
 import { apiUse } from '../../manifests/api-use.ts';
-import { accountOf, type Container, isOptedOut, isOurs, type Workload } from '../../manifests/workload.ts';
+import {
+  type Container,
+  isKubereachContainer,
+  isOptedOut,
+  serviceAccountNameOf,
+  type Workload,
+} from '../../manifests/workload.ts';
 import { findAccount, isAccountSeen } from '../checks/account.ts';
 import { findLimits } from '../checks/policies/limits.ts';
 import { bindingsIn, findOwnBinding, type Holder } from '../sources/bindings.ts';
@@ -49,7 +55,7 @@ async function isCutOff(holder: Holder, workload: Workload, container: Container
 export async function gather(entry: Entry, inspection: Inspection, given: Given = {}): Promise<Subject> {
   const { workload, namespace, live } = entry;
   const { source, settings, named } = inspection;
-  const holder = { source, namespace, account: accountOf(workload.spec) };
+  const holder = { source, namespace, account: serviceAccountNameOf(workload.spec) };
   const status = live ? statusOf(workload.manifest) : undefined;
   const component = findComponent(workload.spec);
   const ownCredentials = component && !(await goesInCluster(component, workload, holder));
@@ -62,7 +68,8 @@ export async function gather(entry: Entry, inspection: Inspection, given: Given 
   // Whatever its manifest says, a pod that logs errors of the API wants it. So does one that our containers can hold up.
   const errors = logs.logged?.errors.filter((error) => showsUse(error, holder)) ?? [];
   const logsErrors = errors.some(({ fresh }) => fresh);
-  const evident = named || Boolean(given.wanted || logsErrors || status?.containers.some(isOurs));
+  const evident =
+    named || Boolean(given.wanted || logsErrors || status?.containers.some(isKubereachContainer));
   const known = {
     live,
     container: settings.container,

@@ -4,7 +4,13 @@ import type { Kind } from '../../../kube/kinds.ts';
 import { type Manifest, shaped, valueAt } from '../../../kube/manifests.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { type Selector, selects } from '../../manifests/selector.ts';
-import { asWorkload, isOurs, labelsSchema, podPathOf, type Workload } from '../../manifests/workload.ts';
+import {
+  asWorkload,
+  isKubereachContainer,
+  labelsSchema,
+  podPathOf,
+  type Workload,
+} from '../../manifests/workload.ts';
 import { itemsOf, nameOf, namespaceOf, type Source, type Unknown } from '../sources/source.ts';
 import { hasStarted, isTroubled, statusOf } from './pod-status.ts';
 
@@ -172,7 +178,7 @@ export function choosePod(pods: Manifest[], leaders = new Set<string>()): Manife
       // A pod that ended before another was made is history.
       if (phase === 'Succeeded' || (phase === 'Failed' && newer > 0)) return { pod, rank: 0 };
       if (troubled.some(hasStarted)) return { pod, rank: 5 };
-      if (troubled.some(isOurs)) return { pod, rank: 4 };
+      if (troubled.some(isKubereachContainer)) return { pod, rank: 4 };
       // One that has not started has no log.
       if (!containers.some(hasStarted)) return { pod, rank: 1 };
       return { pod, rank: leaders.has(nameOf(pod)) ? 3 : 2 };

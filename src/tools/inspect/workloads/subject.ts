@@ -1,5 +1,5 @@
 import type { X509Certificate } from 'node:crypto';
-import type { Requirement } from '../../../agent/rights/requirement.ts';
+import type { Requirement } from '../../../agent/permissions/requirement.ts';
 import type { Api } from '../../../kube/api/discovery.ts';
 import type { Session } from '../../../kube/api/session.ts';
 import type { ApiUse } from '../../manifests/api-use.ts';

@@ -1,9 +1,9 @@
 import { MINUTE, SECOND, span } from '../../../../lib/time.ts';
 import { plural } from '../../../../lib/words.ts';
-import { errorsInLog } from '../../../explain/log.ts';
-import type { Reading } from '../../../explain/read.ts';
-import { entryAround } from '../../../explain/text.ts';
-import { accountOf } from '../../../manifests/workload.ts';
+import { errorsInLog } from '../../../log-errors/log.ts';
+import type { RecognizedError } from '../../../log-errors/read.ts';
+import { entryAround } from '../../../log-errors/text.ts';
+import { serviceAccountNameOf } from '../../../manifests/workload.ts';
 import type { Unknown } from '../../sources/source.ts';
 import type { Entry } from '../list.ts';
 import { type ContainerStatus, hasSucceeded, isTroubled, uptimeMs } from '../pod-status.ts';
@@ -15,7 +15,7 @@ const FRESH_MS = 5 * MINUTE;
 const RECOVERED_MS = MINUTE;
 
 /** An error about the apiserver, and where and when the workload logged it. */
-export interface Mention extends Reading {
+export interface Mention extends RecognizedError {
   container: ContainerStatus;
   /** What was recognised of it, with its origin, ready to be evidence. */
   quote: string;
@@ -45,7 +45,12 @@ export async function readErrors(
   addresses: string[],
   named: boolean,
 ): Promise<Logged> {
-  const logged: Logged = { account: accountOf(entry.workload.spec), errors: [], read: [], unread: [] };
+  const logged: Logged = {
+    account: serviceAccountNameOf(entry.workload.spec),
+    errors: [],
+    read: [],
+    unread: [],
+  };
   for (const container of containers) {
     const isWell = !isTroubled(container);
     const isGlance = isWell && !named;

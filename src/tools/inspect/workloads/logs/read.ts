@@ -4,7 +4,7 @@ import {
   type Container,
   commandLine,
   GATE,
-  isOurs,
+  isKubereachContainer,
   literalEnv,
   type PodSpec,
   SIDECAR,
@@ -58,7 +58,7 @@ export async function readLogs(
     if (settings.container) return one.name === settings.container;
     // An init container that has succeeded is past whatever it logged.
     if (!own || (hasSucceeded(one) && !spec.containers.includes(own))) return false;
-    return own !== gate && !isOurs(own) && !isMeshContainer(own);
+    return own !== gate && !isKubereachContainer(own) && !isMeshContainer(own);
   };
   const containers = started.filter(isWanted).sort((a, b) => Number(isTroubled(b)) - Number(isTroubled(a)));
   const logged = await readErrors(

@@ -1,7 +1,12 @@
-import { type Account, includes, type Need, type Requirement } from '../../kube/rbac.ts';
+import {
+  includes,
+  type Requirement,
+  type ResourceAttributes,
+  type ServiceAccountRef,
+} from '../../kube/rbac.ts';
 import { type Option, readWith, repeatable, text } from '../../lib/options/option.ts';
 
-export type { Need, Requirement };
+export type { Requirement, ResourceAttributes };
 
 const VERBS = new Set(
   '* get list watch create update patch delete deletecollection use bind escalate impersonate approve sign attest proxy'.split(
@@ -49,7 +54,7 @@ const requirement: Option<Requirement[]> = {
   schema: readWith(parseRequirement),
 };
 
-export const rightsOptions = {
+export const requireOptions = {
   require: repeatable(requirement),
   requireFile: repeatable(text('FILE', 'a Role or ClusterRole whose rules the workload needs; repeatable')),
 };
@@ -64,20 +69,23 @@ export async function gatherRequirements(settings: {
 }
 
 /** An install's file holds roles for several accounts, and for people. Only those bound to us are required. */
-export function requiredOf(ours: Account | { username: string }, requirements: Requirement[]): Requirement[] {
+export function requiredOf(
+  ours: ServiceAccountRef | { username: string },
+  requirements: Requirement[],
+): Requirement[] {
   // A role's rights share one list, which may be long.
   const lists = [...new Set(requirements.map(({ subjects }) => subjects))];
   const naming = new Set(lists.filter((subjects) => subjects?.some((one) => includes(one, ours)) ?? true));
   return requirements.filter(({ subjects }) => naming.has(subjects));
 }
 
-export function describeNeed(need: Need, verbs = need.verb): string {
+export function describePermission(need: ResourceAttributes, verbs = need.verb): string {
   if ('path' in need) return `${verbs} ${need.path}`;
   const { resource, group, subresource, name, namespace } = need;
   const what = `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` ${name}` : ''}`;
   return `${verbs} ${what} ${namespace ? `in ${namespace}` : 'cluster-wide'}`;
 }
 
-export function distinct<One extends Need>(needs: One[]): One[] {
-  return [...new Map(needs.map((need) => [describeNeed(need), need])).values()];
+export function distinct<One extends ResourceAttributes>(needs: One[]): One[] {
+  return [...new Map(needs.map((need) => [describePermission(need), need])).values()];
 }

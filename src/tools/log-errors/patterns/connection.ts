@@ -1,9 +1,9 @@
-import type { Wording } from './wording.ts';
+import type { ErrorPattern } from './pattern.ts';
 
 const FALLBACK = /((localhost|127\.0\.0\.1|\[?(:|0:0:0:0:0:0:0):1\]?):(8080|80)\b)/.source;
 
 /** A connection is not made, or does not last. Settings such as `readTimeout=10s` must match none of these. */
-export const connection: Wording[] = [
+export const connection: ErrorPattern[] = [
   {
     causes: ['proxy-not-bypassed', 'proxy-failed'],
     common: [

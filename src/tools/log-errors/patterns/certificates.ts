@@ -1,7 +1,7 @@
-import type { Wording } from './wording.ts';
+import type { ErrorPattern } from './pattern.ts';
 
 /** A client does not accept the server's certificate. */
-export const certificates: Wording[] = [
+export const certificates: ErrorPattern[] = [
   {
     causes: ['ca-not-strict'],
     common: [

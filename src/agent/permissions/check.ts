@@ -1,15 +1,20 @@
 import { isFault } from '../../diagnosis/fault.ts';
 import { passed } from '../../diagnosis/outcome.ts';
-import type { Need } from '../../kube/rbac.ts';
-import { defineCheck, type History, type Pass, type With } from '../check.ts';
+import type { ResourceAttributes } from '../../kube/rbac.ts';
+import { defineCheck, type History, type Run, type With } from '../check.ts';
 import { subjectOf } from '../facts.ts';
-import type { Held } from './held.ts';
-import type { RightsVerdict } from './review.ts';
+import type { GrantedRules } from './held.ts';
+import type { PermissionReview } from './review.ts';
 
 const PASSES_PER_REVIEW = 10;
 
 /** The last verdict, with whom it was about, the pass that reached it and the rules that stood then. */
-type Reviewed = RightsVerdict & { needs: Need[]; username: string; pass: number; held: Held | undefined };
+type Reviewed = PermissionReview & {
+  needs: ResourceAttributes[];
+  username: string;
+  pass: number;
+  held: GrantedRules | undefined;
+};
 
 export const rights = defineCheck({
   name: 'rights',
@@ -27,11 +32,11 @@ export const rights = defineCheck({
 async function reviewAgain(
   last: Reviewed | undefined,
   seen: With<'session'>,
-  { settings, history }: Pass,
+  { settings, history }: Run,
 ): Promise<Reviewed> {
-  const { checkRights } = await import('./review.ts');
+  const { checkPermissions } = await import('./review.ts');
   const subject = subjectOf(seen, settings.mount);
-  const verdict = await checkRights(seen.session, settings.requirements, subject, last?.missing);
+  const verdict = await checkPermissions(seen.session, settings.requirements, subject, last?.missing);
   return { ...verdict, username: subject.username, pass: history.passes, held: seen.held };
 }
 
@@ -39,7 +44,7 @@ async function reviewAgain(
 async function stillHolds(
   last: Reviewed,
   seen: With<'session'>,
-  { settings, history, watched }: Pass,
+  { settings, history, watched }: Run,
 ): Promise<boolean> {
   const { isAllowed } = await import('./review.ts');
   const { FEW, isListed } = await import('./listed.ts');
@@ -75,15 +80,15 @@ export const rules = defineCheck({
   gives: ['held', 'listedIn'],
   every: 3,
   outdated: (_, { watched, history }) => watched || isDenied(history),
-  async run(seen, { settings, history }, last?: Held) {
+  async run(seen, { settings, history }, last?: GrantedRules) {
     // Whatever breaks one review breaks this one too.
     if (isDenied(history) || seen.identity.unreviewed) return undefined;
-    const { renewHeld } = await import('./held.ts');
+    const { refreshGrantedRules } = await import('./held.ts');
     const { scopeOf } = await import('../../kube/rbac.ts');
     const subject = subjectOf(seen, settings.mount);
     const required = history.seen.rights?.needs.map(scopeOf).filter(Boolean) ?? [];
     const namespaces = [...new Set([subject.namespace, ...required])].slice(0, NAMESPACE_LIMIT);
-    const renewed = await renewHeld(seen.session, subject, namespaces, last);
+    const renewed = await refreshGrantedRules(seen.session, subject, namespaces, last);
     const held = isFault(renewed) ? last : renewed;
     return {
       detail: '',
@@ -95,7 +100,7 @@ export const rules = defineCheck({
 });
 
 /** It follows the check of rights, so that a right that is required gives a cause and no warning beside it. */
-export const lostRights = defineCheck({
+export const lostPermissions = defineCheck({
   name: 'lost-rights',
   under: 'identity',
   needs: ['held'],

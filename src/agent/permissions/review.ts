@@ -8,10 +8,16 @@ import { decodeJson } from '../../lib/decode.ts';
 import { listed, plural } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { mayBeAdmission, replyFault } from '../replies.ts';
-import { describeRights, grantFix, type Hearsay, mayNot, withOtherVerb } from './grant.ts';
+import { describePermissions, grantFix, type Hearsay, mayNot, withOtherVerb } from './grant.ts';
 import { notListed } from './listed.ts';
-import { describeNeed, distinct, type Need, type Requirement, requiredOf } from './requirement.ts';
-import { discoverFor, resolveNeeds } from './resolve.ts';
+import {
+  describePermission,
+  distinct,
+  type Requirement,
+  type ResourceAttributes,
+  requiredOf,
+} from './requirement.ts';
+import { discoverFor, resolveRequirements } from './resolve.ts';
 
 const reviewSchema = z.object({
   status: z.object({ allowed: z.boolean(), denied: z.optional(z.boolean()), reason: z.optional(z.string()) }),
@@ -26,36 +32,36 @@ export interface Subject {
   hearsay?: Required<Hearsay>;
 }
 
-export interface RightsVerdict {
+export interface PermissionReview {
   outcome: Outcome<true>;
-  missing: Need[];
+  missing: ResourceAttributes[];
 }
 
 /** `denied` is an authorizer's outright refusal, where a missing right is only nobody's approval. */
 type Decision = z.infer<typeof reviewSchema>['status'];
 
-export async function checkRights(
+export async function checkPermissions(
   api: Api,
   requirements: Requirement[],
   subject: Subject,
-  deniedBefore: Need[] = [],
-): Promise<RightsVerdict & { needs: Need[] }> {
+  deniedBefore: ResourceAttributes[] = [],
+): Promise<PermissionReview & { needs: ResourceAttributes[] }> {
   const required = requiredOf(serviceAccountOf(subject.username) ?? subject, requirements);
   const known = await discoverFor(required, api);
   if (isFault(known) && ranOutOfTime(known, api) && deniedBefore.length === 0)
     return { outcome: outOfTime('discovery'), needs: [], missing: [] };
-  const resolution = isFault(known) ? known : resolveNeeds(required, subject.namespace, known);
+  const resolution = isFault(known) ? known : resolveRequirements(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, needs: [], missing: [] };
   const { absent, unresolved } = resolution;
   const needs = withSaid(resolution.needs, subject);
 
-  const refused = new Map<Need, Decision>();
+  const refused = new Map<ResourceAttributes, Decision>();
   const unverified = unresolved.map(
     (name) => `Discovery is closed to us, so ${name} must be written as PLURAL.GROUP.`,
   );
   // These go first, so that running out of time cannot hide them.
-  const suspects = new Set(deniedBefore.map((need) => describeNeed(need)));
-  const rank = (need: Need): number => Number(!suspects.has(describeNeed(need)));
+  const suspects = new Set(deniedBefore.map((need) => describePermission(need)));
+  const rank = (need: ResourceAttributes): number => Number(!suspects.has(describePermission(need)));
   const open = (subject.groups ? needs : await notListed(api, needs)).toSorted((a, b) => rank(a) - rank(b));
   for (const [index, need] of open.entries()) {
     if (index > 0 && api.isShortOfTime) {
@@ -83,11 +89,11 @@ export async function checkRights(
 }
 
 /** A right that is both said and required counts as required. */
-export function withSaid(required: Need[], { hearsay }: Subject): Need[] {
+export function withSaid(required: ResourceAttributes[], { hearsay }: Subject): ResourceAttributes[] {
   return distinct([...(hearsay?.said ?? []), ...required]);
 }
 
-function fixFor(missing: Need[], { username, hearsay }: Subject): FixStep[] {
+function fixFor(missing: ResourceAttributes[], { username, hearsay }: Subject): FixStep[] {
   const said = missing.filter((need) => hearsay?.said.includes(need));
   return grantFix(
     missing.filter((need) => !said.includes(need)),
@@ -108,16 +114,16 @@ function outOfTime(what: string): Outcome<true> {
   );
 }
 
-export function describeGranted(needs: Need[]): string {
+export function describeGranted(needs: ResourceAttributes[]): string {
   return needs.length > 0
-    ? `may ${listed(describeRights(needs), 3)}`
+    ? `may ${listed(describePermissions(needs), 3)}`
     : 'nothing is required: --require-file binds none of its roles to this account';
 }
 
 /** A review that is refused or held up says nothing of the right, so the check is then skipped. */
 async function review(
   api: Api,
-  need: Need,
+  need: ResourceAttributes,
   { username, groups }: Subject,
 ): Promise<Decision | Outcome<true>> {
   const kind = groups ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
@@ -145,25 +151,33 @@ async function review(
 }
 
 /** The server's last word on a right, or nothing where it gave none. */
-export async function isAllowed(api: Api, need: Need, subject: Subject): Promise<boolean | undefined> {
+export async function isAllowed(
+  api: Api,
+  need: ResourceAttributes,
+  subject: Subject,
+): Promise<boolean | undefined> {
   const answer = await review(api, need, subject);
   return 'allowed' in answer ? answer.allowed : undefined;
 }
 
-async function websocketWarning(api: Api, needs: Need[], subject: Subject): Promise<Fault | undefined> {
-  const lacking: Need[] = [];
+async function websocketWarning(
+  api: Api,
+  needs: ResourceAttributes[],
+  subject: Subject,
+): Promise<Fault | undefined> {
+  const lacking: ResourceAttributes[] = [];
   for (const other of needs.flatMap((need) => withOtherVerb(need).slice(1)))
     if ((await isAllowed(api, other, subject)) === false) lacking.push(other);
   if (lacking.length === 0) return undefined;
   const evidence = lacking.map(
     (need) =>
-      `${subject.username} may ${need.verb === 'get' ? 'create' : 'get'}, but may not ${describeNeed(need)}`,
+      `${subject.username} may ${need.verb === 'get' ? 'create' : 'get'}, but may not ${describePermission(need)}`,
   );
   return fault('websocket-denied', evidence, { fix: grantFix(lacking, subject.username) });
 }
 
-function refusal(refused: Map<Need, Decision>, notes: string[], subject: Subject): Fault {
-  const reasonsFor = (needs: Need[]): string[] =>
+function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], subject: Subject): Fault {
+  const reasonsFor = (needs: ResourceAttributes[]): string[] =>
     [...new Set(needs.flatMap((need) => refused.get(need)?.reason || []))]
       .slice(0, 3)
       .map((reason) => `The authorizer says: ${reason}`);
@@ -176,7 +190,7 @@ function refusal(refused: Map<Need, Decision>, notes: string[], subject: Subject
     [
       ...mayNot(vetoed, subject.username),
       ...reasonsFor(vetoed),
-      ...describeRights(ungranted).map((right) => `It also has no right to ${right}.`),
+      ...describePermissions(ungranted).map((right) => `It also has no right to ${right}.`),
       ...notes,
     ],
     {
@@ -189,7 +203,7 @@ function refusal(refused: Map<Need, Decision>, notes: string[], subject: Subject
   );
 }
 
-export function denial(missing: Need[], reasons: string[], subject: Subject): Fault {
+export function denial(missing: ResourceAttributes[], reasons: string[], subject: Subject): Fault {
   const { username, groups } = subject;
   const account = serviceAccountOf(username)?.account;
   const nearMiss =

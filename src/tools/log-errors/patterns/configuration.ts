@@ -1,4 +1,4 @@
-import type { Wording } from './wording.ts';
+import type { ErrorPattern } from './pattern.ts';
 
 const ABSENT = /no such file|ENOENT|not ?found|(not|n't) (exist|find)|NoSuchFile/.source;
 const DENIED = /permission denied|EACCES|AccessDenied|UnauthorizedAccess|is a directory|EISDIR|cannot be read/
@@ -13,7 +13,7 @@ const TOKEN = /kubernetes\.io\/serviceaccount\/(token|namespace)/.source;
 const CA = /serviceaccount\/ca\.crt/.source;
 
 /** Errors that a client gives before it connects. */
-export const configuration: Wording[] = [
+export const configuration: ErrorPattern[] = [
   { causes: ['token-unreadable'], own: [file(TOKEN, DENIED)] },
   {
     // kube-rs gives its reasons for both the kubeconfig and the pod's own settings.

@@ -4,7 +4,7 @@ import type { Code, VariantOf } from '../../../diagnosis/catalogue/catalogue.ts'
 export type CauseName = { [C in Code]: C | `${C}/${VariantOf<C>}` }[Code];
 
 /** One way in which clients put an error. What a pattern takes or captures is quoted, so free text goes in a lookahead. */
-export interface Wording {
+export interface ErrorPattern {
   /** The likeliest first. None, where the error only looks like one of ours. */
   causes: CauseName[];
   /** Words that only Kubernetes or one of its clients uses. */

@@ -3,7 +3,7 @@ import { type Api, discover, type Resource } from '../../kube/api/discovery.ts';
 import { listed } from '../../lib/words.ts';
 import { replyFault } from '../replies.ts';
 import { COMMON_RESOURCES } from './common-resources.ts';
-import { distinct, type Need, type Requirement } from './requirement.ts';
+import { distinct, type Requirement, type ResourceAttributes } from './requirement.ts';
 
 /** What RBAC knows but discovery does not list. */
 const UNLISTED: Resource[] = [
@@ -24,7 +24,7 @@ const UNLISTED_SUBRESOURCES = ['*', 'finalizers'];
 const KUBELET_SUBRESOURCES = ['metrics', 'stats', 'log', 'spec', 'pods', 'healthz', 'configz', 'checkpoint'];
 
 export interface Resolution {
-  needs: Need[];
+  needs: ResourceAttributes[];
   /** Resources in a Role file that this server lacks. Such files often cover several versions. */
   absent: string[];
   /** Names that only discovery, which is closed to us, could place in a group. */
@@ -32,7 +32,7 @@ export interface Resolution {
 }
 
 /** Turns requirements into exact questions, resolving names and scope as kubectl does. */
-export function resolveNeeds(
+export function resolveRequirements(
   requirements: Requirement[],
   ownNamespace: string,
   known: Known,
@@ -42,7 +42,9 @@ export function resolveNeeds(
   for (const requirement of requirements) {
     const { verbs, resource: written, groups, name, namespace = ownNamespace } = requirement;
     const [type = '', part] = written.split(/\/(.*)/);
-    const add = (need: Omit<Extract<Need, { group: string }>, 'verb'> | { path: string }): void => {
+    const add = (
+      need: Omit<Extract<ResourceAttributes, { group: string }>, 'verb'> | { path: string },
+    ): void => {
       for (const verb of verbs)
         resolution.needs.push(groups ? { ...need, verb } : asRequested({ ...need, verb }));
     };
@@ -84,7 +86,7 @@ export function resolveNeeds(
 }
 
 /** Asks as the apiserver would for the real request, or the answer and the printed Role would mislead. */
-function asRequested(need: Need): Need {
+function asRequested(need: ResourceAttributes): ResourceAttributes {
   if ('path' in need || !need.name) return need;
   // These requests carry no name, so a right limited to one would never apply.
   if (!need.subresource && ['create', 'deletecollection'].includes(need.verb))

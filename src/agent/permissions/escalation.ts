@@ -1,4 +1,4 @@
-import type { Need } from '../../kube/rbac.ts';
+import type { ResourceAttributes } from '../../kube/rbac.ts';
 
 // The rights that lead to more rights, after Kubernetes' "Role Based Access Control Good Practices".
 
@@ -40,7 +40,7 @@ const RISKS: [RegExp, RegExp, string][] = [
 ];
 
 /** How a right leads to more rights, if it does. */
-export function riskOf(need: Need): string | undefined {
+export function riskOf(need: ResourceAttributes): string | undefined {
   if ('path' in need) return need.path.includes('*') ? 'a wildcard covers paths yet to come' : undefined;
   const { verb, group, resource, subresource } = need;
   if (/^(impersonate|approve$|sign$)/.test(verb)) return 'it can act as another';

@@ -1,6 +1,6 @@
 import { REFUSERS, WEBHOOK_URL } from '../../../diagnosis/admission.ts';
 import { KUBELET_DENIAL } from '../denials.ts';
-import { onObject, type Wording } from './wording.ts';
+import { type ErrorPattern, onObject } from './pattern.ts';
 
 const ETCD_STALLS =
   'etcdserver: (request timed out|leader changed|no leader|too many requests|server stopped)';
@@ -8,7 +8,7 @@ const ETCD_STALLS =
 const KUBELET_URL = /:10250\/(containerLogs|exec|attach|portForward)\//.source;
 
 /** The apiserver's errors that quote another's. The timeout or bad certificate inside is not the pod's own. */
-export const quoting: Wording[] = [
+export const quoting: ErrorPattern[] = [
   { causes: ['webhook-failed/conversion'], own: [/conversion webhook for \S{1,320} Kind=\w{1,63}/] },
   {
     causes: ['webhook-failed'],

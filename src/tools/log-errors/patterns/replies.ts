@@ -1,5 +1,5 @@
 import { OTHER_REFUSAL } from '../../../diagnosis/admission.ts';
-import { onObject, type Wording } from './wording.ts';
+import { type ErrorPattern, onObject } from './pattern.ts';
 
 /** The ways in which clients print a status code. A bare number could be a line number or a port. */
 function status(codes: string): RegExp {
@@ -14,7 +14,7 @@ function word(text: string): RegExp {
 }
 
 /** Refusals in which the apiserver gives its reason. */
-export const refusals: Wording[] = [
+export const refusals: ErrorPattern[] = [
   {
     causes: ['quota-exhausted'],
     own: [/exceeded quota: [\w.-]{1,253}, requested|forbidden: exceeded quota/],
@@ -63,7 +63,7 @@ export const refusals: Wording[] = [
 ];
 
 /** The apiserver was reached, and turned a request down for what it asked. */
-export const verdicts: Wording[] = [
+export const verdicts: ErrorPattern[] = [
   { causes: ['admission-refused'], own: [OTHER_REFUSAL] },
   {
     // An informer lists again by itself. Python's watch raises this, and leaves that to the program.
@@ -79,7 +79,7 @@ export const verdicts: Wording[] = [
 ];
 
 /** Replies of which little more than the status is known. */
-export const statuses: Wording[] = [
+export const statuses: ErrorPattern[] = [
   { causes: ['proxy-not-bypassed', 'proxy-failed'], common: [status('407')] },
   { causes: ['token-wrong-audience'], common: [/token audiences(?= .{0,200}(is invalid))/i] },
   { causes: ['token-not-yet-valid'], common: [/token (is )?not valid yet/i] },

@@ -1,7 +1,7 @@
-import type { Wording } from './wording.ts';
+import type { ErrorPattern } from './pattern.ts';
 
 /** What a client says after the fact, when the error behind it is on another line or nowhere. */
-export const symptoms: Wording[] = [
+export const symptoms: ErrorPattern[] = [
   {
     // Helm's own command falls back to localhost, so its words here are those of Terraform's provider.
     causes: ['client-fault/unknown-until-apply', 'client-config-invalid', 'token-not-mounted'],

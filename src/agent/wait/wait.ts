@@ -2,8 +2,8 @@ import type { Report } from '../../diagnosis/schema.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
 import { monotonicMs, SECOND } from '../../lib/time.ts';
 import { READYZ_CACHE_MS, readiness } from '../checks/readiness.ts';
-import { NO_HISTORY, newPass, remember, reportOf, runPass } from '../run.ts';
-import type { PassSettings } from '../settings.ts';
+import { NO_HISTORY, newRun, remember, reportOf, runOnce } from '../run.ts';
+import type { RunSettings } from '../settings.ts';
 
 /** For this long, tries are close enough together that the gate opens within 2 s of a fault clearing. */
 const EAGER_MS = 30 * SECOND;
@@ -32,8 +32,8 @@ function pauseMs(delayMs: number, pausesBefore: number): number {
  * gate shut after the fault has cleared, one scout at a time runs beside it, and is dropped for the next.
  * The first to reach /readyz goes on alone: while it hangs on etcd, the server tells others that all is well.
  */
-export function holdGate(
-  settings: PassSettings,
+export function waitForApi(
+  settings: RunSettings,
   timeoutMs: number,
   onReport: (report: Report) => void,
 ): Promise<Report> {
@@ -64,7 +64,7 @@ export function holdGate(
       drop(role);
       // Until there is something to report, a pass is cut to fit the deadline.
       const limitMs = last ? undefined : deadline - monotonicMs() + (role === 'scout' ? SCOUT_GRACE_MS : 0);
-      const pass = newPass(settings, history, limitMs);
+      const pass = newRun(settings, history, limitMs);
       const { attempt } = pass;
       const isRunning = (): boolean => Object.values(running).includes(attempt);
       const onCheck = (name: string): void => {
@@ -74,7 +74,7 @@ export function holdGate(
         notBefore = monotonicMs() + READYZ_CACHE_MS;
       };
       running[role] = attempt;
-      const result = await runPass({ ...pass, onCheck });
+      const result = await runOnce({ ...pass, onCheck });
       if (!isRunning()) return;
       // Whatever began before this answer has nothing newer to tell.
       drop(role);

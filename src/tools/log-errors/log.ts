@@ -1,9 +1,9 @@
 import { clueSearch } from './clues.ts';
 import { GAP } from './quote.ts';
-import { type Reading, readEntry, TROUBLE } from './read.ts';
+import { type RecognizedError, readEntry, TROUBLE } from './read.ts';
 import { entryAround, plainText } from './text.ts';
 
-export interface LoggedError extends Reading {
+export interface LogError extends RecognizedError {
   /** When it was written, by its node's clock. NaN where the log does not say. */
   at: number;
 }
@@ -29,18 +29,18 @@ const MOST_IN_FULL = 20;
 
 let search: { addresses: string; next: ReturnType<typeof clueSearch> } | undefined;
 /** `ids` are those that the reading names. An entry with others in their place is another error. */
-const verdicts = new Map<string, { reading: Reading | undefined; ids: string[] }>();
+const verdicts = new Map<string, { reading: RecognizedError | undefined; ids: string[] }>();
 let kept = 0;
 
 /**
  * The errors in a workload's log that are about its apiserver, oldest first. Other services' errors are left out.
  * The log is as the kubelet sends it. `addresses` are the apiserver's, each as `host:port`.
  */
-export function errorsInLog(log: string, addresses: readonly string[]): LoggedError[] {
+export function errorsInLog(log: string, addresses: readonly string[]): LogError[] {
   const known = addresses.join();
   if (search?.addresses !== known) search = { addresses: known, next: clueSearch(addresses) };
-  const errors: LoggedError[] = [];
-  const judged: (Reading | undefined)[] = [];
+  const errors: LogError[] = [];
+  const judged: (RecognizedError | undefined)[] = [];
   for (let at = search.next(log, 0); at >= 0; ) {
     const { text, stamp, to } = entryAround(log, at);
     const reading = TROUBLE.test(text) && verdictOn(text, addresses, judged);
@@ -53,8 +53,8 @@ export function errorsInLog(log: string, addresses: readonly string[]): LoggedEr
 function verdictOn(
   text: string,
   addresses: readonly string[],
-  judged: (Reading | undefined)[],
-): Reading | undefined {
+  judged: (RecognizedError | undefined)[],
+): RecognizedError | undefined {
   const key = `${addresses} ${text.replace(VARYING, '#')}`;
   const known = verdicts.get(key);
   if (known?.ids.every((id) => text.includes(id))) return known.reading;
@@ -75,7 +75,7 @@ function verdictOn(
 }
 
 /** A controller logs one error for each of its objects. Such entries have all the recognised words in common. */
-function sameError(text: string, readings: (Reading | undefined)[]): Reading | undefined {
+function sameError(text: string, readings: (RecognizedError | undefined)[]): RecognizedError | undefined {
   const isDenial = text.includes(' cannot ');
   return readings.findLast(
     (one) =>

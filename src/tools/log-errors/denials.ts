@@ -1,11 +1,11 @@
-import type { Need } from '../../agent/rights/requirement.ts';
+import type { ResourceAttributes } from '../../agent/permissions/requirement.ts';
 import { NAME } from '../../diagnosis/admission.ts';
 
 /** A request that the apiserver refused. */
 export interface Denial {
   /** Absent where the error does not say, and so means whoever logged it. */
   user?: string;
-  need: Need;
+  need: ResourceAttributes;
 }
 
 export const DENIAL = new RegExp(

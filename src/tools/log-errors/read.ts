@@ -5,17 +5,17 @@ import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
 import type { KnownFacts } from '../../diagnosis/fault.ts';
 import { type Denial, denialsIn } from './denials.ts';
 import { clientFor, libraryOf } from './library.ts';
+import { ERROR_PATTERNS } from './patterns/list.ts';
+import type { CauseName, ErrorPattern } from './patterns/pattern.ts';
+import { quoting } from './patterns/quoting.ts';
 import { type Answerer, dialledIn, whoAnswered } from './peer.ts';
 import { quoteOf } from './quote.ts';
 import { entryAround, plainText } from './text.ts';
-import { quoting } from './wordings/quoting.ts';
-import type { CauseName, Wording } from './wordings/wording.ts';
-import { WORDINGS } from './wordings/wordings.ts';
 
 export type Candidate = { [C in Code]: { code: C; variant?: VariantOf<C> } }[Code];
 
 /** What another program's error says. */
-export interface Reading {
+export interface RecognizedError {
   /** The likeliest first. `client-fault` is among them wherever a program can bring the error on itself. */
   causes: [Candidate, ...Candidate[]];
   /** It tells that something failed, but hardly what, as a lost leader election does. */
@@ -49,7 +49,7 @@ function matches(patterns: RegExp[] | undefined, text: string): boolean {
   return patterns?.some((pattern) => pattern.test(text)) ?? false;
 }
 
-function wordingOf(text: string, among = WORDINGS): Wording | undefined {
+function wordingOf(text: string, among = ERROR_PATTERNS): ErrorPattern | undefined {
   return among.find(({ own, common, pasted }) => [own, common, pasted].some((some) => matches(some, text)));
 }
 
@@ -58,7 +58,7 @@ function candidate(name: CauseName): Candidate {
   return { code, ...(variant && { variant }) } as Candidate;
 }
 
-function reading(wording: Wording, text: string): Reading | undefined {
+function reading(wording: ErrorPattern, text: string): RecognizedError | undefined {
   const [first, ...others] = wording.causes.map(candidate);
   if (!first) return undefined;
   const refusal = refusalFault(text);
@@ -71,7 +71,7 @@ function reading(wording: Wording, text: string): Reading | undefined {
   const node = first.code === 'kubelet-failed' && { node: KUBELET.exec(text)?.[1] ?? PLACEHOLDERS.node };
   const [, namespace, account] = ACCOUNT.exec(text) ?? [];
   // The error that a webhook or a kubelet gave is worth quoting too.
-  const inner = quoting.includes(wording) ? wordingOf(text, WORDINGS.slice(quoting.length)) : undefined;
+  const inner = quoting.includes(wording) ? wordingOf(text, ERROR_PATTERNS.slice(quoting.length)) : undefined;
   const patterns = [wording, inner].flatMap((one) =>
     [one?.own, one?.common, one?.pasted].flatMap((some) => some ?? []),
   );
@@ -94,7 +94,7 @@ function reading(wording: Wording, text: string): Reading | undefined {
 }
 
 /** The wording of an entry that is surely an error of the workload's own with its apiserver. */
-function apiWordingOf(text: string, addresses: readonly string[]): Wording | undefined {
+function apiWordingOf(text: string, addresses: readonly string[]): ErrorPattern | undefined {
   const wording = TROUBLE.test(text) ? wordingOf(text) : undefined;
   if (!wording?.causes.length || NO_FAILURE.test(text)) return undefined;
   const isOwn = matches(wording.own, text);
@@ -103,7 +103,7 @@ function apiWordingOf(text: string, addresses: readonly string[]): Wording | und
 }
 
 /** Reads one entry of a log. `addresses` are the apiserver's, each as `host:port`. */
-export function readEntry(entry: string, addresses: readonly string[]): Reading | undefined {
+export function readEntry(entry: string, addresses: readonly string[]): RecognizedError | undefined {
   const text = plainText(entry);
   const wording = apiWordingOf(text, addresses);
   return wording && reading(wording, text);
@@ -112,7 +112,7 @@ export function readEntry(entry: string, addresses: readonly string[]): Reading 
 export interface Pasted {
   from: Answerer;
   /** Absent where the apiserver turned a request down for its object, as it does with a conflict. */
-  reading: Reading | undefined;
+  reading: RecognizedError | undefined;
 }
 
 /** Reads a known error that a person pasted. It may be a whole log, so the entries that would count in one outweigh the rest. */
@@ -125,7 +125,7 @@ export function readPasted(pasted: string): Pasted | undefined {
   }
   const wordings = new Set([...new Set(entries)].map((entry) => apiWordingOf(entry, [])));
   const text = entries.join(' ');
-  const likeliest = WORDINGS.find((wording) => wordings.has(wording) && !wording.vague);
+  const likeliest = ERROR_PATTERNS.find((wording) => wordings.has(wording) && !wording.vague);
   const wording = likeliest ?? wordingOf(text);
   if (!wording) return undefined;
   const from = likeliest ? 'apiserver' : whoAnswered(text, matches(wording.own, text), []);

@@ -4,7 +4,7 @@ import type { Api } from '../../kube/api/discovery.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
 import { grants, type Rule, ruleSchema, scopeOf } from '../../kube/rbac.ts';
 import { replyFault } from '../replies.ts';
-import type { Need } from './requirement.ts';
+import type { ResourceAttributes } from './requirement.ts';
 
 /** Up to this many, an access review for each is quick enough, and is the server's last word. */
 export const FEW = 20;
@@ -48,12 +48,12 @@ export async function listRules(api: Api, namespace: string): Promise<Listing | 
   return { rules: [...(status.resourceRules ?? []), ...paths], complete: !status.incomplete };
 }
 
-export function isListed(listing: Listing | undefined, need: Need): boolean {
+export function isListed(listing: Listing | undefined, need: ResourceAttributes): boolean {
   return listing?.rules.some((rule) => grants(rule, need)) ?? false;
 }
 
 /** Each single right that some rules grant. A wildcard stays as it is. */
-export function needsIn(rules: Rule[], namespace: string): Need[] {
+export function permissionsIn(rules: Rule[], namespace: string): ResourceAttributes[] {
   return rules.flatMap(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }) => {
     const objects = (apiGroups ?? []).flatMap((group) =>
       (resources ?? []).flatMap((written) => {
@@ -68,8 +68,8 @@ export function needsIn(rules: Rule[], namespace: string): Need[] {
 }
 
 /** Of many needs, those that a complete list of our rules does not vouch for. */
-export async function notListed(api: Api, needs: Need[]): Promise<Need[]> {
-  const listed = new Set<Need>();
+export async function notListed(api: Api, needs: ResourceAttributes[]): Promise<ResourceAttributes[]> {
+  const listed = new Set<ResourceAttributes>();
   const ofResources = needs.filter((need) => 'resource' in need);
   for (const scope of new Set(ofResources.map(scopeOf))) {
     const inScope = ofResources.filter((need) => scopeOf(need) === scope);

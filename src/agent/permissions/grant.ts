@@ -5,7 +5,7 @@ import { shellWord } from '../../lib/printable.ts';
 import { listed } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { riskOf } from './escalation.ts';
-import { describeNeed, distinct, type Need } from './requirement.ts';
+import { describePermission, distinct, type ResourceAttributes } from './requirement.ts';
 
 const EVIDENCE_LIMIT = 100;
 
@@ -14,13 +14,13 @@ const SAID =
 const NO_WILDCARD =
   'No rule is printed for the resource *, which would hand over the cluster or a whole group: require what the workload really uses.';
 
-export function describeRights(needs: Need[]): string[] {
-  return groupByObject(needs).map(({ need, verbs }) => describeNeed(need, verbs.join(',')));
+export function describePermissions(needs: ResourceAttributes[]): string[] {
+  return groupByObject(needs).map(({ need, verbs }) => describePermission(need, verbs.join(',')));
 }
 
 /** The evidence for rights that a user lacks. */
-export function mayNot(missing: Need[], username: string, words = 'may not'): string[] {
-  const [first, ...rest] = describeRights(missing);
+export function mayNot(missing: ResourceAttributes[], username: string, words = 'may not'): string[] {
+  const [first, ...rest] = describePermissions(missing);
   return [
     `${username} ${words} ${first}`,
     ...rest.slice(0, EVIDENCE_LIMIT).map((right) => `Nor may it ${right}.`),
@@ -30,20 +30,24 @@ export function mayNot(missing: Need[], username: string, words = 'may not'): st
 
 export interface Hearsay {
   /** More rights to grant, whose need only a log or a pasted error claims. */
-  said?: Need[];
+  said?: ResourceAttributes[];
   /** What to give --require, to print those of them that are withheld. By default, it is `check` in the pod. */
   command?: string;
 }
 
 /** The steps that grant what is missing. No text that a workload wrote can win it power beyond its own namespace. */
-export function grantFix(missing: Need[], username: string, { said = [], command }: Hearsay = {}): FixStep[] {
+export function grantFix(
+  missing: ResourceAttributes[],
+  username: string,
+  { said = [], command }: Hearsay = {},
+): FixStep[] {
   const home = serviceAccountOf(username)?.namespace;
   const asked = missing.flatMap(withOtherVerb);
   const all = distinct([...asked, ...said.flatMap(withWatch).flatMap(withOtherVerb)]);
   const grantable = all.filter((need) => 'path' in need || need.resource !== '*');
-  const onPurpose = new Set(asked.map((need) => describeNeed(need)));
-  const isWithheld = (need: Need): boolean =>
-    scopeOf(need) !== home && Boolean(riskOf(need)) && !onPurpose.has(describeNeed(need));
+  const onPurpose = new Set(asked.map((need) => describePermission(need)));
+  const isWithheld = (need: ResourceAttributes): boolean =>
+    scopeOf(need) !== home && Boolean(riskOf(need)) && !onPurpose.has(describePermission(need));
   const [withheld, granted] = [grantable.filter(isWithheld), grantable.filter((need) => !isWithheld(need))];
   const risky = granted.filter(riskOf);
   return [
@@ -60,28 +64,28 @@ export function grantFix(missing: Need[], username: string, { said = [], command
 }
 
 /** An informer that is refused its list never gets to ask for its watch, which shows nothing that the list does not. */
-function withWatch(need: Need): Need[] {
+function withWatch(need: ResourceAttributes): ResourceAttributes[] {
   return need.verb === 'list' ? [need, { ...need, verb: 'watch' }] : [need];
 }
 
 /** A stream to a pod over WebSocket needs get, and from Kubernetes 1.35 create too. One over SPDY needs create. */
-export function withOtherVerb(need: Need): Need[] {
+export function withOtherVerb(need: ResourceAttributes): ResourceAttributes[] {
   const isStream =
     'resource' in need && /^pods\/(exec|attach|portforward)$/.test(`${need.resource}/${need.subresource}`);
   const other = need.verb === 'get' ? 'create' : need.verb === 'create' && 'get';
   return isStream && other ? [need, { ...need, verb: other }] : [need];
 }
 
-function describeRisks(needs: Need[]): string {
+function describeRisks(needs: ResourceAttributes[]): string {
   return [...grouped(needs, (need) => riskOf(need) ?? [])]
-    .map(([risk, some]) => `${listed(describeRights(some), EVIDENCE_LIMIT)} (${risk})`)
+    .map(([risk, some]) => `${listed(describePermissions(some), EVIDENCE_LIMIT)} (${risk})`)
     .join('; ');
 }
 
 /** The options that require these rights, quoted for a shell. */
-export function requireFlags(needs: Need[]): string {
+export function requireFlags(needs: ResourceAttributes[]): string {
   const rules = groupByObject(needs).map(({ need, verbs }) =>
-    describeNeed(need, verbs.join(','))
+    describePermission(need, verbs.join(','))
       .replace(/ in (\S+)$/, ' -n $1')
       .replace(/ cluster-wide$/, ' -A'),
   );
@@ -89,8 +93,8 @@ export function requireFlags(needs: Need[]): string {
 }
 
 /** Needs that differ only in their verb. */
-function groupByObject(needs: Need[]): { need: Need; verbs: string[] }[] {
-  return [...grouped(needs, (need) => describeNeed(need, '')).values()].map((same) => ({
+function groupByObject(needs: ResourceAttributes[]): { need: ResourceAttributes; verbs: string[] }[] {
+  return [...grouped(needs, (need) => describePermission(need, '')).values()].map((same) => ({
     need: same[0],
     verbs: [...new Set(same.map(({ verb }) => verb))],
   }));
@@ -100,7 +104,7 @@ function groupByObject(needs: Need[]): { need: Need; verbs: string[] }[] {
  * One role and binding for each namespace, and one pair cluster-wide. Where apply would replace a role's rules,
  * reconcile adds to them, so a later fix extends this one without having to read it.
  */
-function reconcileCommand(needs: Need[], username: string): FixStep {
+function reconcileCommand(needs: ResourceAttributes[], username: string): FixStep {
   const account = serviceAccountOf(username);
   // No two holders may share a name, or each would get the other's rights. A role's name cannot hold / or %.
   const name = quote(
@@ -131,7 +135,7 @@ function reconcileCommand(needs: Need[], username: string): FixStep {
   return applyCommand(documents, 'auth reconcile');
 }
 
-function renderRule({ need, verbs }: { need: Need; verbs: string[] }): string {
+function renderRule({ need, verbs }: { need: ResourceAttributes; verbs: string[] }): string {
   const fields =
     'path' in need
       ? { nonResourceURLs: [need.path], verbs }

@@ -3,35 +3,35 @@ import type { Api } from '../../kube/api/discovery.ts';
 import { grants, type Rule, scopeOf } from '../../kube/rbac.ts';
 import { listed } from '../../lib/words.ts';
 import { riskOf } from './escalation.ts';
-import { describeRights, grantFix, mayNot } from './grant.ts';
-import { FEW, type Listing, listRules, needsIn } from './listed.ts';
-import { distinct, type Need } from './requirement.ts';
+import { describePermissions, grantFix, mayNot } from './grant.ts';
+import { FEW, type Listing, listRules, permissionsIn } from './listed.ts';
+import { distinct, type ResourceAttributes } from './requirement.ts';
 import { isAllowed, type Subject } from './review.ts';
 
 /** An account may lose thousands of rules at once, and these are kept in memory and reported. */
 const LOST_LIMIT = 2000;
 
 /** An account's rules over time. */
-export interface Held {
+export interface GrantedRules {
   username: string;
   /** By namespace, and under `''` those that hold everywhere. */
   listings: Record<string, Listing | undefined>;
   /** The rules that were first listed in each scope. A right that is only lent later is not missed when it goes. */
   first: Record<string, Rule[]>;
   /** What those granted, and it no longer has. */
-  lost: Need[];
+  lost: ResourceAttributes[];
 }
 
 /** Lists the rules again. While they stay the same, that is one request a namespace, and gives `last` itself. */
-export async function renewHeld(
+export async function refreshGrantedRules(
   api: Api,
   subject: Subject,
   namespaces: string[],
-  last: Held | undefined,
-): Promise<Held | Fault> {
+  last: GrantedRules | undefined,
+): Promise<GrantedRules | Fault> {
   const { username } = subject;
   const before = last?.username === username ? last : undefined;
-  const listings: Held['listings'] = {};
+  const listings: GrantedRules['listings'] = {};
   const isSame = (scope: string): boolean => inOrder(listings[scope]) === inOrder(before?.listings[scope]);
   // Every namespace's list holds the cluster-wide rules too, without saying which they are.
   for (const scope of [...namespaces, '']) {
@@ -48,15 +48,15 @@ export async function renewHeld(
   if (listings['']?.complete) return held;
 
   // An authorizer that lists nothing may still grant them.
-  const granted = new Set<Need>();
+  const granted = new Set<ResourceAttributes>();
   for (const need of held.lost.slice(0, FEW)) if (await isAllowed(api, need, subject)) granted.add(need);
   return { ...held, lost: granted.size === FEW ? [] : held.lost.filter((need) => !granted.has(need)) };
 }
 
 /** Someone may have taken a dangerous right away on purpose, so a paste never gives one back. */
-export function lostWarning({ lost, username }: Held): Fault {
+export function lostWarning({ lost, username }: GrantedRules): Fault {
   const [risky, safe] = [lost.filter(riskOf), lost.filter((need) => !riskOf(need))];
-  const withheld = `These lead to more rights, so no grant is printed for them: ${listed(describeRights(risky))}.`;
+  const withheld = `These lead to more rights, so no grant is printed for them: ${listed(describePermissions(risky))}.`;
   const grant =
     safe.length > 0
       ? [`Or grant ${risky.length > 0 ? 'the others' : 'them'} again:`, ...grantFix(safe, username)]
@@ -67,12 +67,12 @@ export function lostWarning({ lost, username }: Held): Fault {
 }
 
 /** An account may have thousands of rules, so no right is compared with all of them. */
-function lostSince(first: Held['first'], now: Held['listings']): Need[] {
+function lostSince(first: GrantedRules['first'], now: GrantedRules['listings']): ResourceAttributes[] {
   const suspects = Object.entries(first).flatMap(([scope, rules]) =>
-    needsIn(without(rules, now[scope]), scope),
+    permissionsIn(without(rules, now[scope]), scope),
   );
   const byGroup = new Map<string, Rule[] | undefined>();
-  const isGone = (need: Need): boolean => {
+  const isGone = (need: ResourceAttributes): boolean => {
     const [scope, group] = [scopeOf(need), 'group' in need ? need.group : undefined];
     const key = `${scope}/${group}`;
     const bears = ({ apiGroups }: Rule): boolean =>
