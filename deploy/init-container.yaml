@@ -21,7 +21,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach-wait
-          image: kubereach:0.2.0
+          image: kubereach:0.3.0
           args:
             - wait
           env:

@@ -22,7 +22,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach
-          image: kubereach:0.2.0
+          image: kubereach:0.3.0
           args:
             - serve
           restartPolicy: Always

@@ -2,7 +2,7 @@
 enabled: true
 
 # The image that you built and pushed. No image is published.
-image: kubereach:0.2.0
+image: kubereach:0.3.0
 # For the DaemonSet and the test. A labelled pod pulls with its own secrets.
 imagePullSecrets: []
 

@@ -13,7 +13,7 @@ spec:
       serviceAccountName: operator
       initContainers:
         - name: kubereach-wait
-          image: kubereach:0.2.0
+          image: kubereach:0.3.0
           args:
             - wait
           env:
@@ -71,7 +71,7 @@ spec:
           automountServiceAccountToken: false
           initContainers:
           - name: kubereach-wait
-            image: kubereach:0.2.0
+            image: kubereach:0.3.0
             args:
               - wait
               - --client=kubectl

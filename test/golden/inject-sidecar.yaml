@@ -13,7 +13,7 @@ spec:
       serviceAccountName: operator
       initContainers:
         - name: kubereach
-          image: kubereach:0.2.0
+          image: kubereach:0.3.0
           args:
             - serve
             - --interval=1m
@@ -109,7 +109,7 @@ spec:
           automountServiceAccountToken: false
           initContainers:
           - name: kubereach
-            image: kubereach:0.2.0
+            image: kubereach:0.3.0
             args:
               - serve
               - --interval=1m

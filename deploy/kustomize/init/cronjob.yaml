@@ -10,7 +10,7 @@ spec:
         spec:
           initContainers:
             - name: kubereach-wait
-              image: kubereach:0.2.0
+              image: kubereach:0.3.0
               args:
                 - wait
               env:

@@ -10,7 +10,7 @@ spec:
         spec:
           initContainers:
             - name: kubereach
-              image: kubereach:0.2.0
+              image: kubereach:0.3.0
               args:
                 - serve
               restartPolicy: Always

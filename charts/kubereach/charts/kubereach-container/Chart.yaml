@@ -2,4 +2,4 @@ apiVersion: v2
 name: kubereach-container
 description: The named template that adds kubereach to another chart's pods.
 type: library
-version: 0.2.0
+version: 0.3.0
