@@ -11,13 +11,14 @@ export const failOn = withDefault(
 );
 
 export function printReport(report: Report, form: 'text' | 'json'): void {
-  process.stdout.write(form === 'json' ? renderJson(report) : renderText(report, wantsColour()));
+  process.stdout.write(form === 'json' ? renderJson(report) : renderText(report, { colour: wantsColour() }));
 }
 
 export function wantsColour(): boolean {
   return Boolean(process.stdout.isTTY) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
 }
 
+/** Gives 1 for a report that has failed, or has a warning under `--fail-on warn`. */
 export function exitCodeOf(status: Report['status'], failOn = 'fail'): number {
   return status === 'fail' || status === failOn ? 1 : 0;
 }

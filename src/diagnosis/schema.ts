@@ -67,7 +67,7 @@ const outageSchema = z.strictObject({
   end: z.nullable(z.iso.datetime()),
   cause: z.string(),
   variant: z.optional(z.string()),
-  /** The evidence of its first failed pass. */
+  /** The evidence of its first failed run. */
   evidence: z.array(z.string()),
   failedPasses: z.number(),
 });
@@ -80,6 +80,8 @@ export const diagnosisSchema = z.extend(reportSchema, {
   /** Where the sidecar runs, as far as it can tell. */
   pod: z.optional(z.partial(z.strictObject({ name: z.string(), namespace: z.string(), node: z.string() }))),
   watchingSince: z.iso.datetime(),
+  /** Whether the kubelet has restarted the sidecar, so that there is a previous log. */
+  restarted: z.optional(z.boolean()),
   outages: z.array(outageSchema),
   /** How many older outages no longer fit. */
   outagesDropped: z.number(),

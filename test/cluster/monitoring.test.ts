@@ -92,7 +92,7 @@ test('a node whose agents cannot be scraped is one notification, whose command s
   ]);
   try {
     const { command } = await paged({ alertname: 'KubereachAgentMissing', node: 'lab', severity: 'warning' });
-    assert.match((await shell(command)).stdout, /A new connection works/);
+    assert.match((await shell(command)).stdout, /✓ The apiserver/);
   } finally {
     await output(['nft', 'delete', 'table', 'ip', 'silence']);
   }

@@ -10,6 +10,7 @@ const VARYING = [
   [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UUID'],
   [/(?<=SHA-256 )[0-9A-F:]{11}/g, 'FINGERPRINT'],
   [/(?<=key id )[\w-]{43}/g, 'KEY_ID'],
+  [/(?<="(port|uid|gid)": ?")\d+/g, 'N'],
   [/ \(\d+ ms\)$/gm, ''],
   [/(?<="durationMs": ?)[\d.]+/g, '0'],
   [/[\d.]+ ms(?=<)/g, '0 ms'],

@@ -1,11 +1,55 @@
-import { printable, shellWord } from '../../lib/printable.ts';
+import { printable } from '../../lib/printable.ts';
 import { span, timestamp } from '../../lib/time.ts';
 import { plural } from '../../lib/words.ts';
 import { PLACEHOLDERS } from '../catalogue/cause.ts';
-import { type FixStep, snippet } from '../fix.ts';
+import { command, type FixStep } from '../fix.ts';
 import type { Diagnosis, Outage } from '../schema.ts';
-import { whatItLeavesOpen, whatItProves } from './proof.ts';
-import { renderText } from './text.ts';
+import { renderFix, renderText } from './text.ts';
+
+/** Renders `/diagnose` as text: the report, where and when it was made, and the outages. */
+export function renderDiagnosis(diagnosis: Diagnosis): string {
+  const where = podLocation(diagnosis);
+  const lines = [
+    `Checked at ${toSecond(diagnosis.checkedAt)}${where ? ` in ${where}` : ''}.`,
+    ...renderOutages(diagnosis),
+    ...renderFix(whereOlderOutagesAre(diagnosis)),
+  ];
+  return `${renderText(diagnosis)}\n${lines.join('\n')}\n`;
+}
+
+/** Lists the outages that the sidecar remembers, newest first. */
+function renderOutages({ outages, watchingSince, checkedAt }: Diagnosis): string[] {
+  const since = toSecond(watchingSince);
+  if (outages.length === 0) return [`No outage since ${since}.`];
+  const entries = outages
+    .toReversed()
+    .flatMap((outage) => [
+      `  ${toSecond(outage.start)}  ${outageName(outage)}, for ${outageLength(outage, checkedAt)}`,
+      `    ${outage.evidence[0]}`,
+    ]);
+  return [`Outages since ${since}:`, ...entries];
+}
+
+/** Says where to read about outages that the sidecar has forgotten, if there can be any. */
+export function whereOlderOutagesAre({ pod = {}, outagesDropped, restarted }: Diagnosis): FixStep[] {
+  const inNamespace = pod.namespace ? ['-n', pod.namespace] : [];
+  const logs = command`kubectl logs ${[pod.name ?? PLACEHOLDERS.pod, ...inNamespace]} -c kubereach`;
+  const steps: FixStep[] = [];
+  if (outagesDropped > 0) steps.push(`The log has ${plural(outagesDropped, 'older outage')}:`, logs);
+  if (restarted)
+    steps.push(
+      'The sidecar has restarted. Its previous log has any earlier outages:',
+      command`${logs} --previous`,
+    );
+  return steps;
+}
+
+/** Names the sidecar's pod, namespace and node, as far as it knows them. */
+export function podLocation({ pod = {} }: Diagnosis): string {
+  const names = { pod: pod.name, namespace: pod.namespace, node: pod.node };
+  const known = Object.entries(names).flatMap(([kind, name]) => (name ? `${kind} ${printable(name)}` : []));
+  return known.join(', ');
+}
 
 export function outageName({ cause, variant }: Outage): string {
   return variant ? `${cause} (${variant})` : cause;
@@ -16,50 +60,7 @@ export function outageLength({ start, end }: Outage, now: string): string {
   return end ? length : `${length} so far`;
 }
 
+/** Drops the milliseconds from a timestamp. */
 export function toSecond(time: string): string {
   return timestamp(Date.parse(time));
-}
-
-/** The sidecar's pod, namespace and node, as far as it knows them. */
-export function whereabouts({ pod = {} }: Diagnosis): string | undefined {
-  const named = { pod: pod.name, namespace: pod.namespace, node: pod.node };
-  const known = Object.entries(named).flatMap(([kind, name]) => (name ? `${kind} ${printable(name)}` : []));
-  return known.join(', ') || undefined;
-}
-
-/** Where to find the outages that are not in memory. A sidecar cannot tell whether it has restarted. */
-export function olderOutages({ pod = {}, outagesDropped }: Diagnosis): FixStep[] {
-  const namespace = pod.namespace ? ` -n ${shellWord(pod.namespace)}` : '';
-  const logs = `kubectl logs ${shellWord(pod.name ?? PLACEHOLDERS.pod)}${namespace} -c kubereach`;
-  const dropped = [
-    `The log has the ${plural(outagesDropped, 'older outage')} that did not fit here:`,
-    snippet(logs),
-  ];
-  return [
-    ...(outagesDropped > 0 ? dropped : []),
-    "Outages from before a restart are in Prometheus, as kubereach_failure_info, and in the previous container's log:",
-    snippet(`${logs} --previous`),
-  ];
-}
-
-/** The report, then what it amounts to, then the outages, newest first. */
-export function renderDiagnosis(diagnosis: Diagnosis): string {
-  const { outages, watchingSince, checkedAt } = diagnosis;
-  const where = whereabouts(diagnosis);
-  const since = toSecond(watchingSince);
-  const lines = [
-    whatItProves(diagnosis),
-    whatItLeavesOpen(diagnosis),
-    `Checked at ${toSecond(checkedAt)}${where ? ` in ${where}` : ''}.`,
-    '',
-    outages.length > 0 ? `Outages since ${since}:` : `No outage since ${since}.`,
-    ...outages
-      .toReversed()
-      .flatMap((outage) => [
-        `  ${toSecond(outage.start)}  ${outageName(outage)}, for ${outageLength(outage, checkedAt)}`,
-        `    ${outage.evidence[0]}`,
-      ]),
-    ...olderOutages(diagnosis).map((step) => (typeof step === 'string' ? step : `  ${step.text}`)),
-  ];
-  return `${renderText(diagnosis)}\n${lines.filter((line) => line !== undefined).join('\n')}\n`;
 }

@@ -1,4 +1,4 @@
-/** Markup that is known to be ours. Everything else that enters a template is escaped. */
+/** Markup that kubereach wrote itself. Everything else that enters a template is escaped. */
 export class Html {
   readonly markup: string;
 
@@ -9,10 +9,17 @@ export class Html {
 
 type Content = Html | string | number | null | undefined | false | Content[];
 
+/** Builds markup from a template, and escapes the values. `false` and `undefined` give nothing. */
 export function html(literals: TemplateStringsArray, ...contents: Content[]): Html {
   return new Html(
     literals.reduce((markup, literal, index) => markup + render(contents[index - 1]) + literal),
   );
+}
+
+/** Escapes a sentence, and shows what stands between backticks as code. */
+export function withCode(sentence: string): Html {
+  const parts = sentence.split(/`([^`]+)`/);
+  return html`${parts.map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
 }
 
 function render(content: Content): string {
@@ -36,6 +43,7 @@ article { border-left: 4px solid; background: var(--panel); padding: .8rem 1rem;
 article > :not(h3) { color: var(--ink) }
 pre { background: var(--paper); border: 1px solid var(--line); padding: .5rem .7rem; margin: .4rem 0;
   overflow-x: auto; user-select: all; font-size: .85rem }
+code { font-size: .9em }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .35rem .6rem .35rem 0; border-top: 1px solid var(--line) }
 th, .number, time { white-space: nowrap } .number { text-align: right; font-variant-numeric: tabular-nums }

@@ -2,52 +2,60 @@ import picocolors from 'picocolors';
 import { CATALOGUE, isCode } from '../catalogue/catalogue.ts';
 import type { FixStep } from '../fix.ts';
 import type { CheckResult, Finding, Report } from '../schema.ts';
+import { type VerdictLine, verdictLine } from './verdict.ts';
 
-type Colors = ReturnType<typeof picocolors.createColors>;
+export type Colors = ReturnType<typeof picocolors.createColors>;
 
 export const MARKS = { pass: '✓', warn: '!', fail: '✗', skip: '-' };
+const COLOR_NAMES = { pass: 'green', warn: 'yellow', fail: 'red', skip: 'dim' } as const;
 
-export function renderText(report: Report, colour = false): string {
-  const colors = picocolors.createColors(colour);
-  const steps = report.steps.map((step, index) => `  ${index + 1}. ${step}`);
-  // The line beside a failed check need not be read twice.
-  const shown = report.checks.find((check) => check.status === 'fail')?.detail;
-  const cause = report.cause && {
-    ...report.cause,
-    evidence: report.cause.evidence.filter((line) => line !== shown),
-  };
-  const blocks = [
-    renderChecks(report.checks, colors),
-    steps.length > 0 ? [colors.bold('How the client chose its server'), ...steps] : [],
-    cause ? renderFinding(cause, colors.red(headline(cause)), colors) : [],
-    ...report.warnings.map((warning) =>
-      renderFinding(warning, colors.yellow(`warning: ${warning.code}`), colors),
-    ),
-  ];
-  const filled = blocks.filter((block) => block.length > 0);
-  return `${filled.map((block) => block.join('\n')).join('\n\n')}\n`;
+export interface TextStyle {
+  colour?: boolean;
+  /** The first line, for a caller that reaches its own verdict. */
+  verdict?: VerdictLine;
 }
 
+/** Renders a report for a terminal: the verdict, the cause and its fix, the warnings, and then the checks. */
+export function renderText(report: Report, style: TextStyle | boolean = {}): string {
+  const { colour = false, verdict = verdictLine(report) } =
+    typeof style === 'boolean' ? { colour: style } : style;
+  const colors = picocolors.createColors(colour);
+  return joinParagraphs([
+    [renderVerdict(verdict, colors)],
+    report.cause ? renderCause(report.cause, colors) : [],
+    ...report.warnings.map((warning) => renderWarning(warning, colors)),
+    renderClientSteps(report.steps, colors),
+    renderChecks(report.checks, colors),
+  ]);
+}
+
+/** Joins groups of lines with a blank line between them. Empty groups are left out. */
+export function joinParagraphs(paragraphs: string[][]): string {
+  const filled = paragraphs.filter((lines) => lines.length > 0);
+  return `${filled.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+}
+
+export function renderVerdict({ tone, text }: VerdictLine, colors: Colors): string {
+  return colors.bold(colors[COLOR_NAMES[tone]](`${MARKS[tone]} ${text}`));
+}
+
+export function renderCause(cause: Finding, colors: Colors): string[] {
+  return renderFinding(cause, colors.red(`Cause: ${headline(cause)}`), colors);
+}
+
+export function renderWarning(warning: Finding, colors: Colors): string[] {
+  return renderFinding(warning, colors.yellow(`Warning: ${warning.code}`), colors);
+}
+
+/** A cause's code, how sure kubereach is of it, and whether it can clear by itself. */
 export function headline({ code, confidence, retryable }: Finding): string {
   return `${code} (${confidence}; waiting ${useOfWaiting(code, retryable)})`;
 }
 
+/** The end of the sentence "Waiting …" for a cause. */
 export function useOfWaiting(code: string, retryable: boolean): string {
   if (!retryable) return 'will not help';
   return isCode(code) && CATALOGUE[code].needsChange ? 'alone will not help' : 'may help';
-}
-
-function renderChecks(checks: CheckResult[], colors: Colors): string[] {
-  const paint = { pass: colors.green, warn: colors.yellow, fail: colors.red, skip: colors.dim };
-  const unreached = checks.filter((check) => check.status === 'skip' && check.detail === '');
-  const reached = checks.filter((check) => !unreached.includes(check));
-  const width = Math.max(...checks.map((check) => check.name.length)) + 1;
-  const lines = reached.map(({ name, status, detail, durationMs }) => {
-    const time = durationMs >= 1 ? colors.dim(` (${Math.round(durationMs)} ms)`) : '';
-    return `${paint[status](MARKS[status])} ${name.padEnd(width)} ${detail}${time}`;
-  });
-  const skipped = `${MARKS.skip} ${unreached.map((check) => check.name).join(', ')}: skipped`;
-  return unreached.length > 0 ? [...lines, colors.dim(skipped)] : lines;
 }
 
 export function renderFinding(finding: Finding, title: string, colors: Colors): string[] {
@@ -60,12 +68,32 @@ export function renderFinding(finding: Finding, title: string, colors: Colors): 
   ];
 }
 
-/** A block of several lines stays at the margin: indented, a here-document would not end when pasted. */
+/** Indents the steps of a fix. A block of several lines is not indented, or its here-document would never end. */
 export function renderFix(fix: FixStep[], highlight: (text: string) => string = String): string[] {
   return fix.map((step) => {
     if (typeof step === 'string') return `  ${step}`;
     return step.text.includes('\n') ? highlight(step.text) : `    ${highlight(step.text)}`;
   });
+}
+
+function renderClientSteps(steps: string[], colors: Colors): string[] {
+  if (steps.length === 0) return [];
+  const numbered = steps.map((step, index) => `  ${index + 1}. ${step}`);
+  return [colors.bold('How the client chose its server'), ...numbered];
+}
+
+/** One row for each check that ran, and one for all those that an earlier failure kept from running. */
+function renderChecks(checks: CheckResult[], colors: Colors): string[] {
+  const notRun = checks.filter(({ status, detail }) => status === 'skip' && detail === '');
+  const run = checks.filter((check) => !notRun.includes(check));
+  const width = Math.max(...run.map(({ name }) => name.length)) + 1;
+  const rows = run.map(({ name, status, detail, durationMs }) => {
+    const mark = colors[COLOR_NAMES[status]](MARKS[status]);
+    const time = durationMs >= 1 ? colors.dim(` (${Math.round(durationMs)} ms)`) : '';
+    return `${mark} ${name.padEnd(width)} ${detail}${time}`;
+  });
+  if (notRun.length === 0) return rows;
+  return [...rows, colors.dim(`${MARKS.skip} ${notRun.map(({ name }) => name).join(', ')}: skipped`)];
 }
 
 export function renderJson(value: unknown): string {
