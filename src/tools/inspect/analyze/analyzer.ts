@@ -1,0 +1,71 @@
+import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
+import type { Fault } from '../../../diagnosis/fault.ts';
+import type { Unread } from '../objects.ts';
+import type { Subject } from '../observation.ts';
+
+/** A finding that an analyzer proposes. decide.ts picks the cause among them. */
+export interface Candidate {
+  /** Its basis is `held` unless it says otherwise. The pod, namespace, node and container are added to its facts. */
+  fault: Fault;
+  /** A `doubt` is no fault of the API that can be named, but it makes the workload `undetermined`. */
+  severity: 'failure' | 'warning' | 'doubt';
+  /**
+   * The general errors that this fault produces, besides its own code. If the pod reports one of them, that
+   * becomes evidence for this fault, and this fault becomes a failure even if it was only a warning.
+   */
+  explains?: Code[];
+  /** Set on what the pod reports of itself: every code that the report could mean, the likeliest first. */
+  symptomOf?: Code[];
+}
+
+/** What one analyzer found. It is one row among the report's checks. */
+export interface Analysis {
+  /** The row's text. If a candidate is a failure, its first line of evidence is shown instead. */
+  detail: string;
+  candidates: Candidate[];
+  /** Nothing was checked, so the row gets no tick. */
+  isSkipped?: boolean;
+  /** What it could not read or check. Failed lookups in `objects` are added without this. */
+  unread?: Unread[];
+  /** A condition on which the check passed, which a sweep prints as a note. */
+  caveat?: string;
+}
+
+/** A pure function that checks one subject. It returns nothing if its check does not apply. */
+export type Analyzer = (subject: Subject) => Analysis | undefined;
+
+/** One row of the report. */
+export interface Check {
+  name: string;
+  analyze: Analyzer;
+  /** It runs for excluded workloads too. */
+  includesExcluded?: boolean;
+}
+
+export function failure(fault: Fault, explains?: Code[]): Candidate {
+  return { fault, severity: 'failure', explains };
+}
+
+export function warning(fault: Fault, explains?: Code[]): Candidate {
+  return { fault, severity: 'warning', explains };
+}
+
+/** A check that was made. Candidates that do not apply may be left in as `false` or `undefined`. */
+export function checked(detail: string, ...candidates: (Candidate | false | undefined)[]): Analysis {
+  return { detail, candidates: candidates.flatMap((candidate) => candidate || []) };
+}
+
+/** A check that found one failure. */
+export function failed(fault: Fault, explains?: Code[]): Analysis {
+  return checked(fault.evidence[0] ?? fault.code, failure(fault, explains));
+}
+
+/** A check that had nothing to look at, as when files do not hold the object. */
+export function skipped(detail: string, ...candidates: (Candidate | false | undefined)[]): Analysis {
+  return { ...checked(detail, ...candidates), isSkipped: true };
+}
+
+/** A check that should have been made, and could not be. It adds to the `not-checked` warning. */
+export function notChecked(...unread: Unread[]): Analysis {
+  return { ...skipped(`skipped: ${unread.map((one) => one.unread).join('; ')}`), unread };
+}

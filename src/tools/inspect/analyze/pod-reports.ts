@@ -1,0 +1,41 @@
+import { type ResourceAttributes, usernameOf } from '../../../kube/rbac.ts';
+import { isUnread } from '../objects.ts';
+import type { AgentReport, LoggedError, Observation } from '../observation.ts';
+
+/** Returns what kubereach found from inside the pod: by the run of --inside, or else by the sidecar. */
+export function reportFromInside({ inside, logs }: Observation): AgentReport | undefined {
+  return [inside, logs?.sidecar].find((report): report is AgentReport => !!report && !isUnread(report));
+}
+
+/** Returns the report from inside the pod, if it shows that the pod can use the apiserver. */
+export function successFromInside(observation: Observation): AgentReport | undefined {
+  const report = reportFromInside(observation);
+  return report?.cause ? undefined : report;
+}
+
+/** Returns the permissions that a logged error shows the pod's own ServiceAccount to lack. */
+export function ownDenials(
+  { namespace, account, logs }: Observation,
+  error: LoggedError,
+): ResourceAttributes[] {
+  const username = usernameOf({ namespace, account: logs?.account ?? account });
+  return error.denials.filter(({ user = username }) => user === username).map(({ need }) => need);
+}
+
+/** Whether the pod has just logged an error of its own with the API. Gateways repeat the denials of other users. */
+export function logsApiErrors(observation: Observation): boolean {
+  const isOwn = (error: LoggedError): boolean =>
+    error.denials.length === 0 ||
+    error.denials.some(({ user }) => user === 'system:anonymous') ||
+    ownDenials(observation, error).length > 0;
+  return observation.logs?.errors.some((error) => error.isRecent && isOwn(error)) ?? false;
+}
+
+/** Names a container that reaches the apiserver now: kubereach's, or one that the apiserver has just denied. */
+export function containerThatConnects(observation: Observation): string | undefined {
+  const success = successFromInside(observation);
+  if (success || !observation.pod) return success?.container;
+  const latest = observation.logs?.errors.findLast((error) => !error.vague);
+  const wasAnswered = latest?.isRecent && ownDenials(observation, latest).length > 0;
+  return wasAnswered ? latest.container.name : undefined;
+}
