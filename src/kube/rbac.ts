@@ -32,6 +32,8 @@ export type ResourceAttributes = { verb: string } & (
     }
 );
 
+export type OnResource = Extract<ResourceAttributes, { resource: string }>;
+
 const names = z.nullish(z.array(z.string()));
 
 export const ruleSchema = z.object({

@@ -1,11 +1,11 @@
-import { applyCommand, type FixStep, snippet } from '../../diagnosis/fix.ts';
+import { applyCommand, command, type FixStep, Snippet, snippet } from '../../diagnosis/fix.ts';
 import { scopeOf } from '../../kube/rbac.ts';
 import { grouped } from '../../lib/maps.ts';
 import { shellWord } from '../../lib/printable.ts';
 import { listed } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { riskOf } from './escalation.ts';
-import { describePermission, distinct, type ResourceAttributes } from './requirement.ts';
+import { asRequirement, describePermission, distinct, type ResourceAttributes } from './requirement.ts';
 
 const EVIDENCE_LIMIT = 100;
 
@@ -39,7 +39,7 @@ export interface Hearsay {
 export function grantFix(
   missing: ResourceAttributes[],
   username: string,
-  { said = [], command }: Hearsay = {},
+  { said = [], command: base }: Hearsay = {},
 ): FixStep[] {
   const home = serviceAccountOf(username)?.namespace;
   const asked = missing.flatMap(withOtherVerb);
@@ -57,8 +57,8 @@ export function grantFix(
     granted.length > 0 && reconcileCommand(granted, username),
     withheld.length > 0 && [
       `Caution, these lead to more rights outside its namespace, so they are left out: ${describeRisks(withheld)}.`,
-      `If you know that it needs them, this prints their grant${command ? '' : ' when run in the pod'}:`,
-      snippet(`${command ?? 'kubereach check'} ${requireFlags(withheld)}`),
+      `If you know that it needs them, this prints their grant${base ? '' : ' when run in the pod'}:`,
+      snippet(`${base ?? 'kubereach check'} ${requireFlags(withheld)}`),
     ],
   ].flatMap((step) => step || []);
 }
@@ -80,6 +80,14 @@ function describeRisks(needs: ResourceAttributes[]): string {
   return [...grouped(needs, (need) => riskOf(need) ?? [])]
     .map(([risk, some]) => `${listed(describePermissions(some), EVIDENCE_LIMIT)} (${risk})`)
     .join('; ');
+}
+
+/** Adds a --require for each of these permissions to a command. More than two get a line each. */
+export function requireCommand(needs: ResourceAttributes[], base = command`kubereach check`): Snippet {
+  const rules = groupByObject(needs).map(({ need, verbs }) => asRequirement(need, verbs.join(',')));
+  const separator = new Snippet('command', rules.length > 2 ? ' \\\n  ' : ' ');
+  const withFirst = command`${base} --require ${rules.slice(0, 1)}`;
+  return rules.slice(1).reduce((line, rule) => command`${line}${separator}--require ${rule}`, withFirst);
 }
 
 /** The options that require these rights, quoted for a shell. */

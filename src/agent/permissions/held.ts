@@ -62,6 +62,7 @@ export function lostWarning({ lost, username }: GrantedRules): Fault {
       ? [`Or grant ${risky.length > 0 ? 'the others' : 'them'} again:`, ...grantFix(safe, username)]
       : [];
   return fault('rights-lost', mayNot(lost, username, 'may no longer'), {
+    permissions: lost,
     fix: [...(risky.length > 0 ? [withheld] : []), ...grant],
   });
 }

@@ -1,5 +1,6 @@
 import {
   includes,
+  type OnResource,
   type Requirement,
   type ResourceAttributes,
   type ServiceAccountRef,
@@ -79,11 +80,20 @@ export function requiredOf(
   return requirements.filter(({ subjects }) => naming.has(subjects));
 }
 
+/** Describes a permission for a reader, as in `list pods in shop`. */
 export function describePermission(need: ResourceAttributes, verbs = need.verb): string {
   if ('path' in need) return `${verbs} ${need.path}`;
-  const { resource, group, subresource, name, namespace } = need;
-  const what = `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` ${name}` : ''}`;
-  return `${verbs} ${what} ${namespace ? `in ${namespace}` : 'cluster-wide'}`;
+  return `${verbs} ${describeObject(need)} ${need.namespace ? `in ${need.namespace}` : 'cluster-wide'}`;
+}
+
+/** Writes a permission as --require takes it, as in `list pods -n shop`. */
+export function asRequirement(need: ResourceAttributes, verbs = need.verb): string {
+  if ('path' in need) return `${verbs} ${need.path}`;
+  return `${verbs} ${describeObject(need)} ${need.namespace ? `-n ${need.namespace}` : '-A'}`;
+}
+
+function describeObject({ resource, group, subresource, name }: OnResource): string {
+  return `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` ${name}` : ''}`;
 }
 
 export function distinct<One extends ResourceAttributes>(needs: One[]): One[] {

@@ -107,6 +107,16 @@ export const WITHOUT_DISCOVERY: Known = {
   complete: false,
 };
 
+/** Whether discovery shows that the server lacks a resource. A group whose backend is down may still have it. */
+export function isUnserved({ group, resource }: { group: string; resource: string }, known: Known): boolean {
+  if (!known.complete || resource === '*' || isUnavailable(group, known)) return false;
+  return !known.resources.some((one) => one.name === resource && (group === '*' || one.group === group));
+}
+
+function isUnavailable(group: string, { unavailable }: Known): boolean {
+  return unavailable.some((groupVersion) => groupVersion.startsWith(`${group}/`));
+}
+
 /** Reads the groups only when the core group does not settle everything. */
 export async function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
   const known: Known = { resources: [], unavailable: [], complete: true };

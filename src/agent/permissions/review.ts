@@ -213,6 +213,7 @@ export function denial(missing: ResourceAttributes[], reasons: string[], subject
     [...mayNot(missing, username), ...reasons, account && !groups && nearMiss],
     {
       variant: account === 'default' ? 'default-account' : undefined,
+      permissions: missing,
       fix: fixFor(missing, subject),
     },
   );

@@ -1,12 +1,25 @@
-import type { ResourceAttributes } from '../../agent/permissions/requirement.ts';
 import { NAME } from '../../diagnosis/admission.ts';
+import type { ResourceAttributes } from '../../kube/rbac.ts';
 
-/** A request that the apiserver refused. */
+/** A request that an error says the apiserver denied. */
 export interface Denial {
-  /** Absent where the error does not say, and so means whoever logged it. */
+  /** Absent where the error does not say. It is then whoever logged the error. */
   user?: string;
   need: ResourceAttributes;
+  /** What the client was doing, where the rest of the error shows it. */
+  during?: Activity;
 }
+
+/** The words that show what a client was doing. The first match wins. */
+const ACTIVITIES = {
+  'helm-storage':
+    /sh\.helm\.release\.v1\.|query: failed to query with labels|\b(create|update|list): failed to \1: /,
+  'helm-apply':
+    /(INSTALLATION|UPGRADE) FAILED|could not get information about the resource|(pre|post)-(install|upgrade)\b/,
+  'leader-election': /leader.?election|(resource|lease) lock/i,
+};
+
+export type Activity = keyof typeof ACTIVITIES;
 
 export const DENIAL = new RegExp(
   [
@@ -18,47 +31,48 @@ export const DENIAL = new RegExp(
   'g',
 );
 
-/** A kubelet's refusal of an account that calls it. Of several subresources, the first is the narrowest. */
+/** A kubelet's denial of a ServiceAccount that calls it. Of several subresources, the first is the narrowest. */
 export const KUBELET_DENIAL =
   /\(user=(?<user>system:serviceaccount:[\w:.-]{1,317}), verb=(?<verb>[a-z]{1,20}), resource=(?<resource>nodes), subresource\S{0,3}=\W?(?<subresource>[a-z]{1,20})/;
 
-/** Each request that an error names in plain text, once. The namespace is empty at the cluster scope, as is the core group. */
+/** Lists the requests that an error says were denied, each of them once. */
 export function denialsIn(text: string): Denial[] {
   const ofKubelet = KUBELET_DENIAL.exec(text);
-  const all = [...text.matchAll(DENIAL), ...(ofKubelet ? [ofKubelet] : [])].map(({ groups = {} }): Denial => {
-    const { user, verb = '', path, resource = '', subresource, group = '', name, namespace = '' } = groups;
-    // No two Events have one name.
-    const details = { ...(subresource && { subresource }), ...(name && resource !== 'events' && { name }) };
-    return { user, need: path ? { verb, path } : { verb, group, resource, ...details, namespace } };
-  });
-  const implied = [
-    ...finalizersIn(text),
-    ...(/leaderelection|resource lock/.test(text) ? all.flatMap(election) : []),
-  ];
-  return [...new Map([...all, ...implied].map((one) => [JSON.stringify(one), one])).values()];
+  const matches = [...text.matchAll(DENIAL), ...(ofKubelet ? [ofKubelet] : [])];
+  const during = (Object.keys(ACTIVITIES) as Activity[]).find((name) => ACTIVITIES[name].test(text));
+  const denials = matches.map(
+    ({ groups = {} }): Denial => ({ user: groups.user, need: requestOf(groups), ...(during && { during }) }),
+  );
+  return distinctDenials([...denials, ...finalizersIn(text)]);
 }
 
-/** A candidate that may not read its lock never gets to create it, or to renew it. */
-function election({ user, need }: Denial): Denial[] {
-  if (!('resource' in need) || !/^(leases|configmaps|endpoints)$/.test(need.resource) || need.verb !== 'get')
-    return [];
-  const { name: _, ...unnamed } = need;
-  return [
-    { ...unnamed, verb: 'create' },
-    { ...need, verb: 'update' },
-  ].map((more) => ({ user, need: more }));
+export function distinctDenials(denials: Denial[]): Denial[] {
+  return [...new Map(denials.map((denial) => [JSON.stringify(denial), denial])).values()];
 }
 
-/** The apiserver does not name the owner, but controller-runtime logs the object that it was reconciling. */
+/** Builds a request from a pattern's groups. The core group is empty, as is the namespace at the cluster scope. */
+function requestOf(groups: Record<string, string | undefined>): ResourceAttributes {
+  const { verb = '', path, resource = '', subresource, group = '', name, namespace = '' } = groups;
+  if (path) return { verb, path };
+  return { verb, group, resource, ...(subresource && { subresource }), ...(name && { name }), namespace };
+}
+
+/**
+ * Finds the permission that setting blockOwnerDeletion needs. The apiserver does not name the owner, but
+ * controller-runtime logs the object that it was reconciling.
+ */
 function finalizersIn(text: string): Denial[] {
   if (!text.includes("you can't set finalizers on")) return [];
-  const field = (key: string): string | undefined =>
-    new RegExp(`\\b(?:${key})"?[:=] ?"?(${NAME}|(?="))`).exec(text)?.[1];
-  const kind = field('controllerKind|reconciler kind')?.toLowerCase();
+  const field = (key: string): string =>
+    new RegExp(`\\b(?:${key})"?[:=] ?"?(${NAME}|(?="))`).exec(text)?.[1] ?? '';
+  const kind = field('controllerKind|reconciler kind');
   if (!kind) return [];
-  const resource = kind.replace(/(s|x|ch|sh)$/, '$1e').replace(/(?<![aeiou])y$/, 'ie');
-  const [group = '', namespace = ''] = ['controllerGroup|reconciler group', 'namespace'].map(field);
-  return [
-    { need: { verb: 'update', group, resource: `${resource}s`, subresource: 'finalizers', namespace } },
-  ];
+  const owner = { group: field('controllerGroup|reconciler group'), resource: resourceOf(kind) };
+  return [{ need: { verb: 'update', ...owner, subresource: 'finalizers', namespace: field('namespace') } }];
+}
+
+/** Guesses a kind's resource by the rules of English plurals, as controller-gen does. */
+function resourceOf(kind: string): string {
+  const stem = kind.toLowerCase().replace(/(s|x|ch|sh)$/, '$1e');
+  return `${stem.replace(/(?<![aeiou])y$/, 'ie')}s`;
 }

@@ -1,9 +1,28 @@
+import { grouped } from '../../lib/maps.ts';
 import { clueSearch } from './clues.ts';
 import { GAP } from './quote.ts';
-import { type RecognizedError, readEntry, TROUBLE } from './read.ts';
+import { type Candidate, type RecognizedError, readEntry, TROUBLE } from './read.ts';
 import { entryAround, plainText } from './text.ts';
 
-export interface LogError extends RecognizedError {
+/** One error about the apiserver in a log, with all its repeats. */
+export interface LogError extends Omit<RecognizedError, 'causes'> {
+  /** The likeliest first. It is empty for an error that names Kubernetes in words that no pattern knows. */
+  causes: Candidate[];
+  /** The same for the same error in any log. */
+  key: string;
+  /** When each repeat was written, by its node's clock, oldest first. NaN where the log does not say. */
+  times: number[];
+}
+
+/** Lists the errors about the apiserver in a log, each once. `addresses` are the apiserver's, as `host:port`. */
+export function readLogErrors(log: string, addresses: readonly string[]): LogError[] {
+  const groups = grouped(errorsInLog(log, addresses), ({ causes, denials, facts, level }) =>
+    JSON.stringify([causes, denials, facts, level]),
+  );
+  return [...groups].map(([key, all]) => ({ ...all[0], key, times: all.map(({ at }) => at) }));
+}
+
+interface Occurrence extends RecognizedError {
   /** When it was written, by its node's clock. NaN where the log does not say. */
   at: number;
 }
@@ -36,10 +55,10 @@ let kept = 0;
  * The errors in a workload's log that are about its apiserver, oldest first. Other services' errors are left out.
  * The log is as the kubelet sends it. `addresses` are the apiserver's, each as `host:port`.
  */
-export function errorsInLog(log: string, addresses: readonly string[]): LogError[] {
+export function errorsInLog(log: string, addresses: readonly string[]): Occurrence[] {
   const known = addresses.join();
   if (search?.addresses !== known) search = { addresses: known, next: clueSearch(addresses) };
-  const errors: LogError[] = [];
+  const errors: Occurrence[] = [];
   const judged: (RecognizedError | undefined)[] = [];
   for (let at = search.next(log, 0); at >= 0; ) {
     const { text, stamp, to } = entryAround(log, at);

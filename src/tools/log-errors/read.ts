@@ -4,6 +4,7 @@ import type { Code, VariantOf } from '../../diagnosis/catalogue/catalogue.ts';
 import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
 import type { KnownFacts } from '../../diagnosis/fault.ts';
 import { type Denial, denialsIn } from './denials.ts';
+import { type Level, levelOf } from './level.ts';
 import { clientFor, libraryOf } from './library.ts';
 import { ERROR_PATTERNS } from './patterns/list.ts';
 import type { CauseName, ErrorPattern } from './patterns/pattern.ts';
@@ -26,6 +27,12 @@ export interface RecognizedError {
   facts: KnownFacts;
   /** Whose rules the library that printed it follows. */
   client?: ClientName;
+  /** The level at which it was logged, if the line shows one. */
+  level?: Level;
+  /** An informer or another watch loop logged it. Those retry for ever, and the workload waits for them. */
+  fromInformer?: boolean;
+  /** The proxy that the client failed to reach, as `host:port`. */
+  proxy?: string;
   /** The parts of it that were recognised. */
   quote: string;
 }
@@ -42,6 +49,9 @@ const API_SERVICE = new RegExp(
   `(?:APIs: |list for |discovery: |matches for |in version ")(${NAME})/(v\\d\\w{0,9})`,
 );
 
+const INFORMER =
+  /reflector|informer|[Ff]ailed to (list|watch) \*|Failed to watch|initial object list|(InitialList|WatchStart|Watch)Failed/i;
+const PROXY = /proxyconnect tcp: dial tcp (\S{1,260}:\d{1,5}):/;
 const KUBELET = /\/\/([a-z][a-z\d.-]{0,252}):10250\//;
 const ACCOUNT = new RegExp(`looking up service account (${NAME})/(${NAME})`);
 
@@ -89,6 +99,9 @@ function reading(wording: ErrorPattern, text: string): RecognizedError | undefin
       ...facts,
     },
     client: clientFor(library),
+    level: levelOf(text),
+    fromInformer: INFORMER.test(text),
+    proxy: PROXY.exec(text)?.[1],
     quote: quoteOf(text, patterns),
   };
 }
