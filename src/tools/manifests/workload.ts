@@ -70,6 +70,8 @@ const podSpecSchema = z.object({
   serviceAccount: text,
   automountServiceAccountToken: flag,
   hostNetwork: flag,
+  restartPolicy: text,
+  tolerations: z.nullish(z.array(maybe({ key: text, effect: text }))),
   priorityClassName: text,
   shareProcessNamespace: flag,
   nodeName: text,
@@ -103,6 +105,8 @@ const POD_PATHS: Record<string, string[]> = {
   '/ReplicaSet': TEMPLATE,
   '/ReplicationController': TEMPLATE,
   '/Job': TEMPLATE,
+  // OpenShift's older templates give it the apiVersion v1.
+  '/DeploymentConfig': TEMPLATE,
   '/CronJob': ['spec', 'jobTemplate', ...TEMPLATE],
   'argoproj.io/Rollout': TEMPLATE,
   'apps.openshift.io/DeploymentConfig': TEMPLATE,
@@ -183,7 +187,8 @@ export function serviceAccountNameOf(spec: PodSpec): string {
   return spec.serviceAccountName || spec.serviceAccount || 'default';
 }
 
-export const GATE = 'kubereach-wait';
+export const INIT_CONTAINER = 'kubereach-wait';
+export const GATE = INIT_CONTAINER;
 export const SIDECAR = 'kubereach';
 
 export function isKubereachContainer({ name }: { name: string }): boolean {
