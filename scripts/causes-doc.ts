@@ -1,44 +1,84 @@
+import { readFileSync } from 'node:fs';
 import { CATALOGUE, CODES, type Code, SECTIONS } from '../src/diagnosis/catalogue/catalogue.ts';
 import { type Advice, PLACEHOLDERS } from '../src/diagnosis/catalogue/cause.ts';
-import { waiting } from '../src/tools/explain/cause-page.ts';
+import { useOfWaiting } from '../src/diagnosis/render/text.ts';
+
+/** For each cause, the errors that other programs print for it. */
+export const COMMON_ERRORS = new Map(
+  readFileSync(new URL('../test/fixtures/common-errors.txt', import.meta.url), 'utf8')
+    .trim()
+    .split('\n\n')
+    .slice(1)
+    .map((paragraph) => {
+      const [heading = '', ...errors] = paragraph.split('\n');
+      return [heading.slice(1, -1), errors];
+    }),
+);
+
+const INTRODUCTION = `# Causes
+
+<!-- Generated from src/diagnosis/catalogue and test/fixtures/common-errors.txt by \`npm run generate\`. -->
+
+Every code that a report can carry, with the errors that it causes and its fix. Search this page for your error, or run:
+
+\`\`\`sh
+kubereach explain 'dial tcp 10.96.0.1:443: i/o timeout'
+\`\`\`
+
+A report fills in the words in capitals. Where the evidence allows, it also names a narrower *variant* of the cause.`;
 
 /** docs/causes.md, whose headings are the alerts' runbook anchors. */
 export function renderCausesDoc(): string {
-  const sections = Object.entries(SECTIONS).flatMap(([title, causes]) => [
-    `## ${title}`,
-    ...(Object.keys(causes) as Code[]).flatMap(markdownFor),
-  ]);
-  const introduction = [
-    '# Causes',
-    '<!-- Generated from src/diagnosis/catalogue by `npm run generate`. -->',
-    'Every code that a report can carry. `kubereach explain CODE` prints the same entry. A report fills in the words in capitals, and names a narrower reading in its `variant` field where the evidence allows one.',
+  const sections = Object.entries(SECTIONS).map(([title, causes]) => ({
+    title,
+    codes: Object.keys(causes) as Code[],
+  }));
+  const index = sections.map(({ title, codes }) => `| ${title} | ${codes.map(linkTo).join(', ')} |`);
+  const paragraphs = [
+    INTRODUCTION,
+    '## Index',
+    ['| Subject | Codes |', '|---|---|', ...index].join('\n'),
+    ...sections.flatMap(({ title, codes }) => [`## ${title}`, ...codes.flatMap(entryFor)]),
   ];
-  return `${[...introduction, ...sections].join('\n\n')}\n`;
+  return `${paragraphs.join('\n\n')}\n`;
 }
 
-function markdownFor(code: Code): string[] {
+function entryFor(code: Code): string[] {
   const cause = CATALOGUE[code];
-  const fix = (advice: Advice): string[] =>
-    advice
-      .fix(PLACEHOLDERS)
-      .map((step) => (typeof step === 'string' ? escapeStars(step) : `\`\`\`\n${step.text}\n\`\`\``));
-  // A variant that several codes share is told once.
-  const firstWith = (variant: Advice): Code | undefined =>
-    CODES.find((one) => Object.values(CATALOGUE[one].variants ?? {}).includes(variant));
-  const variants = Object.entries(cause.variants ?? {});
-  const own = variants.filter(([, variant]) => firstWith(variant) === code);
-  const shared = variants.filter((entry) => !own.includes(entry));
+  const errors = COMMON_ERRORS.get(code);
   return [
     `### ${code}`,
-    `**${cause.summary}** ${escapeStars(cause.about)} ${waiting(code)}`,
-    ...fix(cause),
-    ...own.flatMap(([name, variant]) => [`Variant \`${name}\`: **${variant.summary}**`, ...fix(variant)]),
-    ...(shared.length > 0
-      ? [`Also ${shared.map(([name, variant]) => `[\`${name}\`](#${firstWith(variant)})`).join(', ')}.`]
-      : []),
+    ...(errors ? [fenced('text', errors.join('\n'))] : []),
+    `**${cause.summary}** ${escapeMarkdown(cause.about)} Waiting ${useOfWaiting(code, cause.retryable)}.`,
+    ...fixFor(cause),
+    ...variantsOf(code),
   ];
 }
 
-function escapeStars(prose: string): string {
+/** A variant that several codes share is described under the first, and linked from the others. */
+function variantsOf(code: Code): string[] {
+  return Object.entries(CATALOGUE[code].variants ?? {}).flatMap(([name, variant]) => {
+    const first = CODES.find((other) => Object.values(CATALOGUE[other].variants ?? {}).includes(variant));
+    if (first !== code) return [`Variant \`${name}\`: see [${first}](#${first}).`];
+    return [`Variant \`${name}\`: **${variant.summary}**`, ...fixFor(variant)];
+  });
+}
+
+function fixFor(advice: Advice): string[] {
+  return advice.fix(PLACEHOLDERS).map((step) => {
+    if (typeof step === 'string') return escapeMarkdown(step);
+    return fenced(step.kind === 'command' ? 'sh' : '', step.text);
+  });
+}
+
+function linkTo(code: Code): string {
+  return `[${code}](#${code})`;
+}
+
+function fenced(language: string, text: string): string {
+  return `\`\`\`${language}\n${text}\n\`\`\``;
+}
+
+function escapeMarkdown(prose: string): string {
   return prose.replaceAll('*', '\\*');
 }

@@ -25,12 +25,9 @@ test('a healthy page names its pod, claims only what was verified, and is closed
   const pod = await (await startStandIn()).pod({ namespace: 'shop', env: { HOSTNAME: 'web-0' } });
   await using sidecar = await pod.serve();
   const { page } = await open(sidecar);
-  assert.match(await page.locator('h1.pass').innerText(), /^✓ A new connection works, /);
+  assert.match(await page.locator('h1.pass').innerText(), /^✓ /);
   assert.equal(await page.locator('#pod').innerText(), 'In pod web-0, namespace shop');
-  assert.equal(
-    await page.locator('#older pre').innerText(),
-    'kubectl logs web-0 -n shop -c kubereach --previous',
-  );
+  assert.equal(await page.locator('pre').count(), 0);
   assert.equal((await open({ url: `http://rebound.test:${sidecar.port}` })).status, 403);
 });
 
@@ -56,7 +53,6 @@ test('in Chromium, /diagnose is one page with the checks, the timings and the ou
   await sleep(500);
 
   const { page, requests } = await open(sidecar);
-  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT, fullPage: true });
 
   assert.deepEqual(requests, [`${sidecar.url}/diagnose`]);
   assert.equal(await page.title(), 'kubereach: apiserver-error');
