@@ -11,33 +11,33 @@ export type Permission = { verb: string } & (
 export type KnownFacts = Partial<Record<keyof Facts, string | number>>;
 
 /**
- * What a finding rests on: what we `tried`, what the cluster or a file `held`, what a workload `said`,
- * a `sample` request that we made up, or `nothing`. `adviceFor` derives its confidence and its fix from this.
+ * What a finding rests on: what kubereach `tried`, what the cluster or a file `held`, what a workload `said`,
+ * a `sample` request that kubereach made up, or `nothing`. `adviceFor` derives its confidence and its fix from this.
  */
 export const BASES = ['tried', 'held', 'said', 'sample', 'nothing'] as const;
 export type Basis = (typeof BASES)[number];
 
 interface Details<C extends Code> {
   readonly variant?: VariantOf<C>;
-  /** Absent, it is that of the check that found it. For the agent's checks, that is `tried`. */
+  /** The default is `tried`. */
   readonly basis?: Basis;
   /** The evidence points here, but does not settle it. */
   readonly likely?: boolean;
-  /** Where this instance differs from its code's rule. */
+  /** Overrides the catalogue's `retryable` for this one fault. */
   readonly retryable?: boolean;
   readonly facts?: KnownFacts;
   /** The permissions that are missing or lost, so that a reader of the finding can print their grant. */
   readonly permissions?: Permission[];
   /** Steps to follow the catalogue's fix, such as a manifest. */
   readonly fix?: FixStep[];
-  /** It stands in place of the catalogue's fix, as when one look would settle a guess. */
+  /** Steps that replace the catalogue's fix, such as one command that would confirm a guess. */
   readonly nextStep?: FixStep[];
 }
 
 interface Evidence {
-  /** The first line also stands beside the check's name. */
+  /** The first line is also shown in the check's row. */
   readonly evidence: string[];
-  /** The lines of the evidence that only guess, and go once a closer look has settled the matter. */
+  /** The lines of the evidence that are guesses. They are dropped if a further check finds the exact cause. */
   readonly tentative?: string[];
 }
 
@@ -49,10 +49,12 @@ export type Fault<C extends Code = Code> = C extends Code
 /** Lines that do not apply may be left in as `false` or `undefined`. */
 export type Lines = (string | { tentative: string } | false | undefined)[];
 
+/** Makes a fault from its code in the catalogue and the lines of evidence for it. */
 export function fault<C extends Code>(code: C, evidence: Lines, details: Details<C> = {}): Fault {
   return withEvidence({ code, evidence: [], ...details } as Fault, evidence);
 }
 
+/** Gives a copy of a fault with more lines of evidence. */
 export function withEvidence(found: Fault, more: Lines): Fault {
   const lines = more.flatMap((line) => line || []);
   const guesses = lines.flatMap((line) => (typeof line === 'string' ? [] : line.tentative));

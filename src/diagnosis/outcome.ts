@@ -1,12 +1,12 @@
 import { type Fault, isFault } from './fault.ts';
 
-/** A check that held. */
+/** The result of a check that found no fault. */
 export interface Passed<Value = unknown> {
   detail: string;
   /** What the later checks build on. */
   value: Value;
   warnings?: (Fault | undefined | false)[];
-  /** There was nothing to check, or no right to. */
+  /** There was nothing to check, or no permission to. */
   skipped?: boolean;
 }
 

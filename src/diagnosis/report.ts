@@ -6,25 +6,29 @@ import type { Fault, KnownFacts } from './fault.ts';
 import { command, type FixStep, Snippet, stepAsData } from './fix.ts';
 import type { CheckResult, Finding, Report } from './schema.ts';
 
-/** The words of a command before its first flag. kubectl finds no plugin behind one. */
-const ASKS_CLUSTER = /^(kubectl|kubereach inspect)( \w[\w./,=:-]*)*/;
+/** The longest fact, or line of a fix, that a report keeps whole. */
+const LONGEST_VALUE = 4096;
 
-/** A report's raw material. Its text may come from anywhere. */
-export interface Draft {
-  target: Report['target'];
-  steps: string[];
+/** A command that asks the cluster, up to its first flag. More flags go here, since kubectl finds no plugin behind one. */
+const CLUSTER_COMMAND = /^(kubectl|kubereach inspect)( \w[\w./,=:-]*)*/;
+
+/** What the checks found, before it is made into a report. Its text may come from anywhere. */
+export interface Draft extends Pick<Report, 'target' | 'steps' | 'experiments'> {
   username: string | undefined;
   cause: Fault | undefined;
   warnings: Fault[];
   checks: CheckResult[];
+  /** Facts that hold for every fault, such as the pod's name. */
   facts: KnownFacts;
   /** Credentials that a server or a plugin might have echoed. */
   secrets: string[];
-  /** It is inspect's own report. */
+  /** True in inspect's own report, whose fixes must not say to run inspect. */
   inspected?: boolean;
-  /** The flags that chose the cluster, which a printed command needs too. */
+  /** The flags that chose the cluster, such as `--context`, which a printed command needs too. */
   flags?: string;
 }
+
+type RemoveSecrets = (text: string) => string;
 
 export function emptyDraft(): Draft {
   return {
@@ -39,78 +43,14 @@ export function emptyDraft(): Draft {
   };
 }
 
-/** What a fault may claim, and how far its fix may go, by what it rests on. */
-export function adviceFor(
-  { code, variant, basis = 'tried', likely, nextStep }: Omit<Fault, 'evidence'>,
-  facts: Facts,
-  inspected = false,
-): Pick<Finding, 'summary' | 'fix' | 'confidence' | 'basis'> {
-  const cause = CATALOGUE[code];
-  const { summary, fix, confirm = cause.confirm } = cause.variants?.[variant ?? ''] ?? cause;
-  const isUnseen = basis === 'said' || basis === 'nothing';
-  const confirmation = isUnseen &&
-    confirm && [
-      ...confirm(facts),
-      'If that confirms it, this prints the fix:',
-      command`kubereach explain ${code}`,
-    ];
-  return {
-    summary,
-    fix: nextStep ?? (confirmation || fix(facts, inspected)),
-    confidence: likely || isUnseen ? 'likely' : 'proven',
-    basis,
-  };
-}
-
-/** Every output is made here, so that its text is printable, bounded and free of credentials. */
+/** Makes the report. All output comes through here, so that its text is printable, bounded and free of credentials. */
 export function buildReport(draft: Draft): Report {
-  const withoutSecrets = removerOf(draft.secrets);
-  const scrub = (text: string): string => redact(withoutSecrets(text));
-  const clean = (text: string): string => printable(withoutSecrets(text));
-
-  const present = (found: Fault): Finding => {
-    const facts: Partial<Facts> = {};
-    for (const [name, value] of [...Object.entries(draft.facts), ...Object.entries(found.facts ?? {})]) {
-      if (value !== undefined) facts[name as keyof Facts] = printable(withoutSecrets(String(value)), 4096);
-    }
-    const { summary, fix, ...certainty } = adviceFor(
-      { ...found, nextStep: found.nextStep?.map(cleanStep) },
-      { ...PLACEHOLDERS, ...facts },
-      draft.inspected,
-    );
-    const steps = [...fix, ...(found.fix ?? []).map(cleanStep)].map(withFlags);
-    return {
-      code: found.code,
-      ...(found.variant && { variant: found.variant }),
-      summary,
-      evidence: found.evidence.map(clean),
-      fix: steps,
-      fixSteps: steps.map(stepAsData),
-      facts,
-      ...(found.permissions && { permissions: found.permissions }),
-      ...certainty,
-      retryable: found.retryable ?? CATALOGUE[found.code].retryable,
-    };
-  };
-  const withFlags = (step: FixStep): FixStep =>
-    typeof step === 'string' || !draft.flags
-      ? step
-      : new Snippet(
-          step.kind,
-          step.text.replace(ASKS_CLUSTER, (words) => `${words} ${draft.flags}`),
-        );
-  const cleanStep = (step: FixStep): FixStep =>
-    typeof step === 'string' ? cleanBlock(step) : new Snippet(step.kind, cleanBlock(step.text));
-  const cleanBlock = (block: string): string =>
-    scrub(block)
-      .split('\n')
-      .map((line) => printable(line, 4096))
-      .join('\n');
-
-  const { target } = draft;
+  const { target, username, cause, warnings, checks, experiments } = draft;
+  const removeSecrets = removerOf(draft.secrets);
+  const clean = (text: string): string => printable(removeSecrets(text));
   return {
     schemaVersion: 1,
-    status: draft.cause ? 'fail' : draft.warnings.length > 0 ? 'warn' : 'ok',
+    status: statusOf(draft),
     checkedAt: new Date().toISOString(),
     target: target && {
       ...target,
@@ -118,9 +58,83 @@ export function buildReport(draft: Draft): Report {
       ...(target.proxy && { proxy: clean(target.proxy) }),
     },
     steps: draft.steps.map(clean),
-    identity: draft.username === undefined ? null : { username: clean(draft.username) },
-    cause: draft.cause ? present(draft.cause) : null,
-    warnings: draft.warnings.map(present),
-    checks: draft.checks.map((check) => ({ ...check, name: clean(check.name), detail: clean(check.detail) })),
+    identity: username === undefined ? null : { username: clean(username) },
+    cause: cause ? toFinding(cause, draft, removeSecrets) : null,
+    warnings: warnings.map((warning) => toFinding(warning, draft, removeSecrets)),
+    checks: checks.map((check) => ({ ...check, name: clean(check.name), detail: clean(check.detail) })),
+    ...(experiments && { experiments }),
   };
+}
+
+function statusOf({ cause, warnings }: Draft): Report['status'] {
+  if (cause) return 'fail';
+  return warnings.length > 0 ? 'warn' : 'ok';
+}
+
+/** Adds the catalogue's summary and fix to a fault, and cleans its text. */
+function toFinding(fault: Fault, draft: Draft, removeSecrets: RemoveSecrets): Finding {
+  const facts = cleanFacts([draft.facts, fault.facts ?? {}], removeSecrets);
+  const nextStep = fault.nextStep?.map((step) => cleanStep(step, removeSecrets));
+  const extraSteps = (fault.fix ?? []).map((step) => cleanStep(step, removeSecrets));
+  const advice = adviceFor({ ...fault, nextStep }, { ...PLACEHOLDERS, ...facts }, draft.inspected);
+  const fix = [...advice.fix, ...extraSteps].map((step) => withFlags(step, draft.flags));
+  return {
+    code: fault.code,
+    ...(fault.variant && { variant: fault.variant }),
+    summary: advice.summary,
+    evidence: fault.evidence.map((line) => printable(removeSecrets(line))),
+    fix,
+    fixSteps: fix.map(stepAsData),
+    facts,
+    ...(fault.permissions && { permissions: fault.permissions }),
+    confidence: advice.confidence,
+    basis: advice.basis,
+    retryable: fault.retryable ?? CATALOGUE[fault.code].retryable,
+  };
+}
+
+/**
+ * Looks up a fault's summary and fix in the catalogue. A fault that kubereach has not seen for itself is only
+ * `likely`, and if its fix is hard to undo, the steps to confirm the fault are given in place of the fix.
+ */
+export function adviceFor(
+  { code, variant, basis = 'tried', likely, nextStep }: Omit<Fault, 'evidence'>,
+  facts: Facts,
+  inspected = false,
+): Pick<Finding, 'summary' | 'fix' | 'confidence' | 'basis'> {
+  const cause = CATALOGUE[code];
+  const { summary, fix, confirm = cause.confirm } = cause.variants?.[variant ?? ''] ?? cause;
+  const isUnconfirmed = basis === 'said' || basis === 'nothing';
+  const steps =
+    isUnconfirmed && confirm
+      ? [...confirm(facts), 'If that confirms it, this prints the fix:', command`kubereach explain ${code}`]
+      : fix(facts, inspected);
+  return {
+    summary,
+    fix: nextStep ?? steps,
+    confidence: likely || isUnconfirmed ? 'likely' : 'proven',
+    basis,
+  };
+}
+
+/** Merges the known facts into printable strings. A later source wins. */
+function cleanFacts(sources: KnownFacts[], removeSecrets: RemoveSecrets): Partial<Facts> {
+  const known = sources.flatMap(Object.entries).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(
+    known.map(([name, value]) => [name, printable(removeSecrets(String(value)), LONGEST_VALUE)]),
+  );
+}
+
+/** Makes a step of a fix printable, and keeps its line breaks. */
+function cleanStep(step: FixStep, removeSecrets: RemoveSecrets): FixStep {
+  const lines = redact(removeSecrets(stepAsData(step).text)).split('\n');
+  const text = lines.map((line) => printable(line, LONGEST_VALUE)).join('\n');
+  return typeof step === 'string' ? text : new Snippet(step.kind, text);
+}
+
+/** Adds flags such as `--context` to a step, if it is a command that asks the cluster. */
+function withFlags(step: FixStep, flags: string | undefined): FixStep {
+  if (typeof step === 'string' || !flags) return step;
+  const text = step.text.replace(CLUSTER_COMMAND, (words) => `${words} ${flags}`);
+  return new Snippet(step.kind, text);
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { experimentsSchema } from './experiments.ts';
 import { BASES } from './fault.ts';
 import { type FixStep, STEP_KINDS } from './fix.ts';
 
@@ -51,6 +52,7 @@ export const reportSchema = z.object({
   cause: z.nullable(findingSchema),
   warnings: z.array(findingSchema),
   checks: z.array(checkSchema),
+  experiments: z.optional(experimentsSchema),
 });
 
 /** In memory, a fix's steps keep their kinds. In JSON they are all strings. */

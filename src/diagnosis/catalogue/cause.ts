@@ -3,7 +3,7 @@ import { command, type FixStep, type Snippet } from '../fix.ts';
 /** The words that stand for a fact where it is unknown, and in the docs. */
 export const PLACEHOLDERS = {
   namespace: 'NAMESPACE',
-  account: 'ACCOUNT',
+  account: 'SERVICE_ACCOUNT',
   pod: 'POD',
   container: 'CONTAINER',
   node: 'NODE',
@@ -30,29 +30,29 @@ export interface Advice {
   summary: string;
   /** `inspected` is true in inspect's own report, which must not tell people to run inspect. */
   fix(facts: Facts, inspected?: boolean): FixStep[];
-  /** Where the fix is hard to undo: the look that must come first if only a workload's words point here. */
+  /** For a fix that is hard to undo: how to confirm the cause first, if only a log points to it. */
   confirm?(facts: Facts): FixStep[];
 }
 
 export interface Cause extends Advice {
   /** What it means, and what tells it from its look-alikes. */
   about: string;
-  /** False where it is fixed for the container's life. */
+  /** False if it cannot change until the container is recreated, so that waiting is useless. */
   retryable: boolean;
-  /** It can clear while the container lives, so a gate waits, but only when somebody changes the cluster. */
+  /** It can clear while the container lives, so the init container waits, but only when somebody changes the cluster. */
   needsChange?: boolean;
-  /** A fault in the workload's own configuration, account or requests says nothing of its node or the cluster. */
+  /** A fault in the workload's own configuration, ServiceAccount or requests says nothing of its node or the cluster. */
   liesIn: 'workload' | 'path';
   /** What it means as a warning: the workload may be failing now, or will later. Such warnings raise an alert. */
   harm?: 'now' | 'ahead' | 'none';
-  /** Narrower readings under the same code, for when the evidence allows one. */
+  /** More specific forms of the cause, under the same code. */
   variants?: Record<string, Advice>;
 }
 
 export type Causes = Record<string, Cause>;
 export type Warnings = Record<string, Cause & Required<Pick<Cause, 'harm'>>>;
 
-/** A sentence and the command that looks at the pod from outside, unless that has been done. */
+/** Suggests `kubereach inspect` on the pod, unless this is inspect's own report. */
 export function inspectPod(why: string, { pod, namespace }: Facts, inspected?: boolean): FixStep[] {
   return inspected ? [] : [why, command`kubereach inspect pod/${pod} -n ${namespace}`];
 }
