@@ -3,6 +3,7 @@ import {
   type OnResource,
   type Requirement,
   type ResourceAttributes,
+  type Rule,
   type ServiceAccountRef,
 } from '../../kube/rbac.ts';
 import { type Option, readWith, repeatable, text } from '../../lib/options/option.ts';
@@ -18,38 +19,66 @@ const PATH_VERBS = new Set('* get post put patch delete head options'.split(' ')
 const RESOURCE = /^(\*|[a-z0-9][a-z0-9-]*)(\.[a-z0-9-]+)*(\/(\*|[\w.:-]+))?$/i;
 export const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
-/** Reads `VERB[,VERB] RESOURCE[,RESOURCE] [NAME] [-n NAMESPACE | -A]`. */
-export function parseRequirement(line: string): Requirement[] | undefined {
-  const words = line
-    .split(',')
-    .map((part) => part.trim())
-    .join(',')
-    .split(/\s+/);
-  const operands: string[] = [];
-  const namespaces: string[] = [];
-  for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const option = /^(?:--namespace(?:=|$)|-n=?)(.*)$/.exec(word);
-    if (word === '-A' || word === '--all-namespaces') namespaces.push('');
-    else if (option) namespaces.push(option[1] || words.shift() || '?');
-    else operands.push(word);
-  }
-  const [verbList = '', resourceList, name, ...extra] = operands;
-  const [namespace, ...otherNamespaces] = namespaces;
-  if (!resourceList || extra.length > 0 || otherNamespaces.length > 0 || name?.startsWith('-'))
-    return undefined;
-  if (namespace && !NAMESPACE_NAME.test(namespace)) return undefined;
+/** A Role may name any verb, since operators define their own. */
+const ANY_VERB = /^(\*|[a-z][a-z\d:-]*)$/;
+const PLAIN_NAME = /^\w[\w.:@/*-]*$/;
+const FLAG =
+  /(?<=^| )(?:-A|--all-namespaces|(?:--namespace[= ]|-n[= ]?)(\S+)|--api-group=([\w.*-]*))(?= |$)/g;
+
+/**
+ * Reads `VERB[,VERB] RESOURCE[,RESOURCE] [NAME] [--api-group=GROUP] [-n NAMESPACE | -A]`. With --api-group, the
+ * verbs and resources are taken exactly as a Role's rule has them.
+ */
+export function parseRequirement(written: string): Requirement[] | undefined {
+  const line = written.replace(/\s+/g, ' ').replace(/ ?, ?/g, ',');
+  const flags = [...line.matchAll(FLAG)];
+  const groups = flags.flatMap(([, , group]) => group ?? []);
+  const namespaces = flags.flatMap(([, namespace = '', group]) => (group === undefined ? namespace : []));
+  const [verbList = '', resourceList, name, extra] = line.replace(FLAG, '').trim().split(/ +/);
+  if (!resourceList || extra || namespaces.length > 1) return undefined;
 
   const verbs = verbList.toLowerCase().split(',');
-  const requirements = resourceList.split(',').map((resource) => ({ verbs, resource, name, namespace }));
-  const valid = ({ resource }: Requirement): boolean =>
-    resource.startsWith('/')
-      ? name === undefined && verbs.every((verb) => PATH_VERBS.has(verb))
-      : RESOURCE.test(resource) && verbs.every((verb) => VERBS.has(verb));
-  return requirements.every(valid) ? requirements : undefined;
+  const rest = { name, namespace: namespaces[0], ...(groups.length > 0 && { groups }) };
+  const requirements = resourceList.split(',').map((resource) => ({ verbs, resource, ...rest }));
+  return requirements.every(isValid) ? requirements : undefined;
+}
+
+function isValid({ verbs, resource, groups, name, namespace }: Requirement): boolean {
+  if (name?.startsWith('-') || (namespace && !NAMESPACE_NAME.test(namespace))) return false;
+  if (resource.startsWith('/')) return name === undefined && verbs.every((verb) => PATH_VERBS.has(verb));
+  return RESOURCE.test(resource) && verbs.every((verb) => (groups ? ANY_VERB.test(verb) : VERBS.has(verb)));
+}
+
+/**
+ * Writes a Role's rule as values for --require, leaving out what that syntax cannot hold. The namespace is `''` for
+ * the whole cluster, and absent for the pod's own.
+ */
+export function ruleAsRequirements(rule: Rule, namespace: string | undefined): string[] {
+  const verbs = rule.verbs.filter((verb) => ANY_VERB.test(verb)).join(',');
+  const resources = (rule.resources ?? []).filter((resource) => RESOURCE.test(resource)).join(',');
+  const names = rule.resourceNames?.length
+    ? rule.resourceNames.filter((name) => PLAIN_NAME.test(name))
+    : [''];
+  const groups = (rule.apiGroups ?? [])
+    .map((group) => `--api-group=${group ?? ''}`)
+    .filter((flag) => !/\s/.test(flag));
+  if (!verbs) return [];
+  const scope = namespace === '' ? '-A' : namespace && `-n ${namespace}`;
+  const ofResources = names.map((name) =>
+    [verbs, resources, name, ...groups, scope].filter(Boolean).join(' '),
+  );
+  // Only a cluster-wide binding grants a path.
+  const paths =
+    namespace === '' ? (rule.nonResourceURLs ?? []).filter((path) => /^\/[\w./*-]*$/.test(path)) : [];
+  const lines = [
+    ...(resources && groups.length > 0 ? ofResources : []),
+    ...paths.map((path) => `${verbs} ${path}`),
+  ];
+  return lines.filter((line) => parseRequirement(line));
 }
 
 const requirement: Option<Requirement[]> = {
-  help: "a right that the workload needs, as in 'list,watch configmaps'; repeatable",
+  help: "a permission that the workload needs, as in 'list,watch configmaps'; repeatable",
   placeholder: 'RULE',
   accepts: `'VERB[,VERB] RESOURCE [NAME] [-n NAMESPACE | -A]', such as 'list,watch configmaps' or 'get pods/log -n prod'; the verbs are ${[...VERBS].join(' ')}`,
   schema: readWith(parseRequirement),
@@ -60,6 +89,7 @@ export const requireOptions = {
   requireFile: repeatable(text('FILE', 'a Role or ClusterRole whose rules the workload needs; repeatable')),
 };
 
+/** Collects the requirements of --require and --require-file. */
 export async function gatherRequirements(settings: {
   require: Requirement[][];
   requireFile: string[];
@@ -69,15 +99,15 @@ export async function gatherRequirements(settings: {
   return [...settings.require, ...(await Promise.all(settings.requireFile.map(readRoleFile)))].flat();
 }
 
-/** An install's file holds roles for several accounts, and for people. Only those bound to us are required. */
+/** Keeps the requirements that apply to one user. An install's file also has roles for other ServiceAccounts. */
 export function requiredOf(
-  ours: ServiceAccountRef | { username: string },
+  user: ServiceAccountRef | { username: string },
   requirements: Requirement[],
 ): Requirement[] {
-  // A role's rights share one list, which may be long.
+  // A role's requirements share one list of subjects, which may be long, so each list is searched once.
   const lists = [...new Set(requirements.map(({ subjects }) => subjects))];
-  const naming = new Set(lists.filter((subjects) => subjects?.some((one) => includes(one, ours)) ?? true));
-  return requirements.filter(({ subjects }) => naming.has(subjects));
+  const applying = new Set(lists.filter((subjects) => subjects?.some((one) => includes(one, user)) ?? true));
+  return requirements.filter(({ subjects }) => applying.has(subjects));
 }
 
 /** Describes a permission for a reader, as in `list pods in shop`. */
@@ -96,6 +126,7 @@ function describeObject({ resource, group, subresource, name }: OnResource): str
   return `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` ${name}` : ''}`;
 }
 
+/** Drops repeated permissions. */
 export function distinct<One extends ResourceAttributes>(needs: One[]): One[] {
   return [...new Map(needs.map((need) => [describePermission(need), need])).values()];
 }
