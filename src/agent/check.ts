@@ -13,24 +13,24 @@ export interface Run {
   readonly settings: RunSettings;
   readonly attempt: Attempt;
   readonly history: History;
-  /** A person is waiting for this pass, so what they may just have mended is not taken from memory. */
+  /** A person asked for this run. They may just have fixed something, so earlier faults are checked again. */
   readonly watched?: boolean;
-  /** Told the name of each check as it begins. */
+  /** Called with the name of each check as it begins. */
   readonly onCheck?: (name: string) => void;
 }
 
-/** What a check leaves behind: `value` for the later checks, and `memory` for itself in the next pass. */
-interface Left<Gives extends keyof Seen, Memory> {
+/** What a check stores: `value` for the later checks, and `memory` for itself in the next run. */
+export interface Observations<Gives extends keyof Seen = keyof Seen, Memory = unknown> {
   value?: Partial<Pick<Seen, Gives>> | true;
   memory?: Memory;
 }
 
 /** A fault, with what was seen in finding it. */
-type Failure<Gives extends keyof Seen, Memory> = { fault: Fault } & Left<Gives, Memory>;
+type Failure<Gives extends keyof Seen, Memory> = { fault: Fault } & Observations<Gives, Memory>;
 
-/** A check gives nothing where it has nothing to say. */
+/** What a check returns: that it passed, a fault, or nothing if it does not apply. */
 export type Answer<Gives extends keyof Seen = never, Memory = never> =
-  (Omit<Passed, 'value'> & Left<Gives, Memory>) | Failure<Gives, Memory> | Fault | undefined;
+  (Omit<Passed, 'value'> & Observations<Gives, Memory>) | Failure<Gives, Memory> | Fault | undefined;
 
 export type AnyAnswer = Answer<keyof Seen, unknown>;
 
@@ -50,11 +50,11 @@ export interface Check<
   /** It is skipped unless the earlier checks saw all of these. */
   needs: Needs[];
   gives?: Gives[];
-  /** A slow check runs about once in this many passes, and its last answer stands in between. */
+  /** Makes it a periodic check, which runs about once in this many runs. In between, its last answer is used. */
   every?: number;
-  /** Whether a slow check's last answer must not stand, though its turn has not come. */
-  outdated?(seen: Observed, pass: Run): boolean;
-  run(seen: With<Needs>, pass: Run, memory?: Memory): Awaitable<Answer<NoInfer<Gives>, NoInfer<Memory>>>;
+  /** Whether a periodic check must run before its turn. */
+  outdated?(seen: Observed, run: Run): boolean;
+  run(seen: With<Needs>, run: Run, memory?: Memory): Awaitable<Answer<NoInfer<Gives>, NoInfer<Memory>>>;
 }
 
 type Awaitable<Value> = Value | Promise<Value>;
@@ -70,7 +70,7 @@ export function defineCheck<
   return check;
 }
 
-/** For each check, the compiler's complaint if the ones before it lack what it needs, or the row that it is under. */
+/** For each check, a compile error if no earlier check gives what it needs, or has the row that it is under. */
 type Ordered<List, Given = never, Rows = never> = List extends [
   Check<infer Name, infer Under, infer Needs, infer Gives>,
   ...infer Rest,
@@ -82,7 +82,7 @@ type Ordered<List, Given = never, Rows = never> = List extends [
   : [];
 type Unmet<What extends string> = [What] extends [never] ? unknown : { mustComeAfter: What };
 
-/** A check that is listed too early would silently never run, so such a list does not compile. */
+/** Has the compiler verify the order of the checks, because one that is listed too early would never run. */
 export function inOrder<List extends Check[]>(checks: [...List] & NoInfer<Ordered<List>>): Check[] {
   return checks;
 }
@@ -91,19 +91,19 @@ export interface Result {
   readonly rows: readonly CheckResult[];
   readonly seen: Observed;
   /** The first fault, and the name of the check that found it. */
-  readonly cause: Fault | undefined;
-  readonly failed: string | undefined;
+  readonly cause?: Fault;
+  readonly failed?: string;
   readonly warnings: readonly Fault[];
-  /** The answers of the slow checks that ran. */
+  /** The answers of the periodic checks that ran. */
   readonly renewed: Readonly<Record<string, AnyAnswer>>;
   readonly memories: Memories;
 }
 
-/** Sharpens the cause of a failed pass, often with a second look. It gives nothing where it can add nothing. */
+/** Narrows down the cause of a failed run, often with an experiment. It returns nothing if it has nothing to add. */
 export type Refiner<Memory = never> = (
   cause: Fault,
   result: Pick<Result, 'seen' | 'failed'>,
-  pass: Run,
+  run: Run,
   memory?: Memory,
 ) => Awaitable<Fault | Failure<keyof Seen, Memory> | undefined>;
 
@@ -113,18 +113,19 @@ export type AnyRefiner = (...given: Parameters<Refiner>) => ReturnType<Refiner<u
 /** What each check and refiner last kept for itself. */
 type Memories = ReadonlyMap<Check | AnyRefiner, unknown>;
 
-/** What the earlier passes left for this one. */
+/** What the earlier runs left for this one. */
 export interface History {
   /** How many there were, which is also the number of this one. */
+  readonly runs: number;
   readonly passes: number;
-  /** Each slow check's last answer. */
-  readonly answers: Readonly<Record<string, { pass: number; answer: AnyAnswer }>>;
+  /** Each periodic check's last answer. */
+  readonly answers: Readonly<Record<string, { run: number; answer: AnyAnswer }>>;
   readonly memories: Memories;
-  /** The last of each thing that any pass saw. */
+  /** The latest value of everything that any run saw. */
   readonly seen: Observed;
-  /** The cause of the last pass. */
+  /** The cause of the last run. */
   readonly cause?: Fault;
-  readonly lastGood?: { pass: number; at: number; seen: Observed };
-  /** The cause of each recent pass, oldest first, or nothing for a good one. */
+  readonly lastGood?: { run: number; at: number; seen: Observed };
+  /** The cause of each recent run, oldest first, or nothing for one that succeeded. */
   readonly recent: readonly (Fault['code'] | undefined)[];
 }

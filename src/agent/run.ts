@@ -1,4 +1,5 @@
 import { type Fault, fault, isFault, withEvidence } from '../diagnosis/fault.ts';
+import type { Passed } from '../diagnosis/outcome.ts';
 import { buildReport } from '../diagnosis/report.ts';
 import type { CheckResult, Report } from '../diagnosis/schema.ts';
 import { Attempt } from '../kube/net/attempt.ts';
@@ -6,100 +7,81 @@ import { proxyUrl } from '../kube/net/tunnel.ts';
 import { ownView } from '../kube/view/view.ts';
 import { isOutOfDescriptors } from '../lib/errors.ts';
 import { elapsedSince, monotonicMs, SECOND, span } from '../lib/time.ts';
-import type { AnyAnswer, AnyRefiner, Check, History, Observed, Result, Run } from './check.ts';
+import type { AnyAnswer, AnyRefiner, Check, History, Observations, Observed, Result, Run } from './check.ts';
 import { CHECKS } from './checks/list.ts';
 import { serverUrl } from './clients/target.ts';
 import { secretsOf } from './credentials/secrets.ts';
 import { podFacts } from './facts.ts';
 import type { RunSettings } from './settings.ts';
 
-/** A pass gets three request timeouts, less what it needs to start and to report. */
-const TIMEOUTS_PER_PASS = 2.8;
+/** A run gets three request timeouts, less the time that it needs to start and to report. */
+const TIMEOUTS_PER_RUN = 2.8;
 
-/** A slow check that warns is repeated this often, so that the warning ends soon after its reason. */
-const PASSES_WHILE_WARNING = 3;
+/** A periodic check that warns is repeated this often, so that the warning ends soon after its reason. */
+const RUNS_WHILE_WARNING = 3;
+
+const RECENT_RUNS = 20;
+
+export const NO_HISTORY: History = {
+  runs: 0,
+  passes: 0,
+  answers: {},
+  memories: new Map(),
+  seen: {},
+  recent: [],
+};
 
 export function newRun(settings: RunSettings, history = NO_HISTORY, limitMs?: number): Run {
   const { stepMs } = settings;
-  return { settings, history, attempt: new Attempt(stepMs, stepMs * TIMEOUTS_PER_PASS, limitMs) };
+  return { settings, history, attempt: new Attempt(stepMs, stepMs * TIMEOUTS_PER_RUN, limitMs) };
 }
 
-/** One pass: files read afresh, one new connection, and at most one cause. */
-export async function runOnce(pass: Run): Promise<Result> {
+/** Runs every check once, on one new connection. If one fails, the refiners narrow down its cause. */
+export async function runOnce(run: Run): Promise<Result> {
   try {
-    const result = await runChecks(CHECKS, pass.settings.process ? {} : { view: ownView() }, pass);
+    const result = await runChecks(CHECKS, run.settings.process ? {} : { view: ownView() }, run);
     if (!result.cause || result.cause.code === 'out-of-descriptors') return result;
     // A healthy pod never loads the refiners.
     return await import('./refine/list.ts')
-      .then(({ REFINERS }) => refine(REFINERS, result, pass))
+      .then(({ REFINERS }) => refine(REFINERS, result, run))
       .catch((error) => (isOutOfDescriptors(error) ? result : Promise.reject(error)));
   } finally {
-    pass.attempt.close();
+    run.attempt.close();
   }
 }
 
 /** Runs the checks in order. The first that fails gives the cause, and the rest stay skipped. */
-export async function runChecks(all: Check[], given: Observed, pass: Run): Promise<Result> {
-  const checks = all.filter((check) => check.applies?.(pass.settings) ?? true);
-  const rows = new Map<string, CheckResult>();
-  for (const { name, under } of checks)
-    if (!under) rows.set(name, { name, status: 'skip', durationMs: 0, detail: '' });
-  const turn = whoseTurn(checks, pass.history);
+export async function runChecks(all: Check[], given: Observed, run: Run): Promise<Result> {
+  const { settings, history } = run;
+  const checks = all.filter((check) => check.applies?.(settings) ?? true);
+  const nextInTurn = whoseTurn(checks, history);
+  const rows = checks
+    .filter(({ under }) => !under)
+    .map(({ name }): CheckResult => ({ name, status: 'skip', durationMs: 0, detail: '' }));
   const renewed: Record<string, AnyAnswer> = {};
-  const memories = new Map(pass.history.memories);
-  const warnings: Fault[] = [];
-  let seen = given;
-  const end = (cause?: Fault, failed?: string): Result => ({
-    rows: [...rows.values()],
-    seen,
-    cause,
-    failed,
-    warnings,
-    renewed,
-    memories,
-  });
-
+  let result: Result = { rows, seen: given, warnings: [], renewed, memories: history.memories };
   for (const check of checks) {
+    const { seen } = result;
     if (!check.needs.every((need) => seen[need])) continue;
-    const { name, under } = check;
-    const last = pass.history.answers[name];
-    const due =
-      !last || check === turn || check.outdated?.(seen, pass) || (pass.watched && warns(last.answer));
-    // A slow check can wait for a pass with more time, and for a server that has not asked for a pause.
-    const stands = check.every && (!due || pass.attempt.isShortOfTime || pass.attempt.pause);
-    pass.onCheck?.(name);
+    run.onCheck?.(check.name);
     const start = monotonicMs();
-    const answer = stands ? last?.answer : await ask(check, seen, pass);
-    const durationMs = elapsedSince(start);
-    if (check.every && !stands) renewed[name] = answer;
-    if (!answer) continue;
-
-    const left = isFault(answer) ? { fault: answer } : answer;
-    if (left.value !== true) seen = { ...seen, ...left.value };
-    if (left.memory) memories.set(check, left.memory);
-    if ('fault' in left) {
-      rows.set(name, { name, status: 'fail', durationMs, detail: left.fault.evidence[0] ?? left.fault.code });
-      return end(left.fault, name);
-    }
-    if (!under)
-      rows.set(name, { name, status: left.skipped ? 'skip' : 'pass', durationMs, detail: left.detail });
-    const found = (left.warnings ?? []).flatMap((warning) => warning || []);
-    const row = rows.get(under ?? name);
-    if (found.length > 0 && row?.status === 'pass') rows.set(row.name, { ...row, status: 'warn' });
-    // Several checks can meet the same broken webhook.
-    warnings.push(...found.filter((warning) => !warnings.some((known) => isSame(known, warning))));
+    const isReused = check.every && !shouldRenew(check, nextInTurn, seen, run);
+    const answer = isReused ? history.answers[check.name]?.answer : await runCheck(check, seen, run);
+    if (check.every && !isReused) renewed[check.name] = answer;
+    if (answer) result = withAnswer(result, check, answer, elapsedSince(start));
+    if (result.cause) break;
   }
-  return end();
+  return result;
 }
 
-async function ask(check: Check, seen: Observed, pass: Run): Promise<AnyAnswer> {
-  const { attempt, history } = pass;
+async function runCheck(check: Check, seen: Observed, run: Run): Promise<AnyAnswer> {
+  const { attempt, history } = run;
   const leftMs = attempt.remainingMs;
   try {
-    const answer = await check.run(seen as Required<Observed>, pass, history.memories.get(check));
-    // A gate's deadline or a starved CPU can leave a check no fair chance.
-    const rushed = leftMs < Math.min(SECOND, attempt.stepMs / 2) && attempt.remainingMs < 1;
-    if (!rushed || !answer || !isFault(answer)) return answer;
+    const answer = await check.run(seen as Required<Observed>, run, history.memories.get(check));
+    // An init container's deadline or a starved CPU can leave a check too little time to succeed.
+    const wasRushed = leftMs < Math.min(SECOND, attempt.stepMs / 2) && attempt.remainingMs < 1;
+    if (!wasRushed || !answer || !isFault(answer)) return answer;
     const doubt = `Only ${span(leftMs)} was left for this check, so it may only have run out of time.`;
     return withEvidence({ ...answer, likely: true }, [doubt]);
   } catch (error) {
@@ -108,58 +90,107 @@ async function ask(check: Check, seen: Observed, pass: Run): Promise<AnyAnswer> 
   }
 }
 
+/** Adds one check's answer to the result so far. */
+function withAnswer(before: Result, check: Check, given: NonNullable<AnyAnswer>, durationMs: number): Result {
+  const answer = isFault(given) ? { fault: given } : given;
+  const result = withObservations(before, check, answer);
+  if ('fault' in answer) {
+    const { name } = check;
+    const detail = answer.fault.evidence[0] ?? answer.fault.code;
+    const row: CheckResult = { name, status: 'fail', durationMs, detail };
+    const rows = check.under
+      ? [...result.rows, row]
+      : result.rows.map((old) => (old.name === name ? row : old));
+    return { ...result, rows, cause: answer.fault, failed: name };
+  }
+  const rowName = check.under ?? check.name;
+  const rows = result.rows.map((row) =>
+    row.name === rowName ? updatedRow(row, check, answer, durationMs) : row,
+  );
+  // Several checks can find the same broken webhook.
+  const added = warningsIn(answer).filter((warning) => !result.warnings.some((old) => isSame(old, warning)));
+  return { ...result, rows, warnings: [...result.warnings, ...added] };
+}
+
+/** Stores what a check or a refiner saw for the later ones, and what it remembers for the next run. */
+function withObservations(
+  result: Result,
+  owner: Check | AnyRefiner,
+  { value, memory }: Observations,
+): Result {
+  const seen = value === true ? result.seen : { ...result.seen, ...value };
+  const memories = memory ? new Map(result.memories).set(owner, memory) : result.memories;
+  return { ...result, seen, memories };
+}
+
+/** Writes an answer in its check's row. A check that is under the row fills it only if it was skipped. */
+function updatedRow(
+  row: CheckResult,
+  { under }: Check,
+  answer: Omit<Passed, 'value'>,
+  durationMs: number,
+): CheckResult {
+  const status = answer.skipped ? 'skip' : 'pass';
+  const fillsRow = !under || (row.status === 'skip' && answer.detail !== '');
+  const filled: CheckResult = fillsRow ? { ...row, status, durationMs, detail: answer.detail } : row;
+  return filled.status === 'pass' && warningsIn(answer).length > 0 ? { ...filled, status: 'warn' } : filled;
+}
+
+function warningsIn(answer: AnyAnswer): Fault[] {
+  const warnings = answer && 'detail' in answer ? answer.warnings : undefined;
+  return warnings?.flatMap((warning) => warning || []) ?? [];
+}
+
 function isSame(one: Fault, other: Fault): boolean {
   const name = one.facts?.name;
   return one.code === other.code && name !== undefined && name === other.facts?.name;
 }
 
-function warns(answer: AnyAnswer): boolean {
-  return answer !== undefined && 'detail' in answer && (answer.warnings?.some(Boolean) ?? false);
+/** Whether a periodic check runs now. If it does not, its last answer is used again. */
+function shouldRenew(check: Check, nextInTurn: Check | undefined, seen: Observed, run: Run): boolean {
+  // It can wait for a run with more time, and for a server that has not sent Retry-After.
+  if (run.attempt.isShortOfTime || run.attempt.pause) return false;
+  const last = run.history.answers[check.name];
+  if (!last || check === nextInTurn || check.outdated?.(seen, run)) return true;
+  return Boolean(run.watched) && warningsIn(last.answer).length > 0;
 }
 
-/** Only one slow check is renewed in a pass: of those that are due, the most frequent, and then the oldest. */
-function whoseTurn(checks: Check[], { answers, passes }: History): Check | undefined {
-  const age = ({ name }: Check): number => passes - (answers[name]?.pass ?? passes);
-  return checks
-    .filter(
-      (check) =>
-        check.every &&
-        age(check) >= (warns(answers[check.name]?.answer) ? PASSES_WHILE_WARNING : check.every),
-    )
-    .sort((a, b) => Number(a.every) - Number(b.every) || age(b) - age(a))[0];
+/** Chooses the one periodic check that this run renews: of those that are due, the most frequent, then the oldest. */
+function whoseTurn(checks: Check[], { answers, runs }: History): Check | undefined {
+  const age = ({ name }: Check): number => runs - (answers[name]?.run ?? runs);
+  const period = ({ name, every }: Check): number =>
+    warningsIn(answers[name]?.answer).length > 0 ? RUNS_WHILE_WARNING : Number(every);
+  const due = checks.filter((check) => check.every && age(check) >= period(check));
+  return due.sort((a, b) => Number(a.every) - Number(b.every) || age(b) - age(a))[0];
 }
 
-/** Hands the cause through each refiner in turn. */
-export async function refine(refiners: AnyRefiner[], result: Result, pass: Run): Promise<Result> {
+/** Hands the cause to each refiner in turn. */
+export async function refine(refiners: AnyRefiner[], result: Result, run: Run): Promise<Result> {
   let refined = result;
   for (const refiner of refiners) {
-    const kept = pass.history.memories.get(refiner) as undefined;
-    const found = refined.cause && (await refiner(refined.cause, refined, pass, kept));
+    const memory = run.history.memories.get(refiner) as undefined;
+    const found = refined.cause && (await refiner(refined.cause, refined, run, memory));
     if (!found) continue;
-    const { fault: cause, value, memory = kept } = isFault(found) ? { fault: found } : found;
-    const seen = value === true ? refined.seen : { ...refined.seen, ...value };
-    refined = { ...refined, cause, seen, memories: new Map(refined.memories).set(refiner, memory) };
+    const answer = isFault(found) ? { fault: found } : found;
+    refined = { ...withObservations(refined, refiner, answer), cause: answer.fault };
   }
   return refined;
 }
 
-const RECENT_PASSES = 20;
-
-export const NO_HISTORY: History = { passes: 0, answers: {}, memories: new Map(), seen: {}, recent: [] };
-
-/** The history with one more pass in it. */
+/** Adds one run's result to the history. */
 export function remember(history: History, result: Result, at = Date.now()): History {
   const { seen, cause, renewed, memories } = result;
-  const pass = history.passes;
-  const answers = Object.entries(renewed).map(([name, answer]) => [name, { pass, answer }]);
+  const run = history.runs;
+  const answers = Object.entries(renewed).map(([name, answer]) => [name, { run, answer }]);
   return {
-    passes: pass + 1,
+    runs: run + 1,
+    passes: run + 1,
     answers: { ...history.answers, ...Object.fromEntries(answers) },
     memories,
     seen: { ...history.seen, ...seen },
     cause,
-    lastGood: cause ? history.lastGood : { pass, at, seen },
-    recent: [...history.recent, cause?.code].slice(-RECENT_PASSES),
+    lastGood: cause ? history.lastGood : { run, at, seen },
+    recent: [...history.recent, cause?.code].slice(-RECENT_RUNS),
   };
 }
 

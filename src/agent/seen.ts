@@ -28,12 +28,12 @@ export interface Seen {
   connection: SessionSettings;
   session: Session;
   identity: Identity;
-  /** The account's rules, and the number of the pass that last asked for them. */
+  /** The ServiceAccount's RBAC rules, and the number of the run that last asked for them. */
   held: GrantedRules;
   listedIn: number;
-  /** The rights that are required. `unreviewed` is set where the server would not say whether we have them. */
+  /** The required permissions. `unreviewed` is set if the server would not say whether they are granted. */
   rights: { needs: ResourceAttributes[]; unreviewed: boolean };
-  /** What the server says of its own signing. A rejected token cannot ask. */
+  /** The server's token issuer and signing keys, read in advance because a rejected token cannot read them. */
   issuer: string;
   keyIds: string[];
   /** The apiservers' own addresses, behind the Service. */

@@ -2,6 +2,7 @@ import { addAddress, SERVICE_IP, shadow } from '../support/sealed.ts';
 
 import assert from 'node:assert/strict';
 import { X509Certificate } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { test } from 'node:test';
@@ -57,11 +58,60 @@ test('a name on the search list of another cluster domain is healthy', async () 
   assertHealthy(await pod.check());
 });
 
-test('no cluster DNS is healthy for an address', async (context) => {
-  withoutDns(context);
+const dnsRow = ({ checks }) => checks.find(({ name }) => name === 'dns');
+const kubectlWorksByName = async () => kubectlWorks(await podWith(dialling('kubernetes.default.svc')));
+
+test('the dns row is ticked only for a lookup that was made', async (context) => {
   const pod = await podWith();
-  assert.ok(await kubectlWorks(pod));
-  assertHealthy(await pod.check());
+  const row = dnsRow(await pod.check());
+  assert.deepEqual([row.status, row.detail.includes(`svc is ${SERVICE_IP}`)], ['pass', true]);
+  // This is what dnsPolicy: Default gives a pod.
+  writeFileSync(resolvConf, 'search corp.test\nnameserver 10.96.0.53\n');
+  context.after(() => useNameserver('10.96.0.10'));
+  const report = await pod.check();
+  assertHealthy(report);
+  assert.equal(dnsRow(report).status, 'skip');
+});
+
+warningScenario(
+  'cluster-dns-failed',
+  'the address works, and the nameserver is dead',
+  /kubernetes.default.svc: the lookup failed.*\nNameservers: 10.96.0.53/,
+  async (context) => {
+    withoutDns(context);
+    assert.ok(await kubectlWorks(await podWith()));
+    return checkWith()();
+  },
+  ({ variant }, report) => assert.deepEqual([variant, dnsRow(report).status], ['no-answer', 'warn']),
+);
+
+warningScenario('cluster-dns-failed', 'the kubelet has the wrong domain', /no such host/, async (context) => {
+  writeFileSync(
+    resolvConf,
+    'search svc.cluster.local cluster.local\nnameserver 10.96.0.10\noptions ndots:5\n',
+  );
+  context.after(() => useNameserver('10.96.0.10'));
+  assert.equal(await kubectlWorksByName(), false);
+  return (await podWith()).check();
+});
+
+test('a start waits for no lookup, and the sidecar warns from its second run until DNS is back', async (context) => {
+  addAddress('10.96.0.54');
+  let queries = 0;
+  const silent = createSocket('udp4', () => queries++).bind(53, '10.96.0.54');
+  useNameserver('10.96.0.54');
+  context.after(() => silent.close() && useNameserver('10.96.0.10'));
+  const pod = await podWith();
+  assert.equal((await pod.run(['wait'])).code, 0);
+  await using starting = await pod.serve(['--interval', '1h']);
+  await starting.sees();
+  assert.equal(queries, 0);
+
+  await using sidecar = await pod.serve(['--interval', '200ms', '--request-timeout', '1s']);
+  await eventually(async () => assert.deepEqual(await sidecar.warnings(), ['cluster-dns-failed']) ?? true);
+  assert.ok(queries > 0);
+  useNameserver('10.96.0.10');
+  await eventually(async () => (await sidecar.warnings()).length === 0);
 });
 
 scenario(

@@ -39,7 +39,7 @@ test('the first fault is the cause, and later checks show as skipped', async () 
   assert.deepEqual([result.cause, result.failed, result.rows[1].detail], [EMPTY, 'b', 'it is empty']);
 });
 
-test('a fault is only likely where the pass had next to no time left for it', async () => {
+test('a fault is only likely where the run had next to no time left for it', async () => {
   const confidence = async (limitMs) => {
     const timeout = fault('connection-timeout', ['no answer']);
     const { cause } = await runChecks(
@@ -88,11 +88,11 @@ test('a check with no row of its own marks the row that it is under, and one web
   assert.deepEqual(result.warnings, [webhook('x'), SKEW, webhook('y')]);
 });
 
-/** The names of the slow checks that ran, pass by pass. */
+/** The names of the periodic checks that ran, run by run. */
 async function rota(checks, count, more = {}) {
   const ran = [];
   let history = NO_HISTORY;
-  while (history.passes < count) {
+  while (history.runs < count) {
     const result = await runChecks(checks, {}, pass(history, more));
     ran.push(Object.keys(result.renewed).join(''));
     history = remember(history, result);
@@ -100,7 +100,7 @@ async function rota(checks, count, more = {}) {
   return ran;
 }
 
-test('slow checks take turns, one to a pass, and a frequent one is never late', async () => {
+test('periodic checks take turns, one to a run, and a frequent one is never late', async () => {
   const checks = [
     ...[...'abcde'].map((name) => check(name, passed(''), { every: 10 })),
     check('R', passed(''), { every: 3 }),
@@ -112,7 +112,7 @@ test('slow checks take turns, one to a pass, and a frequent one is never late', 
   for (const name of 'abcde') assert.ok(later.filter((names) => names === name).length >= 8, name);
 });
 
-test("a slow check's warning stands between its turns, and is looked at again sooner", async () => {
+test("a periodic check's warning stands between its turns, and is looked at again sooner", async () => {
   const checks = [check('w', passed('', SKEW), { every: 10 }), check('q', passed(''), { every: 10 })];
   assert.deepEqual(await rota(checks, 7), ['wq', '', '', 'w', '', '', 'w']);
   assert.deepEqual(await rota(checks, 3, { watched: true }), ['wq', 'w', 'w']);
@@ -120,18 +120,18 @@ test("a slow check's warning stands between its turns, and is looked at again so
   assert.deepEqual((await runChecks(checks, {}, pass(history))).warnings, [SKEW]);
 });
 
-test('the history keeps the last good pass through failures, and changes nothing that it is given', () => {
+test('the history keeps the last good run through failures, and changes nothing that it is given', () => {
   const good = Object.freeze(
     remember(NO_HISTORY, { seen: { issuer: 'old', keyIds: ['k'] }, renewed: {} }, 1000),
   );
   const bad = remember(good, { cause: EMPTY, seen: { issuer: 'new' }, renewed: {} }, 2000);
-  assert.deepEqual(bad.lastGood, { pass: 0, at: 1000, seen: { issuer: 'old', keyIds: ['k'] } });
-  assert.deepEqual([bad.passes, bad.cause, bad.recent], [2, EMPTY, [undefined, 'token-empty']]);
+  assert.deepEqual(bad.lastGood, { run: 0, at: 1000, seen: { issuer: 'old', keyIds: ['k'] } });
+  assert.deepEqual([bad.runs, bad.cause, bad.recent], [2, EMPTY, [undefined, 'token-empty']]);
   assert.deepEqual(bad.seen, { issuer: 'new', keyIds: ['k'] });
-  assert.deepEqual([good.passes, good.seen.issuer, NO_HISTORY.passes], [1, 'old', 0]);
+  assert.deepEqual([good.runs, good.seen.issuer, NO_HISTORY.runs], [1, 'old', 0]);
 });
 
-test('a check gets its own memory back, through passes that do not reach it, and nobody else sees it', async () => {
+test('a check gets its own memory back, through runs that do not reach it, and nobody else sees it', async () => {
   const counting = (name, step) =>
     check(name, (_, __, sum = 0) => ({ detail: `${sum}`, memory: sum + step }));
   const checks = [counting('a', 1), counting('b', 10)];

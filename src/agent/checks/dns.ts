@@ -1,12 +1,16 @@
 import { type Fault, fault } from '../../diagnosis/fault.ts';
+import { passed } from '../../diagnosis/outcome.ts';
 import { isIp } from '../../kube/net/address.ts';
 import type { ProbeError } from '../../kube/net/attempt.ts';
-import type { Route } from '../../kube/net/dial.ts';
 import { resolveHost } from '../../kube/net/dns.ts';
+import { clusterDomain, type ResolverConfig, readResolverConfig } from '../../kube/view/resolver-config.ts';
 import { listed } from '../../lib/words.ts';
 import { defineCheck } from '../check.ts';
 import { routeTo } from '../facts.ts';
 
+const MISREAD_URL = 'its URL is misread: remove any quotes or spaces, and percent-encode the password';
+
+/** Looks up the host that the client connects to: the apiserver's, or its proxy's. */
 export const dns = defineCheck({
   name: 'dns',
   timed: true,
@@ -15,34 +19,48 @@ export const dns = defineCheck({
   async run(seen, { attempt }) {
     const route = routeTo(seen);
     const { host } = route.proxy ?? route.server;
+    if (!host) return { fault: fault('dns-failed', [MISREAD_URL]), value: { route } };
+    if (isIp(host))
+      return { detail: `${host} needs no lookup`, skipped: true, value: { route, addresses: [host] } };
     const resolved = await resolveHost(host, route.resolver, attempt);
-    if ('error' in resolved) return { fault: dnsFault(resolved.error, route), value: { route } };
+    if ('error' in resolved)
+      return { fault: lookupFault('dns-failed', host, resolved.error, route.resolver()), value: { route } };
     const { addresses } = resolved;
-    const detail = isIp(host) ? `${host} needs no lookup` : `${host} is ${listed(addresses, 4)}`;
-    return { detail, value: { route, addresses } };
+    return { detail: `${host} is ${listed(addresses, 4)}`, value: { route, addresses } };
   },
 });
 
-function dnsFault(error: ProbeError, route: Route): Fault {
-  const { host } = route.proxy ?? route.server;
-  if (!host)
-    return fault('dns-failed', [
-      'its URL is misread: remove any quotes or spaces, and percent-encode the password',
-    ]);
-  const { nameservers, search } = route.resolver();
-  const unknown = error.code === 'ENOTFOUND';
-  return fault(
-    'dns-failed',
-    [
-      unknown ? `${host}: no such host` : `${host}: the lookup failed (${error.message})`,
-      `Nameservers: ${listed(nameservers) || 'none'}. Search list: ${listed(search) || 'none'}.`,
-    ],
-    {
-      variant: unknown
-        ? undefined
-        : /^E(SERVFAIL|REFUSED)$/.test(error.code)
-          ? 'server-failure'
-          : 'no-answer',
-    },
-  );
+const SERVICE_NAME = 'kubernetes.default.svc';
+
+/** Looks up the kubernetes Service by name, because Fluent Bit and many scripts connect to that and not to its address. */
+export const clusterDns = defineCheck({
+  name: 'cluster-dns',
+  under: 'dns',
+  applies: ({ role }) => role === 'once' || role === 'sidecar',
+  needs: ['view'],
+  async run({ view }, { settings, history, attempt }) {
+    // A startup probe may be waiting for a sidecar's first success, which a dead nameserver must not delay.
+    if ((settings.role === 'sidecar' && !history.lastGood) || attempt.isShortOfTime) return undefined;
+    const config = readResolverConfig(view);
+    const domain = clusterDomain(config);
+    if (!domain) return undefined;
+    // The other domains of the search list would only cost queries that are sure to fail.
+    const direct = (): ResolverConfig => ({ ...config, search: [domain], ndots: 5 });
+    const resolved = await resolveHost(SERVICE_NAME, direct, attempt.limitedTo(attempt.stepMs / 2));
+    if (!('error' in resolved)) return passed(`${SERVICE_NAME} is ${listed(resolved.addresses, 4)}`);
+    const warning = lookupFault('cluster-dns-failed', SERVICE_NAME, resolved.error, config);
+    return passed(`${SERVICE_NAME} does not resolve`, warning);
+  },
+});
+
+function lookupFault(
+  code: 'dns-failed' | 'cluster-dns-failed',
+  host: string,
+  error: ProbeError,
+  { nameservers, search }: ResolverConfig,
+): Fault {
+  const config = `Nameservers: ${listed(nameservers) || 'none'}. Search list: ${listed(search) || 'none'}.`;
+  if (error.code === 'ENOTFOUND') return fault(code, [`${host}: no such host`, config]);
+  const variant = ['ESERVFAIL', 'EREFUSED'].includes(error.code) ? 'server-failure' : 'no-answer';
+  return fault(code, [`${host}: the lookup failed (${error.message})`, config], { variant });
 }

@@ -9,7 +9,7 @@ import { workloadProcess } from '../process/check.ts';
 import { idle, tryRequests } from '../try/check.ts';
 import { endpoints, intermittence } from './apiservers.ts';
 import { caChanges } from './ca-changes.ts';
-import { dns } from './dns.ts';
+import { clusterDns, dns } from './dns.ts';
 import { identity } from './identity.ts';
 import { largeReply } from './large-reply.ts';
 import { aggregatedApis, readiness } from './readiness.ts';
@@ -22,7 +22,7 @@ const settings = defineCheck({
   applies: ({ mistakes }) => Boolean(mistakes?.length),
   needs: [],
   run: (_, { settings: { mistakes = [] } }) =>
-    passed('the other checks go on without the wrong ones', fault('settings-invalid', mistakes)),
+    passed('the checks run without the invalid settings', fault('settings-invalid', mistakes)),
 });
 
 /** Every check, in the order in which they run. The report's rows and the metrics follow from this list. */
@@ -51,6 +51,7 @@ export const CHECKS = inOrder([
   endpoints,
   aggregatedApis,
   intermittence,
+  clusterDns,
   tryRequests,
   idle,
 ]);

@@ -13,7 +13,7 @@ export const byApiserver: Refiner = async (cause, { seen, failed = '' }, pass) =
   if (!WORTH_A_SWEEP.includes(failed)) return undefined;
   const sweep = (await sweepApiservers(seen, pass, cause.code)) ?? pass.history.seen.sweep;
   if (!sweep) return undefined;
-  const ofThisOutage = sweep.during === cause.code && sweep.pass > (pass.history.lastGood?.pass ?? -1);
+  const ofThisOutage = sweep.during === cause.code && sweep.pass > (pass.history.lastGood?.run ?? -1);
   if (!ofThisOutage && !isMixed(sweep)) return undefined;
 
   const broken = sweep.probes.find(({ problem }) => problem);

@@ -36,7 +36,7 @@ export const byTokenHistory: Refiner<Rejection & { pass: number }> = async (
   if (!misread && (cause.code !== 'token-rejected' || cause.variant)) return undefined;
 
   const change = tokenChange(lastGood.seen.credentials, credentials);
-  const stands = !change && last && last.pass > lastGood.pass && passes - last.pass < PASSES_PER_QUESTION;
+  const stands = !change && last && last.pass > lastGood.run && passes - last.pass < PASSES_PER_QUESTION;
   const rejection = stands
     ? last
     : { ...(change ?? (await askServer(claims, connection, lastGood.seen, attempt))), pass: passes };

@@ -24,6 +24,23 @@ export const BY_APISERVER = {
   },
 } satisfies Record<string, Advice>;
 
+export const NAMESERVER_FAULTS = {
+  'server-failure': {
+    summary: 'The nameserver answers, but with an error of its own.',
+    fix: () => [
+      "Read the cluster DNS's log. It usually cannot reach the apiserver or its upstream:",
+      command`kubectl logs -n kube-system -l k8s-app=kube-dns`,
+    ],
+  },
+  'no-answer': {
+    summary: "The nameserver gives no answer for the apiserver's name.",
+    fix: () => [
+      'Allow egress to the cluster DNS on port 53, UDP and TCP, and check that it runs:',
+      command`kubectl get pods -n kube-system -l k8s-app=kube-dns`,
+    ],
+  },
+} satisfies Record<string, Advice>;
+
 export const network = {
   'dns-failed': {
     summary: "The apiserver's name does not resolve.",
@@ -34,22 +51,7 @@ export const network = {
     fix: ({ host }) => [
       `Check the spelling of ${host}. A cluster name needs dnsPolicy: ClusterFirst (ClusterFirstWithHostNet under hostNetwork).`,
     ],
-    variants: {
-      'server-failure': {
-        summary: 'The nameserver answers, but with an error of its own.',
-        fix: () => [
-          "Read the cluster DNS's log. It usually cannot reach the apiserver or its upstream:",
-          command`kubectl logs -n kube-system -l k8s-app=kube-dns`,
-        ],
-      },
-      'no-answer': {
-        summary: "The nameserver gives no answer for the apiserver's name.",
-        fix: () => [
-          'Allow egress to the cluster DNS on port 53, UDP and TCP, and check that it runs:',
-          command`kubectl get pods -n kube-system -l k8s-app=kube-dns`,
-        ],
-      },
-    },
+    variants: NAMESERVER_FAULTS,
   },
   'proxy-not-bypassed': {
     summary: 'Requests go to a proxy that does not get them to the apiserver, while the direct route works.',

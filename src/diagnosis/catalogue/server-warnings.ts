@@ -1,6 +1,6 @@
 import { command } from '../fix.ts';
 import { recreatePod, type Warnings } from './cause.ts';
-import { LIST_APISERVERS } from './network.ts';
+import { LIST_APISERVERS, NAMESERVER_FAULTS } from './network.ts';
 import { SYNC_CLOCK } from './tls.ts';
 
 export const serverWarnings = {
@@ -11,6 +11,19 @@ export const serverWarnings = {
     liesIn: 'path',
     harm: 'ahead',
     fix: () => [SYNC_CLOCK],
+  },
+  'cluster-dns-failed': {
+    summary: "The apiserver's address works, but the name kubernetes.default.svc does not resolve.",
+    about:
+      'Most client libraries connect to the address and are not affected. Fluent Bit, many scripts and other clients that use the name fail.',
+    retryable: true,
+    liesIn: 'path',
+    harm: 'none',
+    fix: () => [
+      "Check that the pod's nameserver is the cluster DNS, and that the kubelet's clusterDomain is the domain in the Corefile:",
+      command`kubectl get configmap coredns -n kube-system -o yaml`,
+    ],
+    variants: NAMESERVER_FAULTS,
   },
   'aggregated-api-unavailable': {
     summary: 'An aggregated API is down, which breaks discovery for Helm and others.',

@@ -23,6 +23,12 @@ export function readResolverConfig(view: View): ResolverConfig {
   };
 }
 
+/** The cluster's domain, if the pod uses the cluster DNS. The kubelet then starts the search list with NAMESPACE.svc.DOMAIN. */
+export function clusterDomain({ search }: ResolverConfig): string | undefined {
+  return /^(?:[^.]+\.)?svc\.(.+)/.exec(search[0] ?? '')?.[1];
+}
+
+/** Reads a file as rows of words, without its comments. */
 function table(view: View, path: string): string[][] {
   return (readText(view, path, 1 << 20) ?? '').split('\n').map((line) =>
     line
