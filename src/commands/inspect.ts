@@ -5,11 +5,11 @@ import { flagName } from '../lib/options/option.ts';
 import type { Invocation } from '../lib/options/parse.ts';
 import { shown } from '../lib/shown.ts';
 import { inspectCluster } from '../tools/inspect/cluster.ts';
+import { clearProgress } from '../tools/inspect/collect/progress.ts';
 import { inspectFiles } from '../tools/inspect/files.ts';
 import { type InspectSettings, inspectOptions } from '../tools/inspect/options.ts';
 import { unansweredIn } from '../tools/inspect/report/gaps.ts';
 import { renderInspection, renderJsonInPieces } from '../tools/inspect/report/render-survey.ts';
-import { clearProgress } from '../tools/inspect/sources/progress.ts';
 import { parseReference } from '../tools/inspect/workloads/find.ts';
 import { exitCodeOf, failOn, output, wantsColour } from './print.ts';
 

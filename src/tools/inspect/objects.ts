@@ -79,6 +79,8 @@ export interface Unread {
   permission?: string;
   /** The question cannot be answered without it, so the workload is `undetermined`. */
   isEssential?: boolean;
+  /** It is a log, which may hold errors. The workload is `undetermined`, but a sweep still has its answer. */
+  isLog?: boolean;
 }
 
 /** The objects that were found, which may be none, or why they could not be read. */

@@ -30,7 +30,9 @@ export interface LoggedError extends LogError {
   container: ContainerStatus;
   /** The line, with who logged it and when, ready to be evidence. */
   evidence: string;
-  /** How long before now it was logged. In a run that crashed, how long before the crash. */
+  /** When it was last logged. */
+  at: number;
+  /** How long before now that was. In a container's last run, how long before the run ended. */
   ageMs: number;
   /** It was logged in the last five minutes, by `ageMs`. */
   isRecent: boolean;
@@ -79,6 +81,8 @@ export interface Cluster {
   /** The certificates that it showed the user, its own first. */
   certificates: X509Certificate[];
   discovery(): Discovery | Unread;
+  /** The issuer of ServiceAccount tokens, which is also their default audience. */
+  issuer(): string | undefined;
   review(serviceAccount: ServiceAccountRef, permissions: ResourceAttributes[]): Review | Unread;
 }
 
@@ -107,6 +111,10 @@ export interface Observation extends ServiceAccountRef {
   /** The result of --port: a failure or warning, or how the port answered. */
   portForward?: { detail: string; failure?: Fault; warning?: Fault } | Unread;
   objects: Objects;
+  /** Every object of -f and --with. */
+  inputs: KubeObject[];
+  /** With --host-root: what lies at a path of the node. */
+  hostFile?(path: string): 'file' | 'directory' | undefined;
   /** Absent with -f. */
   cluster?: Cluster;
   /** Present on both sides of a comparison. */

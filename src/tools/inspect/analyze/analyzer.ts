@@ -7,8 +7,11 @@ import type { Subject } from '../observation.ts';
 export interface Candidate {
   /** Its basis is `held` unless it says otherwise. The pod, namespace, node and container are added to its facts. */
   fault: Fault;
-  /** A `doubt` is no fault of the API that can be named, but it makes the workload `undetermined`. */
-  severity: 'failure' | 'warning' | 'doubt';
+  /**
+   * A `doubt` is not enough for a cause, but makes the workload `undetermined`.
+   * An `explanation` is reported only if it explains something that the pod reports.
+   */
+  severity: 'failure' | 'doubt' | 'warning' | 'explanation';
   /**
    * The general errors that this fault produces, besides its own code. If the pod reports one of them, that
    * becomes evidence for this fault, and this fault becomes a failure even if it was only a warning.

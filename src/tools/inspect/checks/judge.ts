@@ -1,8 +1,8 @@
 import { UsageError } from '../../../lib/errors.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { allContainers, serviceAccountNameOf } from '../../manifests/workload.ts';
+import { showProgress } from '../collect/progress.ts';
 import { overlaid } from '../sources/file-source.ts';
-import { showProgress } from '../sources/progress.ts';
 import { namespaceOf, noting, type Query, type Unknown } from '../sources/source.ts';
 import { gather } from '../workloads/gather.ts';
 import { type Entry, isSelected, keyOf } from '../workloads/list.ts';

@@ -1,10 +1,147 @@
+import {
+  type Configuration,
+  ResponseContext,
+  ServerConfiguration,
+  wrapHttpLibrary,
+} from '@kubernetes/client-node';
 import type { Api } from '../../../kube/api/discovery.ts';
-import type { Session } from '../../../kube/api/session.ts';
+import { Session } from '../../../kube/api/session.ts';
+import { Attempt, failed, type Probed } from '../../../kube/net/attempt.ts';
+import { type HttpRequest, type Reply, retryAfterMs } from '../../../kube/net/http.ts';
+import { cached } from '../../../lib/maps.ts';
+import { DAY, MINUTE, SECOND, sleep } from '../../../lib/time.ts';
+import type { Login } from './login.ts';
 
-/** The user's connection to the apiserver. */
-export interface Connection {
-  /** Requests may overlap. One that is throttled or cut is sent again. */
-  api: Api & Pick<Session, 'send'>;
-  /** Opens a connection of its own, for a stream. */
-  newSession(): Session;
+const DISCOVERY = /^\/apis?(\/[^/?]+){0,2}$/;
+/** As many as client-go allows each request. */
+const MAX_RETRIES = 10;
+const MAX_WAIT_MS = MINUTE;
+const MAX_PAGE_BYTES = 256 << 20;
+/** A page of objects is megabytes where other replies are small, so it may take this many times as long. */
+const PAGE_TIMEOUT_FACTOR = 6;
+
+export const LOGIN_EXPIRED = 'your login has expired, and could not be renewed';
+
+/** The user's connections to the apiserver. Requests may overlap, and one that is throttled or cut is sent again. */
+export class Connection {
+  /** How many requests for a log in a row each node has left unanswered. */
+  readonly kubeletTimeouts = new Map<string, number>();
+  /** Set once the apiserver has stopped accepting the user, and logging in again has failed. */
+  hasExpired = false;
+  readonly #timeoutMs: number;
+  readonly #logInAgain: () => Promise<Login | undefined>;
+  readonly #replies = new Map<string, Promise<Probed<Reply>>>();
+  #login: Login;
+  #renewal: Promise<void> | undefined;
+  #idle = new Map<number, Session[]>();
+
+  constructor(login: Login, timeoutMs: number, logInAgain: () => Promise<Login | undefined>) {
+    this.#login = login;
+    this.#timeoutMs = timeoutMs;
+    this.#logInAgain = logInAgain;
+  }
+
+  /** Discovery and reviews are the same for many workloads, so each is sent only once. */
+  readonly api: Api & Pick<Session, 'send'> = {
+    isShortOfTime: false,
+    send: (request) => this.#send(request),
+    get: (path, details) => {
+      const send = (): Promise<Probed<Reply>> => this.#send({ method: 'GET', path, headers: {}, ...details });
+      return DISCOVERY.test(path) ? cached(this.#replies, path, send) : send();
+    },
+    post: (path, object) => {
+      const body = JSON.stringify(object);
+      const headers = { 'content-type': 'application/json' };
+      return cached(this.#replies, path + body, () => this.#send({ method: 'POST', path, headers, body }));
+    },
+  };
+
+  /**
+   * Lets client-node's API classes use these connections. Its own would read the kubeconfig, verify
+   * certificates and impersonate differently from kubectl.
+   */
+  readonly configuration: Configuration = {
+    baseServer: new ServerConfiguration('http://unused', {}),
+    middleware: [],
+    authMethods: {},
+    httpApi: wrapHttpLibrary({
+      send: async (request) => {
+        const { pathname, search } = new URL(request.getUrl());
+        const reply = await this.#sendForClientNode({
+          method: request.getHttpMethod(),
+          path: pathname + search,
+          headers: request.getHeaders(),
+          body: request.getBody()?.toString(),
+          limit: MAX_PAGE_BYTES,
+        });
+        if ('error' in reply) throw new Error(reply.error.message);
+        return new ResponseContext(reply.status, reply.headers as Record<string, string>, {
+          text: async () => reply.body,
+          binary: async () => Buffer.from(reply.body),
+          stream: () => null,
+        });
+      },
+    }),
+  };
+
+  /** Opens a connection of its own. Each request has a deadline, but a sweep lasts as long as the cluster is large. */
+  newSession(timeoutMs = this.#timeoutMs): Session {
+    return new Session({ ...this.#login.session, retries: 0 }, new Attempt(timeoutMs, DAY));
+  }
+
+  #sendForClientNode(request: HttpRequest): Promise<Probed<Reply>> {
+    if (DISCOVERY.test(request.path)) return this.api.get(request.path, { limit: request.limit });
+    return this.#send(request, PAGE_TIMEOUT_FACTOR * this.#timeoutMs);
+  }
+
+  async #send(request: HttpRequest, timeoutMs = this.#timeoutMs): Promise<Probed<Reply>> {
+    let waitedMs = 0;
+    for (let retries = 0; !this.hasExpired; retries++) {
+      const login = this.#login;
+      const reply = await this.#sendOnIdleSession(request, timeoutMs);
+      const isRejected = 'status' in reply && reply.status === 401;
+      const delayMs = isRejected && (await this.#renewIfExpired(login)) ? 0 : retryDelayMs(reply, retries);
+      waitedMs += delayMs ?? 0;
+      if (delayMs === undefined || retries === MAX_RETRIES || waitedMs > MAX_WAIT_MS) return reply;
+      await sleep(delayMs);
+    }
+    return failed('LOGIN_EXPIRED', LOGIN_EXPIRED);
+  }
+
+  async #sendOnIdleSession(request: HttpRequest, timeoutMs: number): Promise<Probed<Reply>> {
+    const idle = cached(this.#idle, timeoutMs, () => []);
+    const session = idle.pop() ?? this.newSession(timeoutMs);
+    const reply = await session.send(request);
+    idle.push(session);
+    return reply;
+  }
+
+  /** Logs in again if a 401 was about this login, and says whether it was. The apiserver also relays a kubelet's 401. */
+  async #renewIfExpired(used: Login): Promise<boolean> {
+    if (used === this.#login && !this.hasExpired) {
+      this.#renewal ??= this.#renew().finally(() => {
+        this.#renewal = undefined;
+      });
+      await this.#renewal;
+    }
+    return used !== this.#login || this.hasExpired;
+  }
+
+  async #renew(): Promise<void> {
+    const probe = await this.#sendOnIdleSession(
+      { method: 'GET', path: '/api', headers: {} },
+      this.#timeoutMs,
+    );
+    if ('error' in probe || probe.status !== 401) return;
+    const login = await this.#logInAgain();
+    this.hasExpired = !login;
+    this.#login = login ?? this.#login;
+    this.#idle = new Map();
+  }
+}
+
+/** Returns how long to wait before sending a request again, or nothing if the reply is final. */
+function retryDelayMs(reply: Probed<Reply>, retries: number): number | undefined {
+  if ('error' in reply) return /^(ECONNRESET|EPIPE)$/.test(reply.error.code) ? retries * 100 : undefined;
+  return retryAfterMs(reply) ?? (reply.status === 429 ? SECOND : undefined);
 }

@@ -9,7 +9,7 @@ import type { Api } from '../../../kube/api/discovery.ts';
 import { API_VERSIONS, type Kind } from '../../../kube/kinds.ts';
 import { isRecord, type Manifest, manifestOf, valueAt } from '../../../kube/manifests.ts';
 import { messageOf } from '../../../lib/printable.ts';
-import { showProgress } from './progress.ts';
+import { showProgress } from '../collect/progress.ts';
 import { describeQuery, type Lookup, type Query, type Source } from './source.ts';
 
 const PAGE_LIMIT = 256 << 20;

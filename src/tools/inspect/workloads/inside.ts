@@ -16,7 +16,7 @@ import { mirrorMounts } from '../../inject/mirror.ts';
 import { mirrorVariables } from '../../inject/variables.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import { allContainers, type Container } from '../../manifests/workload.ts';
-import { showProgress } from '../sources/progress.ts';
+import { showProgress } from '../collect/progress.ts';
 import type { Unknown } from '../sources/source.ts';
 import { fetchLog, stampedLines } from './logs/fetch.ts';
 import { knownFault } from './logs/told.ts';

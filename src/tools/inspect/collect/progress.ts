@@ -6,7 +6,7 @@ const REDRAW_MS = 100;
 let nextAt = monotonicMs() + QUIET_MS;
 let isDrawn = false;
 
-/** One line on a terminal that says how far a long run has got. A short run, or one into a pipe, shows nothing. */
+/** Shows on one line of the terminal how far a long run has got. A short run, or one into a pipe, shows nothing. */
 export function showProgress(text: string): void {
   if (!process.stderr.isTTY || process.env.TERM === 'dumb' || monotonicMs() < nextAt) return;
   nextAt = monotonicMs() + REDRAW_MS;

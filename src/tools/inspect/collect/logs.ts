@@ -1,0 +1,130 @@
+import { statusMessage, timedOut } from '../../../kube/api/reply.ts';
+import type { Probed } from '../../../kube/net/attempt.ts';
+import { type Reply, serverTime } from '../../../kube/net/http.ts';
+import { MINUTE, SECOND } from '../../../lib/time.ts';
+import { isUnread, type Unread } from '../objects.ts';
+import type { Connection } from './connection.ts';
+
+const MEBIBYTE = 1 << 20;
+/** The kubelet cuts off the newest lines at the limit of bytes. So after each cut, fewer lines are asked for. */
+const TAILS = [
+  { tailLines: 1001, limitBytes: MEBIBYTE },
+  { tailLines: 100, limitBytes: MEBIBYTE },
+  { tailLines: 10, limitBytes: 16 * MEBIBYTE },
+] as const;
+const LAST_MINUTE = { sinceSeconds: MINUTE / SECOND, tailLines: 10_000, limitBytes: 4 * MEBIBYTE };
+/** After this many timeouts in a row, a kubelet is not asked again. */
+const MAX_TIMEOUTS = 3;
+const STAMP = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+) /;
+
+/** The end of what one run of a container wrote. */
+export interface Log {
+  /** Each line starts with the time at which it was written, by its node's clock. */
+  text: string;
+  /** By the apiserver's clock, since the user's may be wrong. */
+  readAt: number;
+  lines: number;
+  /** Its newest lines are missing, because even a few exceed the limit of bytes. */
+  isCut: boolean;
+  /** Older lines were left out, and these cover less than a minute. */
+  isBrief: boolean;
+}
+
+/** The parts of a pod that locate its logs. */
+interface PodLocation {
+  metadata?: { name?: string; namespace?: string };
+  spec?: { nodeName?: string };
+}
+
+interface LogQuery {
+  container: string;
+  previous?: boolean;
+  sinceSeconds?: number;
+}
+
+/** Fetches the last lines of a container's log. */
+export async function fetchLog(
+  connection: Connection,
+  pod: PodLocation,
+  query: LogQuery,
+): Promise<Log | Unread> {
+  let log = await fetchTail(connection, pod, { ...query, ...TAILS[0] });
+  for (const tail of TAILS.slice(1)) {
+    if (!isUnread(log) && log.isCut) log = await fetchTail(connection, pod, { ...query, ...tail });
+  }
+  return log;
+}
+
+/** Fetches a running container's log. If its last lines cover less than a minute, this asks for that minute. */
+export async function fetchLiveLog(
+  connection: Connection,
+  pod: PodLocation,
+  query: LogQuery,
+): Promise<Log | Unread> {
+  const log = await fetchLog(connection, pod, query);
+  if (isUnread(log) || log.isCut || !log.isBrief) return log;
+  const minute = await fetchTail(connection, pod, { ...query, ...LAST_MINUTE });
+  return isUnread(minute) || minute.isCut ? log : minute;
+}
+
+async function fetchTail(
+  { api, kubeletTimeouts }: Connection,
+  { metadata, spec }: PodLocation,
+  query: LogQuery & { tailLines: number; limitBytes: number },
+): Promise<Log | Unread> {
+  const node = spec?.nodeName ?? '';
+  if ((kubeletTimeouts.get(node) ?? 0) >= MAX_TIMEOUTS) return unreadOn(node, 'its kubelet does not answer');
+
+  const parameters = Object.entries(query).flatMap(([name, value]) => (value ? `${name}=${value}` : []));
+  const path = `/api/v1/namespaces/${metadata?.namespace}/pods/${metadata?.name}/log`;
+  const reply = await api.get(`${path}?${parameters.join('&')}&timestamps=true`, {
+    limit: 2 * query.limitBytes,
+  });
+  kubeletTimeouts.set(node, timedOut(reply) ? (kubeletTimeouts.get(node) ?? 0) + 1 : 0);
+  if ('error' in reply || reply.status >= 300) return describeFailure(reply, node);
+
+  const { body } = reply;
+  const isCut = body.length > query.limitBytes / 3 && Buffer.byteLength(body) >= query.limitBytes;
+  // A kubelet that has begun to answer can only append its error, with no time and no newline.
+  const lastLine = body.slice(body.lastIndexOf('\n') + 1);
+  if (lastLine && !isCut && !STAMP.test(lastLine)) return unreadOn(node, lastLine);
+
+  const readAt = serverTime(reply) ?? Date.now();
+  const lines = countLines(body);
+  const isBrief = lines >= query.tailLines && readAt - timeOf(body) < MINUTE;
+  return { text: body, readAt, lines, isCut, isBrief };
+}
+
+function describeFailure(reply: Probed<Reply>, node: string): Unread {
+  if ('error' in reply) {
+    const { code, message } = reply.error;
+    return code === 'LOGIN_EXPIRED' ? { unread: message, isLog: true } : unreadOn(node, message);
+  }
+  // The connection has ruled out the user's own login, so it is the kubelet that refuses the apiserver.
+  if (reply.status === 401 || (reply.status === 403 && reply.body.includes('resource=nodes')))
+    return unreadOn(node, 'its kubelet refuses the apiserver: see kubereach explain kubelet-failed');
+  if (reply.status === 403)
+    return { unread: 'you may not read pods/log', permission: 'get pods/log', isLog: true };
+  return unreadOn(node, statusMessage(reply) || `HTTP ${reply.status}`);
+}
+
+function unreadOn(node: string, why: string): Unread {
+  return { unread: `a log on the node ${node} could not be read (${why})`, isLog: true };
+}
+
+function countLines(text: string): number {
+  let count = 0;
+  for (let at = 0; at < text.length; at = text.indexOf('\n', at) + 1 || text.length) count++;
+  return count;
+}
+
+/** Returns the time at the start of a line, or NaN if there is none. */
+export function timeOf(line: string): number {
+  return Date.parse(STAMP.exec(line)?.[0].trim() ?? '');
+}
+
+/** Splits a log into lines, each with its time. */
+export function stampedLines({ text, readAt }: Log): { text: string; at: number }[] {
+  const lines = text ? text.replace(/\n$/, '').split(/\r?\n/) : [];
+  return lines.map((line) => ({ text: line.replace(STAMP, ''), at: timeOf(line) || readAt }));
+}
