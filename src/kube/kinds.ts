@@ -1,4 +1,4 @@
-/** The kinds that we read. */
+/** The kinds that kubereach reads. */
 export const API_VERSIONS = {
   Pod: 'v1',
   ServiceAccount: 'v1',
@@ -27,11 +27,30 @@ export const API_VERSIONS = {
   MutatingWebhookConfiguration: 'admissionregistration.k8s.io/v1',
   CiliumNetworkPolicy: 'cilium.io/v2',
   CiliumClusterwideNetworkPolicy: 'cilium.io/v2',
+  AdminNetworkPolicy: 'policy.networking.k8s.io/v1alpha1',
+  BaselineAdminNetworkPolicy: 'policy.networking.k8s.io/v1alpha1',
+  ClusterNetworkPolicy: 'policy.networking.k8s.io/v1alpha2',
+  CalicoNetworkPolicy: 'projectcalico.org/v3',
+  CalicoGlobalNetworkPolicy: 'projectcalico.org/v3',
+  StoredCalicoNetworkPolicy: 'crd.projectcalico.org/v1',
+  StoredCalicoGlobalNetworkPolicy: 'crd.projectcalico.org/v1',
+  AntreaNetworkPolicy: 'crd.antrea.io/v1beta1',
+  AntreaClusterNetworkPolicy: 'crd.antrea.io/v1beta1',
 };
 
 export type Kind = keyof typeof API_VERSIONS;
 
-/** A kind that is nearly one of ours would otherwise be passed over without a word. */
+/** The real names of the kinds that have another key above, because several groups use the same name. */
+export const KIND_NAMES: Partial<Record<Kind, string>> = {
+  CalicoNetworkPolicy: 'NetworkPolicy',
+  CalicoGlobalNetworkPolicy: 'GlobalNetworkPolicy',
+  StoredCalicoNetworkPolicy: 'NetworkPolicy',
+  StoredCalicoGlobalNetworkPolicy: 'GlobalNetworkPolicy',
+  AntreaNetworkPolicy: 'NetworkPolicy',
+  AntreaClusterNetworkPolicy: 'ClusterNetworkPolicy',
+};
+
+/** A kind that is nearly one of these would otherwise be passed over without a word. */
 export function misspeltKind(kind: string, apiVersion: string): string | undefined {
   if (Object.hasOwn(API_VERSIONS, kind)) return undefined;
   const letters = kind

@@ -1,0 +1,168 @@
+import { permissionsIn } from '../../../agent/permissions/listed.ts';
+import {
+  type BoundSubject,
+  type ResourceAttributes,
+  type Rule,
+  grants as ruleGrants,
+  type ServiceAccountRef,
+  scopeOf,
+} from '../../../kube/rbac.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { showsApiUse } from '../../manifests/api-use.ts';
+import { isUnread, itemsOf, type Objects, type Unread } from '../objects.ts';
+import { aggregatedRules, asSubject, type Role } from './binding-index.ts';
+import { bindingsAround, type RoleBinding } from './bindings.ts';
+
+/** A binding, with what its role allows. */
+export interface Grant extends RoleBinding {
+  /** Empty if the role is missing or could not be read. */
+  rules: Rule[];
+  /** The role is known not to exist. */
+  isRoleMissing: boolean;
+  /** Why the role could not be read. It may allow anything. */
+  unreadRole?: Unread;
+}
+
+/** What a cluster's default bindings give every ServiceAccount. */
+const DEFAULT_RULES: Rule[] = [
+  {
+    verbs: ['get'],
+    nonResourceURLs: [
+      ...'/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz'.split(' '),
+      ...['/version', '/openid/v1/jwks', '/.well-known/openid-configuration'].flatMap((path) => [
+        path,
+        `${path}/`,
+      ]),
+    ],
+  },
+  {
+    verbs: ['create'],
+    apiGroups: ['authentication.k8s.io', 'authorization.k8s.io'],
+    resources: ['selfsubjectreviews', 'selfsubjectaccessreviews', 'selfsubjectrulesreviews'],
+  },
+];
+
+/** The roles that come with Kubernetes and OpenShift, which no application's files hold. */
+const BUILT_IN_ROLE =
+  /^(view|edit|admin|cluster-(admin|reader)|extension-apiserver-authentication-reader)$|^system:(:|aggregate-to-|auth-|basic-user|certificates|controller:|discovery|heapster|image-|kube-(agg|con|dns|sch)|kubelet-|monitoring|node($|-proxier|-boot|-problem)|openshift:|persistent-|public-|service-account-|volume-)/;
+
+export function hasBuiltInRole({ roleRef }: RoleBinding): boolean {
+  return BUILT_IN_ROLE.test(roleRef.name);
+}
+
+/** The grants of one subject. A group's are shared by all its members, so they are never copied. */
+export class SubjectGrants {
+  readonly grants: Grant[];
+  /** Those that are evidence that the subject calls the API. */
+  readonly forApi: Grant[];
+  readonly withUnreadRole: Grant[];
+  readonly #byScope: Map<string, Grant[]>;
+
+  constructor(subject: BoundSubject, grants: Grant[]) {
+    this.grants = grants;
+    this.forApi = grants.filter(({ roleRef, rules, isRoleMissing, unreadRole }) =>
+      showsApiUse({
+        subject,
+        roleName: roleRef.name,
+        rules: isRoleMissing || unreadRole ? undefined : rules,
+      }),
+    );
+    this.withUnreadRole = grants.filter(({ unreadRole }) => unreadRole);
+    this.#byScope = grouped(grants, ({ scope }) => scope);
+  }
+
+  /** Returns the grants that hold in a namespace, or in the whole cluster for `''`. */
+  inScope(scope: string): Grant[] {
+    const clusterWide = this.#byScope.get('') ?? [];
+    return scope ? [...(this.#byScope.get(scope) ?? []), ...clusterWide] : clusterWide;
+  }
+
+  allows(permission: ResourceAttributes): boolean {
+    return this.inScope(scopeOf(permission)).some(({ rules }) => rulesAllow(rules, permission));
+  }
+}
+
+/** What RBAC gives one ServiceAccount. */
+export interface Permissions {
+  /** The bindings that name the ServiceAccount itself. */
+  own: SubjectGrants;
+  /** Those, then the bindings of its namespace's group, and then those of the groups of all ServiceAccounts. */
+  bySubject: SubjectGrants[];
+  /** A binding that shows the ServiceAccount to be meant to call the API. */
+  apiGrant: Grant | undefined;
+  /** The lists of bindings that failed. */
+  unread: Unread[];
+  allows(permission: ResourceAttributes): boolean;
+}
+
+/** Returns what RBAC gives a ServiceAccount. All its workloads get the same value. */
+export function permissionsOf(objects: Objects, { namespace, account }: ServiceAccountRef): Permissions {
+  return objects.shared(findPermissions, `${namespace}/${account}`);
+}
+
+function findPermissions(objects: Objects, key: string): Permissions {
+  const [namespace = '', account = ''] = key.split('/');
+  const { unread } = bindingsAround(objects, namespace);
+  const own = grantsOf(objects, asSubject({ namespace, account }), namespace);
+  // Where only one namespace's bindings can be listed, a group's grants differ between namespaces.
+  const groups = [
+    `system:serviceaccounts:${namespace}`,
+    'system:serviceaccounts',
+    'system:authenticated',
+  ].map((group) => objects.shared(grantsOfGroup, `${unread.length > 0 ? namespace : ''}/${group}`));
+  const bySubject = [own, ...groups];
+  return {
+    own,
+    bySubject,
+    apiGrant: bySubject.find(({ forApi }) => forApi.length > 0)?.forApi[0],
+    unread,
+    allows: (permission) => bySubject.some((grants) => grants.allows(permission)) || isDefault(permission),
+  };
+}
+
+function grantsOfGroup(objects: Objects, key: string): SubjectGrants {
+  const [namespace = '', name = ''] = key.split('/');
+  return grantsOf(objects, { kind: 'Group', name }, namespace);
+}
+
+function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): SubjectGrants {
+  const bindings = bindingsAround(objects, namespace).index.of(subject);
+  const accepted = bindings.filter(({ refusal }) => !refusal);
+  return new SubjectGrants(
+    subject,
+    accepted.map((binding) => withRole(objects, binding)),
+  );
+}
+
+export function withRole(objects: Objects, binding: RoleBinding): Grant {
+  const { kind, name } = binding.roleRef;
+  const isNamespaced = kind === 'Role' && binding.scope;
+  return { ...binding, ...objects.shared(findRole, `${isNamespaced ? binding.scope : ''}/${name}`) };
+}
+
+/** Looks up the role with the key NAMESPACE/NAME. A ClusterRole has an empty namespace. */
+function findRole(objects: Objects, key: string): Pick<Grant, 'rules' | 'isRoleMissing' | 'unreadRole'> {
+  const [namespace, name] = key.split(/\/(.*)/s);
+  const found = objects.find(namespace ? { kind: 'Role', namespace, name } : { kind: 'ClusterRole', name });
+  if (isUnread(found)) return { rules: [], isRoleMissing: false, unreadRole: found };
+  const [role] = found.items as Role[];
+  if (!role?.aggregationRule) return { rules: role?.rules ?? [], isRoleMissing: !role };
+  // A cluster has already filled in the rules of its own aggregated roles, but a change may add to them.
+  const clusterRoles = objects.find({ kind: 'ClusterRole' });
+  const rules = isUnread(clusterRoles) ? role.rules : aggregatedRules(role, itemsOf(clusterRoles) as Role[]);
+  return { rules: rules ?? [], isRoleMissing: false };
+}
+
+export function rulesAllow(rules: Rule[], permission: ResourceAttributes): boolean {
+  return rules.some((rule) => ruleGrants(rule, permission));
+}
+
+/** Whether every ServiceAccount has this permission without a binding of its own. */
+export function isDefault(permission: ResourceAttributes): boolean {
+  return rulesAllow(DEFAULT_RULES, permission);
+}
+
+/** Lists each single permission of a grant. Only a ClusterRoleBinding can grant a non-resource URL. */
+export function permissionsInGrant({ rules, scope }: Pick<Grant, 'rules' | 'scope'>): ResourceAttributes[] {
+  return permissionsIn(rules, scope).filter((permission) => !(scope && 'path' in permission));
+}
