@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { createServer } from 'node:net';
 import { after, test } from 'node:test';
-import { errorsInLog } from '../../src/tools/log-errors/log.ts';
+import { readLogErrors } from '../../src/tools/log-errors/log.ts';
 import { startApiserver } from '../support/apiserver.ts';
 import { inspectable } from '../support/inspectable.ts';
 import { CRASHING, READY, startKubelet, written } from '../support/kubelet.ts';
@@ -38,7 +38,7 @@ async function explained(pod, code) {
   let candidates = [];
   for (const [index, client] of CLIENTS.entries()) {
     const { stderr } = await pod.exec(client);
-    const logged = errorsInLog(stderr, [`${server.host}:${server.port}`]);
+    const logged = readLogErrors(stderr, [`${server.host}:${server.port}`]);
     assert.equal(logged.at(-1)?.causes[0].code, code, stderr);
     // kubectl does not always give itself away.
     if (client !== KUBECTL) assert.equal(logged.at(-1).client, index === 1 ? 'python' : 'javascript', stderr);

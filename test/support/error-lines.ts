@@ -630,3 +630,33 @@ export const OF_OTHERS = [
   'Readiness probe failed: Get "http://10.244.0.7:8080/healthz": dial tcp 10.244.0.7:8080: connect: connection refused',
   'Error: failed to download "oci://registry.example.com/charts/web": 401 Unauthorized',
 ];
+
+/** Errors that name Kubernetes or its apiserver, in words that no pattern knows. */
+export const UNKNOWN = [
+  '2026-01-01 10:00:00.954 [ERROR][1] main.go 225: Failed to reach apiserver error=<nil>',
+  '2026-01-01T10:00:00.826Z\tERROR\tkubernetes/watcher.go:154\tkubernetes: Watching API error proto: wrong wireType',
+  '[error] <0.272.0> Failed to fetch a list of nodes from Kubernetes API: 404',
+  '[info] <0.226.0> Failed to get nodes from k8s - 404',
+  '{executor.py:447} ERROR - Error while health checking kube watcher process',
+  '{executor.py:342} ERROR - Unknown error in KubernetesJobWatcher. Failing',
+  '[ERR] (Mirror.Kubernetes.ConfigMapWatcher) Faulted due to exception.',
+  "WARN  RetryUtils:50 - Couldn't discover members using Kubernetes API, [1] retrying in 1 seconds...",
+  '[INFO] plugin/kubernetes: waiting for Kubernetes API before starting server',
+  'E0101 10:00:00.000001 1 reflector.go:205] Failed to watch *v1.Pod: an entirely new complaint',
+  'level=error msg="something odd came back" url=https://10.96.0.1:443/api/v1/pods',
+];
+
+/** Lines of healthy workloads that mention Kubernetes. */
+export const HEALTHY = [
+  '{executor.py:95} INFO - Kubernetes watch timed out waiting for events. Restarting watch.',
+  '[ info] [filter_kube] testing connectivity with API server...',
+  '[error] [in_tail] Cannot read info from: /var/log/kube-apiserver.log',
+  '{"level":"error","msg":"payment failed","kubernetes":{"pod":"web"},"labels":{"app.kubernetes.io/name":"web"}}',
+  'level=error msg="payment failed" k8s.pod.name=web platform="kubernetes", k8s_cluster=prod',
+  'level=info msg="synced with Kubernetes" failed=0 error=null',
+  'level=debug msg="could not find the owner in the Kubernetes cache"',
+  'ERROR payment failed\n\tat com.example.kubernetes.Handler.run(Handler.java:7)',
+  'level=error msg="cannot store the Kubernetes event" err="dial tcp 10.96.4.4:5432: i/o timeout"',
+  'ERROR Kubernetes update failed: the object has been modified; please apply your changes',
+  'W | etcdserver: request "key:/registry/pods/kube-system/kube-apiserver" with result "error:nil" took too long',
+];

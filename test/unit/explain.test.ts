@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { explanationsOf } from '../../src/tools/explain/explanation.ts';
-import { errorsInLog } from '../../src/tools/log-errors/log.ts';
+import { readLogErrors } from '../../src/tools/log-errors/log.ts';
 import { readPasted } from '../../src/tools/log-errors/read.ts';
 import { OF_OTHERS, PASTED } from '../support/error-lines.ts';
 import { kubereach } from '../support/run.ts';
@@ -101,7 +101,7 @@ test('pasted text reaches no command or terminal as more than a name', async () 
 test("another service's error is not the apiserver's, pasted or logged", async () => {
   for (const line of OF_OTHERS) {
     assert.equal(typeof readPasted(line)?.from, 'object', line);
-    assert.deepEqual(errorsInLog(line, ['10.96.0.1:443']), [], line);
+    assert.deepEqual(readLogErrors(line, ['10.96.0.1:443']), [], line);
   }
   const { code, stdout, stderr } = await kubereach(['explain', 'dial tcp 192.0.2.31:6379: i/o timeout']);
   assert.deepEqual([code, stdout], [2, '']);

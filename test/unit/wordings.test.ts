@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { clueSearch } from '../../src/tools/log-errors/clues.ts';
 import { ERROR_PATTERNS } from '../../src/tools/log-errors/patterns/list.ts';
-import { API_PATH, CLIENT_MARKS } from '../../src/tools/log-errors/peer.ts';
+import { API_PATH, CLIENT_MARKS, KUBERNETES } from '../../src/tools/log-errors/peer.ts';
 import { readPasted } from '../../src/tools/log-errors/read.ts';
 import { plainText } from '../../src/tools/log-errors/text.ts';
-import { LOGGED, NOT_OURS, ONLY_PASTED, PASTED } from '../support/error-lines.ts';
+import { LOGGED, NOT_OURS, ONLY_PASTED, PASTED, UNKNOWN } from '../support/error-lines.ts';
 
 const SAMPLES = readFileSync(new URL('../fixtures/error-samples.txt', import.meta.url), 'utf8')
   .split(/^\[([a-z-]+)\]$/m)
@@ -23,6 +23,7 @@ const LINES = [
   ...[...SAMPLES, ...Object.values(LOGGED).flat(), ...ONLY_PASTED].map(([, line]) => line),
   ...PASTED.map(([line]) => line),
   ...NOT_OURS,
+  ...UNKNOWN,
 ].map(plainText);
 
 const patternsOf = ({ own = [], common = [], pasted = [] }) => [...own, ...common, ...pasted];
@@ -58,31 +59,34 @@ test('every alternative of every pattern matches a sample that no earlier wordin
 });
 
 test('whatever makes an entry count holds a clue, so that the search of a log stops at it', () => {
-  const next = clueSearch([]);
+  const cluesIn = clueSearch([]);
   const patterns = [
     ...ERROR_PATTERNS.flatMap(({ causes, own = [] }) => (causes.length > 0 ? own : [])),
     ...CLIENT_MARKS,
     API_PATH,
+    KUBERNETES,
   ];
   const missed = patterns.flatMap(alternativesOf).filter((pattern) =>
     LINES.some((line) => {
       const spans = new RegExp(pattern, `${pattern.flags}d`).exec(line)?.indices.filter(Boolean);
       // A lookahead or the punctuation beside a match may complete the clue.
-      return spans && next(line.slice(Math.max(0, spans[0][0] - 2), Math.max(...spans.flat()) + 1), 0) < 0;
+      return (
+        spans && cluesIn(line.slice(Math.max(0, spans[0][0] - 2), Math.max(...spans.flat()) + 1)).length === 0
+      );
     }),
   );
   assert.deepEqual(missed.map(String), []);
 });
 
 test('the search of a log stops at no ordinary line', () => {
-  const next = clueSearch(['10.96.0.1:443']);
+  const cluesIn = clueSearch(['10.96.0.1:443']);
   for (const line of [
     '{"level":"info","msg":"request done","path":"/api/v1/orders/7","status":200,"error":null}',
     '192.0.2.7 - - [01/Jan/2026:10:00:00 +0000] "GET /missing HTTP/1.1" 404 153 "-" "curl/8.5.0"',
     'ERROR cannot reach redis: dial tcp 192.0.2.31:6379: i/o timeout',
     'WARN token expired, 401 Unauthorized, retrying with timeout=5s',
   ])
-    assert.equal(next(line, 0), -1, line);
+    assert.deepEqual(cluesIn(line), [], line);
 });
 
 test('every repeat in a wording has a bound, so that hostile text cannot stall the reader', () => {

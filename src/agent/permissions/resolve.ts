@@ -1,11 +1,12 @@
 import { type Fault, fault } from '../../diagnosis/fault.ts';
-import { type Api, discover, type Resource } from '../../kube/api/discovery.ts';
+import { type Api, type Discovery, discover, type Resource } from '../../kube/api/discovery.ts';
+import type { OnResource } from '../../kube/rbac.ts';
 import { listed } from '../../lib/words.ts';
 import { replyFault } from '../replies.ts';
 import { COMMON_RESOURCES } from './common-resources.ts';
 import { distinct, type Requirement, type ResourceAttributes } from './requirement.ts';
 
-/** What RBAC knows but discovery does not list. */
+/** The resources that RBAC knows but discovery does not list. */
 const UNLISTED: Resource[] = [
   ['', 'users'],
   ['', 'groups'],
@@ -23,81 +24,9 @@ const UNLISTED: Resource[] = [
 const UNLISTED_SUBRESOURCES = ['*', 'finalizers'];
 const KUBELET_SUBRESOURCES = ['metrics', 'stats', 'log', 'spec', 'pods', 'healthz', 'configz', 'checkpoint'];
 
-export interface Resolution {
-  needs: ResourceAttributes[];
-  /** Resources in a Role file that this server lacks. Such files often cover several versions. */
-  absent: string[];
-  /** Names that only discovery, which is closed to us, could place in a group. */
-  unresolved: string[];
-}
-
-/** Turns requirements into exact questions, resolving names and scope as kubectl does. */
-export function resolveRequirements(
-  requirements: Requirement[],
-  ownNamespace: string,
-  known: Known,
-): Resolution | Fault {
-  const resolution: Resolution = { needs: [], absent: [], unresolved: [] };
-  const unknown: string[] = [];
-  for (const requirement of requirements) {
-    const { verbs, resource: written, groups, name, namespace = ownNamespace } = requirement;
-    const [type = '', part] = written.split(/\/(.*)/);
-    const add = (
-      need: Omit<Extract<ResourceAttributes, { group: string }>, 'verb'> | { path: string },
-    ): void => {
-      for (const verb of verbs)
-        resolution.needs.push(groups ? { ...need, verb } : asRequested({ ...need, verb }));
-    };
-    if (written.startsWith('/')) {
-      add({ path: written });
-    } else if (groups) {
-      const served = known.resources.some(
-        (entry) => entry.name === type && (groups.includes(entry.group) || groups.includes('*')),
-      );
-      if (!served && type !== '*' && known.complete)
-        resolution.absent.push(`${type} (in ${listed(groups.map((group) => `"${group}"`))})`);
-      for (const group of groups) add({ group, resource: type, subresource: part, name, namespace });
-    } else if (!known.complete && !/^\*$|\./.test(type) && !findResource(type, known.resources)) {
-      resolution.unresolved.push(type);
-    } else {
-      const resource = findResource(type, known.resources) ?? asWritten(type, known);
-      const problem = resource ? subresourceProblem(resource, part) : describeUnknown(type, known.resources);
-      if (problem) unknown.push(problem);
-      if (problem || !resource) continue;
-      // As in kubectl, what follows the slash is an object's name where the resource has no subresources.
-      const named =
-        part !== undefined &&
-        resource.version !== '' &&
-        resource.subresources.length === 0 &&
-        !UNLISTED_SUBRESOURCES.includes(part);
-      add({
-        group: resource.group,
-        ...(type.includes(`.${resource.version}.`) && { version: resource.version }),
-        resource: resource.name,
-        subresource: named ? undefined : part,
-        name: named ? part : name,
-        namespace: resource.namespaced ? namespace : '',
-      });
-    }
-  }
-  return unknown.length > 0
-    ? fault('resource-unknown', unknown)
-    : { ...resolution, needs: distinct(resolution.needs) };
-}
-
-/** Asks as the apiserver would for the real request, or the answer and the printed Role would mislead. */
-function asRequested(need: ResourceAttributes): ResourceAttributes {
-  if ('path' in need || !need.name) return need;
-  // These requests carry no name, so a right limited to one would never apply.
-  if (!need.subresource && ['create', 'deletecollection'].includes(need.verb))
-    return { ...need, name: undefined };
-  return need.group === '' && need.resource === 'namespaces' ? { ...need, namespace: need.name } : need;
-}
-
-export interface Known {
-  resources: Resource[];
-  unavailable: string[];
-  /** False where discovery is closed to us. */
+/** The resources that a server is known to have. */
+export interface Known extends Discovery {
+  /** False where discovery could not be read, so that only the common resources are listed. */
   complete: boolean;
 }
 
@@ -106,6 +35,89 @@ export const WITHOUT_DISCOVERY: Known = {
   unavailable: [],
   complete: false,
 };
+
+export interface Resolution {
+  needs: ResourceAttributes[];
+  /** Resources in a Role's rules that this server lacks. A Role often covers several versions. */
+  absent: string[];
+  /** Names whose group only discovery could tell, when it could not be read. */
+  unresolved: string[];
+}
+
+/** What one requirement gives. `unknown` says why a name that the user typed matches nothing. */
+type Resolved = Partial<Resolution> & { unknown?: string };
+
+/** Turns requirements into exact permissions, resolving names and scope as kubectl does. */
+export function resolveRequirements(
+  requirements: Requirement[],
+  ownNamespace: string,
+  known: Known,
+): Resolution | Fault {
+  const all = requirements.map((requirement): Resolved => {
+    const { verbs, resource, groups, namespace = ownNamespace } = requirement;
+    if (resource.startsWith('/')) return { needs: verbs.map((verb) => ({ path: resource, verb })) };
+    return (groups ? resolveRule : resolveTyped)(requirement, namespace, known);
+  });
+  const unknown = all.flatMap((one) => one.unknown ?? []);
+  if (unknown.length > 0) return fault('resource-unknown', unknown);
+  return {
+    needs: distinct(all.flatMap((one) => one.needs ?? [])),
+    absent: all.flatMap((one) => one.absent ?? []),
+    unresolved: all.flatMap((one) => one.unresolved ?? []),
+  };
+}
+
+/** Expands a requirement that comes from a Role's rule, whose names are already exact. */
+function resolveRule(requirement: Requirement, namespace: string, known: Known): Resolved {
+  const { verbs, groups = [], name } = requirement;
+  const [resource = '', subresource] = requirement.resource.split(/\/(.*)/);
+  const needs = groups.flatMap((group) =>
+    verbs.map((verb) => ({ group, resource, subresource, name, namespace, verb })),
+  );
+  const isAbsent = groups.every((group) => isUnserved({ group, resource }, known));
+  return {
+    needs,
+    absent: isAbsent ? [`${resource} (in ${listed(groups.map((group) => `"${group}"`))})`] : [],
+  };
+}
+
+/** Expands a requirement whose resource is written as for kubectl, such as `deploy` or `pods/log`. */
+function resolveTyped(
+  { verbs, resource: written, name }: Requirement,
+  namespace: string,
+  known: Known,
+): Resolved {
+  const [type = '', afterSlash] = written.split(/\/(.*)/);
+  const resource = findResource(type, known.resources) ?? asWritten(type, known);
+  if (!resource)
+    return known.complete ? { unknown: describeUnknown(type, known.resources) } : { unresolved: [type] };
+  const unknown = subresourceProblem(resource, afterSlash);
+  if (unknown) return { unknown };
+
+  const target = {
+    group: resource.group,
+    ...(type.includes(`.${resource.version}.`) && { version: resource.version }),
+    resource: resource.name,
+    ...(isObjectName(resource, afterSlash) ? { name: afterSlash } : { subresource: afterSlash, name }),
+    namespace: resource.namespaced ? namespace : '',
+  };
+  return { needs: verbs.map((verb) => asRequested({ ...target, verb })) };
+}
+
+/** As in kubectl, what follows the slash is an object's name if discovery lists no subresources. */
+function isObjectName({ version, subresources }: Resource, afterSlash: string | undefined): boolean {
+  if (afterSlash === undefined || UNLISTED_SUBRESOURCES.includes(afterSlash)) return false;
+  return version !== '' && subresources.length === 0;
+}
+
+/** Gives a permission the attributes that the real request has. Otherwise the review and the printed Role would mislead. */
+function asRequested(need: OnResource): OnResource {
+  if (!need.name) return need;
+  // These requests carry no name, so a permission that is limited to one would never apply.
+  if (!need.subresource && ['create', 'deletecollection'].includes(need.verb))
+    return { ...need, name: undefined };
+  return need.group === '' && need.resource === 'namespaces' ? { ...need, namespace: need.name } : need;
+}
 
 /** Whether discovery shows that the server lacks a resource. A group whose backend is down may still have it. */
 export function isUnserved({ group, resource }: { group: string; resource: string }, known: Known): boolean {
@@ -117,25 +129,35 @@ function isUnavailable(group: string, { unavailable }: Known): boolean {
   return unavailable.some((groupVersion) => groupVersion.startsWith(`${group}/`));
 }
 
-/** Reads the groups only when the core group does not settle everything. */
-export async function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
-  const known: Known = { resources: [], unavailable: [], complete: true };
-  const settled = ({ resource, groups }: Requirement): boolean =>
+/** Reads as much of discovery as these requirements need. The core group often settles them all. */
+export function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
+  const isSettled = ({ resource, groups }: Requirement, found: Resource[]): boolean =>
     resource.startsWith('/') ||
-    (!groups?.some(Boolean) && findResource(resource.replace(/\/.*/, ''), known.resources) !== undefined);
+    (!groups?.some(Boolean) && findResource(resource.replace(/\/.*/, ''), found) !== undefined);
+  return discoverAll(api, (found) => requirements.every((requirement) => isSettled(requirement, found)));
+}
+
+/** Reads the core group and then the others, unless what was found is enough. */
+export async function discoverAll(
+  api: Api,
+  isEnough?: (found: Resource[]) => boolean,
+): Promise<Known | Fault> {
+  let resources: Resource[] = [];
+  let unavailable: string[] = [];
   for (const root of ['/api', '/apis'] as const) {
-    if (requirements.every(settled)) break;
+    if (isEnough?.(resources)) break;
     const found = await discover(api, root);
     if ('reply' in found) {
       const failure = replyFault(found.reply, found.path);
       return failure.code === 'not-an-apiserver' ? WITHOUT_DISCOVERY : failure;
     }
-    known.resources = known.resources.concat(found.resources);
-    known.unavailable = found.unavailable;
+    resources = resources.concat(found.resources);
+    unavailable = found.unavailable;
   }
-  return { ...known, resources: known.resources.concat(UNLISTED) };
+  return { resources: resources.concat(UNLISTED), unavailable, complete: true };
 }
 
+/** Finds a resource by a name that kubectl accepts: `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`. */
 export function findResource(written: string, resources: Resource[]): Resource | undefined {
   const [name = '', qualifier] = written.toLowerCase().split(/\.(.*)/);
   const matches = resources.filter((entry) => entry.name === name || entry.aliases.includes(name));
@@ -147,14 +169,15 @@ export function findResource(written: string, resources: Resource[]): Resource |
   );
 }
 
-/** A wildcard, or a resource that discovery cannot speak for, is asked about as it was written. */
-function asWritten(written: string, { complete, unavailable }: Known): Resource | undefined {
-  const [name = '', group = name === '*' ? '*' : ''] = written.toLowerCase().split(/\.(.*)/);
-  const unreachable = unavailable.some((groupVersion) => groupVersion.startsWith(`${group}/`));
-  if (name !== '*' && complete && !unreachable) return undefined;
-  return { group, name, version: '', aliases: [], namespaced: true, subresources: [] };
+/** Takes a name as it was written, if it is a wildcard or names a group that discovery says nothing about. */
+function asWritten(written: string, known: Known): Resource | undefined {
+  const [name = '', group] = written.toLowerCase().split(/\.(.*)/);
+  const isUndiscovered = group !== undefined && (!known.complete || isUnavailable(group, known));
+  if (name !== '*' && !isUndiscovered) return undefined;
+  return { group: group ?? '*', name, version: '', aliases: [], namespaced: true, subresources: [] };
 }
 
+/** Says why a resource cannot have this subresource, if it cannot. */
 function subresourceProblem({ name, subresources }: Resource, part: string | undefined): string | undefined {
   const accepted = [
     ...subresources,
@@ -165,7 +188,8 @@ function subresourceProblem({ name, subresources }: Resource, part: string | und
   return `${name} has no subresource "${part}", only ${listed(subresources)}; an object's name goes after a space`;
 }
 
-function describeUnknown(written: string, resources: Resource[]): string {
+/** Says that the server lacks a resource, and names the versions or the similar resources that it has. */
+export function describeUnknown(written: string, resources: Resource[]): string {
   const [name = '', version = '', ...domain] = written.toLowerCase().split('.');
   const group = domain.join('.');
   // A resource may have left its group along with its version, as Ingress left extensions.

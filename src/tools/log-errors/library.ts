@@ -1,6 +1,6 @@
 import { CLIENT_NAMES, type ClientName } from '../../agent/clients/options.ts';
 
-/** What gives each library away. A tool comes before the library that it is built on. */
+/** The words that identify each library. A tool comes before the library that it is built on. */
 const SIGNS = {
   terraform:
     /\.tf line \d|\bwith \S{0,200}\b(kubernetes|helm|kubectl)_\w|Provider (was|conf|not)|no client config|unreachable: invalid configuration: no|Error: .{0,120}http:\/\/localhost\//,
@@ -22,12 +22,12 @@ const SIGNS = {
 
 export type Library = keyof typeof SIGNS;
 
-/** The library that printed an error, where the text shows it. */
+/** Names the library that printed an error, where the text shows it. */
 export function libraryOf(text: string): Library | undefined {
   return (Object.keys(SIGNS) as Library[]).find((library) => SIGNS[library].test(text));
 }
 
-/** The value of --client that follows this library's rules, where there is one. */
+/** Gives the value of --client that models this library, where there is one. */
 export function clientFor(library: Library | undefined): ClientName | undefined {
   return library === 'go' ? 'in-cluster' : CLIENT_NAMES.find((name) => name === library);
 }

@@ -22,6 +22,7 @@ const CLUSTER = [
 /** A program that manages other clusters passes their errors on, in Kubernetes' own words. */
 const OF_ANOTHER = /\b(remote|workload|member|downstream) cluster\b|ComparisonError|REST config invalid/;
 
+const PROXY_DIAL = /proxyconnect tcp|connect to proxy/;
 const SERVICE_NAME = /^kubernetes(\.default(\.svc(\.|$)|$)|$)/;
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 
@@ -29,10 +30,15 @@ const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 export const API_PATH =
   /(?<!(path|uri)\W{1,3})(\/api\/v1\/(namespaces|pods|configmaps)\b|\/apis\/(apps|batch|[\w-]{1,63}\.[\w.-]{1,253})\/v\d|\/(apis?|version)\?timeout=\d)(?!\S{0,600} HTTP\/)/i;
 
+/** Kubernetes or its apiserver, named in a sentence or as a logger. In a label, a path or a field's key it says nothing. */
+export const KUBERNETES =
+  /(?<![\w/-])(kubernetes|k8s|(kube[ -]?)?api-?server|kube[ -](api\b|watch))(?![_/-]|\.io\b|[\w.]{0,80}(=|["'] ?[:=,}\]]))|\bplugin\/kubernetes: |\bkubernetes_(sd|logs|metadata)\b/i;
+
 /** Marks of each client's own errors. Frames that also run the workload's code, as an informer's do, are none. */
 export const CLIENT_MARKS = [
   /kind\W{1,4}Status\W{1,4}apiVersion(?=.{0,80}(Failure))|Audit-Id|kubernetes\.io\/serviceaccount\/ca\.crt/i,
-  /(reflector|leaderelection|memcache)\.go:\d{1,4}(\]|: )|[Ff]ailed to (list|watch) \*|error retrieving resource lock/,
+  /(reflector|leaderelection|memcache)\.go:\d{1,4}(\]|: )|[Ff]ailed to (list|watch) \*|[Ee]rror retrieving (resource|lease) lock/,
+  /(?<![\w/"=-])(kubernetes|k8s|kube)[ -]api([ -]?server)?(?![\w/-]|\.\w)|kubernetes::reflector/i,
   /Unable to connect to the server: |[Kk]ubernetes cluster unreachable|Error from server( \(|: (etcd|rpc))|get (current )?server API group list/,
   /kubernetes(_asyncio)?(\.client\.\w{1,20}\.ApiException|\/client\/(api_client|rest)\.py)|@kubernetes\/client-node\/dist\/(gen|watch)/,
   /KubernetesClientException|io\.kubernetes\.client\.((openapi\.)?Api(Exception|Client)|util\.generic\.)/,
@@ -62,13 +68,14 @@ interface Peer {
   port: string | undefined;
 }
 
+/** Lists the hosts and ports that these patterns find. */
 function peersIn(text: string, patterns: RegExp[]): Peer[] {
   return patterns
     .flatMap((pattern) => (text.search(pattern) < 0 ? [] : [...text.matchAll(pattern)]))
     .map(([, name = '', port]) => ({ host: usualForm(name), port }));
 }
 
-/** Node prints an IPv6 address without its brackets, Java with all its zeros, and Calico an IPv4 address with brackets. */
+/** Writes a host as a URL would. Node prints an IPv6 address without its brackets, Java with all its zeros, and Calico an IPv4 address with brackets. */
 function usualForm(written: string): string {
   const host = written.replace(/^\[([\d.]{7,15})\]$/, '$1');
   if (/^[\d.]+$/.test(host)) return host;
@@ -76,7 +83,7 @@ function usualForm(written: string): string {
   return URL.canParse(url) ? new URL(url).hostname : host;
 }
 
-/** Whether the apiserver is among these peers. The pod itself tells nothing, and no peer does where its addresses are unknown. */
+/** Whether the apiserver is among these peers. It is unknown if they are all the pod itself, or `addresses` is empty. */
 function includesApiserver(peers: Peer[], addresses: readonly string[]): boolean | undefined {
   const isApiserver = ({ host, port }: Peer): boolean =>
     SERVICE_NAME.test(host) ||
@@ -85,12 +92,25 @@ function includesApiserver(peers: Peer[], addresses: readonly string[]): boolean
   return addresses.length > 0 && peers.some(({ host }) => !LOOPBACK.test(host)) ? false : undefined;
 }
 
-/** What an error says was dialled. */
-export function dialledIn(text: string): Peer | undefined {
-  return peersIn(text, DIALLED)[0];
+/** Lists the servers that an error names. What follows a failed dial of a proxy is about the proxy. */
+function serversIn(text: string): Peer[] {
+  return peersIn(text.split(PROXY_DIAL)[0] ?? '', DIALLED);
 }
 
-/** The part of an address that every client writes alike. */
+export function serverIn(text: string): Peer | undefined {
+  return serversIn(text)[0];
+}
+
+export function proxyIn(text: string): string | undefined {
+  const [proxy] = peersIn(text.split(PROXY_DIAL)[1] ?? '', DIALLED);
+  return proxy && addressOf(proxy);
+}
+
+function addressOf({ host, port }: Peer): string {
+  return port ? `${host}:${port}` : host;
+}
+
+/** Gives the part of an address that every client writes alike. */
 export function hostOf(address: string): string {
   return /^\[(\w{1,4}:)/.exec(address)?.[1] ?? address.replace(/:\d+$/, '');
 }
@@ -99,27 +119,31 @@ export function hostOf(address: string): string {
 export type Answerer = 'apiserver' | { other: string } | 'unknown';
 
 /**
- * Who gave an error, for a log and a paste alike. `isOwn` says that its words are Kubernetes' own. Otherwise the
- * address that it names decides, then the marks of a Kubernetes client, and last what its peer looks like.
+ * Works out who gave an error. `isOwn` says that its words are Kubernetes' own. Otherwise the address that it names
+ * decides, then the marks of a Kubernetes client, and last what its server looks like.
  */
 export function whoAnswered(text: string, isOwn: boolean, addresses: readonly string[]): Answerer {
-  const peers = peersIn(text, DIALLED);
-  const byAddress = includesApiserver(peers, addresses);
+  const servers = serversIn(text);
+  const byAddress = includesApiserver(servers, addresses);
   const isRelayed = addresses.length > 0 && !byAddress && OF_ANOTHER.test(text) && !text.includes('system:');
   if (isRelayed || includesApiserver(peersIn(text, CLUSTER), addresses) === false)
     return { other: 'another cluster' };
   if (isOwn) return 'apiserver';
   if (byAddress !== undefined) return byAddress ? 'apiserver' : { other: 'another address' };
-  if (API_PATH.test(text) || CLIENT_MARKS.some((mark) => mark.test(text))) return 'apiserver';
+  const isMarked = API_PATH.test(text) || CLIENT_MARKS.some((mark) => mark.test(text));
+  const isUsual = addresses.length === 0 && servers.some((server) => USUAL_ADDRESS.test(addressOf(server)));
+  return isMarked || isUsual ? 'apiserver' : otherServiceIn(text, servers[0]);
+}
 
-  const named = ({ host, port }: Peer): string => (port ? `${host}:${port}` : host);
-  const [, path] = PATH.exec(text) ?? [];
-  const isPossible = ({ host, port = '443' }: Peer): boolean =>
-    (POSSIBLE_PORT.test(port) || (LOOPBACK.test(host) && /^(80){1,2}$/.test(port))) &&
-    (path ? POSSIBLE_PATH.test(path) : POSSIBLE_HOST.test(host));
-  const [peer] = peers;
-  if (addresses.length === 0 && peers.some((one) => USUAL_ADDRESS.test(named(one)))) return 'apiserver';
-  if (peer && !isPossible(peer)) return { other: named(peer) };
+/** Names the service that gave an error, if the error shows that it cannot be an apiserver. */
+function otherServiceIn(text: string, server: Peer | undefined): Answerer {
+  if (server && !couldBeApiserver(server, PATH.exec(text)?.[1])) return { other: addressOf(server) };
   const [service] = OTHER_SERVICE.exec(text) ?? [];
   return service && !/kube|k8s/i.test(text) ? { other: service.replace(/\W+$/, '') } : 'unknown';
+}
+
+function couldBeApiserver({ host, port = '443' }: Peer, path: string | undefined): boolean {
+  const isFallback = LOOPBACK.test(host) && (port === '80' || port === '8080');
+  if (!isFallback && !POSSIBLE_PORT.test(port)) return false;
+  return path ? POSSIBLE_PATH.test(path) : POSSIBLE_HOST.test(host);
 }

@@ -1,14 +1,17 @@
+import { redact } from '../../lib/redact.ts';
 import { DENIAL } from './denials.ts';
 import { DIALLED } from './peer.ts';
 
 /** A line of evidence has room for this much, after saying where it is from. */
 const LONGEST = 500;
+/** This much of the text before a denial is searched for words to quote. */
+const LONGEST_LEAD = 150;
 
 export const GAP = ' … ';
 
 /** What else helps a person to place an error. */
 const CONTEXT = [
-  /[Ff]ailed to (list|watch) \*\w{1,20}\.\w{1,63}|error retrieving resource lock|Unable to connect to the server/,
+  /[Ff]ailed to (list|watch) \*\w{1,20}\.\w{1,63}|[Ee]rror retrieving (resource|lease) lock|Unable to connect to the server/,
   /Error from server( \([A-Za-z]{1,30}\))?/,
   /\b[A-Z][A-Za-z]{1,60}(Exception|Error)\b/,
   /\/(api\/v1|apis\/[a-z\d.-]{1,253}\/v\d\w{0,9})(\/namespaces\/[a-z\d-]{1,63})?\/[a-z]{1,63}/,
@@ -20,24 +23,53 @@ const CONTEXT = [
   ...DIALLED,
 ];
 
+/** An ordinary word, a name in camel case, or an HTTP status. A key or a token looks like none of them. */
+const WORD =
+  /(?:[A-Za-z][a-z']{0,15}(?:[A-Z][a-z]{2,15}){0,4}|[A-Z]{2,8}|[Kk]8[sS]|[45]\d\d)(?![\w=@/+]|[.:-]\w)/
+    .source;
+
+/** Two or more words in a row. A value that stands alone, as in a field, is no sentence. */
+export const SENTENCE = new RegExp(`(?<![\\w@/+.-])${WORD}(?:[:,.]? ${WORD}){1,60}`, 'g');
+
+type Span = [from: number, to: number];
+
 /**
- * The parts of an error that these patterns take or capture, with an ellipsis for what lies between.
- * The rest is never quoted: it may hold a secret of any shape.
+ * Quotes the parts of an error that these patterns match or capture, with an ellipsis for what lies between.
+ * The rest is never quoted, since it may hold a secret of any shape.
  */
 export function quoteOf(text: string, patterns: RegExp[]): string {
-  const spans = [...patterns, ...CONTEXT].flatMap((pattern) => {
-    if (text.search(pattern) < 0) return [];
-    const all = text.matchAll(new RegExp(pattern, pattern.ignoreCase ? 'dgi' : 'dg'));
-    const [...found] = pattern.global ? all : [all.next().value];
-    return found.flatMap((match) => [...(match?.indices ?? [])]).filter((span) => span !== undefined);
-  });
-  const parts: [number, number][] = [];
+  const spans = [...patterns, ...CONTEXT].flatMap((pattern) => spansOf(text, pattern));
+  const parts = merged(text, spans).map((span) => text.slice(...span).replace(/^[^\w/([]+|[ :,]+$/g, ''));
+  return [...new Set(parts)].filter(Boolean).join(GAP).slice(0, LONGEST);
+}
+
+/** Quotes a denial with the words before it, which show whether it stood inside other text, such as a visitor's. */
+export function quoteOfDenial(text: string, patterns: RegExp[]): string {
+  const start = text.search(
+    /(?<![\w.])[\w.]{1,253}( "[^"]{1,253}")? is forbidden: |User "|Forbidden \(user=/,
+  );
+  const lead = redact(text.slice(0, Math.max(start, 0))).slice(-LONGEST_LEAD);
+  if (lead.trim() === '') return quoteOf(text, patterns);
+  const words = lead.match(SENTENCE) ?? [];
+  return `${words.join(GAP)}${GAP}${quoteOf(text.slice(start), patterns)}`.trim().slice(0, LONGEST);
+}
+
+/** Lists where a pattern and its groups match: everywhere if it is global, and otherwise once. */
+function spansOf(text: string, pattern: RegExp): Span[] {
+  if (text.search(pattern) < 0) return [];
+  const all = text.matchAll(new RegExp(pattern, pattern.ignoreCase ? 'dgi' : 'dg'));
+  const matches = pattern.global ? [...all] : [all.next().value];
+  return matches.flatMap((match) => [...(match?.indices ?? [])]).filter((span) => span !== undefined);
+}
+
+/** Joins the spans that overlap, or that have only a little punctuation between them. */
+function merged(text: string, spans: Span[]): Span[] {
+  const joined: Span[] = [];
   for (const [from, to] of spans.sort(([a], [b]) => a - b)) {
-    const last = parts.at(-1);
-    if (last && (from <= last[1] || /^\W{1,4}$/.test(text.slice(last[1], from))))
-      last[1] = Math.max(last[1], to);
-    else parts.push([from, to]);
+    const last = joined.at(-1);
+    const touches = last && (from <= last[1] || /^\W{1,4}$/.test(text.slice(last[1], from)));
+    if (touches) last[1] = Math.max(last[1], to);
+    else joined.push([from, to]);
   }
-  const words = parts.map(([from, to]) => text.slice(from, to).replace(/^[^\w/([]+|[ :,]+$/g, ''));
-  return [...new Set(words)].filter(Boolean).join(GAP).slice(0, LONGEST);
+  return joined;
 }

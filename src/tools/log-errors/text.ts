@@ -17,7 +17,7 @@ const OWN_REQUEST = /^[^"]{0,200}https:\/\/[^ /]{1,260} "[A-Z]{3,7} \//;
 const REQUEST_FIELD =
   /(?:(?:agent|\bua|referr?er|ur[il]|path|query|host|cookie|\bx-[\w-]{1,40})[\\"']{0,9} ?[:=] ?\[?|\b(?:GET|HEAD|POST|PUT) {1,6})(\\{0,7}["'])(.*?)(?:(?<!\\)\1|$)|\b(?:User-Agent|Referer): .*/gis;
 
-/** A line without what it tells of a request that was served, because any visitor can write that. */
+/** Removes what a line says about a request that the workload served, because any visitor can write that. */
 function withoutVisitors(line: string): string {
   if (ACCESS.test(line) && !OWN_REQUEST.test(line)) return '';
   // Go's client writes the method of its own request with one capital.
@@ -26,6 +26,7 @@ function withoutVisitors(line: string): string {
   );
 }
 
+/** Whether a line belongs to the same entry as the line above it. */
 function continues(line: string, above: string): boolean {
   if (line.startsWith('Traceback (')) return /^(During handling of|The above exception)/.test(above);
   // Python ends a traceback with the exception at the margin, and Ruby starts each cause there.
@@ -41,6 +42,7 @@ interface Line {
   text: string;
 }
 
+/** Reads the line that holds a place in a log, with the kubelet's timestamp split off. */
 function lineAt(log: string, at: number): Line {
   const from = at === 0 ? 0 : log.lastIndexOf('\n', at - 1) + 1;
   const to = log.indexOf('\n', at) + 1 || log.length;
@@ -49,38 +51,53 @@ function lineAt(log: string, at: number): Line {
   return { from, to, stamp, text: whole.slice(lead.length).replace(COLOUR, '').trimEnd() };
 }
 
-/** The nearest line that is not blank, from this place on in one direction. */
-function nearest(log: string, at: number, step: (line: Line) => number): Line | undefined {
+/** Finds the nearest line that is not blank, from a place in a log onwards in one direction. */
+function nearestLine(log: string, at: number, direction: 'up' | 'down'): Line | undefined {
   for (let next = at; next >= 0 && next < log.length; ) {
     const line = lineAt(log, next);
     if (line.text) return line;
-    next = step(line);
+    next = direction === 'up' ? line.from - 1 : line.to;
   }
   return undefined;
 }
 
-const before = ({ from }: Line): number => from - 1;
-const after = ({ to }: Line): number => to;
-
-/** The entry that holds this place in a log, such as a whole traceback. Only its own lines and their neighbours are read. */
+/** Reads the entry that holds a place in a log, such as a whole traceback. The rest of the log is not read. */
 export function entryAround(log: string, at: number): Line {
-  let first = nearest(log, at, after) ?? { from: at, to: log.length, stamp: undefined, text: '' };
+  let first = nearestLine(log, at, 'down') ?? { from: at, to: log.length, stamp: undefined, text: '' };
   let last = first;
   let { text } = first;
   for (;;) {
-    const above = nearest(log, before(first), before);
+    const above = nearestLine(log, first.from - 1, 'up');
     if (!above || !continues(first.text, above.text)) break;
-    [first, text] = [above, `${above.text}\n${text}`];
+    first = above;
+    text = `${above.text}\n${text}`;
   }
   for (;;) {
-    const below = nearest(log, after(last), after);
+    const below = nearestLine(log, last.to, 'down');
     if (!below || !continues(below.text, last.text)) break;
-    [last, text] = [below, `${text}\n${below.text}`];
+    last = below;
+    text = `${text}\n${below.text}`;
   }
   return { from: first.from, to: last.to, stamp: last.stamp, text };
 }
 
-/** An entry's own words on one line, without Terraform's box or any depth of quoting by JSON, klog or Python. */
+/** Splits a whole log into its entries. */
+export function entriesOf(log: string): string[] {
+  const entries: string[] = [];
+  for (let at = 0; at < log.length; ) {
+    const { text, to } = entryAround(log, at);
+    entries.push(text);
+    at = to;
+  }
+  return entries;
+}
+
+/** Drops an entry's stack frames, which name Kubernetes whenever an informer runs the workload's own code. */
+export function withoutFrames(entry: string): string {
+  return entry.replace(/\n[ \t].*/g, '');
+}
+
+/** Puts an entry on one line, without Terraform's box or any depth of quoting by JSON, klog or Python. */
 export function plainText(entry: string): string {
   return entry
     .split('\n')

@@ -5,7 +5,7 @@ export type CauseName = { [C in Code]: C | `${C}/${VariantOf<C>}` }[Code];
 
 /** One way in which clients put an error. What a pattern takes or captures is quoted, so free text goes in a lookahead. */
 export interface ErrorPattern {
-  /** The likeliest first. None, where the error only looks like one of ours. */
+  /** The likeliest first. It is empty for an error that is no fault in reaching the API. */
   causes: CauseName[];
   /** Words that only Kubernetes or one of its clients uses. */
   own?: RegExp[];

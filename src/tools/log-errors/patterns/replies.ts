@@ -4,7 +4,7 @@ import { type ErrorPattern, onObject } from './pattern.ts';
 /** The ways in which clients print a status code. A bare number could be a line number or a port. */
 function status(codes: string): RegExp {
   const before =
-    /(code|status|handshake|HTTP(\/[\d.]{1,3})?|error|response|exception|returned)[\s:="'([]{1,4}|(^|: )\(/;
+    /(code|status|handshake|HTTP(\/[\d.]{1,3})?|error|response|exception|returned|API)[\s:="'([]{1,4}|(^|: )\(/;
   return new RegExp(`(${before.source})(${codes})\\b(?![.:]\\d)`, 'i');
 }
 
@@ -43,7 +43,7 @@ export const refusals: ErrorPattern[] = [
     common: [/User "[^"]{1,300}" cannot |[Ff]orbidden: User "/],
   },
   {
-    // This is about the account of a pod that is being made.
+    // This is about the ServiceAccount of a pod that is being made.
     causes: ['account-missing'],
     common: [/serviceaccounts? "[^"]{1,253}" not found|error looking up service account/i],
   },
@@ -62,8 +62,8 @@ export const refusals: ErrorPattern[] = [
   },
 ];
 
-/** The apiserver was reached, and turned a request down for what it asked. */
-export const verdicts: ErrorPattern[] = [
+/** The apiserver was reached, and rejected a request for what it asked. */
+export const rejections: ErrorPattern[] = [
   { causes: ['admission-refused'], own: [OTHER_REFUSAL] },
   {
     // An informer lists again by itself. Python's watch raises this, and leaves that to the program.
