@@ -1,4 +1,5 @@
 import { UsageError } from './lib/errors.ts';
+import { exitSoon, flushed, neverBlock, preventExitDeadlock, watchWrites } from './lib/exit.ts';
 import { type Command, renderHelp } from './lib/options/command.ts';
 import { parseInvocation } from './lib/options/parse.ts';
 import { messageOf, printable } from './lib/printable.ts';
@@ -6,23 +7,33 @@ import { shown } from './lib/shown.ts';
 import { VERSION } from './lib/version.ts';
 
 /** Each command is loaded only when it runs, so that none pays for another's libraries. */
-const COMMANDS: Record<string, { does: string; load(): Promise<{ command: Command }> }> = {
-  check: { does: 'Check once, and print the report', load: () => import('./commands/check.ts') },
-  wait: { does: 'Repeat until a check passes: the init container', load: () => import('./commands/wait.ts') },
-  serve: { does: 'Keep checking, and serve health, metrics and /diagnose: the sidecar', load: loadServe },
-  diagnose: { does: "Print the running sidecar's report", load: () => import('./commands/diagnose.ts') },
-  inject: { does: 'Add kubereach to manifests', load: () => import('./commands/inject.ts') },
+const COMMANDS: Record<string, { summary: string; load(): Promise<{ command: Command }> }> = {
+  wait: {
+    summary: 'Hold the pod until it can use the apiserver (the init container)',
+    load: () => import('./commands/wait.ts'),
+  },
+  serve: { summary: 'Keep checking, and serve /metrics and /diagnose (the sidecar)', load: loadServe },
+  diagnose: {
+    summary: "Print the sidecar's report, in a pod that has no curl",
+    load: () => import('./commands/diagnose.ts'),
+  },
+  check: { summary: 'Check once, and print the report', load: () => import('./commands/check.ts') },
+  release: { summary: 'Let a held pod start now', load: () => import('./commands/release.ts') },
+  inject: {
+    summary: 'Add the init container or the sidecar to manifests',
+    load: () => import('./commands/inject.ts'),
+  },
   inspect: {
-    does: 'Look at a pod from outside, or at manifests',
+    summary: 'Check workloads or manifests from outside, with nothing installed',
     load: () => import('./commands/inspect.ts'),
   },
   explain: {
-    does: "Print a cause's page, or the causes behind a pasted error",
+    summary: 'Explain an error message or a cause code',
     load: () => import('./commands/explain.ts'),
   },
 };
 
-/** V8 must be told to stay small before the sidecar's libraries load. */
+/** Loads `serve`, after setting V8's flags: they must be in force before the sidecar's libraries load. */
 async function loadServe(): Promise<{ command: Command }> {
   (await import('./agent/serve/small-heap.ts')).keepHeapSmall();
   return import('./commands/serve.ts');
@@ -32,9 +43,14 @@ const OVERVIEW = `Usage: kubereach COMMAND [OPTIONS]
 
 Says whether a Kubernetes workload can use the apiserver and, if not, why and what fixes it.
 
+The three main uses:
+  Block a bad start    Add an init container with args: [wait]
+  Scrape metrics       Add a sidecar with args: [serve], and scrape /metrics on port 9740
+  Ask what is wrong    In a pod with that sidecar: curl localhost:9740/diagnose
+
 Commands:
 ${Object.entries(COMMANDS)
-  .map(([name, { does }]) => `  ${name.padEnd(8)} ${does}`)
+  .map(([name, { summary }]) => `  ${name.padEnd(8)} ${summary}`)
   .join('\n')}
 
 Examples:
@@ -42,34 +58,32 @@ Examples:
   kubereach check --client kubectl     # on a laptop or in CI
   kubereach explain Unauthorized
 
-Exit codes: 0 passed (warnings too), 1 a check failed, 2 wrong usage or settings.
+Exit codes: 0 success (also with warnings), 1 a check failed, 2 wrong usage or unwritable output.
 For a command's options: kubereach COMMAND --help. For the version: kubereach --version.
 `;
 
-async function main([first, ...rest]: string[]): Promise<number> {
-  const [name, args] = first === 'help' && rest[0] ? [rest[0], ['--help']] : [first ?? '', rest];
-  const own = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
-  const wantsHelp = name === 'help' || own.includes('--help') || own.includes('-h');
-  if (name === 'version' || own.includes('--version')) return print(`kubereach ${VERSION}\n`);
-
-  const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
-  if (!entry && wantsHelp) return print(OVERVIEW);
-  if (!entry && first === undefined) {
+async function main([name, ...args]: string[]): Promise<number> {
+  if (name === undefined) {
     process.stderr.write(OVERVIEW);
     return 2;
   }
-  if (!entry)
-    throw new UsageError(
-      `unknown command "${shown(name)}"; the commands are ${Object.keys(COMMANDS).join(', ')}`,
-    );
+  if (name === 'help') return main([...args, '--help']);
+  // What follows `--` belongs to a client, and may have a --help of its own.
+  const ownArgs = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
+  if (name === 'version' || ownArgs.includes('--version')) return print(`kubereach ${VERSION}\n`);
 
+  const wantsHelp = ownArgs.includes('--help') || ownArgs.includes('-h');
+  const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (wantsHelp) return print(entry ? renderHelp(name, (await entry.load()).command) : OVERVIEW);
+  if (!entry) {
+    const names = Object.keys(COMMANDS).join(', ');
+    throw new UsageError(`unknown command "${shown(name)}"; the commands are ${names}`);
+  }
   const { command } = await entry.load();
-  return wantsHelp
-    ? print(renderHelp(name, command))
-    : command.run(parseInvocation(command.options, args, process.env));
+  return command.run(parseInvocation(command.options, args, process.env));
 }
 
-/** As kubectl's plugin, `kubectl reach pod/web` is `kubereach inspect pod/web`. */
+/** Returns the arguments. Run as kubectl's plugin, `kubectl reach pod/web` means `kubereach inspect pod/web`. */
 function commandLine(): string[] {
   const [, program = '', ...args] = process.argv;
   return /kubectl-reach(\.cjs)?$/.test(program) && !Object.hasOwn(COMMANDS, args[0] ?? '')
@@ -82,26 +96,39 @@ function print(text: string): number {
   return 0;
 }
 
-function complain(error: unknown): number {
+/** Prints an error as one line, and returns the exit code for it. */
+function reportError(error: unknown): number {
   const prefix = error instanceof UsageError ? 'kubereach' : 'kubereach: internal error';
   process.stderr.write(`${prefix}: ${printable(messageOf(error), 2000)}\n`);
   return error instanceof UsageError ? 2 : 1;
 }
 
-/** How long `wait` and `serve` let their last output wait for a reader. */
-const LAST_OUTPUT_MS = 250;
+/** The other commands exist for their output. These two must not hold or stop a pod because of their log. */
+const outputIsOptional = ['wait', 'serve'].includes(commandLine()[0] ?? '');
+let outputFailed = false;
 
-/**
- * Exits once the output has left, whatever timers or sockets remain. Other commands exist for their output,
- * but a pod must not be held up because nothing reads its log.
- */
-function exit(code: number): void {
-  if (['wait', 'serve'].includes(commandLine()[0] ?? ''))
-    setTimeout(() => process.exit(code), LAST_OUTPUT_MS);
-  process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
+function onOutputFailure(code: string): void {
+  if (outputFailed) return;
+  outputFailed = true;
+  const reason = code === 'ENOSPC' ? 'the disk is full' : code;
+  const exitCode = reportError(new UsageError(`the output could not be written in full: ${reason}`));
+  if (!outputIsOptional) process.exitCode = exitCode;
 }
 
-// A reader that has gone, as with `| head`, is no error of ours.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-process.on('uncaughtException', (error) => exit(complain(error)));
-main(commandLine()).catch(complain).then(exit);
+async function finish(code: number): Promise<void> {
+  if (outputIsOptional || !outputFailed) process.exitCode = code;
+  if (!outputIsOptional) await Promise.all([process.stdout, process.stderr].map(flushed));
+  exitSoon();
+}
+
+// Node would exit 0 if it ran out of work before the command had finished.
+process.exitCode = 1;
+preventExitDeadlock();
+for (const stream of [process.stdout, process.stderr]) {
+  watchWrites(stream, onOutputFailure);
+  if (outputIsOptional) neverBlock(stream);
+}
+const crashed = new Promise<never>((_, reject) => process.on('uncaughtException', reject));
+Promise.race([main(commandLine()), crashed])
+  .catch(reportError)
+  .then(finish);

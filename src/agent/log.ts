@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import pino, { type LevelWithSilent, type Logger } from 'pino';
-import { whatItProves } from '../diagnosis/render/proof.ts';
+import { verdictLine } from '../diagnosis/render/verdict.ts';
 import type { Finding, Report } from '../diagnosis/schema.ts';
 
 export type { Logger };
@@ -43,7 +43,7 @@ export function logChanges(log: Logger, before: Report | undefined, now: Report)
   if (changed && now.cause) log.warn(causeFields(now), now.cause.summary);
   if (changed && !now.cause) {
     const fields = { ...causeFields(now), identity: now.identity?.username, after: before?.cause?.code };
-    log.info(fields, whatItProves(now));
+    log.info(fields, verdictLine(now).text);
   }
   for (const warning of now.warnings) {
     const known = before?.warnings.some(({ code }) => code === warning.code);

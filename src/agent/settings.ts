@@ -11,7 +11,7 @@ import {
   toggle,
   withDefault,
 } from '../lib/options/option.ts';
-import { forgive, type Invocation } from '../lib/options/parse.ts';
+import { type Invocation, tolerateMistake } from '../lib/options/parse.ts';
 import { shown } from '../lib/shown.ts';
 import { type ClientName, clientOption, requireClientFor } from './clients/options.ts';
 import { DEFAULT_MOUNT } from './clients/service-account.ts';
@@ -22,19 +22,21 @@ export const runOptions = {
   serviceAccountDir: withDefault(DEFAULT_MOUNT, text('DIR', 'where the token and CA are mounted')),
   requestTimeout: withDefault(
     '5s',
-    duration('for each connection, handshake and request; a whole pass ends within three times this'),
+    duration(
+      'the limit for each connection, handshake and request; a run of the checks takes at most three times this',
+    ),
   ),
   ...requireOptions,
-  try: toggle("send the workload's kinds of request: reads for real, and writes as dry runs"),
+  try: toggle('also send requests like the required ones: real reads, and writes as dry runs'),
   client: clientOption,
-  process: optional(text('NAME|PID', "use that process's environment, files and arguments")),
+  process: optional(text('NAME|PID', "check with another process's environment, files and arguments")),
 };
 
 export const logLevel = withDefault(
   'info',
   choice(
     ['debug', 'info', 'warn', 'error', 'silent'],
-    'the least that is logged: debug (every pass), info, warn, error or silent',
+    'debug (a line for every run of the checks), info, warn, error or silent',
   ),
 );
 
@@ -42,8 +44,8 @@ export const RUN_USAGE = '[OPTIONS] [-- CLIENT_ARGUMENTS]';
 
 export interface RunSettings {
   /**
-   * A gate runs only the checks that can change its verdict. So does an operator's
-   * own connection. A sidecar also prepares for later failures.
+   * Who runs the checks. The init container and `inspect` (`operator`) run only those that can fail.
+   * The sidecar also records what will help to explain a later failure.
    */
   role: 'once' | 'init' | 'sidecar' | 'operator';
   client: ClientName;
@@ -55,10 +57,11 @@ export interface RunSettings {
   try?: boolean;
   process?: string;
   holdMs?: number;
-  /** The settings that were wrong, and that --fail-open has passed over. */
+  /** The settings that were wrong, and that were ignored because of --fail-open. */
   mistakes?: string[];
 }
 
+/** Turns the options into the settings for a run of the checks, reading any --require-file. */
 export async function runSettings(
   role: RunSettings['role'],
   invocation: Invocation<typeof runOptions>,
@@ -72,9 +75,11 @@ export async function runSettings(
     }
     requireClientFor(passedThrough, settings.client);
   } catch (error) {
-    forgive(invocation, error);
+    tolerateMistake(invocation, error);
   }
-  const requirements = await gatherRequirements(settings).catch((error) => forgive(invocation, error));
+  const requirements = await gatherRequirements(settings).catch((error) =>
+    tolerateMistake(invocation, error),
+  );
   return {
     role,
     client: settings.client,
@@ -90,16 +95,26 @@ export async function runSettings(
 
 export const DEFAULT_TERMINATION_LOG = '/dev/termination-log';
 
+/** The signal by which `release` tells `wait` to exit 0. */
+export const RELEASE_SIGNAL = 'SIGUSR2';
+
 export const waitOptions = {
-  timeout: withDefault('60s', duration('give up after this long; 0 is no limit', { zero: true })),
-  failOpen: toggle('let the workload start whatever is found, and even if a setting is wrong'),
+  timeout: optional(
+    duration('give up after this long; 0 is no limit (default 60s, and 10m10s after a restart)', {
+      zero: true,
+    }),
+  ),
+  failOpen: toggle('let the workload start even if a check fails or a setting is wrong'),
   terminationLog: withDefault(
     DEFAULT_TERMINATION_LOG,
     text('FILE', 'where the cause and its fix are written'),
   ),
 };
 
-/** An empty host is every address of both IP families; port 0 is any free port. */
+/** --fail-open for `wait` and `serve`, where a wrong setting must not stop the pod. */
+export const tolerantFailOpen = { ...waitOptions.failOpen, toleratesMistakes: true };
+
+/** Parses `[HOST]:PORT`. An empty host is every address of both IP families; port 0 is any free port. */
 function parseListen(text: string): Address | undefined {
   const [, written = '', digits = ''] = /^(?:(\[.*\]|[^:]*):)?(\d+)$/.exec(text) ?? [];
   const host = unbracketed(written);
@@ -117,9 +132,9 @@ const listen: Option<Address> = {
 };
 
 export const serveOptions = {
-  interval: withDefault('30s', duration('the time between passes')),
+  interval: withDefault('30s', duration('the time between runs of the checks')),
   listen: withDefault(':9740', listen),
-  failureThreshold: withDefault('3', count('failures in a row before /readyz answers 503', 1_000_000)),
+  failureThreshold: withDefault('3', count('failed runs in a row before /readyz answers 503', 1_000_000)),
   diagnoseFrom: withDefault('loopback', choice(['loopback', 'anywhere'], 'who may call /diagnose')),
-  events: toggle('post an Event on the pod when the state changes; needs the right to create events'),
+  events: toggle('post an Event on the pod when the state changes; needs permission to create events'),
 };

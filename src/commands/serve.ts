@@ -1,6 +1,5 @@
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance } from 'fastify';
-import * as z from 'zod/mini';
 import { createLogger } from '../agent/log.ts';
 import { PodEvents } from '../agent/serve/events.ts';
 import { Monitor } from '../agent/serve/monitor.ts';
@@ -11,19 +10,18 @@ import {
   runOptions,
   runSettings,
   serveOptions,
-  waitOptions,
+  tolerantFailOpen,
 } from '../agent/settings.ts';
 import { type Address, hostPort } from '../kube/net/address.ts';
 import { UsageError } from '../lib/errors.ts';
 import type { Command } from '../lib/options/command.ts';
-import { forgive } from '../lib/options/parse.ts';
+import { tolerateMistake } from '../lib/options/parse.ts';
 import { VERSION } from '../lib/version.ts';
 import { output } from './print.ts';
 
 const options = {
   ...serveOptions,
-  // The sidecar is there to report, so a value for this that cannot be read is no reason to stop the pod.
-  failOpen: { ...waitOptions.failOpen, forgives: true, schema: z.catch(waitOptions.failOpen.schema, false) },
+  failOpen: tolerantFailOpen,
   output: { ...output, help: 'the form of /diagnose for a caller that asks for none' },
   logLevel,
   ...runOptions,
@@ -54,7 +52,7 @@ export const command: Command<typeof options> = {
       log,
     );
     const server = createServer(monitor, { diagnoseFrom, defaultForm: invocation.settings.output });
-    const address = await listenOn(server, listen).catch((error) => forgive(invocation, error));
+    const address = await listenOn(server, listen).catch((error) => tolerateMistake(invocation, error));
     if (address) log.info({ listen: address, version: VERSION }, 'Serving.');
     monitor.start();
     // Only a signal ends it, and there is nothing to drain or save.

@@ -1,28 +1,34 @@
-import { closeSync, constants, openSync, writeSync } from 'node:fs';
-import { causeFields, createLogger, type Logger, logChanges } from '../agent/log.ts';
+import { causeFields, createLogger, logChanges } from '../agent/log.ts';
+import { hasRestarted, type OwnContainer, ownContainer, removeMarker } from '../agent/restart-marker.ts';
 import {
-  DEFAULT_TERMINATION_LOG,
   logLevel,
+  RELEASE_SIGNAL,
   RUN_USAGE,
   runOptions,
   runSettings,
+  tolerantFailOpen,
   waitOptions,
 } from '../agent/settings.ts';
-import { waitForApi } from '../agent/wait/wait.ts';
+import { writeTerminationLog } from '../agent/wait/termination-log.ts';
+import { chooseTimeouts } from '../agent/wait/timeouts.ts';
+import { Waiter } from '../agent/wait/wait.ts';
+import { PLACEHOLDERS } from '../diagnosis/catalogue/cause.ts';
 import { fault } from '../diagnosis/fault.ts';
-import { renderTermination } from '../diagnosis/render/termination.ts';
+import { command as shellCommand, stepAsData } from '../diagnosis/fix.ts';
 import { buildReport, emptyDraft } from '../diagnosis/report.ts';
 import type { Finding, Report } from '../diagnosis/schema.ts';
 import type { Command } from '../lib/options/command.ts';
-import { optional } from '../lib/options/option.ts';
-import { printable } from '../lib/printable.ts';
-import { shownPath } from '../lib/shown.ts';
-import { span } from '../lib/time.ts';
+import { choice, optional, withDefault } from '../lib/options/option.ts';
+import { monotonicMs, span } from '../lib/time.ts';
 import { outputOption, printReport } from './print.ts';
 
 const options = {
   ...waitOptions,
-  failOpen: { ...waitOptions.failOpen, forgives: true },
+  failOpen: tolerantFailOpen,
+  restartPolicy: withDefault(
+    'Always',
+    choice(['Always', 'OnFailure', 'Never'], "the pod's; with Never, an outage is waited out for 20m"),
+  ),
   output: {
     ...optional(outputOption),
     short: 'o',
@@ -34,64 +40,72 @@ const options = {
 
 export const command: Command<typeof options> = {
   usage: RUN_USAGE,
-  about:
-    'Repeats the check until it passes: the init container. It gives up at once where waiting cannot help.',
+  about: `Run this as an init container. It holds the pod until the workload can use the apiserver.
+If it gives up, \`kubectl describe pod\` shows the cause and the fix, and the kubelet starts it again.
+It gives up at once on a cause that waiting cannot fix. \`kubereach release\` lets a held pod start.`,
   options,
   examples: [
     'kubereach wait',
-    "kubereach wait --timeout 5m --require 'get,update leases'",
+    "kubereach wait --require 'get,update leases'",
+    'kubereach wait --restart-policy Never',
     'kubereach wait --timeout 20s --fail-open',
   ],
   async run(invocation) {
-    const { timeout, failOpen, terminationLog, output } = invocation.settings;
-    const log = createLogger(invocation.settings.logLevel, output ? process.stderr : process.stdout);
-    let last: Report | undefined;
-    // On exit, so that a gate that is stopped tells its last cause too.
+    const { settings } = invocation;
+    const log = createLogger(settings.logLevel, settings.output ? process.stderr : process.stdout);
+    const container = ownContainer('kubereach-wait');
+    const restarted = container !== undefined && hasRestarted(container);
+    const timeouts = chooseTimeouts(settings, restarted);
+    if (restarted) log.info({ timeoutMs: timeouts.totalMs }, 'This init container has been restarted.');
+    let latest: Report | undefined;
+    // This runs on exit, so that an init container that is stopped by a signal reports its last cause too.
     process.once('exit', (code) => {
-      if (last?.cause) writeTermination(terminationLog, last.cause, log);
-      // Not even an error of our own may hold the pod.
-      if (failOpen && code === 1) process.exitCode = 0;
+      if (latest?.cause) writeTerminationLog(settings.terminationLog, latest.cause, log);
+      if (container && code !== 1) removeMarker(container);
+      // Not even an internal error may hold the pod.
+      if (settings.failOpen && code === 1) process.exitCode = 0;
     });
 
-    const onReport = (latest: Report): Report => {
-      logChanges(log, last, latest);
-      last = latest;
-      return latest;
+    const onReport = (report: Report): void => {
+      const canBeReleased = container && report.cause?.retryable && !settings.failOpen;
+      if (canBeReleased && report.cause) report.cause = withReleaseStep(report.cause, container);
+      logChanges(log, latest, report);
+      latest = report;
     };
-    const settings = await runSettings('init', invocation);
-    // To wait on other settings than were meant could hold the pod for nothing.
-    const report = settings.mistakes?.length
-      ? onReport(buildReport({ ...emptyDraft(), cause: fault('settings-invalid', settings.mistakes) }))
-      : await waitForApi(settings, timeout, onReport);
-    const { cause } = report;
-    if (cause) {
-      const why = cause.retryable
-        ? `Gave up after ${span(timeout)}`
-        : 'Gave up at once, since waiting will not help';
-      log[failOpen ? 'warn' : 'error'](
-        causeFields(report),
-        `${why}${failOpen ? '; the workload starts anyway' : ''}. ${cause.summary}`,
-      );
+    const released = new Promise<undefined>((resolve) =>
+      process.on(RELEASE_SIGNAL, () => resolve(undefined)),
+    );
+    const run = await runSettings('init', invocation);
+    // Waiting with other settings than were meant could hold the pod for nothing.
+    const report = run.mistakes?.length
+      ? buildReport({ ...emptyDraft(), cause: fault('settings-invalid', run.mistakes) })
+      : await Promise.race([new Waiter({ ...timeouts, run, restarted, onReport }).wait(), released]);
+    if (!report) {
+      log.warn('Released by `kubereach release`; the workload starts anyway.');
+      return 0;
     }
-    if (output) printReport(report, output);
-    return cause && !failOpen ? 1 : 0;
+
+    latest = report;
+    if (report.cause)
+      log[settings.failOpen ? 'warn' : 'error'](causeFields(report), gaveUp(report.cause, settings.failOpen));
+    if (settings.output) printReport(report, settings.output);
+    return report.cause && !settings.failOpen ? 1 : 0;
   },
 };
 
-function writeTermination(path: string, cause: Finding, log: Logger): void {
-  // The kubelet makes the default file. Outside a pod, nothing should be created in /dev.
-  const inDev = path === DEFAULT_TERMINATION_LOG;
-  try {
-    const file = openSync(
-      path,
-      constants.O_WRONLY | constants.O_TRUNC | constants.O_NONBLOCK | (inDev ? 0 : constants.O_CREAT),
-    );
-    writeSync(file, renderTermination(cause));
-    closeSync(file);
-  } catch (error) {
-    if (!inDev)
-      log.warn(
-        `The termination message could not be written to ${printable(shownPath(path))} (${(error as NodeJS.ErrnoException).code}).`,
-      );
-  }
+/** Adds the command that lets the held pod start to the end of the fix. */
+function withReleaseStep(cause: Finding, { name }: OwnContainer): Finding {
+  const { pod, namespace } = { ...PLACEHOLDERS, ...cause.facts };
+  const release = shellCommand`kubectl exec ${pod} -n ${namespace} -c ${name} -- kubereach release`;
+  const fix = [
+    ...cause.fix,
+    'To let the workload start anyway, while this init container is running:',
+    release,
+  ];
+  return { ...cause, fix, fixSteps: fix.map(stepAsData) };
+}
+
+function gaveUp({ retryable, summary }: Finding, failOpen: boolean): string {
+  const when = retryable ? `after ${span(monotonicMs())}` : 'at once, since waiting will not help';
+  return `Gave up ${when}${failOpen ? '; the workload starts anyway' : ''}. ${summary}`;
 }

@@ -131,7 +131,26 @@ test('a sidecar under --fail-open lets a failing pod start, and leaves it ready 
   assert.deepEqual(await probes('--fail-open'), [200, 503]);
   assert.deepEqual(await probes('--fail-open', '--client=kubctl'), [200, 200]);
   pod.setEnv({ KUBEREACH_FAIL_OPEN: 'ture' });
-  assert.deepEqual(await probes(), [503, 503]);
+  assert.deepEqual(await probes(), [200, 200]);
+});
+
+test('a misspelt value of fail-open stops no pod, and is reported', async () => {
+  const waiting = gate((await server.pod()).unmount().setEnv({ KUBEREACH_FAIL_OPEN: 'ture' }));
+  assert.equal((await waiting.done).code, 0);
+  assert.match(waiting.message(), /settings-invalid[\s\S]*KUBEREACH_FAIL_OPEN is "ture"/);
+});
+
+test('however short the timeout, the exit code rests on a real check', async () => {
+  const failing = gate(await server.pod({ token: '' }), '--timeout', '1us');
+  assert.equal((await failing.done).code, 1);
+  assert.match(failing.message(), /token-empty/);
+  // On a busy machine, the one run can take too long.
+  await eventually(async () => {
+    const healthy = gate(await server.pod(), '--timeout', '1us');
+    assert.equal((await healthy.done).code, 0);
+    assert.deepEqual(healthy.causes(), ['info ok']);
+    return true;
+  });
 });
 
 test('a sidecar under --fail-open whose port is taken stays up, and says so in its log', async (context) => {

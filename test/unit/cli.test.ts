@@ -13,7 +13,7 @@ test('--version and --help', async () => {
 });
 
 for (const [args, env, complaint] of [
-  [['chek'], {}, /unknown command "chek"; the commands are check, /],
+  [['chek'], {}, /unknown command "chek"; the commands are wait, /],
   [['x7Kq2mZp9Lw4Rt8Vb3Nc'], {}, /unknown command "(?!x7Kq)/],
   [['check', '--timeout', '5'], {}, /unknown option --timeout; the options are --output, /],
   [['check', '--output', 'yaml'], {}, /--output is "yaml", but must be one of text, json/],
@@ -31,7 +31,9 @@ for (const [args, env, complaint] of [
   [['check', '--client', 'curl'], {}, /one of in-cluster, kubectl, /],
   [['check', '--', '--as=jo'], {}, /name it with --client/],
   [['check', '--output', '\x1b[2J'], {}, /"\\u001b\[2J"/],
-  [['wait'], { KUBEREACH_FAIL_OPEN: 'maybe' }, /KUBEREACH_FAIL_OPEN is "maybe", but must be true or false/],
+  [['wait'], { KUBEREACH_TRY: 'maybe' }, /KUBEREACH_TRY is "maybe", but must be true or false/],
+  [['wait', '--restart-policy', 'never'], {}, /must be one of Always, OnFailure, Never/],
+  [['release', 'web'], {}, /takes no argument/],
   [['serve', '--listen', 'http://:80'], {}, /--listen is .* such as :9740/],
   [['serve', '--failure-threshold', '0'], {}, /a whole number from 1/],
   [['inspect'], {}, /takes KIND\/NAME or -f FILE/],

@@ -56,11 +56,11 @@ test('agents that start during an outage settle to the steady rate before it end
   assertBelow(peak(120), 1.5);
 });
 
-test('the gate tries at least every 1.3 s for 30 s, then backs off to 10 s', () => {
+test('the init container tries at least every 1.3 s for 30 s, then backs off to 8 s', () => {
   const longest = (tries, seconds) => retryDelayMs(tries, seconds * 1000, () => 1);
   assert.deepEqual(
     [longest(0, 0), longest(1, 1), longest(25, 30), longest(2000, 600)],
-    [250, 500, 1300, 10_000],
+    [250, 500, 1300, 8000],
   );
   assert.ok(retryDelayMs(25, 30_000, () => 0) < 1000);
 });

@@ -1,104 +1,141 @@
+import { CATALOGUE } from '../../diagnosis/catalogue/catalogue.ts';
 import type { Report } from '../../diagnosis/schema.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
 import { monotonicMs, SECOND } from '../../lib/time.ts';
+import type { Result } from '../check.ts';
 import { READYZ_CACHE_MS, readiness } from '../checks/readiness.ts';
+import { HELD_POD_PAUSE_LIMIT_MS, RetryAfter } from '../retry-after.ts';
 import { NO_HISTORY, newRun, remember, reportOf, runOnce } from '../run.ts';
 import type { RunSettings } from '../settings.ts';
+import type { Timeouts } from './timeouts.ts';
 
-/** For this long, tries are close enough together that the gate opens within 2 s of a fault clearing. */
-const EAGER_MS = 30 * SECOND;
-const EAGER_DELAY_LIMIT_MS = 1300;
-const DELAY_LIMIT_MS = 10 * SECOND;
-const FIRST_PAUSE_LIMIT_MS = 4 * SECOND;
+/** For this long, runs are so close together that the pod starts within 2 s of a fault clearing. */
+const FAST_PERIOD_MS = 30 * SECOND;
+const FAST_DELAY_MS = 1300;
 
-/** A scout outlasts the deadline by this much, so that the older pass is the one to report. */
-const SCOUT_GRACE_MS = 250;
+/** However short the timeout is, the first run gets this long, so that the exit code rests on a real check. */
+const SHORTEST_RUN_MS = 2 * SECOND;
 
-/** Doubles from a quarter of a second, holds while the gate is eager, then grows again. */
-export function retryDelayMs(tries: number, elapsedMs: number, random: () => number = Math.random): number {
-  const limit = Math.min(DELAY_LIMIT_MS, EAGER_DELAY_LIMIT_MS + Math.max(0, elapsedMs - EAGER_MS) / 3);
-  return Math.min(limit, 250 * 2 ** tries) * (0.6 + 0.4 * random());
+/** The delay before the next run. It doubles from 250 ms to 1.3 s, stays there for 30 s, and then grows to 8 s. */
+export function retryDelayMs(tries: number, heldForMs: number, random: () => number = Math.random): number {
+  const growthMs = Math.max(0, heldForMs - FAST_PERIOD_MS) / 3;
+  const delayMs = Math.min(250 * 2 ** tries, FAST_DELAY_MS + growthMs, HELD_POD_PAUSE_LIMIT_MS);
+  return delayMs * (0.6 + 0.4 * random());
 }
 
-/** One long `Retry-After` must not use up the whole wait, so it is followed further each time that it is repeated. */
-function pauseMs(delayMs: number, pausesBefore: number): number {
-  return Math.min(delayMs, FIRST_PAUSE_LIMIT_MS * 2 ** pausesBefore);
+interface WaitSettings extends Timeouts {
+  run: RunSettings;
+  /** A restarted container starts at the slowest pace, so that restarts send a failing apiserver no bursts. */
+  restarted: boolean;
+  onReport(report: Report): void;
 }
 
 /**
- * Repeats passes until one succeeds, one fails for good, or time is up; then gives the last real report.
+ * Repeats the checks until they succeed, they find a cause that waiting cannot fix, or time is up.
  *
- * A pass that hangs must run its course, or its cause would never be known. So that it cannot keep the
- * gate shut after the fault has cleared, one scout at a time runs beside it, and is dropped for the next.
- * The first to reach /readyz goes on alone: while it hangs on etcd, the server tells others that all is well.
+ * A run that hangs is left to finish, or its cause would never be known. So that it cannot hold the pod after the fault
+ * has cleared, one newer run at a time goes on beside it.
  */
-export function waitForApi(
-  settings: RunSettings,
-  timeoutMs: number,
-  onReport: (report: Report) => void,
-): Promise<Report> {
-  const start = monotonicMs();
-  const deadline = timeoutMs > 0 ? start + timeoutMs : Number.POSITIVE_INFINITY;
-  let history = NO_HISTORY;
-  const running: { main?: Attempt; scout?: Attempt } = {};
-  let last: Report | undefined;
-  let tries = 0;
-  let notBefore = 0;
-  let pauses = 0;
-  let alone = false;
-  let timer: NodeJS.Timeout | undefined;
+export class Waiter {
+  readonly #settings: WaitSettings;
+  readonly #startedAt = monotonicMs();
+  readonly #retryAfter = new RetryAfter();
+  /** The runs in progress, oldest first. There are at most two. */
+  #running: Attempt[] = [];
+  #readyzRun: { attempt: Attempt; askedAt: number } | undefined;
+  #history = NO_HISTORY;
+  #latest: Report | undefined;
+  #outageSeenAt = this.#startedAt;
+  #tries = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #resolve: (report: Report) => void = () => {};
 
-  return new Promise((resolve, reject) => {
-    const drop = (role: 'main' | 'scout'): void => {
-      const attempt = running[role];
-      running[role] = undefined;
-      attempt?.close();
-    };
-    const finish = (report: Report): void => {
-      clearTimeout(timer);
-      drop('main');
-      drop('scout');
-      resolve(report);
-    };
-    const launch = async (role: 'main' | 'scout'): Promise<void> => {
-      drop(role);
-      // Until there is something to report, a pass is cut to fit the deadline.
-      const limitMs = last ? undefined : deadline - monotonicMs() + (role === 'scout' ? SCOUT_GRACE_MS : 0);
-      const pass = newRun(settings, history, limitMs);
-      const { attempt } = pass;
-      const isRunning = (): boolean => Object.values(running).includes(attempt);
-      const onCheck = (name: string): void => {
-        if (name !== readiness.name || !isRunning()) return;
-        drop(role === 'main' ? 'scout' : 'main');
-        alone = true;
-        notBefore = monotonicMs() + READYZ_CACHE_MS;
-      };
-      running[role] = attempt;
-      const result = await runOnce({ ...pass, onCheck });
-      if (!isRunning()) return;
-      // Whatever began before this answer has nothing newer to tell.
-      drop(role);
-      drop('main');
-      alone = false;
-      const { pause } = attempt;
-      if (pause) notBefore = pause.at + pauseMs(pause.delayMs, pauses++) * (1 + 0.2 * Math.random());
-      history = remember(history, result);
-      last = reportOf(result, settings);
-      onReport(last);
-      if (!last.cause?.retryable || monotonicMs() >= deadline) finish(last);
-    };
-    const tick = (): void => {
-      const now = monotonicMs();
-      if (now >= deadline) {
-        if (last) finish(last);
-        return;
-      }
-      const due = now >= notBefore;
-      const mayScout = now - start < EAGER_MS && !running.main?.pause;
-      if (due && !alone && (!running.main || mayScout)) launch(running.main ? 'scout' : 'main').catch(reject);
-      const delayMs = due ? retryDelayMs(tries++, now - start) : notBefore - now;
-      timer = setTimeout(tick, Math.ceil(Math.min(delayMs, deadline - now)));
-    };
-    tick();
-  });
+  constructor(settings: WaitSettings) {
+    this.#settings = settings;
+  }
+
+  /** Resolves to the report of the last run that finished. */
+  wait(): Promise<Report> {
+    return new Promise((resolve) => {
+      this.#resolve = resolve;
+      this.#startRun();
+      this.#scheduleTick();
+    });
+  }
+
+  get #remainingMs(): number {
+    return this.#startedAt + this.#settings.totalMs - monotonicMs();
+  }
+
+  #scheduleTick(): void {
+    const backOffMs = this.#settings.restarted
+      ? retryDelayMs(Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY)
+      : retryDelayMs(this.#tries++, monotonicMs() - this.#startedAt);
+    const delayMs = Math.min(this.#retryAfter.remainingMs || backOffMs, this.#remainingMs);
+    this.#timer = setTimeout(() => this.#tick(), Math.max(1, Math.ceil(delayMs)));
+  }
+
+  #tick(): void {
+    if (this.#remainingMs > 0) {
+      if (this.#mayStartRun()) this.#startRun();
+      this.#scheduleTick();
+    } else if (this.#latest) {
+      this.#finish(this.#latest);
+    }
+  }
+
+  /** While one /readyz hangs on etcd, and for a second after any, the apiserver answers others with its last result. */
+  #mayStartRun(): boolean {
+    if (this.#retryAfter.isPaused || this.#running.some(({ pause }) => pause)) return false;
+    if (!this.#readyzRun) return true;
+    const { attempt, askedAt } = this.#readyzRun;
+    return !this.#running.includes(attempt) && monotonicMs() - askedAt >= READYZ_CACHE_MS;
+  }
+
+  async #startRun(): Promise<void> {
+    this.#keepOnly(this.#running.slice(0, 1));
+    // Until there is a cause to report, a run is cut to fit the timeout. The older run must end first, as it knows more.
+    const graceMs = this.#running.length > 0 ? 250 : 0;
+    const endsAt = this.#startedAt + Math.max(this.#settings.totalMs, SHORTEST_RUN_MS) + graceMs;
+    const limitMs = this.#latest ? undefined : endsAt - monotonicMs();
+    const run = newRun(this.#settings.run, this.#history, limitMs);
+    const { attempt } = run;
+    this.#running.push(attempt);
+    const result = await runOnce({ ...run, onCheck: (name) => this.#onCheck(name, attempt) });
+    if (!this.#running.includes(attempt)) return;
+    // A run that began before this one has nothing newer to report.
+    this.#keepOnly(this.#running.slice(this.#running.indexOf(attempt) + 1));
+    this.#retryAfter.record(attempt.pause, HELD_POD_PAUSE_LIMIT_MS);
+    this.#record(result);
+  }
+
+  /** Lets the first run that reaches /readyz go on alone. */
+  #onCheck(name: string, attempt: Attempt): void {
+    if (name !== readiness.name || !this.#running.includes(attempt)) return;
+    this.#keepOnly([attempt]);
+    this.#readyzRun = { attempt, askedAt: monotonicMs() };
+  }
+
+  #record(result: Result): void {
+    const { run, onReport, totalMs, workloadCauseMs = totalMs } = this.#settings;
+    const report = reportOf(result, run);
+    this.#history = remember(this.#history, result);
+    this.#latest = report;
+    onReport(report);
+    if (result.cause && CATALOGUE[result.cause.code].liesIn === 'path') this.#outageSeenAt = monotonicMs();
+    const timeIsUp = this.#remainingMs <= 0 || monotonicMs() - this.#outageSeenAt > workloadCauseMs;
+    if (!report.cause?.retryable || timeIsUp) this.#finish(report);
+  }
+
+  #finish(report: Report): void {
+    clearTimeout(this.#timer);
+    this.#keepOnly([]);
+    this.#resolve(report);
+  }
+
+  /** Stops every run in progress but these. */
+  #keepOnly(kept: Attempt[]): void {
+    for (const attempt of this.#running) if (!kept.includes(attempt)) attempt.close();
+    this.#running = kept;
+  }
 }

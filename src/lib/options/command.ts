@@ -18,18 +18,17 @@ export function renderHelp(name: string, command: Command): string {
     return { flag: flag.filter(Boolean).join(' '), help: option.help + fallback };
   });
   const width = Math.max(...rows.map((row) => row.flag.length));
-  return [
-    `Usage: kubereach ${name} ${command.usage}`,
-    '',
-    command.about,
-    '',
+  const optionLines = [
     'Options:',
     ...rows.map((row) => `  ${row.flag.padEnd(width)}  ${row.help}`),
     '',
     'An option can also be a variable: KUBEREACH_ plus its name, as in KUBEREACH_REQUEST_TIMEOUT.',
-    '',
-    'Examples:',
-    ...command.examples.map((example) => `  ${example}`),
-    '',
-  ].join('\n');
+  ];
+  const paragraphs = [
+    `Usage: kubereach ${name} ${command.usage}`.trimEnd(),
+    command.about,
+    ['Examples:', ...command.examples].join('\n  '),
+    ...(rows.length > 0 ? [optionLines.join('\n')] : []),
+  ];
+  return `${paragraphs.join('\n\n')}\n`;
 }

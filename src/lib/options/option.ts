@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { DAY, parseDuration } from '../time.ts';
 
-/** One setting: a flag, its variable, its help line and its reading. */
+/** One setting: its flag, its variable, its line of help and how its value is parsed. */
 export interface Option<Value = unknown> {
   help: string;
   /** The word for the value in help. A switch has none. */
@@ -9,8 +9,8 @@ export interface Option<Value = unknown> {
   short?: string;
   default?: string;
   repeatable?: boolean;
-  /** While this switch is on, a mistake in another setting is noted, and that setting is left at its default. */
-  forgives?: boolean;
+  /** While this switch is on or misspelt, a wrong setting is recorded and left at its default, instead of being an error. */
+  toleratesMistakes?: boolean;
   /** The accepted form, for errors. */
   accepts: string;
   schema: z.ZodMiniType<Value>;
@@ -27,11 +27,11 @@ export function flagName(name: string): string {
 }
 
 export function variableName(name: string): string | undefined {
-  // Kubernetes sets KUBEREACH_PORT itself wherever a Service has our name.
+  // Kubernetes sets KUBEREACH_PORT itself wherever a Service is named kubereach.
   return name === 'port' ? undefined : `KUBEREACH_${flagName(name).replaceAll('-', '_').toUpperCase()}`;
 }
 
-/** A schema from a function that gives nothing for text it cannot read. */
+/** Makes a schema from a parser that returns undefined for invalid text. */
 export function readWith<Value>(read: (text: string) => Value | undefined): z.ZodMiniType<Value> {
   const reading = z.pipe(z.string(), z.transform(read));
   return reading.check(z.refine((value) => value !== undefined)) as z.ZodMiniType as z.ZodMiniType<Value>;

@@ -11,13 +11,13 @@ export interface Invocation<Table extends Options> {
   passedThrough: string[] | undefined;
   /** The text of each setting that a flag or variable gave. */
   given: Map<string, string[]>;
-  /** What was wrong and has been passed over. It is absent unless an option that `forgives` is on. */
+  /** The wrong settings that were ignored. It is absent unless an option that `toleratesMistakes` is on. */
   mistakes?: string[];
 }
 
 type Environment = Record<string, string | undefined>;
 
-/** Reads flags, then variables, then defaults. Throws `UsageError`, naming the setting and its form. */
+/** Reads each option from its flag, or else its variable, or else its default. Throws `UsageError` for a wrong one. */
 export function parseInvocation<Table extends Options>(
   options: Table,
   args: string[],
@@ -29,33 +29,40 @@ export function parseInvocation<Table extends Options>(
   for (const [name, option] of Object.entries(options)) {
     const texts = flags.get(name) ?? fromVariable(option, env[variableName(name) ?? '']);
     if (texts) given.set(name, texts);
-    const source = flags.has(name) || !texts ? `--${flagName(name)}` : variableName(name);
-    const unset = option.repeatable ? [] : option.default;
-    const input = (option.repeatable ? texts : texts?.at(-1)) ?? unset;
-    const parsed = z.safeParse(option.schema, input);
-    if (!parsed.success) {
-      const wrong = Array.isArray(input) ? input[Number(parsed.error.issues[0]?.path[0])] : input;
-      mistakes.push(`${source} is "${shown(wrong ?? '')}", but must be ${option.accepts}`);
-    }
-    settings[name] = (parsed.success ? parsed : z.safeParse(option.schema, unset)).data;
+    const { value, invalidText } = parseValue(option, texts);
+    settings[name] = value;
+    const source = flags.has(name) ? `--${flagName(name)}` : variableName(name);
+    if (invalidText !== undefined)
+      mistakes.push(`${source} is "${shown(invalidText)}", but must be ${option.accepts}`);
   }
-  const forgiven = Object.entries(options).some(([name, { forgives }]) => forgives && settings[name]);
-  if (mistakes[0] && !forgiven) throw new UsageError(mistakes[0]);
-  return {
-    settings: settings as Settings<Table>,
-    operands,
-    passedThrough,
-    given,
-    ...(forgiven && { mistakes }),
-  };
+  const invocation = { settings: settings as Settings<Table>, operands, passedThrough, given };
+  const isTolerant = Object.entries(options).some(
+    ([name, option]) => option.toleratesMistakes && settings[name],
+  );
+  if (isTolerant) return { ...invocation, mistakes };
+  if (mistakes[0]) throw new UsageError(mistakes[0]);
+  return invocation;
 }
 
-/** Notes a `UsageError` that only came to light after parsing, or throws it where mistakes are not forgiven. */
-export function forgive({ mistakes }: Pick<Invocation<Options>, 'mistakes'>, error: unknown): undefined {
+/** Parses an option's texts. If one is invalid, it is returned along with the value to use instead. */
+function parseValue(option: Option, texts: string[] = []): { value: unknown; invalidText?: string } {
+  const parsed = z.safeParse(option.schema, option.repeatable ? texts : (texts.at(-1) ?? option.default));
+  if (parsed.success) return { value: parsed.data };
+  const invalidText = texts.at(option.repeatable ? Number(parsed.error.issues[0]?.path[0]) : -1) ?? '';
+  const fallback = z.safeParse(option.schema, option.repeatable ? [] : option.default).data;
+  return { value: option.toleratesMistakes ?? fallback, invalidText };
+}
+
+/** Records a `UsageError` that was found after parsing. Throws it unless the invocation tolerates mistakes. */
+export function tolerateMistake(
+  { mistakes }: Pick<Invocation<Options>, 'mistakes'>,
+  error: unknown,
+): undefined {
   if (!mistakes || !(error instanceof UsageError)) throw error;
   mistakes.push(error.message);
 }
 
+/** Splits a variable into the texts that flags would have given. An empty variable counts as unset. */
 function fromVariable(option: Option, value: string | undefined): string[] | undefined {
   const texts = (option.repeatable ? value?.split(/[;\n]/) : [value ?? ''])?.map((part) => part.trim());
   return texts?.some(Boolean) ? texts.filter(Boolean) : undefined;
@@ -68,6 +75,7 @@ interface SplitArguments {
   mistakes: string[];
 }
 
+/** Sorts the arguments into flags, operands and what follows `--`, and lists the mistakes among them. */
 function splitArguments(options: Options, args: string[]): SplitArguments {
   const byFlag = new Map(Object.entries(options).map(([name, option]) => [flagName(name), { name, option }]));
   const config = [...byFlag].map(([flag, { option }]) => [
@@ -87,17 +95,12 @@ function splitArguments(options: Options, args: string[]): SplitArguments {
     }
     const known = byFlag.get(token.name);
     if (!known) {
-      const accepted = [...byFlag.keys()].map((flag) => `--${flag}`).join(', ');
-      mistakes.push(
-        byFlag.has('client') && /^(kubeconfig|context|namespace|n|server|token)$/.test(token.name)
-          ? `${token.rawName} is a client's option; give it after --, as in --client kubectl -- ${token.rawName} VALUE`
-          : `unknown option ${shown(token.rawName)}; the options are ${accepted || '--help'}`,
-      );
+      mistakes.push(describeUnknownFlag(token.rawName, [...byFlag.keys()]));
       continue;
     }
     const swallowedFlag = !token.inlineValue && token.value?.startsWith('--');
     if (known.option.placeholder && (token.value === undefined || swallowedFlag)) {
-      // The flag that it took for its value may be the one that forgives.
+      // Parse again without it, since the flag that it took for its value may be --fail-open.
       const rest = splitArguments(options, args.toSpliced(token.index, 1));
       rest.mistakes.unshift(`${token.rawName} needs a value: ${known.option.accepts}`);
       return rest;
@@ -107,4 +110,10 @@ function splitArguments(options: Options, args: string[]): SplitArguments {
     flags.set(known.name, [...(flags.get(known.name) ?? []), value ?? 'true']);
   }
   return { flags, operands, mistakes, passedThrough: undefined };
+}
+
+function describeUnknownFlag(flag: string, known: string[]): string {
+  if (known.includes('client') && /^--?(kubeconfig|context|namespace|n|server|token)$/.test(flag))
+    return `${flag} is a client's option; give it after --, as in --client kubectl -- ${flag} VALUE`;
+  return `unknown option ${shown(flag)}; the options are ${known.map((name) => `--${name}`).join(', ') || '--help'}`;
 }
