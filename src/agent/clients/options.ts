@@ -20,7 +20,9 @@ export const CLIENT_NAMES = [
   'kube-rs',
 ] as const;
 
-export type ClientName = (typeof CLIENT_NAMES)[number];
+/** A client whose rules kubereach models. */
+export type KnownClient = (typeof CLIENT_NAMES)[number];
+export type ClientName = KnownClient;
 
 /** The default is client-go's own way, and many know it by that name. */
 export const IN_CLUSTER_NAMES = ['in-cluster', 'client-go'];
