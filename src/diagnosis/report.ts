@@ -13,7 +13,7 @@ const LONGEST_VALUE = 4096;
 const CLUSTER_COMMAND = /^(kubectl|kubereach inspect)( \w[\w./,=:-]*)*/;
 
 /** What the checks found, before it is made into a report. Its text may come from anywhere. */
-export interface Draft extends Pick<Report, 'target' | 'steps' | 'experiments'> {
+export interface Draft extends Pick<Report, 'target' | 'client' | 'steps' | 'experiments'> {
   username: string | undefined;
   cause: Fault | undefined;
   warnings: Fault[];
@@ -57,6 +57,7 @@ export function buildReport(draft: Draft): Report {
       server: clean(target.server),
       ...(target.proxy && { proxy: clean(target.proxy) }),
     },
+    ...(draft.client && { client: draft.client }),
     steps: draft.steps.map(clean),
     identity: username === undefined ? null : { username: clean(username) },
     cause: cause ? toFinding(cause, draft, removeSecrets) : null,

@@ -46,6 +46,8 @@ export const reportSchema = z.object({
   target: z.nullable(
     z.strictObject({ server: z.string(), source: z.string(), proxy: z.optional(z.string()) }),
   ),
+  /** The client whose rules the checks followed, by its name for `--client`. */
+  client: z.optional(z.string()),
   /** How a client chose its server, under `--client`. */
   steps: z.array(z.string()),
   identity: z.nullable(z.strictObject({ username: z.string() })),
