@@ -1,0 +1,61 @@
+import { fault } from '../../../../diagnosis/fault.ts';
+import { command } from '../../../../diagnosis/fix.ts';
+import { timestamp } from '../../../../lib/time.ts';
+import { listed } from '../../../../lib/words.ts';
+import { ownToken } from '../../../manifests/api-use.ts';
+import { SIDECAR } from '../../../manifests/workload.ts';
+import { itemsOf, type Objects, titleOf } from '../../objects.ts';
+import type { Pod, Subject } from '../../observation.ts';
+import { containerStatuses, startedAt } from '../../pods.ts';
+import { type Analysis, checked, warning } from '../analyzer.ts';
+
+const ROOT_CA = 'kube-root-ca.crt';
+
+/** Returns the CAs that the cluster gives the pods of a namespace, and when they last changed. */
+export function publishedCa(objects: Objects, namespace: string): { pem: string; changedAt: number } {
+  const found = objects.find({ kind: 'ConfigMap', namespace, fieldSelector: `metadata.name=${ROOT_CA}` });
+  const bundle = itemsOf(found).find(({ metadata }) => metadata.name === ROOT_CA);
+  const writes =
+    bundle?.metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1 && 'f:data' in fieldsV1) ?? [];
+  return {
+    pem: bundle?.data?.['ca.crt'] ?? '',
+    changedAt: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? '') || 0)),
+  };
+}
+
+/** Warns of pods that started before a CA was added to the bundle, because most clients read it only once. */
+export function analyzeCa({
+  owner,
+  objects,
+  namespace,
+  pod,
+  container,
+  workload,
+}: Subject): Analysis | undefined {
+  const isRunning = containerStatuses(pod).some(({ state }) => state?.running);
+  if (!isRunning || !ownToken(container, workload.spec)) return undefined;
+  const { pem, changedAt } = publishedCa(objects, namespace);
+  const count = pem.split('BEGIN CERTIFICATE').length - 1;
+  const stale = count > 1 ? owner.pods.filter((one) => hasOldBundle(one, container.name, changedAt)) : [];
+  if (stale.length === 0) return undefined;
+
+  const names = stale.map(({ metadata }) => metadata.name);
+  const canRollOut =
+    stale.length === owner.pods.length && /^(Deployment|StatefulSet|DaemonSet)$/.test(owner.kind);
+  const nextStep = [
+    'Restart these pods before the apiserver switches to the new CA:',
+    canRollOut
+      ? command`kubectl rollout restart ${titleOf(owner)} -n ${namespace}`
+      : command`kubectl delete pod ${names} -n ${namespace}`,
+  ];
+  const evidence = `${listed(names, 5)} started before ${timestamp(changedAt)}, when ${ROOT_CA} changed; it now holds ${count} CAs`;
+  const found = fault('ca-added', [evidence], { likely: true, nextStep });
+  return checked('the bundle has changed since it started', warning(found));
+}
+
+/** A pod with kubereach's sidecar is left out, since that reports the change itself. */
+function hasOldBundle(pod: Pod, container: string, changedAt: number): boolean {
+  const statuses = containerStatuses(pod);
+  if (statuses.some(({ name }) => name === SIDECAR)) return false;
+  return statuses.some((one) => one.name === container && one.state?.running && startedAt(one) < changedAt);
+}

@@ -1,0 +1,60 @@
+import { refusalFault } from '../../../../diagnosis/admission.ts';
+import { fault } from '../../../../diagnosis/fault.ts';
+import { grouped } from '../../../../lib/maps.ts';
+import { itemsOf, type ObjectOf, type Objects } from '../../objects.ts';
+import type { Controller, Subject } from '../../observation.ts';
+import { type Analysis, checked, failed, warning } from '../analyzer.ts';
+
+const FAILED_CREATE = 'FailedCreate';
+
+/** Finds out why the apiserver refuses a controller's pods. If it has a pod all the same, that is a warning. */
+export function analyzeCreation({ owner, objects, pod, change }: Subject): Analysis | undefined {
+  // The statuses of the present controllers say nothing of the pods that they would have after a change.
+  if (change) return undefined;
+  const controllers = [owner.controller ?? [], owner.jobs]
+    .flat()
+    .filter(({ origin }) => !origin) as Controller[];
+  const message = controllers
+    .map((one) => refusalInStatus(one) ?? refusalInEvents(one, objects))
+    .find(Boolean);
+  // The check of the ServiceAccount knows whether that is still missing.
+  if (!message || message.includes('error looking up service account')) return undefined;
+  const refused = {
+    ...(refusalFault(message) ?? fault('admission-refused', [], { likely: true })),
+    evidence: [`its pods cannot be created: ${message}`],
+  };
+  return pod ? checked('it has a pod, but can create no more', warning(refused)) : failed(refused);
+}
+
+function refusalInStatus(controller: Controller): string | undefined {
+  if (controller.kind !== 'Deployment' && controller.kind !== 'ReplicaSet') return undefined;
+  const conditions = controller.status?.conditions;
+  return conditions?.find(({ reason, status }) => reason === FAILED_CREATE && status === 'True')?.message;
+}
+
+function refusalInEvents(controller: Controller, objects: Objects): string | undefined {
+  if (!lacksPods(controller)) return undefined;
+  const { namespace, uid = '' } = controller.metadata;
+  return objects.shared(refusalsByUid, namespace).get(uid)?.[0]?.message;
+}
+
+/** Whether a controller of a kind that reports refusals only in events has fewer pods than it wants. */
+function lacksPods({ kind, spec, status }: Controller): boolean {
+  if (kind === 'StatefulSet') return (status?.replicas ?? 0) < (spec?.replicas ?? 0);
+  if (kind === 'DaemonSet')
+    return (status?.currentNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
+  if (kind !== 'Job') return false;
+  const hasFinished = status?.completionTime ?? status?.conditions?.some(({ type }) => type === 'Failed');
+  return !status?.active && !spec?.suspend && !hasFinished;
+}
+
+/** Returns a namespace's FailedCreate events by the uid of their controller, the latest first. */
+function refusalsByUid(objects: Objects, namespace: string): Map<string, ObjectOf<'Event'>[]> {
+  const events = itemsOf(
+    objects.find({ kind: 'Event', namespace, fieldSelector: `reason=${FAILED_CREATE}` }),
+  );
+  const latestFirst = events.toSorted((a, b) =>
+    String(b.lastTimestamp).localeCompare(String(a.lastTimestamp)),
+  );
+  return grouped(latestFirst, ({ involvedObject }) => involvedObject.uid ?? []);
+}

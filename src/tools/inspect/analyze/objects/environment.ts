@@ -1,0 +1,53 @@
+import type { V1EnvFromSource, V1EnvVar } from '@kubernetes/client-node';
+import type { Container } from '../../../manifests/workload.ts';
+import { isUnread } from '../../objects.ts';
+import type { Observation } from '../../observation.ts';
+
+/** A variable that a container sets. */
+export interface Variable {
+  /** Absent if it comes from something that is not read, or refers to another variable. */
+  value?: string;
+  /** The ConfigMap that it comes from, if any. */
+  from?: string;
+}
+
+export interface Environment {
+  variables: Map<string, Variable>;
+  /** Why some of its sources were not read. */
+  unread: string[];
+}
+
+/** Returns those of the named variables that a container sets, by env or envFrom. */
+export function environmentOf(container: Container, names: string[], observation: Observation): Environment {
+  const { objects, namespace } = observation;
+  const variables = new Map<string, Variable>();
+  const unread: string[] = [];
+  const dataOf = (name: string): Record<string, string> | undefined => {
+    const found = objects.find({ kind: 'ConfigMap', namespace, name });
+    if (!isUnread(found)) return found.items[0]?.data ?? {};
+    unread.push(found.unread);
+    return undefined;
+  };
+  const set = (name: string, value: string | undefined, from?: string): void => {
+    if (names.includes(name)) variables.set(name, { value: value?.includes('$(') ? undefined : value, from });
+  };
+
+  for (const { prefix, configMapRef } of (container.envFrom ?? []) as V1EnvFromSource[]) {
+    if (!configMapRef?.name) unread.push('Secrets are never read');
+    const data = configMapRef?.name ? dataOf(configMapRef.name) : undefined;
+    for (const [key, value] of Object.entries(data ?? {}))
+      set((prefix ?? '') + key, value, `the ConfigMap ${configMapRef?.name}`);
+  }
+  for (const { name, value, valueFrom } of (container.env ?? []) as V1EnvVar[]) {
+    const reference = valueFrom?.configMapKeyRef;
+    if (!reference?.name || !names.includes(name)) {
+      set(name, valueFrom ? undefined : String(value ?? ''));
+      continue;
+    }
+    const data = dataOf(reference.name);
+    const isLeftOut = reference.optional && data && data[reference.key] === undefined;
+    if (!isLeftOut)
+      set(name, data?.[reference.key], `the key ${reference.key} of the ConfigMap ${reference.name}`);
+  }
+  return { variables, unread };
+}

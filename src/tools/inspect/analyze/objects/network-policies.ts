@@ -1,0 +1,129 @@
+import { type Fault, fault, withEvidence } from '../../../../diagnosis/fault.ts';
+import { hostPort } from '../../../../kube/net/address.ts';
+import { listed } from '../../../../lib/words.ts';
+import { allows, allowsEveryone } from '../../../manifests/egress.ts';
+import type { Subject } from '../../observation.ts';
+import { permissionsOf } from '../../rbac/grants.ts';
+import { type Analysis, checked, failed, notChecked, skipped, warning } from '../analyzer.ts';
+import { containerThatConnects } from '../pod-reports.ts';
+import { optOutAdvice } from './advice.ts';
+import { type Egress, findEgress } from './policies/egress.ts';
+import { policyFix } from './policies/fix.ts';
+import { ciliumIgnoresIpBlock, runsCilium } from './policies/plugins.ts';
+import { overriddenAddress } from './service.ts';
+
+const ON_CILIUM = 'By default, Cilium does not match an apiserver on a node by ipBlock';
+const CILIUM_RULE = 'a CiliumNetworkPolicy with egress: [{toEntities: [kube-apiserver]}]';
+const EARLY_PLUGINS =
+  "plugins that check the Service's address before it is translated, such as Amazon's VPC CNI";
+const BY_POLICY = { variant: 'network-policy', likely: true } as const;
+
+/** Checks that network policies let the pod reach the apiserver. */
+export function analyzeNetworkPolicies(subject: Subject): Analysis {
+  const egress = findEgress(subject);
+  const connecting = containerThatConnects(subject);
+  if ('detail' in egress) return connecting ? { ...egress, unread: [] } : egress;
+  const blocked = whyBlocked(subject, egress);
+  if (!blocked) return egress.isOpen ? describeAllowed(subject, egress) : describeUndecided(egress);
+  if (!connecting) return failed(blocked, ['connection-refused', 'network-unreachable']);
+  const unenforced = `${connecting} does reach the apiserver, so these policies are not enforced, or another kind allows it.`;
+  return checked(
+    `the policies forbid it, yet ${connecting} gets through`,
+    warning(withEvidence(blocked, [unenforced])),
+  );
+}
+
+function whyBlocked(subject: Subject, egress: Egress): Fault | undefined {
+  if (egress.deniedBy) return deniedByCilium(subject, egress.deniedBy);
+  if (egress.isOpen === false) return notAllowed(subject, egress);
+  return egress.lacksDns ? withoutDns(subject, egress) : undefined;
+}
+
+function describeUndecided({ names, apiservers }: Egress): Analysis {
+  const unchecked = `whether ${names} allow it was not checked`;
+  return apiservers.length > 0
+    ? notChecked({ unread: `${unchecked}: kubereach cannot tell how Cilium reads them` })
+    : skipped(`skipped: ${unchecked}: that depends on the apiserver's address, which is unknown`);
+}
+
+/** Describes policies that allow the apiserver, with the plugins that would read them otherwise. */
+function describeAllowed(subject: Subject, egress: Egress): Analysis {
+  const { policies, names, destinations, service, allowedBy } = egress;
+  if (allowedBy) return checked(`allowed by Cilium's policy ${allowedBy}`);
+  const isByIpBlock = policies.length > 0 && !allowsEveryone(policies, destinations[0]?.port);
+  if (isByIpBlock && needsEntity(subject, egress)) {
+    const evidence = [
+      `${names} allow the apiserver only by ipBlock, and this cluster runs Cilium`,
+      `${ON_CILIUM}.`,
+    ];
+    const fix = policyFix(subject, policies, { entity: true });
+    const found = fault('connection-timeout', evidence, { ...BY_POLICY, fix });
+    return checked(`allowed by ${names}, but not as Cilium reads them`, warning(found));
+  }
+  const caveats = [
+    isByIpBlock && `${ON_CILIUM}: there, add ${CILIUM_RULE}.`,
+    service && !allows(policies, service) && `With ${EARLY_PLUGINS}, allow ${hostPort(service)} too.`,
+  ];
+  const caveat = caveats.filter(Boolean).join(' ');
+  if (!caveat || isOnCilium(subject, egress)) return checked(`allowed by ${names}`);
+  return {
+    ...checked(`allowed by ${names}. ${caveat}`),
+    caveat: `the policies pass with most plugins. ${caveat}`,
+  };
+}
+
+function isOnCilium(subject: Subject, { hasCiliumRules }: Egress): boolean {
+  return hasCiliumRules || runsCilium(subject);
+}
+
+/** Whether only a policy of Cilium's own, for the entity kube-apiserver, can allow the apiserver. */
+function needsEntity(subject: Subject, egress: Egress): boolean {
+  return isOnCilium(subject, egress) && ciliumIgnoresIpBlock(subject.objects, egress.apiservers);
+}
+
+function notAllowed(subject: Subject, egress: Egress): Fault {
+  const { policies, names, destinations, apiservers, service, lacksDns: dns } = egress;
+  const refused = listed(destinations.filter((address) => !allows(policies, address)).map(hostPort));
+  const [hasNative, entity] = [policies.length > 0, needsEntity(subject, egress)];
+  const isServiceAllowed = service && allows(policies, service);
+  const advice = optOutAdvice(subject);
+  const evidence = [
+    `its egress is limited by ${names}, and no rule allows ${refused || 'any address that an apiserver could have'}`,
+    destinations === apiservers
+      ? "Most plugins see the apiserver's real address and port, not the Service's; pod and namespace selectors do not match it."
+      : "This cluster's plugin, Amazon's VPC CNI, checks the Service's address before it is translated.",
+    isServiceAllowed && `They do allow ${hostPort(service)}, which is enough only with ${EARLY_PLUGINS}.`,
+    dns && 'It dials the apiserver by name, and no rule allows DNS either.',
+    hasNative && entity && `${ON_CILIUM}, so the fix names it as an entity too.`,
+    hasNative &&
+      apiservers.length === 0 &&
+      'For the address and port to fill in below: kubectl get endpointslice kubernetes -n default',
+    'This holds where the network plugin enforces NetworkPolicy.',
+    advice &&
+      !permissionsOf(subject.objects, subject).apiGrant &&
+      'No binding is known to give its ServiceAccount permissions, so it may never call the API.',
+    advice,
+  ];
+  // With both addresses, the fix works whichever of them the plugin checks.
+  const addresses = service && !isServiceAllowed ? [apiservers, [service]] : [apiservers];
+  const fix = policyFix(subject, policies, hasNative ? { addresses, entity, dns } : { entity: true, dns });
+  return fault('connection-timeout', evidence, { ...BY_POLICY, fix });
+}
+
+function deniedByCilium(subject: Subject, policy: string): Fault {
+  const evidence = [
+    `an egressDeny rule of Cilium's policy ${policy} covers the apiserver`,
+    optOutAdvice(subject),
+  ];
+  const nextStep = [
+    'No other policy can override a denial. Take the apiserver out of that rule, or this workload out of its endpointSelector.',
+  ];
+  return fault('connection-timeout', evidence, { ...BY_POLICY, nextStep });
+}
+
+function withoutDns(subject: Subject, { policies, names }: Egress): Fault {
+  const host = overriddenAddress(subject.container)?.host ?? "the apiserver's name";
+  const evidence = `it dials ${host}, but its egress is limited by ${names}, and no rule allows DNS`;
+  const fix = ['A policy of its own can allow that.', ...policyFix(subject, policies, { dns: true })];
+  return fault('dns-failed', [evidence, optOutAdvice(subject)], { variant: 'no-answer', likely: true, fix });
+}

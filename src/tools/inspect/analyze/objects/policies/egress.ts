@@ -1,0 +1,85 @@
+import { type Address, isIp, isLoopback } from '../../../../../kube/net/address.ts';
+import { listed } from '../../../../../lib/words.ts';
+import { type CiliumRule, ciliumRulesFor, type Passage, passage } from '../../../../manifests/cilium.ts';
+import { allows, allowsAnywhere, allowsDns, isolating, type Policy } from '../../../../manifests/egress.ts';
+import { isUnread, itemsOf } from '../../../objects.ts';
+import type { Observation, Usage } from '../../../observation.ts';
+import { type Analysis, checked, notChecked, skipped } from '../../analyzer.ts';
+import { apiserverAddresses, needsDns, overriddenAddress, serviceAddress } from '../service.ts';
+import { foreignPoliciesOf } from './foreign.ts';
+import { areOnNodes, checksServiceAddress, ciliumPoliciesIn } from './plugins.ts';
+
+type Caller = Observation & Pick<Usage, 'container' | 'isEvident'>;
+
+/** What the policies that limit a pod's egress say of its way to the apiserver. */
+export interface Egress extends Passage {
+  /** Empty if they are unknown. */
+  apiservers: Address[];
+  /** Absent if it is unknown, or the pod does not dial it. */
+  service: Address | undefined;
+  /** The addresses that this cluster's plugin checks against the policies. */
+  destinations: Address[];
+  /** The NetworkPolicies that isolate the pod. */
+  policies: Policy[];
+  /** The names of those, and of Cilium's. */
+  names: string;
+  hasCiliumRules: boolean;
+  lacksDns: boolean;
+}
+
+/** Evaluates the policies that limit a pod's egress. Where there is nothing to evaluate, it returns the check's result. */
+export function findEgress(caller: Caller): Egress | Analysis {
+  const { workload, namespace, objects, container } = caller;
+  if (workload.spec.hostNetwork) return checked('NetworkPolicies do not isolate a hostNetwork pod');
+  if (isLoopback(overriddenAddress(container)?.host ?? '')) return checked('it dials its own pod');
+  const found = objects.find({ kind: 'NetworkPolicy', namespace });
+  if (isUnread(found)) return skipped(`skipped: ${found.unread}`);
+
+  const labels = workload.metadata.labels ?? {};
+  const policies = isolating(found.items as Policy[], labels);
+  const foreign = foreignPoliciesOf(caller).filter(({ isBaseline }) => !isBaseline || policies.length === 0);
+  if (foreign.length > 0) {
+    const titles = listed([...new Set(foreign.map(({ title }) => title))], 3);
+    const unread = `its egress may be decided by ${titles}, which kubereach cannot evaluate`;
+    return caller.isEvident ? notChecked({ unread }) : skipped(`skipped: ${unread}`);
+  }
+  const rules = ciliumRulesFor(objects.shared(ciliumPoliciesIn, namespace), caller, labels);
+  if (policies.length + rules.length === 0) return checked('no NetworkPolicy limits its egress');
+  return evaluate(caller, policies, rules);
+}
+
+function evaluate(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egress {
+  const { workload, namespace, objects, container } = caller;
+  const { apiservers, service } = routeOf(caller);
+  const destinations = service && checksServiceAddress(objects) ? [service] : apiservers;
+  const isAllowed =
+    destinations.length > 0
+      ? destinations.every((address) => allows(policies, address))
+      : allowsAnywhere(policies);
+  const byName = needsDns(workload, container);
+  const onNodes = rules.length > 0 ? areOnNodes(objects, apiservers) : undefined;
+  // Cilium's rules for DNS are not evaluated, so any that mentions it counts.
+  const mayResolve = /"(53|all|cluster)"|dns|kube-system/.test(
+    JSON.stringify(rules.map(({ egress }) => egress)),
+  );
+  const names = [...policies.map(({ metadata }) => metadata.name), ...rules.map(({ name }) => name)];
+  return {
+    ...passage(rules, { addresses: apiservers, onNodes, byName }, policies.length > 0 ? [isAllowed] : []),
+    apiservers,
+    service,
+    destinations,
+    policies,
+    names: listed([...new Set(names)]),
+    hasCiliumRules: rules.length > 0,
+    lacksDns: byName && policies.length > 0 && !allowsDns(policies, namespace) && !mayResolve,
+  };
+}
+
+function routeOf({ objects, container }: Caller): Pick<Egress, 'apiservers' | 'service'> {
+  const [apiservers, service] = [itemsOf(apiserverAddresses(objects)), serviceAddress(objects)];
+  const dialled = overriddenAddress(container);
+  if (!dialled || dialled.host === service?.host || dialled.host.startsWith('kubernetes.default'))
+    return { apiservers, service };
+  // A name, as on AKS, is taken to lead where the Service does.
+  return { apiservers: isIp(dialled.host) ? [dialled] : apiservers, service: undefined };
+}

@@ -1,0 +1,59 @@
+import { isExempt } from '../../../../agent/clients/go/proxy.ts';
+import { HOST_VARIABLE, PORT_VARIABLE } from '../../../../agent/clients/service-account.ts';
+import { fault } from '../../../../diagnosis/fault.ts';
+import { isIp, isLoopback } from '../../../../kube/net/address.ts';
+import type { Subject } from '../../observation.ts';
+import { type Candidate, warning } from '../analyzer.ts';
+import type { Environment } from './environment.ts';
+import { needsDns, serviceAddress } from './service.ts';
+
+export const PROXY = ['HTTPS_PROXY', 'https_proxy'];
+export const NO_PROXY = ['NO_PROXY', 'no_proxy'];
+
+/** The kubelet expands this in a variable's value. */
+const OWN_HOST = `$(${HOST_VARIABLE})`;
+
+/** Finds a proxy that would get the requests for the apiserver. It may well pass them on, so this is a warning. */
+export function checkProxy(subject: Subject, variables: Environment['variables']): Candidate | undefined {
+  const { objects, workload, container, isEvident } = subject;
+  // Go takes the first spelling that is not empty.
+  const isSet = (name: string): boolean => variables.has(name) && variables.get(name)?.value !== '';
+  const [proxy, variable = 'NO_PROXY'] = [PROXY.find(isSet), NO_PROXY.find(isSet)];
+  const { value: exemptions } = variables.get(variable) ?? { value: '' };
+  const ownHost = variables.get(HOST_VARIABLE)?.value;
+  const isRouteUnknown = variables.has(HOST_VARIABLE) ? !ownHost : needsDns(workload, container);
+  if (!isEvident || !proxy || exemptions === undefined || isRouteUnknown || variables.has('KUBECONFIG'))
+    return undefined;
+
+  const service = serviceAddress(objects);
+  const host = ownHost ?? service?.host;
+  const port = Number(variables.get(PORT_VARIABLE)?.value ?? service?.port ?? 443);
+  const isCovered = host
+    ? isLoopback(host) || isExempt({ host, port }, exemptions)
+    : mayCoverService(exemptions);
+  if (isCovered) return undefined;
+  const hasOnlyNames = !ownHost && /[a-z]/i.test(exemptions);
+  const evidence = [
+    `container ${container.name} sets ${proxy}, and ${variable} does not cover ${host ?? "the kubernetes Service's address"}`,
+    hasOnlyNames && 'Clients dial that address, which names such as .svc do not cover.',
+  ];
+  const value = [exemptions.replace(/,$/, ''), host ?? OWN_HOST].filter(Boolean).join(',');
+  const facts = { host: host ?? OWN_HOST, variable, value };
+  const found = fault('proxy-not-bypassed', evidence, { variant: 'declared', likely: true, facts });
+  return warning(found, [
+    'proxy-failed',
+    'connection-refused',
+    'connection-timeout',
+    'network-unreachable',
+    'dns-failed',
+  ]);
+}
+
+/** Where the Service's address is unknown, any address or range but a loopback or link-local one may be meant for it. */
+function mayCoverService(exemptions: string): boolean {
+  return exemptions.split(',').some((untrimmed) => {
+    const entry = untrimmed.trim();
+    const address = entry.replace(/\/\d+$|(?<=\.\d+):\d+$/, '');
+    return entry === '*' || (isIp(address) && !/^(127\.|169\.254\.|::1$|0\.0\.0\.0$)/.test(entry));
+  });
+}

@@ -1,0 +1,89 @@
+import { type Fault, fault } from '../../../../diagnosis/fault.ts';
+import { grouped } from '../../../../lib/maps.ts';
+import { MINUTE, span, timestamp } from '../../../../lib/time.ts';
+import { isUnread, itemsOf, type Lookup, type ObjectOf, type Objects } from '../../objects.ts';
+import type { Observation, Pod, Subject } from '../../observation.ts';
+import { hasEnded } from '../../pods.ts';
+import { workloadsIn } from '../../rbac/neighbors.ts';
+import { type Analysis, checked, failed, skipped } from '../analyzer.ts';
+import { isMirrorPod } from './components.ts';
+
+export type ServiceAccount = ObjectOf<'ServiceAccount'>;
+
+/** By then the kubelet has fetched a token of the new ServiceAccount. */
+const TOKEN_RENEWED_MS = 50 * MINUTE;
+
+export function findServiceAccount({ objects, namespace, account }: Observation): Lookup<ServiceAccount> {
+  return objects.find({ kind: 'ServiceAccount', namespace, name: account });
+}
+
+/** Whether the ServiceAccount can be seen. One that the files lack is made elsewhere, and so may its bindings be. */
+export function isServiceAccountSeen(observation: Observation): boolean {
+  return observation.account === 'default' || !isUnread(findServiceAccount(observation));
+}
+
+/** Checks that the ServiceAccount exists, and is the one that the pod's token was issued for. */
+export function analyzeServiceAccount(subject: Subject): Analysis {
+  const { owner, workload, account, pod } = subject;
+  if (isMirrorPod(workload)) return checked('a static pod has none');
+  // A pod that has ended needs no token, and Helm deletes a hook's ServiceAccount when the hook ends.
+  const livePod = pod && !hasEnded(pod) ? pod : undefined;
+  if (pod && !livePod && (owner.kind === 'Job' || !owner.controller)) return checked(`it ran as ${account}`);
+
+  const found = findServiceAccount(subject);
+  const [serviceAccount] = itemsOf(found);
+  if (serviceAccount)
+    return livePod ? compareAges(serviceAccount, livePod, subject.now) : checked(`${account} exists`);
+  const misplaced = livePod ? undefined : inOtherNamespace(subject);
+  if (misplaced) return failed(misplaced);
+  return isUnread(found) ? skipped(`skipped: ${found.unread}`) : missingServiceAccount(subject, livePod);
+}
+
+function missingServiceAccount({ account, namespace }: Subject, livePod: Pod | undefined): Analysis {
+  const evidence = [`the ServiceAccount ${account} does not exist in ${namespace}`];
+  if (livePod) return failed(fault('token-rejected', evidence, { variant: 'account-recreated' }));
+  if (account === 'default') return checked('Kubernetes creates default in every namespace');
+  return failed(fault('account-missing', evidence));
+}
+
+/** Finds a ServiceAccount that the workload's own files create in a namespace where nothing uses it. */
+function inOtherNamespace({ objects, owner, namespace, account }: Subject): Fault | undefined {
+  const origin = (owner.controller ?? owner.pods[0])?.origin;
+  if (!origin || origin.isNamespaceAssumed || account === 'default') return undefined;
+  const other = objects.shared(unusedInFiles, account);
+  if (!other) return undefined;
+  const evidence = `the files create the ServiceAccount ${account} in ${other}, but the workload is in ${namespace}`;
+  const nextStep = [
+    `Set the ServiceAccount's namespace to ${namespace}, and that of the subjects which name it.`,
+  ];
+  return fault('account-missing', [evidence], { likely: true, nextStep });
+}
+
+/** Returns the namespace in which files create a ServiceAccount of this name that no workload uses. */
+function unusedInFiles(objects: Objects, name: string): string | undefined {
+  const namespaces = objects
+    .shared(namespacesByName)
+    .get(name)
+    ?.map(({ metadata }) => metadata.namespace ?? '');
+  return namespaces?.find(
+    (namespace) => !workloadsIn(objects, namespace).some(({ account }) => account === name),
+  );
+}
+
+function namespacesByName(objects: Objects): Map<string, ServiceAccount[]> {
+  const inFiles = itemsOf(objects.find({ kind: 'ServiceAccount' })).filter(
+    ({ origin }) => origin && !origin.isNamespaceAssumed,
+  );
+  return grouped(inFiles, ({ metadata }) => metadata.name);
+}
+
+/** A token names its ServiceAccount by uid, so a pod that is older than the ServiceAccount has a void token. */
+function compareAges({ metadata }: ServiceAccount, pod: Pod, now: number): Analysis {
+  const createdAt = Date.parse(metadata.creationTimestamp ?? '');
+  const newerByMs = createdAt - Date.parse(pod.metadata.creationTimestamp ?? '');
+  if (!(newerByMs > 0)) return checked(`${metadata.name} exists`);
+  const newer = `the ServiceAccount ${metadata.name} is newer than the pod: created at ${timestamp(createdAt)}, ${span(newerByMs)} after it`;
+  if (now - createdAt > TOKEN_RENEWED_MS) return checked(`${newer}; the kubelet has renewed the token since`);
+  const until = "The pod's token names the old ServiceAccount until the kubelet renews it, within the hour.";
+  return failed(fault('token-rejected', [newer, until], { variant: 'account-recreated', likely: true }));
+}

@@ -1,0 +1,64 @@
+import * as z from 'zod/mini';
+import { HOST_VARIABLE, PORT_VARIABLE } from '../../../../agent/clients/service-account.ts';
+import { fault } from '../../../../diagnosis/fault.ts';
+import { apiserverAddresses as sliceAddresses } from '../../../../kube/api/discovery.ts';
+import { type Address, hostPort, isIp, parsePort } from '../../../../kube/net/address.ts';
+import { listed } from '../../../../lib/words.ts';
+import { type Container, literalEnv, type Workload } from '../../../manifests/workload.ts';
+import { isUnread, itemsOf, type Lookup, type Objects } from '../../objects.ts';
+import type { Subject } from '../../observation.ts';
+import { type Analysis, checked, failed, skipped } from '../analyzer.ts';
+
+/** With this annotation, AKS sets the host to the cluster's name when it admits the pod. */
+const AKS_ANNOTATION = 'kubernetes.azure.com/set-kube-service-host-fqdn';
+const SERVICE_LABEL = 'kubernetes.io/service-name';
+
+/** Checks that the kubernetes Service has endpoints. */
+export function analyzeService({ objects }: Subject): Analysis {
+  const apiservers = apiserverAddresses(objects);
+  if (isUnread(apiservers)) return skipped(`skipped: ${apiservers.unread}`);
+  if (apiservers.items.length > 0)
+    return checked(`the kubernetes Service leads to ${listed(apiservers.items.map(hostPort))}`);
+  const evidence = 'the kubernetes Service in default has no endpoints';
+  return failed(fault('connection-refused', [evidence], { variant: 'no-endpoints' }), ['connection-timeout']);
+}
+
+/** Returns the apiservers' own addresses, which the kubernetes Service leads to. */
+export function apiserverAddresses(objects: Objects): Lookup<Address> {
+  return objects.shared(findApiservers);
+}
+
+function findApiservers(objects: Objects): Lookup<Address> {
+  const query = { kind: 'EndpointSlice', namespace: 'default' } as const;
+  const named = objects.find({ ...query, name: 'kubernetes' });
+  // Where something else writes the Endpoints, as in k0s, their slice has a generated name.
+  const isGenerated = !isUnread(named) && named.items.length === 0;
+  const found = isGenerated
+    ? objects.find({ ...query, labelSelector: `${SERVICE_LABEL}=kubernetes` })
+    : named;
+  if (isUnread(found)) return found;
+  const slices = found.items.filter(
+    ({ metadata }) => !isGenerated || metadata.labels?.[SERVICE_LABEL] === 'kubernetes',
+  );
+  return { items: slices.flatMap((slice) => z.parse(sliceAddresses, slice)) };
+}
+
+/** Returns the address that pods dial, before it is translated. */
+export function serviceAddress(objects: Objects): Address | undefined {
+  const [service] = itemsOf(objects.find({ kind: 'Service', namespace: 'default', name: 'kubernetes' }));
+  const host = service?.spec?.clusterIP;
+  return host ? { host, port: service.spec?.ports?.[0]?.port ?? 443 } : undefined;
+}
+
+/** Returns what a container dials in place of the Service, where its manifest spells that out. */
+export function overriddenAddress(container: Container): Address | undefined {
+  const host = literalEnv(container, HOST_VARIABLE);
+  const port = parsePort(literalEnv(container, PORT_VARIABLE) ?? '') ?? 443;
+  return host && !host.includes('$(') ? { host, port } : undefined;
+}
+
+/** Whether a container must resolve a name before it can reach the apiserver. */
+export function needsDns({ metadata }: Workload, container: Container): boolean {
+  const host = overriddenAddress(container)?.host;
+  return host ? !isIp(host) && host !== 'localhost' : metadata.annotations?.[AKS_ANNOTATION] === 'true';
+}

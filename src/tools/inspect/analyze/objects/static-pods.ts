@@ -1,0 +1,179 @@
+import { join, resolve } from 'node:path';
+import { DEFAULT_MOUNT } from '../../../../agent/clients/service-account.ts';
+import { type Fault, fault, withEvidence } from '../../../../diagnosis/fault.ts';
+import { type FixStep, snippet } from '../../../../diagnosis/fix.ts';
+import { grouped } from '../../../../lib/maps.ts';
+import { plural } from '../../../../lib/words.ts';
+import { asBlock } from '../../../manifests/block.ts';
+import { innermostMount, isWithin, volumeOf } from '../../../manifests/workload.ts';
+import { itemsOf, type Objects } from '../../objects.ts';
+import type { Pod, Subject } from '../../observation.ts';
+import { containerStatuses, isTroubled } from '../../pods.ts';
+import { type Analysis, checked, failure, warning } from '../analyzer.ts';
+import { type Component, findComponent, KUBEADM_SECTIONS } from './components.ts';
+
+/** Flags that name a file to read. Logs are created, and --runtime-config is no file. */
+const READS_FILE = /^--(?!log[-_]file$|runtime-config$).*(file|config|-certificate|-key)$/;
+const TAKES_SEVERAL =
+  /^--(service-account-(key-file|issuer)|tls-sni-cert-key|authorization-mode|runtime-config|oidc-required-claim|requestheader-extra-headers-prefix|vmodule|.*(?<!addres)s)$/;
+const IN_IMAGE = '/etc/ssl/certs/ca-certificates.crt';
+const MANIFEST_NAME = /\.(ya?ml|json)$/;
+
+/** A file that a flag names. */
+interface FlagFile {
+  flag: string;
+  path: string;
+  /** A name for the volume that would mount it. */
+  volumeName: string;
+  /** Its path on the host, if a hostPath volume holds it. */
+  hostPath?: string;
+  isMounted: boolean;
+}
+
+/** Checks that each file which a control-plane program reads is in a mount and, given --host-root, on the host. */
+export function analyzeStaticPod(subject: Subject): Analysis | undefined {
+  const duplicate = duplicateDefinition(subject);
+  const component = findComponent(subject.workload.spec);
+  if (!component) return duplicate && checked('another file defines the same pod', warning(duplicate));
+
+  const files = filesOf(component, subject);
+  const unreadable = files.flatMap((file) => fileFault(file, component, subject) ?? []);
+  // Where the last value of a repeated flag names a bad file, that finding already mentions the others.
+  const repeated = [...component.flags.keys()]
+    .filter((name) => repetition(component, name) && !unreadable.some(({ facts }) => facts?.name === name))
+    .map((name) => fault('flag-repeated', [repetition(component, name)], { facts: { name } }));
+  const warnings = [...repeated, ...(duplicate ? [duplicate] : [])].map((found) => warning(found));
+  // A file that no mount holds may be in the image.
+  if (isReady(component, subject))
+    return checked(`${component.program} is ready, so it has found its files`, ...warnings);
+  const failures = [...component.malformed.map(malformedFlag), ...unreadable].map((found) => failure(found));
+  const detail = `${component.program} reads ${plural(files.length, 'file')}: all mounted`;
+  return checked(detail + describeHostSearch(files, subject), ...failures, ...warnings);
+}
+
+function isReady({ container }: Component, { pod, now }: Subject): boolean {
+  return containerStatuses(pod).some(
+    (one) => one.name === container.name && one.ready && !isTroubled(one, now),
+  );
+}
+
+function describeHostSearch(files: FlagFile[], subject: Subject): string {
+  if (!subject.hostFile) return '';
+  const denied = files.filter(({ hostPath }) => onHost(subject, hostPath) === 'denied').length;
+  return denied > 0 ? `; ${denied} could not be looked for on the host: run as root` : ', and on the host';
+}
+
+/** Says what is at a path of the node. Without --host-root, nothing is known. */
+function onHost(
+  { hostFile }: Subject,
+  path: string | undefined,
+): 'file' | 'directory' | 'missing' | 'denied' | undefined {
+  return hostFile && path ? (hostFile(path) ?? 'missing') : undefined;
+}
+
+/** The kubelet reads every file in its folder, so a backup that is left there defines the pod again. */
+function duplicateDefinition({ workload, owner, objects }: Subject): Fault | undefined {
+  const { file } = workload.manifest;
+  if (owner.kind !== 'Pod' || !file.text || MANIFEST_NAME.test(file.name)) return undefined;
+  const others = (objects.shared(podsByName, owner.namespace).get(owner.name) ?? [])
+    .flatMap(({ origin }) => (origin?.option === 'filename' ? origin.manifest.file : []))
+    .filter((other) => other !== file)
+    .map(({ name }) => name);
+  if (others.length === 0) return undefined;
+  const evidence = `${file.name} defines ${workload.title}, as does ${others.join(' and ')}`;
+  return fault('static-pod-duplicated', [evidence], { facts: { file: file.name } });
+}
+
+function podsByName(objects: Objects, namespace: string): Map<string, Pod[]> {
+  return grouped(itemsOf(objects.find({ kind: 'Pod', namespace })), ({ metadata }) => metadata.name);
+}
+
+function malformedFlag(word: string): Fault {
+  const name = word.replace(/[\s=].*/s, '');
+  const problem =
+    word[name.length] === '='
+      ? 'has quotes that become part of the path'
+      : 'and its value are one argument, with a space in it';
+  return fault('flag-malformed', [`${name} ${problem}`], { facts: { name } });
+}
+
+/** Describes a flag that takes one value and is given several times. */
+function repetition({ flags }: Component, flag: string): string | undefined {
+  const values = flags.get(flag) ?? [];
+  if (values.length < 2 || TAKES_SEVERAL.test(flag)) return undefined;
+  const ignored = values.slice(0, -1).join(' or ');
+  return `${flag} is given ${values.length} times, and the last one counts: ${values.at(-1)}, not ${ignored}.`;
+}
+
+function filesOf({ flags, container }: Component, { workload }: Subject): FlagFile[] {
+  return [...flags].flatMap(([flag, values]) =>
+    pathsIn(flag, values).map((written, index) => {
+      const path = resolve('/', container.workingDir ?? '', written);
+      const volumeName =
+        flag.slice(2).toLowerCase().replaceAll('_', '-') + (index > 0 ? `-${index + 1}` : '');
+      const mount = innermostMount(container.volumeMounts ?? [], path);
+      const folder = mount && volumeOf(mount, workload.spec).hostPath?.path;
+      const hostPath = folder && join(folder, mount.subPath ?? '', path.slice(mount.mountPath.length));
+      return { flag, path, volumeName, hostPath, isMounted: mount !== undefined };
+    }),
+  );
+}
+
+/** Returns the paths in a flag's values, but for what a variable decides and what the image or the kubelet provides. */
+function pathsIn(flag: string, values: string[]): string[] {
+  if (!READS_FILE.test(flag)) return [];
+  return (TAKES_SEVERAL.test(flag) ? values : values.slice(-1))
+    .flatMap((value) => (flag === '--tls-sni-cert-key' ? value.replace(/:.*/, '').split(',') : value))
+    .filter(
+      (path) => !/^(|true|false)$|\$/.test(path) && path !== IN_IMAGE && !isWithin(path, DEFAULT_MOUNT),
+    );
+}
+
+function fileFault(file: FlagFile, component: Component, subject: Subject): Fault | undefined {
+  const { flag, path, hostPath } = file;
+  if (!file.isMounted) {
+    const isMissing = onHost(subject, path) === 'missing';
+    return withEvidence(unmountedFile(file, component), [
+      isMissing && 'It does not exist on the host either: create it first.',
+    ]);
+  }
+  const state = onHost(subject, hostPath);
+  if (!state || state === 'file' || state === 'denied') return undefined;
+  const problem = state === 'directory' ? 'is a directory' : 'does not exist';
+  const evidence = [
+    `${flag} names ${path}, but on the host ${hostPath} ${problem}`,
+    repetition(component, flag),
+  ];
+  return fault('file-not-mounted', evidence, {
+    variant: 'missing-on-host',
+    facts: { name: flag, file: hostPath },
+  });
+}
+
+function unmountedFile(file: FlagFile, component: Component): Fault {
+  const { flag, path } = file;
+  const mounted = component.container.volumeMounts?.map(({ mountPath }) => mountPath) ?? [];
+  const evidence = [
+    `${flag} names ${path}, which is outside every mount of ${component.program}`,
+    repetition(component, flag),
+    `Mounted: ${mounted.join(', ') || 'nothing'}.`,
+  ];
+  return fault('file-not-mounted', evidence, {
+    facts: { name: flag, file: path },
+    fix: mountFix(file, component),
+  });
+}
+
+function mountFix({ volumeName: name, path }: FlagFile, { program }: Component): FixStep[] {
+  const section = KUBEADM_SECTIONS.get(program);
+  const extraVolumes = [{ name, hostPath: path, mountPath: path, readOnly: true, pathType: 'File' }];
+  const direct = {
+    volumeMounts: [{ name, mountPath: path, readOnly: true }],
+    volumes: [{ name, hostPath: { path, type: 'File' } }],
+  };
+  return [
+    ...(section ? [snippet(asBlock({ [section]: { extraVolumes } }, 0).trimEnd())] : []),
+    "To fix this node at once, add these to the manifest's container and to its pod:",
+    snippet(asBlock(direct, 0).trimEnd()),
+  ];
+}

@@ -1,0 +1,105 @@
+import { DEFAULT_MOUNT } from '../../../../agent/clients/service-account.ts';
+import { type Fault, fault, withEvidence } from '../../../../diagnosis/fault.ts';
+import { ownToken, tokenMount } from '../../../manifests/api-use.ts';
+import { kubeconfigOf } from '../../../manifests/kubeconfig.ts';
+import { type Container, type PodSpec, volumeOf } from '../../../manifests/workload.ts';
+import { isUnread, itemsOf } from '../../objects.ts';
+import type { Subject } from '../../observation.ts';
+import { permissionsOf } from '../../rbac/grants.ts';
+import { type Analysis, checked, failed, skipped, warning } from '../analyzer.ts';
+import { ownDenials } from '../pod-reports.ts';
+import { optOutAdvice } from './advice.ts';
+import { isMirrorPod } from './components.ts';
+import { findServiceAccount, type ServiceAccount } from './service-account.ts';
+import { blockedMount, checkTokenVolume, projectsTokenElsewhere } from './token-volume.ts';
+
+const AUTOMOUNT = 'automountServiceAccountToken';
+
+/** Checks that the container has a token for the apiserver where clients look for it. */
+export function analyzeToken(subject: Subject): Analysis {
+  const { container, workload } = subject;
+  if (isMirrorPod(workload)) return skipped('a static pod gets none, and must bring credentials of its own');
+  const token = tokenFault(subject);
+  if (typeof token === 'object') return withoutToken(subject, token);
+  const blocked = blockedMount(subject);
+  if (blocked) return failed(blocked);
+
+  const others = workload.spec.containers
+    .filter((other) => other !== container)
+    .flatMap((other) => hiddenToken(other, workload.spec) ?? [])
+    .map((found) => warning(found));
+  const found = findServiceAccount(subject);
+  if (token === 'unknown' && isUnread(found))
+    return skipped(`the pod leaves it to its ServiceAccount, and ${found.unread}`, ...others);
+  const { detail, candidates } = checkTokenVolume(subject) ?? checked('will be mounted');
+  return checked(detail, ...candidates, ...others);
+}
+
+/** Decides how much a missing token matters. A container may have other credentials. */
+function withoutToken(subject: Subject, missing: Fault): Analysis {
+  const { container, objects, logs, pod } = subject;
+  const hasAuthenticated = logs?.errors.some(
+    (error) =>
+      error.container.name === container.name &&
+      error.denials.some(({ user }) => user) &&
+      ownDenials(subject, error).length > 0,
+  );
+  if (pod && hasAuthenticated) return checked('not in the usual place, but its log shows that it has one');
+  if (kubeconfigOf(container) || projectsTokenElsewhere(subject)) {
+    const caveat = 'This matters only if the container does not use its own kubeconfig or token instead.';
+    const detail = `none in the usual place, which is no fault if ${container.name} uses its own credentials`;
+    return skipped(detail, kubeconfigOf(container) && warning(withEvidence(missing, [caveat])));
+  }
+  const advice = optOutAdvice(subject);
+  const grant = advice && permissionsOf(objects, subject).apiGrant;
+  if (!grant) return failed(missing);
+  const intent = `The ${grant.title} gives that ServiceAccount permissions, so the workload is meant to use the API.`;
+  return failed(withEvidence(missing, [intent, advice]));
+}
+
+/** Returns why the container has no token in the usual place, or else whether it is sure to have one. */
+export function tokenFault(subject: Subject): Fault | 'mounted' | 'unknown' {
+  const { workload, container, pod } = subject;
+  if (ownToken(container, workload.spec)) return 'mounted';
+  const hidden = hiddenToken(container, workload.spec);
+  if (hidden) return hidden;
+  const byPod = workload.spec[AUTOMOUNT] ?? undefined;
+  if (byPod === false)
+    return fault('token-not-mounted', [`${workload.title} sets ${AUTOMOUNT}: false`], { variant: 'by-pod' });
+
+  // The pod's own setting overrides its ServiceAccount's.
+  const found = byPod ? { items: [] } : findServiceAccount(subject);
+  const [serviceAccount] = itemsOf(found);
+  if (serviceAccount?.[AUTOMOUNT] === false) return turnedOffBy(serviceAccount);
+  if (!pod) return isUnread(found) ? 'unknown' : 'mounted';
+  return neverMounted(container, isUnread(found) ? found.unread : undefined);
+}
+
+function turnedOffBy({ metadata }: ServiceAccount): Fault {
+  const writer = metadata.managedFields?.find(({ fieldsV1 }) => fieldsV1 && `f:${AUTOMOUNT}` in fieldsV1);
+  const evidence = [
+    `the ServiceAccount ${metadata.name} sets ${AUTOMOUNT}: false, and the pod does not override it`,
+    writer && `That field was written by ${writer.manager}.`,
+  ];
+  return fault('token-not-mounted', evidence, { variant: 'by-account' });
+}
+
+/** Describes a pod that admission gave no token, although nothing is seen to turn it off. */
+function neverMounted({ name }: Container, whyUnread: string | undefined): Fault {
+  const absent = `container ${name} has no mount at ${DEFAULT_MOUNT}`;
+  if (whyUnread) {
+    const inferred = `The pod does not turn it off, so its ServiceAccount did; ${whyUnread}.`;
+    return fault('token-not-mounted', [absent, inferred], { variant: 'by-account', likely: true });
+  }
+  const evidence = [absent, 'Neither the pod nor its ServiceAccount turns it off now.'];
+  return fault('token-not-mounted', evidence, { variant: 'created-without' });
+}
+
+function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {
+  const mount = tokenMount(container);
+  if (!mount || ownToken(container, spec) !== false) return undefined;
+  const type = Object.keys(volumeOf(mount, spec)).find((key) => key !== 'name') ?? 'emptyDir';
+  const evidence = `container ${container.name} mounts the ${type} volume ${mount.name} at ${mount.mountPath}, in the token's place`;
+  const facts = { name: mount.name, container: container.name };
+  return fault('token-not-mounted', [evidence], { variant: 'hidden', facts });
+}

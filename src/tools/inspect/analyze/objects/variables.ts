@@ -1,0 +1,133 @@
+import {
+  HOST_VARIABLE,
+  PORT_VARIABLE,
+  serverFromVariables,
+} from '../../../../agent/clients/service-account.ts';
+import type { Code } from '../../../../diagnosis/catalogue/catalogue.ts';
+import { type Fault, fault, isFault } from '../../../../diagnosis/fault.ts';
+import { hostPort, isIp, isLoopback } from '../../../../kube/net/address.ts';
+import { shown, shownPath } from '../../../../lib/shown.ts';
+import { listed } from '../../../../lib/words.ts';
+import { type Container, innermostMount } from '../../../manifests/workload.ts';
+import { itemsOf } from '../../objects.ts';
+import type { Subject } from '../../observation.ts';
+import { lookInside } from '../advice.ts';
+import { type Analysis, type Candidate, checked, failure, warning } from '../analyzer.ts';
+import { type Environment, environmentOf } from './environment.ts';
+import { checkProxy, NO_PROXY, PROXY } from './proxy.ts';
+import { apiserverAddresses, serviceAddress } from './service.ts';
+
+type Variables = Environment['variables'];
+
+const ADDRESS = [HOST_VARIABLE, PORT_VARIABLE];
+const SERVICE_NAME = /^kubernetes(\.default(\.svc(\..*)?)?)?$/i;
+const AKS_NAME = /\.azmk8s\.io\.?$/i;
+/** What a client reports when it dials the wrong address. */
+const WRONG_ADDRESS: Code[] = [
+  'connection-refused',
+  'connection-timeout',
+  'network-unreachable',
+  'dns-failed',
+  'not-tls',
+  'certificate-name-mismatch',
+];
+
+/** Checks the variables that send a client elsewhere. Only the main container's faults are failures. */
+export function analyzeVariables(subject: Subject): Analysis {
+  const candidates: (Candidate | undefined)[] = [];
+  const [names, unread] = [new Set<string>(), new Set<string>()];
+  for (const container of new Set([subject.container, ...subject.workload.spec.containers])) {
+    const environment = environmentOf(container, [...ADDRESS, 'KUBECONFIG', ...PROXY, ...NO_PROXY], subject);
+    const { variables } = environment;
+    if (variables.get('KUBECONFIG')?.value === '') variables.delete('KUBECONFIG');
+    const route = checkRoute(subject, container, variables);
+    if (container === subject.container) candidates.push(route, checkProxy(subject, variables));
+    else candidates.push(route?.severity === 'explanation' ? undefined : route && warning(route.fault));
+    for (const name of variables.keys()) if (!NO_PROXY.includes(name)) names.add(name);
+    for (const reason of environment.unread) unread.add(reason);
+  }
+  const detail =
+    names.size > 0 ? `sets ${listed([...names])}` : 'nothing sends its clients elsewhere or sets KUBECONFIG';
+  return checked(unread.size > 0 ? `${detail} (skipped: ${[...unread].join('; ')})` : detail, ...candidates);
+}
+
+function checkRoute(subject: Subject, container: Container, variables: Variables): Candidate | undefined {
+  if (variables.has('KUBECONFIG')) return warning(withKubeconfig(subject, container, variables));
+  if (!ADDRESS.some((name) => variables.has(name))) return undefined;
+  const invalid = invalidAddress(container, variables);
+  if (invalid) return failure(invalid);
+  if (leadsToApiserver(subject, variables)) return undefined;
+
+  const set = ADDRESS.filter((name) => variables.has(name));
+  const service = serviceAddress(subject.objects);
+  const evidence = [
+    ...describeVariables(container, variables),
+    service && `Without that, it would dial the kubernetes Service at ${hostPort(service)}.`,
+  ];
+  const facts = { container: container.name, variable: set[0], value: variables.get(set[0] ?? '')?.value };
+  const nextStep = [
+    `Unless that address is meant, remove ${set.join(' and ')} from container ${container.name}. The kubelet sets both.`,
+    ...lookInside(subject, container),
+  ];
+  const found = fault('client-diverges', evidence, { variant: 'declared', facts, nextStep });
+  // A pod on the host's network may be the plugin that makes the Service's address work, so it needs another.
+  const severity = subject.workload.spec.hostNetwork ? 'explanation' : 'warning';
+  return { fault: found, severity, explains: WRONG_ADDRESS };
+}
+
+/** Finds a value that no client can use. The variable that is not set stands in as the kubelet would set it. */
+function invalidAddress({ name: container }: Container, variables: Variables): Fault | undefined {
+  const host = variables.get(HOST_VARIABLE)?.value ?? 'kubernetes.default.svc';
+  const port = variables.get(PORT_VARIABLE)?.value ?? '443';
+  const server = serverFromVariables({ [HOST_VARIABLE]: host, [PORT_VARIABLE]: port }, true);
+  if (!isFault(server)) return undefined;
+  const [problem, ...rest] = server.evidence;
+  const fromConfigMaps = [...variables].filter(([name, { from }]) => from && ADDRESS.includes(name));
+  const origins = fromConfigMaps.map(([name, { from }]) => `${name} comes from ${from}.`);
+  const evidence = [`in container ${container}, ${problem}`, ...origins, ...rest];
+  const found = { ...server, evidence, facts: { ...server.facts, container } };
+  if (found.code !== 'service-env-missing') return found;
+  return {
+    ...found,
+    variant: fromConfigMaps.some(([, { value }]) => value === '') ? 'unfilled' : 'declared',
+  };
+}
+
+/** Whether the variables name this cluster's apiserver by an address that is known to be right. */
+function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): boolean {
+  const service = serviceAddress(objects);
+  const servicePort = String(service?.port ?? 443);
+  const { value: host } = variables.get(HOST_VARIABLE) ?? { value: 'kubernetes' };
+  const { value: port } = variables.get(PORT_VARIABLE) ?? { value: servicePort };
+  if (host === undefined) return false;
+  if (SERVICE_NAME.test(host) || host === service?.host) return port === servicePort;
+  if (isIp(host))
+    return itemsOf(apiserverAddresses(objects)).some((one) => one.host === host && `${one.port}` === port);
+  const usersHost = cluster?.server && new URL(cluster.server).hostname;
+  return AKS_NAME.test(host) || (host === usersHost && !isLoopback(host));
+}
+
+function withKubeconfig(subject: Subject, container: Container, variables: Variables): Fault {
+  const paths = variables.get('KUBECONFIG')?.value?.split(':');
+  const isUnmounted = paths?.every((path) => !innermostMount(container.volumeMounts ?? [], path));
+  const evidence = [
+    ...describeVariables(container, variables),
+    isUnmounted && 'No volume is mounted there, so the kubeconfig exists only if the image holds it.',
+  ];
+  const facts = { container: container.name };
+  return fault('client-diverges', evidence, {
+    variant: 'declared',
+    facts,
+    fix: lookInside(subject, container),
+  });
+}
+
+function describeVariables(container: Container, variables: Variables): string[] {
+  return [...ADDRESS, 'KUBECONFIG']
+    .filter((name) => variables.has(name))
+    .map((name) => {
+      const value = variables.get(name)?.value;
+      const show = name === 'KUBECONFIG' ? shownPath : shown;
+      return `container ${container.name} sets ${name} ${value === undefined ? 'from a reference' : `to "${show(value)}"`}`;
+    });
+}

@@ -1,0 +1,103 @@
+import type { BoundSubject } from '../../../kube/rbac.ts';
+import { isUnread, type Objects } from '../objects.ts';
+import type { RoleBinding } from './bindings.ts';
+import { withRole } from './grants.ts';
+import { type Neighbor, workloadsIn } from './neighbors.ts';
+
+/** A subject to which its binding grants nothing. */
+export interface DanglingSubject {
+  binding: RoleBinding;
+  subject: BoundSubject;
+  /**
+   * The apiserver would have `refused` the binding. Or the ServiceAccount is `missing`, `unseen` in the files,
+   * `unused` by the files that create it, or written as a `user`.
+   */
+  problem: 'refused' | 'missing' | 'unseen' | 'unused' | 'user';
+  /** The binding may well be right, and serve somebody whom kubereach cannot see. */
+  isDoubtful: boolean;
+}
+
+/** The workloads that came with some bindings. */
+export interface Companions {
+  /** The workloads by the names of their ServiceAccounts. */
+  byAccount: Map<string, Neighbor[]>;
+  namespaces: Set<string>;
+  /** The names of the ServiceAccounts that custom resources use. */
+  otherAccounts: Set<string>;
+}
+
+/** Returns the subjects to which a binding grants nothing. */
+export function danglingSubjects(
+  objects: Objects,
+  binding: RoleBinding,
+  companions: Companions,
+): DanglingSubject[] {
+  const dangling = binding.subjects.flatMap((subject) => {
+    const problem = problemOf(objects, binding, subject, companions);
+    return problem ? { binding, subject, problem } : [];
+  });
+  const servesOthers = dangling.length < binding.subjects.length;
+  return dangling.map((one) => {
+    const isGuest = one.problem === 'unseen' && admitsMonitor(objects, one, companions);
+    const isDoubtful = servesOthers || isGuest || one.problem === 'unused' || one.problem === 'user';
+    return { ...one, isDoubtful };
+  });
+}
+
+function problemOf(
+  objects: Objects,
+  binding: RoleBinding,
+  subject: BoundSubject,
+  companions: Companions,
+): DanglingSubject['problem'] | undefined {
+  if (binding.refusal) return 'refused';
+  const { kind, name } = subject;
+  const namespace = subject.namespace ?? '';
+  const { origin } = binding.object;
+  // In a cluster, a person or a pipeline may use what no pod does. Files show whom a binding was written for.
+  if (kind === 'User') return origin && companions.byAccount.has(name) ? 'user' : undefined;
+  if (kind !== 'ServiceAccount' || isUsed(binding, subject, companions)) return undefined;
+
+  const found = objects.find({ kind: 'ServiceAccount', namespace, name });
+  if (isUnread(found) && !found.isAbsent) return undefined;
+  const isAutomatic = name === 'default' && companions.namespaces.has(namespace);
+  if (!isAutomatic && isUnread(found)) return 'unseen';
+  if (!isAutomatic && !isUnread(found) && found.items.length === 0) return 'missing';
+  // An application that is copied to another namespace may still name the ServiceAccount of the original.
+  const isCopied = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
+  if (!origin) return undefined;
+  return isCopied || !workloadsIn(objects, namespace).some(({ account }) => account === name)
+    ? 'unused'
+    : undefined;
+}
+
+/** Whether a workload runs as the subject. Where the files leave a namespace to Helm, any namespace matches. */
+function isUsed(binding: RoleBinding, { name, namespace }: BoundSubject, companions: Companions): boolean {
+  const users = companions.byAccount.get(name) ?? [];
+  const isAnywhere = [binding, ...users.slice(0, 1)].some(({ object }) => object.origin?.isNamespaceAssumed);
+  if (companions.otherAccounts.has(name) || (isAnywhere && users.length > 0)) return true;
+  return companions.byAccount.has(`${namespace}/${name}`);
+}
+
+/** Whether a RoleBinding lets a ServiceAccount of an unrelated namespace read this one, as charts do for Prometheus. */
+function admitsMonitor(
+  objects: Objects,
+  { binding, subject }: Pick<DanglingSubject, 'binding' | 'subject'>,
+  { namespaces }: Companions,
+): boolean {
+  if (!binding.scope || namespaces.has(subject.namespace ?? '')) return false;
+  const verbs = withRole(objects, binding).rules.flatMap((rule) => rule.verbs);
+  return verbs.every((verb) => ['get', 'list', 'watch'].includes(verb));
+}
+
+/** Says why a binding grants nothing to a subject, as a clause that starts with the binding. */
+export function describeDangling({ binding, subject, problem }: DanglingSubject): string {
+  const names = `the ${binding.title} names the ServiceAccount ${subject.namespace}/${subject.name}`;
+  return {
+    refused: `the apiserver would refuse the ${binding.title}: ${binding.refusal}`,
+    user: `the ${binding.title} names ${subject.name} as a User, not as a ServiceAccount`,
+    missing: `${names}, which does not exist`,
+    unseen: `${names}, which is not in the files`,
+    unused: `${names}, which no workload in the files uses`,
+  }[problem];
+}

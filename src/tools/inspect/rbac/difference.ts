@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Known } from '../../../agent/permissions/resolve.ts';
+import { type ResourceAttributes, type Rule, scopeOf } from '../../../kube/rbac.ts';
+import { cached } from '../../../lib/maps.ts';
+import {
+  type Grant,
+  isDefault,
+  type Permissions,
+  permissionsInGrant,
+  rulesAllow,
+  type SubjectGrants,
+} from './grants.ts';
+import { isUseless } from './served.ts';
+
+/** What a ServiceAccount could do before a change, and cannot after it. */
+export interface Difference {
+  lost: ResourceAttributes[];
+  /** Permissions of which a part is left: some names, namespaces, verbs or resources. */
+  narrowed: { from: ResourceAttributes; to: ResourceAttributes[] }[];
+  /** The roles that it is no longer bound to, and whose rules could not be read. */
+  unseenRoles: string[];
+  /** It was meant to call the API, and no part of those permissions is left. */
+  keepsNothing: boolean;
+}
+
+/** A report lists only a few, and the limit keeps the work for each member of a large group constant. */
+const MOST_COMPARED = 200;
+/** Requests with these verbs carry no name, so resourceNames leave nothing of them. */
+const NAMELESS_VERBS = ['create', 'deletecollection', 'list', 'watch'];
+
+const results = new WeakMap<object, WeakMap<object, unknown>>();
+
+/** Computes a value once for each pair of sides, since many workloads share a ServiceAccount or a group. */
+function oncePerPair<Value>(before: object, after: object, compute: () => Value): Value {
+  return cached(
+    cached(results, before, () => new WeakMap()),
+    after,
+    compute,
+  ) as Value;
+}
+
+/** Compares a ServiceAccount's permissions. Those for resources that the apiserver lacks do not count. */
+export function differenceOf(had: Permissions, has: Permissions, known: Known): Difference {
+  return oncePerPair(had, has, () => {
+    const changed = had.bySubject.flatMap((grants, index) =>
+      changedGrants(grants, has.bySubject[index] ?? has.own),
+    );
+    const gone = changed
+      .flatMap(permissionsInGrant)
+      .filter((permission) => !isUseless(permission, known) && !has.allows(permission));
+    const left = gone.length > 0 ? specificPermissions(has, known) : [];
+    const parts = gone.map((from, index) => ({
+      from,
+      to: index < MOST_COMPARED ? left.filter((one) => isPartOf(one, from)) : [],
+    }));
+    const unseen = changed.filter(
+      ({ unreadRole, roleRef }) => unreadRole && !isPodSecurityRole(roleRef.name),
+    );
+    return {
+      lost: parts.filter(({ to }) => to.length === 0).map(({ from }) => from),
+      narrowed: parts.filter(({ to }) => to.length > 0),
+      unseenRoles: [...new Set(unseen.map(({ roleTitle }) => roleTitle))],
+      keepsNothing: gone.length + unseen.length > 0 && keepsNothing(had, has, known),
+    };
+  });
+}
+
+/** Returns the grants of a subject that have no equal after the change. */
+function changedGrants(before: SubjectGrants, after: SubjectGrants): Grant[] {
+  const isKept = (grant: Grant): boolean =>
+    after
+      .inScope(grant.scope)
+      .some(({ roleTitle, rules }) => roleTitle === grant.roleTitle && isDeepStrictEqual(rules, grant.rules));
+  return oncePerPair(before, after, () =>
+    before.grants.filter((grant) => !isKept(grant)).slice(0, MOST_COMPARED),
+  );
+}
+
+function isPodSecurityRole(name: string): boolean {
+  return /(^|[:.-])psp([:.-]|$)|podsecuritypolicy/.test(name);
+}
+
+/** Lists what a ServiceAccount may do with the API by its own bindings and those of its namespace's group. */
+function specificPermissions({ bySubject }: Permissions, known: Known): ResourceAttributes[] {
+  return bySubject
+    .flatMap(({ forApi }) => forApi.flatMap(permissionsInGrant))
+    .filter(
+      (permission) => permission.verb !== 'use' && !isUseless(permission, known) && !isDefault(permission),
+    );
+}
+
+function keepsNothing(had: Permissions, has: Permissions, known: Known): boolean {
+  const before = specificPermissions(had, known);
+  const hadUnseen = had.bySubject.some(({ forApi }) => forApi.some(({ unreadRole }) => unreadRole));
+  // What a role allowed is unknown if it could not be read, so only having no role left settles it.
+  if (hadUnseen) return !has.apiGrant;
+  const after = specificPermissions(has, known);
+  return (
+    before.length > 0 && !before.some(has.allows) && !after.some((one) => isUsable(one) && had.allows(one))
+  );
+}
+
+function isUsable(permission: ResourceAttributes): boolean {
+  return (
+    'path' in permission ||
+    !permission.name ||
+    Boolean(permission.subresource) ||
+    !NAMELESS_VERBS.includes(permission.verb)
+  );
+}
+
+/** Whether one permission is a usable part of a wider one. */
+function isPartOf(part: ResourceAttributes, whole: ResourceAttributes): boolean {
+  const isInScope = !scopeOf(whole) || scopeOf(whole) === scopeOf(part);
+  return isInScope && isUsable(part) && rulesAllow([asRule(whole)], part);
+}
+
+function asRule(permission: ResourceAttributes): Rule {
+  if ('path' in permission) return { verbs: [permission.verb], nonResourceURLs: [permission.path] };
+  const { verb, group, resource, subresource, name } = permission;
+  const resources = [subresource ? `${resource}/${subresource}` : resource];
+  return { verbs: [verb], apiGroups: [group], resources, resourceNames: name ? [name] : [] };
+}

@@ -1,0 +1,88 @@
+import { type ResourceAttributes, scopeOf } from '../../../kube/rbac.ts';
+import { listed } from '../../../lib/words.ts';
+import { itemsOf } from '../objects.ts';
+import type { Observation } from '../observation.ts';
+import { bindingsAround } from './bindings.ts';
+import { brokenBindingsOf, danglingClusterWide } from './broken-bindings.ts';
+import { describeDangling } from './dangling.ts';
+import { type Grant, hasBuiltInRole, permissionsOf, rulesAllow, withRole } from './grants.ts';
+import { workloadsIn } from './neighbors.ts';
+
+const MOST_NEAR_MISSES = 10;
+
+/** Returns evidence for a denial: the bindings that seem meant to grant the missing permissions, and why they do not. */
+export function nearMisses(observation: Observation, missing: ResourceAttributes[]): string[] {
+  const { own, unread } = permissionsOf(observation.objects, observation);
+  const lines = [
+    ...own.grants.flatMap((grant) => whyNotGranted(grant, missing) ?? []),
+    ...brokenGrants(observation, missing),
+  ];
+  const gaps = unread.map((one) => one.unread).join('; ');
+  return [
+    ...lines.slice(0, MOST_NEAR_MISSES),
+    gaps && `Not every binding was searched for a mistake: ${gaps}.`,
+    whereToAddRules(own.grants, missing),
+  ].filter(Boolean);
+}
+
+function whyNotGranted(grant: Grant, missing: ResourceAttributes[]): string | undefined {
+  const { title, roleTitle, roleRef, rules, scope, isRoleMissing, unreadRole } = grant;
+  if (isRoleMissing) return `The ${title} names the ${roleTitle}, which does not exist.`;
+  if (unreadRole && roleRef.kind === 'Role')
+    return `The ${title} names the ${roleTitle}, but ${unreadRole.unread}.`;
+  const elsewhere = missing.find((one) => scope && scopeOf(one) !== scope && rulesAllow(rules, one));
+  if (!elsewhere) return undefined;
+  const where = scopeOf(elsewhere) ? `in ${scopeOf(elsewhere)}` : 'cluster-wide';
+  return `The ${title} grants it only in that namespace; it is needed ${where}.`;
+}
+
+/** Describes the bindings that would grant a missing permission, but grant nothing to anybody. */
+function brokenGrants(observation: Observation, missing: ResourceAttributes[]): string[] {
+  const { objects, account } = observation;
+  const namesakes = account === 'default' ? [] : objects.shared(danglingClusterWide, account);
+  const lines = [...brokenBindingsOf(observation), ...namesakes]
+    .filter(({ binding }) => missing.some((one) => grantsInScope(withRole(objects, binding), one)))
+    .map((dangling) => `A binding would grant it, but ${describeDangling(dangling)}.`);
+  return [...new Set(lines)];
+}
+
+function grantsInScope({ scope, rules }: Grant, permission: ResourceAttributes): boolean {
+  return (!scope || scope === scopeOf(permission)) && rulesAllow(rules, permission);
+}
+
+/** Names the ServiceAccount's own roles, for people who keep those in git or a chart. */
+function whereToAddRules(grants: Grant[], missing: ResourceAttributes[]): string {
+  const roles = grants
+    .filter(({ scope }) => !scope || missing.some((one) => scopeOf(one) === scope))
+    .filter(
+      (grant) => grant.rules.length > 0 && !hasBuiltInRole(grant) && !grant.name.startsWith('kubereach:'),
+    );
+  const names = listed([...new Set(roles.map(({ roleTitle }) => `the ${roleTitle}`))], 3);
+  return (
+    names &&
+    `Its ServiceAccount has ${names}. If you keep that in git or a chart, add the rules there instead.`
+  );
+}
+
+/**
+ * For a workload that runs as `default`, finds a ServiceAccount beside it that has all the missing permissions
+ * by its own bindings, and that no workload uses. The workload has probably lost its serviceAccountName.
+ */
+export function unusedServiceAccount(
+  observation: Observation,
+  missing: ResourceAttributes[],
+): string | undefined {
+  const { objects, namespace, account } = observation;
+  if (account !== 'default' || missing.length === 0) return undefined;
+  const { index } = bindingsAround(objects, namespace);
+  const used = new Set(workloadsIn(objects, namespace).map((workload) => workload.account));
+  return itemsOf(objects.find({ kind: 'ServiceAccount', namespace }))
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => !used.has(name) && index.of({ kind: 'ServiceAccount', name, namespace }).length > 0)
+    .find((name) => {
+      const { own } = permissionsOf(objects, { namespace, account: name });
+      // An administrator's ServiceAccount has every permission, and is no fix.
+      const isAdmin = own.grants.some(({ roleRef }) => /^(cluster-admin|admin|edit)$/.test(roleRef.name));
+      return !isAdmin && missing.every((permission) => own.allows(permission));
+    });
+}

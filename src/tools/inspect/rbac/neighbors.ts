@@ -1,0 +1,78 @@
+import type { V1PodTemplateSpec } from '@kubernetes/client-node';
+import { isRecord } from '../../../kube/manifests.ts';
+import type { ServiceAccountRef } from '../../../kube/rbac.ts';
+import { asWorkload, serviceAccountNameOf } from '../../manifests/workload.ts';
+import { itemsOf, type Json, type KubeObject, type ObjectRef, type Objects, refOf } from '../objects.ts';
+import type { Controller, Pod } from '../observation.ts';
+
+/** What the analyzers of one workload need to know of another. */
+export interface Neighbor extends ObjectRef, ServiceAccountRef {
+  object: KubeObject;
+  /** The labels of its pods. */
+  labels: Record<string, string>;
+}
+
+const WORKLOAD_KINDS = [
+  'Deployment',
+  'StatefulSet',
+  'DaemonSet',
+  'CronJob',
+  'Job',
+  'ReplicaSet',
+  'Pod',
+] as const;
+
+/** Returns the workloads of a namespace. */
+export function workloadsIn(objects: Objects, namespace: string): Neighbor[] {
+  return objects.shared(listWorkloads, namespace);
+}
+
+function listWorkloads(objects: Objects, namespace: string): Neighbor[] {
+  const found = WORKLOAD_KINDS.flatMap((kind) => itemsOf(objects.find({ kind, namespace })));
+  return found.filter((object) => !isPartOfWorkload(object)).map(asNeighbor);
+}
+
+function isPartOfWorkload({ metadata }: KubeObject): boolean {
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  return WORKLOAD_KINDS.some((kind) => kind === owner?.kind);
+}
+
+function asNeighbor(object: Controller | Pod): Neighbor {
+  const { metadata, spec } = templateOf(object) ?? {};
+  const account = spec?.serviceAccountName || spec?.serviceAccount || 'default';
+  return { ...refOf(object), object, account, labels: metadata?.labels ?? {} };
+}
+
+export function templateOf(object: Controller | Pod): Json<V1PodTemplateSpec> | undefined {
+  if (object.kind === 'Pod') return object;
+  return object.kind === 'CronJob' ? object.spec?.jobTemplate.spec?.template : object.spec?.template;
+}
+
+/** Returns the workloads that were read from files, those of custom kinds included. */
+export function workloadsOfInput(objects: Objects, inputs: KubeObject[]): Neighbor[] {
+  const namespaces = new Set(inputs.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const builtIn = [...namespaces].flatMap((namespace) => workloadsIn(objects, namespace));
+  const custom = inputs.filter(hasCustomKind).flatMap((object) => {
+    const workload = object.origin && asWorkload(object.origin.manifest);
+    if (!workload) return [];
+    const account = serviceAccountNameOf(workload.spec);
+    return { ...refOf(object), object, account, labels: workload.metadata.labels ?? {} };
+  });
+  return [...builtIn.filter(({ object }) => object.origin), ...custom];
+}
+
+/** Returns the names of the ServiceAccounts that custom resources give their operators' pods, as a Prometheus does. */
+export function accountsOfCustomResources(inputs: KubeObject[]): string[] {
+  return inputs.filter(hasCustomKind).flatMap(({ origin }) => accountsIn(origin?.manifest.value.spec));
+}
+
+function hasCustomKind({ kind }: KubeObject): boolean {
+  return !WORKLOAD_KINDS.some((builtIn) => builtIn === kind);
+}
+
+function accountsIn(value: unknown): string[] {
+  if (!isRecord(value) && !Array.isArray(value)) return [];
+  return Object.entries(value).flatMap(([field, inner]) =>
+    /^serviceAccount(Name)?$/.test(field) && typeof inner === 'string' ? inner : accountsIn(inner),
+  );
+}

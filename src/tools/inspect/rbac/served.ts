@@ -1,0 +1,63 @@
+import { isUnserved, type Known, WITHOUT_DISCOVERY } from '../../../agent/permissions/resolve.ts';
+import type { OnResource, ResourceAttributes, Rule } from '../../../kube/rbac.ts';
+import { isUnread } from '../objects.ts';
+import type { Cluster } from '../observation.ts';
+
+/** The groups of which every resource is known without discovery. Other groups grow, or are served in part. */
+const STABLE_GROUPS = ['', 'apps', 'batch'];
+/** Verbs that admission or the authorizer checks on resources which discovery does not list. */
+const CHECKED_ONLY = ['use', 'impersonate', 'approve', 'sign', 'attest'];
+
+/** Returns the resources that the apiserver serves or, without its discovery, those of every cluster. */
+export function knownResources(cluster: Cluster | undefined): Known {
+  const discovery = cluster?.discovery();
+  return discovery && !isUnread(discovery) ? { ...discovery, complete: true } : WITHOUT_DISCOVERY;
+}
+
+/** Whether a permission is for a resource that the apiserver lacks, so that it allows nothing. */
+export function isUseless(permission: ResourceAttributes, known: Known): boolean {
+  if ('path' in permission) return false;
+  const { group, resource, verb } = permission;
+  if (resource === 'podsecuritypolicies' || group === 'extensions')
+    return isUnserved(permission, { ...known, complete: true });
+  if (CHECKED_ONLY.includes(verb) || isCommon(permission)) return false;
+  return isUnserved(permission, { ...known, complete: known.complete || STABLE_GROUPS.includes(group) });
+}
+
+function isCommon({ group, resource }: OnResource): boolean {
+  return (
+    resource === 'controllerrevisions' ||
+    WITHOUT_DISCOVERY.resources.some((one) => one.name === resource && one.group === group)
+  );
+}
+
+/** A resource in a rule that none of the rule's groups has. */
+export interface UnknownResource {
+  written: string;
+  /** The resource of which it is the singular, kind or short name, or which has that name in another group. */
+  meant?: { group: string; resource: string; subresource?: string };
+}
+
+/**
+ * Finds the resources of a rule that do not exist, although its groups do. In a group that may be served
+ * only in part, such as an operator's, only another name for a real resource counts.
+ */
+export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
+  const groups = (rule.apiGroups ?? []).map((group) => group ?? '');
+  const inGroups = known.resources.filter(({ group }) => groups.includes(group));
+  const areServed = groups.every((group) => inGroups.some((one) => one.group === group));
+  if (!areServed || rule.verbs.every((verb) => CHECKED_ONLY.includes(verb))) return [];
+  const areStable = groups.every((group) => STABLE_GROUPS.includes(group));
+
+  return (rule.resources ?? []).flatMap((written) => {
+    const [resource = '', subresource] = written.split('/');
+    const exists = groups.some((group) => isCommon({ group, resource, verb: '', namespace: '' }));
+    if (resource === '*' || exists || inGroups.some(({ name }) => name === resource)) return [];
+    const lowerCase = resource.toLowerCase();
+    const real = [...inGroups, ...(areStable ? known.resources : [])].find(
+      ({ name, aliases }) => name === lowerCase || aliases.includes(lowerCase),
+    );
+    if (real) return { written, meant: { group: real.group, resource: real.name, subresource } };
+    return areStable ? { written } : [];
+  });
+}
