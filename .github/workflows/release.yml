@@ -26,17 +26,19 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: "24"
-      - uses: azure/setup-helm@v4
-      - uses: docker/setup-qemu-action@v3
-      - uses: docker/setup-buildx-action@v3
-      - uses: docker/login-action@v3
+      - uses: azure/setup-helm@v5
+      - uses: docker/setup-qemu-action@v4
+      - uses: docker/setup-buildx-action@v4
+      - uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
 
       - name: Pack the charts and the npm tarball
-        run: scripts/pack-release "$GITHUB_REF_NAME" "ghcr.io/${GITHUB_REPOSITORY,,}" "$RUNNER_TEMP/release"
+        run: >-
+          scripts/pack-release "$GITHUB_REF_NAME" "ghcr.io/${GITHUB_REPOSITORY,,}" "$RUNNER_TEMP/release"
+          "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/causes.md"
 
       # Nodes keep an image by its tag, so one version must never name two builds.
       - name: Refuse a version that is already released
@@ -48,11 +50,12 @@ jobs:
             exit 1
           fi
 
-      - name: Publish the image
-        run: >-
-          docker buildx build --push --platform linux/amd64,linux/arm64
-          --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
-          --tag "ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}" .
+      - name: Publish the image, with its SBOM and provenance
+        run: |
+          image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}"
+          docker buildx build --push --platform linux/amd64,linux/arm64 --sbom=true --provenance=mode=max \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            --build-arg "KUBEREACH_RELEASE_IMAGE=$image" --tag "$image" .
 
       - name: Publish the charts
         run: for chart in "$RUNNER_TEMP"/release/charts/*.tgz; do helm push "$chart" "oci://ghcr.io/${GITHUB_REPOSITORY,,}/charts"; done

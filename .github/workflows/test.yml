@@ -23,7 +23,7 @@ jobs:
         with:
           node-version: "20.19"
           cache: npm
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - name: Allow the user namespaces that the tests' pods run in
