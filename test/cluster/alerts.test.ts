@@ -35,7 +35,6 @@ story(
       says: {
         summary: '1 pod in shop cannot use the apiserver: permission-denied',
         description: ASK,
-        runbook_url: 'docs/causes.md#permission-denied',
       },
     }),
   ],
@@ -142,7 +141,6 @@ story(
       says: {
         summary: '1 pod in shop may be failing: rights-lost',
         description: ASK,
-        runbook_url: 'docs/causes.md#rights-lost',
       },
     }),
   ],
@@ -189,7 +187,6 @@ story(
       says: {
         summary: 'Workloads in 3 namespaces may be failing: webhook-failed',
         description: ASK,
-        runbook_url: 'docs/causes.md#webhook-failed',
       },
     },
   ],
@@ -234,9 +231,9 @@ story(
       from: 7,
       until: 24,
       says: {
-        summary: 'Prometheus cannot scrape any agent on n4',
+        summary: 'Prometheus cannot scrape kubereach on n4',
         description:
-          'The pod network may be down, a NetworkPolicy may shut Prometheus out, or the agent may be crashing. Run `kubectl exec agent-n4 -n sys -c kubereach -- kubereach diagnose`, which does not need the pod network.',
+          'The pod network may be down, a NetworkPolicy may block Prometheus, or kubereach may be crashing. Run `kubectl exec agent-n4 -n sys -c kubereach -- kubereach diagnose`, which does not need the pod network.',
       },
     },
   ],
@@ -291,9 +288,9 @@ story(
         from: 7,
         until: 19,
         says: {
-          summary: 'The gate holds 1 pod in shop',
+          summary: "kubereach's init container holds 1 pod in shop",
           description:
-            "Run `kubereach inspect pod/web -n shop` for the cause and the fix. Without kubereach, `kubectl describe pod web -n shop` shows the gate's last message.",
+            "Run `kubereach inspect pod/web -n shop` for the cause and the fix. Without kubereach, `kubectl describe pod web -n shop` shows the init container's last message. To start the pod anyway, run `kubectl exec web -n shop -c kubereach-wait -- kubereach release`.",
         },
       },
     ),

@@ -82,7 +82,6 @@ tests:
                 If that cannot reach the node, run `crictl exec $(crictl ps -q --name '^kubereach$'
                 --label io.kubernetes.pod.name=a --label io.kubernetes.pod.namespace=sys) kubereach diagnose`
                 as root on it. `kubereach explain connection-timeout` needs no cluster.
-              runbook_url: docs/causes.md#connection-timeout
   - name: a policy that blocks one namespace is that namespace's
     interval: 1m
     input_series:

@@ -1,8 +1,10 @@
 # Prometheus rules. They expect the target labels namespace, pod and node, as the chart's PodMonitor sets them.
 #
 # A failure alerts at one level only: the cluster, else its node, else its namespace. Each level times its
-# own outage, and gives way only to a wider one that has lasted. So a blip does not page, and does not
-# delay or end another page.
+# own outage, and is suppressed only by a wider one that has lasted. So a brief failure does not page, and
+# does not delay or end another page.
+#
+# The chart adds a runbook_url to the alerts if its value alerts.runbookUrl is set.
 #
 # To make an alert sooner or later, change its `for`, or the durations under its comment "Starts".
 # A rule reads the results of those above it, so keep them in this order and in one group.
@@ -11,7 +13,7 @@ groups:
     rules:
       # ---- What each pod reports ----
 
-      # A missed scrape is not a recovery, so the pod's last reading stands in for a short while.
+      # A missed scrape is not a recovery, so the pod's last reading is used for a short while.
       - record: instance:kubereach_up
         expr: kubereach_up or (last_over_time(kubereach_up[90s]) and on (job, instance) up == 0)
       - record: instance:kubereach_failure
@@ -19,7 +21,7 @@ groups:
           kubereach_failure_info
           or (last_over_time(kubereach_failure_info[90s]) and on (job, instance) up == 0)
 
-      # A pass that fails stops before it finds most warnings, so they are kept through a blip.
+      # A failed run stops before it finds most warnings, so they are kept through a brief failure.
       # The warnings of a pod that keeps failing are dropped, because its cause alerts instead.
       - record: instance:kubereach_warning
         expr: |
@@ -31,7 +33,7 @@ groups:
 
       # ---- The kinds of code. `npm run generate` writes these four lists from the catalogue of causes. ----
 
-      # Causes in a pod's own configuration or account, which say nothing about its node or the cluster.
+      # Causes in a pod's own configuration or ServiceAccount, which say nothing about its node or the cluster.
       - record: instance:kubereach_workload_failure
         expr: |
           instance:kubereach_failure{cause=~"account-missing|admission-refused|anonymous"}
@@ -84,13 +86,13 @@ groups:
       - record: namespace:kubereach_down
         expr: group by (namespace) (instance:kubereach_failure) or 0 * group by (namespace) (instance:kubereach_up)
 
-      # The failures that neither the cluster nor a node accounts for.
+      # The failures that are not explained by an outage of the cluster or of a node.
       - record: instance:kubereach_own_failure
         expr: |
           instance:kubereach_failure
           unless (instance:kubereach_path_failure and on (node) node:kubereach_down == 1)
           unless (instance:kubereach_path_failure and on () cluster:kubereach_down == 1)
-      # The same, kept while a blip hides the cause or the pod has one good pass.
+      # The same, kept while a brief wider failure hides the cause, or the pod has one good run.
       - record: instance:kubereach_recent_own_failure
         expr: |
           max_over_time(instance:kubereach_own_failure[3m])
@@ -110,8 +112,8 @@ groups:
 
       # ---- Pods that cannot report ----
 
-      # Whether each agent answers its scrape. Ours are the targets of a job with our name, and any that has
-      # served our metrics. Where kube-state-metrics knows that a pod has not started or has ended, it is left out.
+      # Whether each target answers its scrape. It counts if its job's name contains kubereach, or if it has served
+      # kubereach's metrics. A pod is left out if kube-state-metrics knows that it has not started or has ended.
       - record: instance:kubereach_answers
         expr: |
           (
@@ -123,7 +125,7 @@ groups:
       - record: node:kubereach_silent
         expr: 1 - max by (node) (instance:kubereach_answers)
 
-      # From kube-state-metrics: the gate is running, has failed, or cannot start, in a pod that is still alive.
+      # From kube-state-metrics: the init container is running, has failed, or cannot start, in a pod that is still alive.
       - record: pod:kubereach_at_gate
         expr: |
           group by (namespace, pod, uid) (
@@ -133,12 +135,12 @@ groups:
           )
           unless on (namespace, pod) kube_pod_status_phase{phase=~"Succeeded|Failed"} == 1
           unless on (namespace, pod) kube_pod_deletion_timestamp
-      # Each pod is timed by itself, because a busy namespace may always have some pod at its gate.
+      # Each pod is timed by itself, because a busy namespace may always have some pod that is waiting.
       - record: pod:kubereach_held
         expr: |
           # Starts after 5 minutes.
           pod:kubereach_at_gate and max_over_time(pod:kubereach_at_gate[1m] offset 5m)
-          # Gives way to its node's page, and allows for the kubelet's longest back-off after it.
+          # Suppressed during its node's page, and for the kubelet's longest back-off after it.
           unless on (namespace, pod) (kube_pod_info and on (node) max_over_time(ALERTS{alertname="KubereachNodeDown"}[6m]))
 
       # ---- Alerts ----
@@ -146,7 +148,7 @@ groups:
 
       - alert: KubereachClusterDown
         expr: |
-          # Goes on, with the cause that it began with, for as long as the outage does.
+          # Continues, with the cause that it began with, for as long as the outage does.
           (
             group by (cause) (ALERTS{alertname="KubereachClusterDown"})
             and on () max_over_time(cluster:kubereach_down[45s]) == 1
@@ -167,12 +169,11 @@ groups:
             for the evidence and the fix. If kubectl fails too, run
             `crictl exec $(crictl ps -q --name '^kubereach$' --label io.kubernetes.pod.name={{ .Labels.pod }} --label io.kubernetes.pod.namespace={{ .Labels.namespace }}) kubereach diagnose`
             as root on {{ .Labels.node }}. {{ end }}{{ end }}`kubereach explain {{ $labels.cause }}` needs no cluster.
-          runbook_url: "docs/causes.md#{{ $labels.cause }}"
 
       - alert: KubereachNodeDown
         expr: |
           (
-            # Goes on, with the cause that it began with, for as long as the outage does.
+            # Continues, with the cause that it began with, for as long as the outage does.
             (
               group by (node, cause) (ALERTS{alertname="KubereachNodeDown"})
               and on (node) max_over_time(node:kubereach_down[45s]) == 1
@@ -185,7 +186,7 @@ groups:
               and on (node) node:kubereach_down == 1
             )
           )
-          # Gives way to the cluster's page, and allows the node some time to recover after it.
+          # Suppressed during the cluster's page, and while the node recovers after it.
           unless on () max_over_time(ALERTS{alertname="KubereachClusterDown"}[3m])
         labels:
           severity: critical
@@ -197,7 +198,6 @@ groups:
             for the evidence and the fix. If that cannot reach the node, run
             `crictl exec $(crictl ps -q --name '^kubereach$' --label io.kubernetes.pod.name={{ .Labels.pod }} --label io.kubernetes.pod.namespace={{ .Labels.namespace }}) kubereach diagnose`
             as root on it. {{ end }}{{ end }}`kubereach explain {{ $labels.cause }}` needs no cluster.
-          runbook_url: "docs/causes.md#{{ $labels.cause }}"
 
       - alert: KubereachClusterDegraded
         expr: |
@@ -211,7 +211,7 @@ groups:
             )
           )
           unless on () ALERTS{alertname="KubereachClusterDown"}
-        # Keep this shorter than the waits of the next two alerts, which give way to this one.
+        # Keep this shorter than the waits of the next two alerts, which this one suppresses.
         for: 3m
         labels:
           severity: warning
@@ -221,13 +221,12 @@ groups:
             {{ with printf "instance:kubereach_harm_now{warning=%q} or instance:kubereach_dead_webhook{warning=%[1]q}" $labels.warning | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach -- kubereach diagnose`
             for the evidence and the fix.{{ end }}{{ end }}
-          runbook_url: "docs/causes.md#{{ $labels.warning }}"
 
       - alert: KubereachWorkloadDown
         expr: |
           count by (namespace, cause) (instance:kubereach_recent_own_failure)
           and on (namespace, cause) (
-            # Goes on for as long as the cause does.
+            # Continues for as long as the cause does.
             ALERTS{alertname="KubereachWorkloadDown"}
             # Starts after 5 minutes of failure, with each cause that was seen for over 2 minutes (4 samples) in all.
             or (
@@ -249,7 +248,6 @@ groups:
             {{ with printf "instance:kubereach_recent_own_failure{namespace=%q, cause=%q}" $labels.namespace $labels.cause | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach -- kubereach diagnose`
             for the evidence and the fix.{{ end }}{{ end }}
-          runbook_url: "docs/causes.md#{{ $labels.cause }}"
 
       - alert: KubereachWorkloadDegraded
         expr: |
@@ -265,7 +263,6 @@ groups:
             {{ with printf "instance:kubereach_harm_now{namespace=%q, warning=%q}" $labels.namespace $labels.warning | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach -- kubereach diagnose`
             for the evidence and the fix.{{ end }}{{ end }}
-          runbook_url: "docs/causes.md#{{ $labels.warning }}"
 
       - alert: KubereachTroubleAhead
         expr: count by (warning) (max_over_time(instance:kubereach_harm_ahead[5m]))
@@ -278,13 +275,12 @@ groups:
             {{ with printf "last_over_time(instance:kubereach_harm_ahead{warning=%q}[5m])" $labels.warning | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach -- kubereach diagnose`
             for the evidence and the fix.{{ end }}{{ end }}
-          runbook_url: "docs/causes.md#{{ $labels.warning }}"
 
       - alert: KubereachAgentMissing
         expr: |
-          # A node where no agent answers.
+          # A node where no kubereach container answers.
           node:kubereach_silent == 1
-          # Elsewhere, a namespace with an agent that does not answer although its pod is known to be running.
+          # Elsewhere, a namespace with a sidecar that does not answer although its pod is known to be running.
           or count by (namespace) (
             instance:kubereach_answers == 0
             and on (namespace, pod) last_over_time(kube_pod_status_phase{phase="Running"}[2m]) == 1
@@ -295,10 +291,10 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            Prometheus cannot scrape {{ if $labels.node }}any agent on {{ $labels.node }}{{ else }}some agents in {{ $labels.namespace }}{{ end }}
+            Prometheus cannot scrape {{ if $labels.node }}kubereach on {{ $labels.node }}{{ else }}some kubereach sidecars in {{ $labels.namespace }}{{ end }}
           description: >-
             {{ $where := printf "namespace=%q" $labels.namespace }}{{ if $labels.node }}{{ $where = printf "node=%q" $labels.node }}{{ end -}}
-            The pod network may be down, a NetworkPolicy may shut Prometheus out, or the agent may be crashing.
+            The pod network may be down, a NetworkPolicy may block Prometheus, or kubereach may be crashing.
             {{ with printf "instance:kubereach_answers{%s} == 0" $where | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach -- kubereach diagnose`,
             which does not need the pod network.{{ end }}{{ end }}
@@ -306,13 +302,14 @@ groups:
       - alert: KubereachGateBlocked
         expr: |
           count by (namespace) (max_over_time(pod:kubereach_held[1m]))
-          # Gives way to the cluster's page, and allows for the kubelet's longest back-off after it.
+          # Suppressed during the cluster's page, and for the kubelet's longest back-off after it.
           unless on () max_over_time(ALERTS{alertname="KubereachClusterDown"}[6m])
         labels:
           severity: warning
         annotations:
-          summary: "The gate holds {{ $value }} {{ if eq $value 1.0 }}pod{{ else }}pods{{ end }} in {{ $labels.namespace }}"
+          summary: "kubereach's init container holds {{ $value }} {{ if eq $value 1.0 }}pod{{ else }}pods{{ end }} in {{ $labels.namespace }}"
           description: >-
             {{ with printf "max_over_time(pod:kubereach_held{namespace=%q}[1m])" $labels.namespace | query }}{{ with sortByLabel "pod" . | first }}Run
             `kubereach inspect pod/{{ .Labels.pod }} -n {{ .Labels.namespace }}` for the cause and the fix. Without kubereach,
-            `kubectl describe pod {{ .Labels.pod }} -n {{ .Labels.namespace }}` shows the gate's last message.{{ end }}{{ end }}
+            `kubectl describe pod {{ .Labels.pod }} -n {{ .Labels.namespace }}` shows the init container's last message.
+            To start the pod anyway, run `kubectl exec {{ .Labels.pod }} -n {{ .Labels.namespace }} -c kubereach-wait -- kubereach release`.{{ end }}{{ end }}

@@ -22,7 +22,14 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "kubereach.metadata" (list . "" .Values.alerts.labels) | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace "docs/causes.md" .Values.alerts.runbookUrl | trim | nindent 2 }}
+{{- $spec := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- $url := .Values.alerts.runbookUrl | default "" }}
+{{- /* An alert whose summary names a cause or a warning links to that heading. A relative URL would be a dead link. */}}
+{{- range (first $spec.groups).rules }}
+  {{- $code := regexFind "[$]labels[.](cause|warning)" (dig "annotations" "summary" "" .) }}
+  {{- if and $code (contains "://" $url) }}{{ $_ := set .annotations "runbook_url" (printf "%s#{{ %s }}" $url $code) }}{{ end }}
+{{- end }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
