@@ -9,6 +9,8 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts/build.js scripts/
 COPY src src
+# A release gives the name under which it publishes this image, as the default for `kubereach inject --image`.
+ARG KUBEREACH_RELEASE_IMAGE=
 # Distroless has no /usr/bin/env, so the command names Node by its path there.
 RUN node scripts/build.js \
   && rm dist/*.v8-* \

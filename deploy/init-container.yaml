@@ -1,8 +1,8 @@
-# The gate: the workload starts only once it can use the apiserver.
-# If it cannot, `kubectl describe pod` shows the cause and the fix.
+# The workload starts only once it can use the apiserver. If it cannot, `kubectl describe pod` shows the cause and
+# the fix. To start a held pod anyway: kubectl exec POD -c kubereach-wait -- kubereach release
 #
-# Replace both images with yours. Variables, mounts and uid are per container, so give the gate the
-# workload's too; `kubereach inject` does that for you.
+# In a Job, or a pod with restartPolicy: Never, use `args: [wait, --restart-policy=Never]` to wait out an outage.
+# If the workload has its own proxy variables, kubeconfig or user, give kubereach the same; `kubereach inject` does.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,6 +14,7 @@ spec:
     metadata:
       labels: { app: gated }
     spec:
+      # The securityContexts are for the restricted Pod Security level.
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -21,34 +22,11 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach-wait
-          image: kubereach:0.3.0
-          args:
-            - wait
-          env:
-            - name: KUBEREACH_REQUIRE
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/require']"
-            - name: KUBEREACH_TRY
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/try']"
-            - name: KUBEREACH_CLIENT
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/client']"
-            - name: KUBEREACH_FAIL_OPEN
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/fail-open']"
+          image: registry.example/kubereach:0.3.0 # A placeholder: use the image that you built.
+          args: [wait]
           securityContext:
-            runAsNonRoot: true
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop:
-                - ALL
-          terminationMessagePolicy: FallbackToLogsOnError
+            capabilities: { drop: [ALL] }
       containers:
         - name: app
           image: busybox:1.37

@@ -1,9 +1,7 @@
-# The native sidecar (Kubernetes 1.29 and later): it holds the workload until the first good pass,
-# then keeps checking. `kubectl exec POD -c kubereach -- kubereach diagnose` tells the story.
-# It has no readiness probe, so that an apiserver outage never takes the pod out of its Service.
+# A native sidecar (Kubernetes 1.29 and later) that keeps checking, and serves /metrics and /diagnose on port 9740.
+# It has no probes, so it never holds the pod back or takes it out of its Service.
 #
-# Replace both images with yours. Variables, mounts and uid are per container, so give the sidecar the
-# workload's too; `kubereach inject` does that for you.
+# If the workload has its own proxy variables, kubeconfig or user, give kubereach the same; `kubereach inject` does.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,6 +13,7 @@ spec:
     metadata:
       labels: { app: watched }
     spec:
+      # The securityContexts are for the restricted Pod Security level.
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -22,71 +21,17 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach
-          image: kubereach:0.3.0
-          args:
-            - serve
-          restartPolicy: Always
+          image: registry.example/kubereach:0.3.0 # A placeholder: use the image that you built.
+          args: [serve]
+          restartPolicy: Always # This makes it a sidecar.
           ports:
-            - name: kubereach
-              containerPort: 9740
-          livenessProbe:
-            httpGet:
-              path: /livez
-              port: 9740
-            timeoutSeconds: 5
-            initialDelaySeconds: 10
-            periodSeconds: 30
-          startupProbe:
-            httpGet:
-              path: /startupz
-              port: 9740
-            timeoutSeconds: 5
-            periodSeconds: 2
-            failureThreshold: 43200
-          env:
-            - name: KUBEREACH_REQUIRE
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/require']"
-            - name: KUBEREACH_TRY
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/try']"
-            - name: KUBEREACH_CLIENT
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/client']"
-            - name: KUBEREACH_FAIL_OPEN
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/fail-open']"
-            - name: POD_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.name
-            - name: POD_NAMESPACE
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.namespace
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: spec.nodeName
+            - { name: kubereach, containerPort: 9740 }
           resources:
-            requests:
-              cpu: 5m
-              memory: 32Mi
-            limits:
-              cpu: 250m
-              memory: 96Mi
+            requests: { cpu: 5m, memory: 32Mi }
+            limits: { cpu: 250m, memory: 96Mi }
           securityContext:
-            runAsNonRoot: true
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop:
-                - ALL
-          terminationMessagePolicy: FallbackToLogsOnError
+            capabilities: { drop: [ALL] }
       containers:
         - name: app
           image: busybox:1.37

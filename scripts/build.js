@@ -64,7 +64,11 @@ function withImports(chunks, file) {
 }
 
 rmSync('dist', { recursive: true, force: true });
-const target = { platform: 'node', transform: { target: 'node20' } };
+// A release sets this variable to the image that it publishes. Any other build has no default image.
+const define = {
+  'process.env.KUBEREACH_RELEASE_IMAGE': JSON.stringify(process.env.KUBEREACH_RELEASE_IMAGE ?? ''),
+};
+const target = { platform: 'node', transform: { target: 'node20', define } };
 const { output } = await build({
   ...target,
   input: 'src/cli.ts',

@@ -6,8 +6,9 @@ import { DEFAULT_MOUNT } from '../src/agent/clients/service-account.ts';
 import { command as serve } from '../src/commands/serve.ts';
 import { command as wait } from '../src/commands/wait.ts';
 import { flagName } from '../src/lib/options/option.ts';
+import { VERSION } from '../src/lib/version.ts';
 import { POD_OPTIONS } from '../src/tools/inject/annotations.ts';
-import { DEFAULT_IMAGE, initContainer, sidecarContainer } from '../src/tools/inject/containers.ts';
+import { initContainer, sidecarContainer } from '../src/tools/inject/containers.ts';
 import {
   KUBEREACH_FILES,
   NODE_CERTIFICATES,
@@ -39,50 +40,63 @@ import { versionedFiles } from './versioned.ts';
 
 const NOTICE = '# Generated from src/tools/inject by `npm run generate`.\n';
 
+const IMAGE_NOTICE = `# "kubereach" is a placeholder. Set your own image in your kustomization:
+#   images: [{name: kubereach, newName: registry.example/kubereach}]
+`;
+
+const inTemplate = (spec) => ({ template: { spec } });
+
+/** Each patch's name, the objects that it applies to, and where their pod spec is. */
 const TARGETS = [
-  ['pod', { group: '', kind: 'Pod' }, (spec) => spec],
-  [
-    'template',
-    { group: 'apps|batch', kind: 'Deployment|StatefulSet|DaemonSet|ReplicaSet|Job' },
-    (spec) => ({ template: { spec } }),
-  ],
-  [
-    'cronjob',
-    { group: 'batch', kind: 'CronJob' },
-    (spec) => ({ jobTemplate: { spec: { template: { spec } } } }),
-  ],
+  ['pod', { kind: 'Pod' }, (spec) => spec],
+  ['template', { group: 'apps', kind: 'Deployment|StatefulSet|DaemonSet|ReplicaSet' }, inTemplate],
+  ['job', { group: 'batch', kind: 'Job' }, inTemplate],
+  ['cronjob', { group: 'batch', kind: 'CronJob' }, (spec) => ({ jobTemplate: { spec: inTemplate(spec) } })],
 ];
 
-/** Our containers for a workload that cannot be seen. */
+/** The plan of kubereach's containers for a workload that cannot be seen. */
 const UNSEEN = {
-  image: DEFAULT_IMAGE,
+  image: `kubereach:${VERSION}`,
   args: [],
   options: POD_OPTIONS,
   mirror: { env: [], user: { runAsNonRoot: true }, seccomp: true },
 };
 
-/** kustomize merges a user's patch by the variable's name, and a `value` beside our `valueFrom` would be refused. */
-function inTwoSteps({ name, valueFrom }) {
+// A quota may demand requests and limits of every container, and kustomize cannot copy the workload's.
+const WITH_RESOURCES = { ...UNSEEN, resources: DEFAULT_RESOURCES };
+
+const RESTART_POLICY = initContainer({ ...UNSEEN, options: [] }, { cannotRestart: true }).env[0];
+
+/** Gives a bare Pod's init container the pod's own restart policy. If the pod sets none, the value stays empty. */
+const COPY_RESTART_POLICY = JSON.stringify([
+  { op: 'add', path: '/spec/initContainers/0/env/0', value: { name: RESTART_POLICY.name } },
+  { op: 'copy', from: '/spec/restartPolicy', path: '/spec/initContainers/0/env/0/value' },
+]);
+
+/** kustomize merges a user's patch by the variable's name, and a `value` beside a `valueFrom` would be refused. */
+function inTwoSteps(variable) {
+  const { name, valueFrom } = variable;
+  if (!valueFrom) return [variable];
   const carrier = name.replace(/^KUBEREACH_/, 'ANNOTATION_');
   return [{ name: carrier, valueFrom }, ...(carrier === name ? [] : [{ name, value: `$(${carrier})` }])];
 }
 
-function component(mode, container) {
-  const spec = { initContainers: [{ ...container, env: container.env.flatMap(inTwoSteps) }] };
-  const patches = TARGETS.map(([name, { group, kind }]) => ({
-    path: `${name}.yaml`,
-    target: { ...(group && { group }), kind, labelSelector: 'kubereach/inject!=false' },
-  }));
-  const files = [
-    ['kustomization', { apiVersion: 'kustomize.config.k8s.io/v1alpha1', kind: 'Component', patches }],
-    ...TARGETS.map(([name, , wrap]) => [
-      name,
-      { apiVersion: 'v1', kind: 'any', metadata: { name: 'any' }, spec: wrap(spec) },
-    ]),
+/** The files of one kustomize component. `containerFor` takes whether the pods belong to a Job. */
+function component(mode, containerFor, podPatches = []) {
+  const optedIn = (target) => ({ ...target, labelSelector: 'kubereach/inject!=false' });
+  const patches = [
+    ...TARGETS.map(([name, target]) => ({ path: `${name}.yaml`, target: optedIn(target) })),
+    ...podPatches.map((patch) => ({ patch, target: optedIn({ kind: 'Pod' }) })),
   ];
-  return files.map(([name, content]) => [
+  const kustomization = { apiVersion: 'kustomize.config.k8s.io/v1alpha1', kind: 'Component', patches };
+  const patchFiles = TARGETS.map(([name, { group }, wrap]) => {
+    const container = containerFor(group === 'batch');
+    const spec = wrap({ initContainers: [{ ...container, env: container.env.flatMap(inTwoSteps) }] });
+    return [name, asBlock({ apiVersion: 'v1', kind: 'any', metadata: { name: 'any' }, spec }, 0)];
+  });
+  return [['kustomization', IMAGE_NOTICE + asBlock(kustomization, 0)], ...patchFiles].map(([name, text]) => [
     `deploy/kustomize/${mode}/${name}.yaml`,
-    NOTICE + asBlock(content, 0),
+    NOTICE + text,
   ]);
 }
 
@@ -111,11 +125,15 @@ function chartRules() {
       Object.entries(options).map(([name, option]) => [`--${flagName(name)}`, formOf(option)]),
     );
   const rules = {
-    gate: initContainer(UNSEEN),
-    sidecar: sidecarContainer(UNSEEN, { port: 9740, gateStartup: true, gateReadiness: true }),
+    init: initContainer({ ...UNSEEN, image: undefined }),
+    sidecar: sidecarContainer(
+      { ...UNSEEN, image: undefined },
+      { port: 9740, liveness: true, startup: true, readiness: true },
+    ),
+    cannotRestart: RESTART_POLICY,
     podOptions: POD_OPTIONS.map((name) => `--${flagName(name)}`),
     inClusterNames: IN_CLUSTER_NAMES,
-    singlingAnnotations: OPT_IN_ANNOTATIONS,
+    optInAnnotations: OPT_IN_ANNOTATIONS,
     apiVariables: API_VARIABLES.source,
     inClusterVariables: IN_CLUSTER_VARIABLES,
     runtimeVariables: RUNTIME_VARIABLES,
@@ -130,7 +148,7 @@ function chartRules() {
     wellKnownMounts: WELL_KNOWN.source,
     tokenPlace: DEFAULT_MOUNT,
     tokenMounts: TOKEN_MOUNTS.source,
-    ourFiles: KUBEREACH_FILES,
+    kubereachFiles: KUBEREACH_FILES,
     meshContainers: MESH_CONTAINER.source,
     meshProxies: MESH_PROXY.source,
     hopVariables: HOP_VARIABLES,
@@ -149,9 +167,10 @@ export const GENERATED = [
   ['docs/causes.md', renderCausesDoc()],
   alertRules(),
   ...versionedFiles(),
-  // A quota may demand amounts of every container, and kustomize cannot copy the workload's.
-  ...component('init', initContainer({ ...UNSEEN, resources: DEFAULT_RESOURCES })),
-  ...component('sidecar', sidecarContainer({ ...UNSEEN, resources: DEFAULT_RESOURCES }, { port: 9740 })),
+  ...component('init', (cannotRestart) => initContainer(WITH_RESOURCES, { cannotRestart }), [
+    COPY_RESTART_POLICY,
+  ]),
+  ...component('sidecar', () => sidecarContainer(WITH_RESOURCES, { port: 9740, liveness: true })),
 ];
 
 if (process.argv[1] === import.meta.filename) {

@@ -1,20 +1,22 @@
 // Copies package.json's version into the hand-written files that name it.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { VERSION } from '../src/lib/version.ts';
 
 const FILES = [
   'charts/kubereach/Chart.yaml',
   'charts/kubereach/charts/kubereach-container/Chart.yaml',
-  'charts/kubereach/values.yaml',
   'deploy/helm-post-renderer/plugin.yaml',
   'deploy/init-container.yaml',
   'deploy/native-sidecar.yaml',
   'deploy/tiller/broken.yaml',
   'deploy/tiller/mended.yaml',
-  'docs/deploying.md',
+  'README.md',
+  ...readdirSync(new URL('../docs', import.meta.url))
+    .filter((name) => name.endsWith('.md') && name !== 'causes.md')
+    .map((name) => `docs/${name}`),
 ];
 
-/** Our image's tag, or the version of a chart or a plugin. */
+/** The tag of kubereach's image, or the version of a chart or a plugin. */
 const MENTION = /(?<=\bkubereach:|^ *(?:version|appVersion): )\d+\.\d+\.\d+(?:-[\w.]*\w)?/gm;
 
 export const versionedFiles = (): [path: string, content: string][] =>

@@ -1,5 +1,5 @@
 # Tiller logs "localhost:8080 ... connection refused", although KUBERNETES_SERVICE_HOST is right.
-# Here the gate stops the pod with token-not-mounted instead. mended.yaml has the cure.
+# Here the init container stops the pod with token-not-mounted instead. mended.yaml has the fix.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -16,7 +16,7 @@ rules:
     resources: [configmaps]
     verbs: [get, list]
 ---
-# Rights for an account without a token show that the token was not meant to be off.
+# The ServiceAccount has permissions, so its token was not meant to be off.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -43,36 +43,13 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach-wait
-          image: kubereach:0.3.0
-          args:
-            - wait
-          env:
-            - name: KUBEREACH_REQUIRE
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/require']"
-            - name: KUBEREACH_TRY
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/try']"
-            - name: KUBEREACH_CLIENT
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/client']"
-            - name: KUBEREACH_FAIL_OPEN
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/fail-open']"
+          image: registry.example/kubereach:0.3.0 # A placeholder: use the image that you built.
+          args: [wait]
           securityContext:
-            runAsNonRoot: true
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop:
-                - ALL
-          terminationMessagePolicy: FallbackToLogsOnError
+            capabilities: { drop: [ALL] }
       containers:
-        # Tiller's place is taken by a program that only waits: the fault is in the pod, not in the image.
+        # A program that only waits stands in for Tiller, since the fault is in the pod, not in the image.
         - name: tiller
           image: busybox:1.37
           command: [sh, -c, "trap exit TERM; sleep inf & wait"]

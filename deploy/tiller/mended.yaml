@@ -15,7 +15,7 @@ rules:
     resources: [configmaps]
     verbs: [get, list]
 ---
-# Rights for an account without a token show that the token was not meant to be off.
+# The ServiceAccount has permissions, so its token was not meant to be off.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -36,43 +36,20 @@ spec:
       labels: { app: tiller }
     spec:
       serviceAccountName: tiller
-      automountServiceAccountToken: true # The cure: it overrides the ServiceAccount.
+      automountServiceAccountToken: true # The fix: it overrides the ServiceAccount.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65534
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: kubereach-wait
-          image: kubereach:0.3.0
-          args:
-            - wait
-          env:
-            - name: KUBEREACH_REQUIRE
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/require']"
-            - name: KUBEREACH_TRY
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/try']"
-            - name: KUBEREACH_CLIENT
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/client']"
-            - name: KUBEREACH_FAIL_OPEN
-              valueFrom:
-                fieldRef:
-                  fieldPath: "metadata.annotations['kubereach/fail-open']"
+          image: registry.example/kubereach:0.3.0 # A placeholder: use the image that you built.
+          args: [wait]
           securityContext:
-            runAsNonRoot: true
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop:
-                - ALL
-          terminationMessagePolicy: FallbackToLogsOnError
+            capabilities: { drop: [ALL] }
       containers:
-        # Tiller's place is taken by a program that only waits: the fault is in the pod, not in the image.
+        # A program that only waits stands in for Tiller, since the fault is in the pod, not in the image.
         - name: tiller
           image: busybox:1.37
           command: [sh, -c, "trap exit TERM; sleep inf & wait"]

@@ -9,11 +9,11 @@ import { rewrite } from '../tools/inject/rewrite.ts';
 export const command: Command<typeof injectOptions> = {
   usage: '[OPTIONS] [FILE | -]... [-- CLIENT_ARGUMENTS]',
   about:
-    'Adds kubereach to the workloads that use the API, and prints the manifests. The options of wait and serve pass through.',
+    'Adds kubereach to the workloads that need the API, and prints the manifests. It also takes the options of wait and serve.',
   options: injectOptions,
   examples: [
-    'kubereach inject --image registry.example/kubereach:1.0 app.yaml | kubectl apply -f -',
-    "kubectl get deploy/web -o yaml | kubereach inject --mode both --require 'watch pods' | kubectl apply -f -",
+    'kubereach inject --image "$IMAGE" app.yaml | kubectl apply -f -',
+    'helm template CHART | kubereach inject --image "$IMAGE" --mode both --require-roles',
     'kubereach inject --remove app.yaml',
   ],
   async run(invocation) {
@@ -24,14 +24,14 @@ export const command: Command<typeof injectOptions> = {
     collectEagerly();
     const files = [];
     for (const path of operands.length > 0 ? operands : ['-']) files.push(await readManifestFile(path));
-    const { outputs, warnings } = rewrite(files, request);
+    const { outputs, notes } = rewrite(files, request);
 
-    for (const warning of warnings) process.stderr.write(`kubereach: warning: ${printable(warning)}\n`);
+    for (const note of notes) process.stderr.write(`kubereach: ${printable(note)}\n`);
     // Several files become one YAML stream. The leading marker keeps kubectl from taking it all for JSON.
     const several = outputs.length > 1;
     for (const [index, { text }] of files.entries()) {
       if (several && !text.startsWith('---')) process.stdout.write('---\n');
-      // Each piece is written out before the next is made, so that they never pile up before a slow reader.
+      // Each piece is written out before the next is made, so that a slow reader does not make them pile up in memory.
       for (const bytes of outputs[index] ?? [])
         await new Promise((written) => process.stdout.write(bytes, written));
       if (several && !text.endsWith('\n')) process.stdout.write('\n');

@@ -3,20 +3,19 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parse, parseAllDocuments } from 'yaml';
 import { VERSION } from '../../src/lib/version.ts';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import { scratch } from '../support/cleanup.ts';
-import { OLDER_IMAGES, OTHER_IMAGES } from '../support/inject.ts';
+import { OLDER_IMAGES, OTHER_IMAGES, runInject, TEST_IMAGE } from '../support/inject.ts';
 import { deployment, object, podSpec } from '../support/manifests.ts';
-import { BIN, kubereach, output, ROOT, run } from '../support/run.ts';
+import { BIN, output, ROOT, run } from '../support/run.ts';
 import { throughKustomize, throughTemplate } from '../support/ways-in.ts';
 
 const CHART = `${ROOT}charts/kubereach`;
 const pod = () => object('v1', 'Pod', 'app', { spec: podSpec() });
 
 test('inject and the template agree on the options too', async () => {
-  const args = ['inject', '--mode=sidecar', '--listen=:9000', '--gate-startup', '--gate-readiness'];
+  const args = ['--mode=sidecar', '--listen=:9000', '--gate-startup', '--gate-readiness'];
   const settings = {
-    image: DEFAULT_IMAGE,
+    image: TEST_IMAGE,
     mode: 'sidecar',
     port: 9000,
     gateStartup: true,
@@ -24,7 +23,7 @@ test('inject and the template agree on the options too', async () => {
   };
   assert.deepEqual(
     parse(await throughTemplate(pod(), settings)),
-    JSON.parse((await kubereach(args, { input: JSON.stringify(pod()) })).stdout),
+    JSON.parse((await runInject(args, { input: JSON.stringify(pod()) })).stdout),
   );
 });
 
@@ -47,7 +46,58 @@ test('kustomize reaches every kind, takes one image setting, and lets a workload
   });
 });
 
-const template = (...args) => run(['helm', 'template', CHART, ...args]);
+const template = (...args) => run(['helm', 'template', CHART, `--set=image=${TEST_IMAGE}`, ...args]);
+
+test('the chart makes up no image, and needs none for its alerts alone', async () => {
+  const render = (values) =>
+    template(
+      '--set',
+      `image=,${values}`,
+      '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy',
+    );
+  assert.match((await run(['helm', 'template', CHART])).stderr, /--set image=IMAGE/);
+  assert.match((await render('daemonSet.enabled=false,injection.enabled=true')).stderr, /--set image=IMAGE/);
+  const { stdout } = await render('daemonSet.enabled=false,alerts.enabled=true');
+  assert.deepEqual(stdout.match(/^kind: .*/gm), ['kind: PrometheusRule']);
+});
+
+test('the alerts link to a runbook only where its full URL is given', async () => {
+  const { groups } = parse(readFileSync(`${CHART}/files/alerts.yaml`, 'utf8'));
+  const rendered = async (url) =>
+    parse(
+      (
+        await template(
+          '--show-only=templates/monitoring.yaml',
+          `--set=alerts.enabled=true,alerts.runbookUrl=${url}`,
+        )
+      ).stdout,
+    ).spec.groups;
+  assert.doesNotMatch(JSON.stringify(groups), /runbook_url/);
+  assert.deepEqual([await rendered(''), await rendered('docs/causes.md')], [groups, groups]);
+  const [{ rules }] = await rendered('https://wiki.example/causes');
+  const link = (label) => `https://wiki.example/causes#{{ $labels.${label} }}`;
+  assert.deepEqual(
+    Object.fromEntries(
+      rules.filter(({ alert }) => alert).map(({ alert, annotations }) => [alert, annotations.runbook_url]),
+    ),
+    {
+      KubereachClusterDown: link('cause'),
+      KubereachNodeDown: link('cause'),
+      KubereachClusterDegraded: link('warning'),
+      KubereachWorkloadDown: link('cause'),
+      KubereachWorkloadDegraded: link('warning'),
+      KubereachTroubleAhead: link('warning'),
+      KubereachAgentMissing: undefined,
+      KubereachGateBlocked: undefined,
+    },
+  );
+});
+
+test("the dashboard's stat panels are instant queries, so that they show no value from targets that are gone", () => {
+  const { panels } = JSON.parse(readFileSync(`${CHART}/files/dashboard.json`, 'utf8'));
+  const targets = panels.filter(({ type }) => type === 'stat').flatMap((panel) => panel.targets);
+  assert.deepEqual([...new Set(targets.map(({ instant }) => instant))], [true]);
+});
 
 test('the policy uses the version that the cluster offers, and says so when there is none', async () => {
   const offered = ['v1beta1', 'v1'].flatMap((version) => [
@@ -65,7 +115,7 @@ test('the policy uses the version that the cluster offers, and says so when ther
 });
 
 test('the charts pass lint, the schema refuses a misspelt value, and each switch adds its object', async () => {
-  await output(['helm', 'lint', '--strict', '--with-subcharts', CHART]);
+  await output(['helm', 'lint', '--strict', '--with-subcharts', CHART, `--set=image=${TEST_IMAGE}`]);
   assert.match((await template('--set', 'alert.enabled=true')).stderr, /additional propert.*alert/i);
   const { stdout } = await template(
     '--set',
@@ -105,11 +155,11 @@ test('the DaemonSet stays off Fargate and virtual-kubelet nodes, whose taints it
 });
 
 test('the template needs neither a workload nor a pod, and still takes podSecurityContext', async () => {
-  const settings = { image: DEFAULT_IMAGE, podSecurityContext: { runAsUser: 0 } };
+  const settings = { image: TEST_IMAGE, podSecurityContext: { runAsUser: 0 } };
   const bare = { metadata: {}, spec: { containers: [{}] } };
-  const [gate] = parse(await throughTemplate(bare, settings)).spec.initContainers;
+  const [init] = parse(await throughTemplate(bare, settings)).spec.initContainers;
   assert.deepEqual(
-    [gate.securityContext.runAsNonRoot, gate.securityContext.seccompProfile],
+    [init.securityContext.runAsNonRoot, init.securityContext.seccompProfile],
     [false, { type: 'RuntimeDefault' }],
   );
 });
@@ -127,7 +177,7 @@ test('the template reads values as charts hold them, with nulls and a command th
     metadata: { annotations: null },
     spec: { containers: [app], securityContext: null, volumes: null },
   };
-  const { initContainers } = parse(await throughTemplate(loose, { image: DEFAULT_IMAGE, mode: 'both' })).spec;
+  const { initContainers } = parse(await throughTemplate(loose, { image: TEST_IMAGE, mode: 'both' })).spec;
   assert.deepEqual(
     initContainers.map(({ args }) => args),
     [['wait'], ['serve']],
@@ -197,7 +247,7 @@ test('Helm 3 renders the same objects', async () => {
     'template',
     CHART,
     '--set',
-    `${switches}`,
+    `image=${TEST_IMAGE},${switches}`,
     '--api-versions',
     'admissionregistration.k8s.io/v1/MutatingAdmissionPolicy',
   ];

@@ -5,9 +5,9 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
 import { scratch } from '../support/cleanup.ts';
-import { injectText as apply } from '../support/inject.ts';
+import { injectText as apply, runInject } from '../support/inject.ts';
 import { deployment, object, podSpec } from '../support/manifests.ts';
-import { kubereach, output } from '../support/run.ts';
+import { output } from '../support/run.ts';
 
 const pod = () => JSON.stringify(object('v1', 'Pod', 'app', { spec: podSpec() }));
 
@@ -101,7 +101,7 @@ test('several files, a BOM, UTF-16, lone CRs and a stream of JSON objects make o
     `${folder}/b.yaml`,
     Buffer.from(`\ufeff${stringify(deployment('web')).replaceAll('\n', '\r')}`, 'utf16le'),
   );
-  const { stdout } = await kubereach(['inject', 'a.json', 'b.yaml'], { cwd: folder });
+  const { stdout } = await runInject(['--require=get pods', 'a.json', 'b.yaml'], { cwd: folder });
   const read = await output(['kubectl', 'label', '--local', '-f', '-', '-o', 'yaml', 'a=b'], {
     input: stdout,
   });

@@ -2,10 +2,20 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { injectInto, mounted, settingsOf, TOKEN_PLACE } from '../support/inject.ts';
-import { admitted, CHART, labelled, namesOf, namespaceOf, pod, server, stored } from '../support/label.ts';
+import { injectInto, mounted, runInject, settingsOf, TEST_IMAGE, TOKEN_PLACE } from '../support/inject.ts';
+import {
+  addServiceAccounts,
+  admitted,
+  CHART,
+  labelled,
+  namesOf,
+  namespaceOf,
+  pod,
+  server,
+  stored,
+} from '../support/label.ts';
 import { object } from '../support/manifests.ts';
-import { eventually, kubereach, output, run } from '../support/run.ts';
+import { eventually, output, run } from '../support/run.ts';
 
 test('the label never stops a pod from being created', async () => {
   const taken = { initContainers: [{ name: 'kubereach', image: 'own:1' }] };
@@ -35,13 +45,13 @@ test("a namespace's label says what it left out and why, and a pod's own label i
     object('v1', 'ServiceAccount', 'off', off),
   );
   const nodeNetwork = { hostNetwork: true, priorityClassName: 'system-node-critical' };
-  const tokenless = /^left alone: it has no token and no kubeconfig.*To insist.*the pod template's labels/;
+  const tokenless = /^excluded: it has no token and no kubeconfig.*To opt in.*the pod template's labels/;
   for (const [manifest, note, insisted] of [
     [pod({}, off), tokenless, BOTH],
     [pod({}, { serviceAccountName: 'off' }), tokenless, BOTH],
     [pod(mounted('none', TOKEN_PLACE), { volumes: [{ name: 'none', emptyDir: {} }] }), tokenless, BOTH],
-    [pod({ args: ['--kubeconfig=/cfg/config'] }, off), /^left alone: its credentials are in no volume/, BOTH],
-    [pod({}, nodeNetwork), /^left alone; no gate: it may build the network.*no sidecar/, ['kubereach-wait']],
+    [pod({ args: ['--kubeconfig=/cfg/config'] }, off), /^excluded: its credentials are in no volume/, BOTH],
+    [pod({}, nodeNetwork), /^excluded; no init container: it may set up.*no sidecar/, ['kubereach-wait']],
   ]) {
     const { metadata, spec } = await eventually(() => stored(manifest, namespace));
     assert.match(metadata.annotations['kubereach/injection'], note);
@@ -84,17 +94,17 @@ const TIGHT = {
     SMALL.spec.containers[0].resources,
   ],
   'a maximum below our limit': [
-    [container({ max: { cpu: '200m', memory: '64Mi' } })],
+    [container({ max: { cpu: '200m', memory: '80Mi' } })],
     sized({ cpu: '5m', memory: '8Mi' }, { cpu: '10m', memory: '16Mi' }),
     BOTH,
-    { requests: { cpu: '5m', memory: '8Mi' }, limits: { cpu: '50m', memory: '48Mi' } },
+    { requests: { cpu: '5m', memory: '8Mi' }, limits: { cpu: '50m', memory: '64Mi' } },
   ],
   'a maximum too low to run in': [[container({ max: { memory: '32Mi' } })], pod(), []],
   'a tiny default': [
     [container({ default: { cpu: '10m', memory: '16Mi' } })],
     pod(),
     BOTH,
-    { requests: { cpu: '50m', memory: '48Mi' }, limits: { cpu: '50m', memory: '48Mi' } },
+    { requests: { cpu: '50m', memory: '64Mi' }, limits: { cpu: '50m', memory: '64Mi' } },
   ],
   'a ratio': [
     [container({ maxLimitRequestRatio: { cpu: '3', memory: '1.1' } })],
@@ -112,14 +122,14 @@ const TIGHT = {
     SMALL,
     BOTH,
   ],
-  'a quota with room for the gate': [
+  'a quota with room for the init container': [
     [quota({ 'limits.memory': '1Gi' }, { 'limits.memory': '801Mi' })],
     SMALL,
     ['kubereach-wait'],
   ],
   ...Object.fromEntries(
     ['Never', 'OnFailure'].map((restartPolicy) => [
-      `a quota with room for the gate, and an init container whose restartPolicy is ${restartPolicy}`,
+      `a quota with room for the init container, and an init container whose restartPolicy is ${restartPolicy}`,
       [
         [quota({ 'limits.memory': '128Mi' })],
         pod(SMALL.spec.containers[0], {
@@ -167,6 +177,7 @@ let namespaces = 0;
 async function namespaceWith(objects) {
   const namespace = `tight-${++namespaces}`;
   await server.pod({ namespace });
+  await addServiceAccounts(namespace);
   for (const item of objects) {
     const path = `/api/v1/namespaces/${namespace}/${item.kind.toLowerCase()}s`;
     await server.api('POST', path, item);
@@ -248,9 +259,7 @@ test('under any range and quota, a pod that is admitted without the label is adm
 });
 
 test('a Guaranteed pod stays so, through the label and through inject', async () => {
-  const injected = JSON.parse(
-    (await kubereach(['inject', '--mode=both'], { input: JSON.stringify(SMALL) })).stdout,
-  );
+  const injected = JSON.parse((await runInject(['--mode=both'], { input: JSON.stringify(SMALL) })).stdout);
   for (const manifest of [
     injected,
     labelled(SMALL, 'both'),
@@ -286,14 +295,14 @@ test("the label and inject agree on a kubeconfig in place of a token, a mesh's n
     { ...spec, initContainers: [{ name: 'proxy', image: 'proxy:1', restartPolicy: 'Always' }] },
   );
   const expected = await admitted(
-    JSON.parse((await kubereach(['inject'], { input: JSON.stringify(manifest) })).stdout),
+    JSON.parse((await runInject([], { input: JSON.stringify(manifest) })).stdout),
   );
   assert.deepEqual([expected[1].args, expected[1].volumeMounts.length], [['wait', '--client=kubectl'], 1]);
   assert.deepEqual(await admitted(labelled(manifest, 'init')), expected);
   assert.deepEqual(await namesOf(labelled(pod({}, spec), 'both')), ['kubereach']);
 });
 
-test("the label puts the gate after a mesh's native sidecar", async () => {
+test("the label puts the init container after a mesh's native sidecar", async () => {
   const initContainers = [
     { name: 'istio-proxy', image: 'proxy:1', restartPolicy: 'Always' },
     { name: 'migrate', image: 'app:1' },
@@ -323,9 +332,12 @@ test("only a native sidecar counts as the pod's own proxy, for the label as for 
 });
 
 const upgrade = (values) =>
-  output(['helm', 'upgrade', 'kubereach', CHART, '--set', `injection.enabled=true,${values}`], {
-    env: { KUBECONFIG: server.kubeconfig },
-  });
+  output(
+    ['helm', 'upgrade', 'kubereach', CHART, '--set', `image=${TEST_IMAGE},injection.enabled=true,${values}`],
+    {
+      env: { KUBECONFIG: server.kubeconfig },
+    },
+  );
 const settingsIn = async (namespace, annotations) =>
   settingsOf(await stored({ ...pod(), metadata: { name: 'app', annotations } }, namespace));
 const GATED = { 'kubereach/inject': 'init' };
@@ -375,7 +387,7 @@ test("a pod's annotations, and its namespace's fail-open, replace the chart's op
 const withResources = (resources) =>
   run(['helm', 'upgrade', 'kubereach', CHART, '--values', '-'], {
     env: { KUBECONFIG: server.kubeconfig },
-    input: JSON.stringify({ injection: { enabled: true, resources } }),
+    input: JSON.stringify({ image: TEST_IMAGE, injection: { enabled: true, resources } }),
   });
 
 test('resources that the apiserver would refuse in a pod are refused at install', async () => {

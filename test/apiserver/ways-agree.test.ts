@@ -2,9 +2,16 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
-import { injectInto, mounted, PROJECTED_TOKEN, settingsOf, TOKEN_PLACE } from '../support/inject.ts';
+import {
+  injectInto,
+  mounted,
+  PROJECTED_TOKEN,
+  settingsOf,
+  TEST_IMAGE,
+  TOKEN_PLACE,
+} from '../support/inject.ts';
 import { admitted, namespaceOf, pod, stored } from '../support/label.ts';
+import { deployment, object } from '../support/manifests.ts';
 import { throughKustomize, throughTemplate } from '../support/ways-in.ts';
 
 const LABELLED = await namespaceOf({ labels: { 'kubereach/inject': 'both' } });
@@ -24,11 +31,12 @@ const onNodes = (operator) => {
 };
 const annotated = (manifest, annotations) => ({ ...manifest, metadata: { name: 'app', annotations } });
 
-const [GATE, SIDECAR] = ['kubereach-wait', 'kubereach'];
+const NO_RESTART = { name: 'KUBEREACH_RESTART_POLICY', value: 'Never' };
+const [INIT, SIDECAR] = ['kubereach-wait', 'kubereach'];
 const byInject = (manifest) => admitted(injectInto(manifest, '--mode=both').manifest);
 const PLAIN = await byInject(pod());
 
-/** The gate and the sidecar of a plain pod, with these arguments and variables added and these mounts instead. */
+/** The init container and the sidecar of a plain pod, with these arguments and variables added and these mounts instead. */
 const plainWith = ({ args = [], env = {}, mounts }) =>
   PLAIN.map(({ volumeMounts, ...container }) => ({
     ...container,
@@ -47,8 +55,8 @@ const alwaysAdds = (changes = {}) => ({ inject: [], template: () => plainWith(ch
 const placedFirst = (...names) => ({
   inject: names,
   template: (containers) => [
-    ...containers.filter(({ name }) => [GATE, SIDECAR].includes(name)),
-    ...containers.filter(({ name }) => ![GATE, SIDECAR].includes(name)),
+    ...containers.filter(({ name }) => [INIT, SIDECAR].includes(name)),
+    ...containers.filter(({ name }) => ![INIT, SIDECAR].includes(name)),
   ],
 });
 const without = (unwanted) => (containers) => containers.filter(({ name }) => name !== unwanted);
@@ -256,7 +264,7 @@ const PODS = {
       },
     ),
     // The template's caller chooses the container, and this one takes the first.
-    { inject: [GATE, SIDECAR], template: () => plainWith({ mounts: [] }) },
+    { inject: [INIT, SIDECAR], template: () => plainWith({ mounts: [] }) },
   ],
   'a proxy from an env file that an init container writes': [
     pod(
@@ -270,7 +278,7 @@ const PODS = {
       },
       { initContainers: [named('write', mounted('env', '/env'))], volumes: [{ name: 'env', emptyDir: {} }] },
     ),
-    placedFirst('write', GATE, SIDECAR),
+    placedFirst('write', INIT, SIDECAR),
   ],
   "a mesh's native proxy": [
     pod(
@@ -283,7 +291,7 @@ const PODS = {
         ],
       },
     ),
-    placedFirst('istio-init', 'istio-proxy', GATE, SIDECAR, 'migrate'),
+    placedFirst('istio-init', 'istio-proxy', INIT, SIDECAR, 'migrate'),
   ],
   "a mesh's proxy that is not native": [
     pod({}, { initContainers: [named('linkerd-init')], containers: [named('app'), named('linkerd-proxy')] }),
@@ -300,16 +308,41 @@ const PODS = {
       {},
       { initContainers: [named('istio-validation')], containers: [named('app'), named('istio-proxy')] },
     ),
-    // The label gives no gate where inject warns, since nobody would read a warning.
-    { inject: [GATE, SIDECAR, 'istio-validation'], label: without(GATE) },
+    { inject: [SIDECAR, 'istio-validation'], template: (containers) => [PLAIN[0], ...containers] },
+  ],
+  'the ServiceAccount default': [
+    pod({}, { serviceAccountName: undefined }),
+    // To inject it is the only workload. The label reaches every pod of the namespace, and cannot see bindings.
+    { inject: [INIT, SIDECAR], label: without(INIT) },
+  ],
+  'the ServiceAccount default, with an annotation': [
+    annotated(pod({}, { serviceAccountName: 'default' }), { 'kubereach/require': 'get pods' }),
+  ],
+  'a pod that cannot restart': [pod({}, { restartPolicy: 'Never' })],
+  'a bare pod that restarts on failure': [
+    pod({}, { restartPolicy: 'OnFailure' }),
+    // The template sees only the pod spec, so it takes this for a Job's.
+    {
+      inject: [INIT, SIDECAR],
+      template: ([init, sidecar]) => [{ ...init, env: [...init.env, NO_RESTART] }, sidecar],
+    },
+  ],
+  'a pod that is annotated not to fail open': [annotated(pod(), { 'kubereach/fail-open': 'false' })],
+  'quantities in rare units': [
+    pod({ resources: { requests: { cpu: '1e-3' }, limits: { cpu: '20000u', memory: '1Ti' } } }),
+  ],
+  'a Guaranteed pod in rare units': [
+    pod({
+      resources: { requests: { cpu: '1000000000n', memory: '1000G' }, limits: { cpu: '1', memory: '1T' } },
+    }),
   ],
   "the host's network": [
     pod({}, { hostNetwork: true }),
     // The label cannot choose a port, so it adds no sidecar. The template leaves the choice to the chart's author.
     {
-      inject: [GATE, SIDECAR],
+      inject: [INIT, SIDECAR],
       label: without(SIDECAR),
-      template: ([gate]) => [gate, { ...PLAIN[1], ports: [{ ...PLAIN[1].ports[0], hostPort: 9740 }] }],
+      template: ([init]) => [init, { ...PLAIN[1], ports: [{ ...PLAIN[1].ports[0], hostPort: 9740 }] }],
     },
   ],
   'a kubeconfig on the node': [
@@ -317,9 +350,9 @@ const PODS = {
       { args: ['--kubeconfig=/node/file'], ...mounted('node', '/node') },
       { volumes: [{ name: 'node', hostPath: { path: '/etc' } }] },
     ),
-    // The label never runs as root unasked, so it judges the token.
+    // The label never runs as root unasked, so it checks the token.
     {
-      inject: [GATE, SIDECAR],
+      inject: [INIT, SIDECAR],
       label: (containers) =>
         containers.map((container, nth) => ({
           ...container,
@@ -332,7 +365,7 @@ const PODS = {
 
 const WAYS = {
   template: async (manifest) =>
-    admitted(parse(await throughTemplate(manifest, { image: DEFAULT_IMAGE, mode: 'both' }))),
+    admitted(parse(await throughTemplate(manifest, { image: TEST_IMAGE, mode: 'both' }))),
   label: (manifest) => admitted(manifest, LABELLED),
 };
 
@@ -352,12 +385,48 @@ for (const [title, [manifest, differences = {}]] of Object.entries(PODS)) {
   });
 }
 
+test("inject and the label give a network's installer no init container", async () => {
+  for (const sign of [
+    { tolerations: [{ key: 'node.kubernetes.io/not-ready', operator: 'Exists' }] },
+    { volumes: [{ name: 'node', hostPath: { path: '/etc/kubernetes/' } }] },
+  ]) {
+    const manifest = pod({}, { hostNetwork: true, ...sign });
+    assert.deepEqual([await admitted(injectInto(manifest).manifest), await WAYS.label(manifest)], [[], []]);
+  }
+});
+
+test("every way in tells a Job's init container, and only that, not to count on a restart", async () => {
+  const policyOf = (containers) =>
+    containers.map(({ env }) => env.find(({ name }) => name === NO_RESTART.name)?.value);
+  const template = { spec: pod({}, { restartPolicy: 'OnFailure' }).spec };
+  const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: 'job', uid: '1' }];
+  const owned = { ...pod(), ...template, metadata: { name: 'app', ownerReferences } };
+  assert.deepEqual(policyOf(await WAYS.label(owned)), ['Never', undefined]);
+
+  for (const [manifest, expected] of [
+    [object('batch/v1', 'Job', 'job', { spec: { template } }), 'Never'],
+    [object('batch/v1', 'CronJob', 'job', { spec: { jobTemplate: { spec: { template } } } }), 'Never'],
+    [pod({}, { restartPolicy: 'Never' }), 'Never'],
+    [pod(), undefined],
+    [deployment('web'), undefined],
+  ]) {
+    const kustomized = parse(await throughKustomize([manifest], ['sidecar', 'init']));
+    for (const { spec } of [injectInto(manifest, '--mode=both').manifest, kustomized]) {
+      const { initContainers } = (spec.jobTemplate?.spec ?? spec).template?.spec ?? spec;
+      assert.deepEqual(
+        policyOf(initContainers).map((value) => value ?? undefined),
+        [expected, undefined],
+      );
+    }
+  }
+});
+
 for (const mode of ['init', 'sidecar']) {
   test(`the ways in agree in mode ${mode}`, async () => {
     const expected = await admitted(injectInto(pod(), '--mode', mode).manifest);
     assert.equal(expected.length, 1);
     assert.deepEqual(
-      await admitted(parse(await throughTemplate(pod(), { image: DEFAULT_IMAGE, mode }))),
+      await admitted(parse(await throughTemplate(pod(), { image: TEST_IMAGE, mode }))),
       expected,
     );
     assert.deepEqual(
@@ -367,13 +436,15 @@ for (const mode of ['init', 'sidecar']) {
   });
 }
 
-test('kustomize cannot see the workload, so it gives every pod what a plain one with a seccomp profile and stated amounts gets', async () => {
+test('kustomize cannot see the workload, so it gives every pod what a plain one with a seccomp profile and stated requests gets', async () => {
   const [plain] = PODS['a seccomp profile on the container'];
-  // Its variables are the same too, but each annotation arrives through a second one.
+  // Its variables are the same too, but each annotation arrives through a second one, and the restart policy is empty.
   const outline = (containers) =>
     containers.map(({ env, ...rest }) => ({
       ...rest,
-      env: env.map(({ name }) => name).filter((name) => !name.startsWith('ANNOTATION_')),
+      env: env
+        .map(({ name }) => name)
+        .filter((name) => !name.startsWith('ANNOTATION_') && name !== NO_RESTART.name),
     }));
   const expected = outline(await admitted(injectInto(plain, '--mode=both', '--requests=cpu=5m').manifest));
   for (const manifest of [plain, PODS['much to mirror'][0]])
@@ -385,15 +456,15 @@ test('kustomize cannot see the workload, so it gives every pod what a plain one 
 
 test('given only part of a container, the template keeps what a quota or the restricted level may demand', async () => {
   const manifest = { ...pod(), spec: { containers: [{ env: values({ HTTPS_PROXY: 'proxy:3128' }) }] } };
-  const [gate] = parse(await throughTemplate(manifest, { image: 'kubereach:1' })).spec.initContainers;
-  assert.deepEqual(gate.resources, {
+  const [init] = parse(await throughTemplate(manifest, { image: 'kubereach:1' })).spec.initContainers;
+  assert.deepEqual(init.resources, {
     requests: { cpu: '5m', memory: '32Mi' },
     limits: { cpu: '250m', memory: '96Mi' },
   });
-  assert.deepEqual(gate.securityContext.seccompProfile, { type: 'RuntimeDefault' });
+  assert.deepEqual(init.securityContext.seccompProfile, { type: 'RuntimeDefault' });
 });
 
-test("under kustomize a pod's annotations count, and a patch may still set our variables", async () => {
+test("under kustomize a pod's annotations count, and a patch may still set kubereach's variables", async () => {
   const initContainers = [{ name: 'kubereach-wait', env: values({ KUBEREACH_FAIL_OPEN: 'true' }) }];
   const patch = JSON.stringify({ ...pod(), spec: { initContainers } });
   const built = await throughKustomize([annotated(pod(), { 'kubereach/require': 'get pods' })], ['init'], {
@@ -407,7 +478,7 @@ test("under kustomize a pod's annotations count, and a patch may still set our v
   });
 });
 
-test("the gate keeps a pod's QoS class", async () => {
+test("the init container keeps a pod's QoS class", async () => {
   const classes = {
     BestEffort: {},
     Burstable: { requests: { memory: '8Mi' } },

@@ -62,8 +62,9 @@ await output(
 
 // From a fresh clone, and by the Node that the machine came with.
 const release = scratch();
+const RUNBOOK = 'https://code.example/docs/causes.md';
 const packRelease = (tag) =>
-  run(['scripts/pack-release', tag, 'registry.example/team/kubereach', release], {
+  run(['scripts/pack-release', tag, 'registry.example/team/kubereach', release, RUNBOOK], {
     cwd: repository,
     env: { ...OWN_ENV, PATH: pathFor(SYSTEM_NODE), npm_config_prefer_offline: 'true' },
     timeout: 600_000,
@@ -72,13 +73,28 @@ const packed = await packRelease(`v${VERSION}`);
 assert.equal(packed.code, 0, packed.stderr);
 const TARBALL = join(release, `kubereach-${VERSION}.tgz`);
 
-test("a release has the changelog's notes, and a chart that names its image; its tag must be the version", async () => {
+test("a release has the changelog's notes, and a chart that names its image and runbook; its tag must be the version", async () => {
   assert.match(readFileSync(join(release, 'notes.md'), 'utf8'), /^\n### /);
-  const rendered = await output(['helm', 'template', join(release, `charts/kubereach-${VERSION}.tgz`)]);
+  const rendered = await output([
+    'helm',
+    'template',
+    join(release, `charts/kubereach-${VERSION}.tgz`),
+    '--set=alerts.enabled=true',
+  ]);
+  assert.ok(rendered.includes(`runbook_url: ${RUNBOOK}#`));
   assert.ok(rendered.includes(`image: registry.example/team/kubereach:${VERSION}\n`));
   assert.ok(existsSync(join(release, `charts/kubereach-container-${VERSION}.tgz`)));
   const { code, stderr } = await packRelease('v0.1.0');
   assert.deepEqual([code, stderr], [1, `The tag is v0.1.0, but package.json says ${VERSION}\n`]);
+});
+
+test("a release's inject has that release's image as its default", async () => {
+  const folder = scratch();
+  await output(['tar', '-xzf', TARBALL, '-C', folder, 'package/dist']);
+  const injected = await output([process.execPath, join(folder, 'package/dist/kubereach.cjs'), 'inject'], {
+    input: stream(deployment('web')),
+  });
+  assert.ok(injected.includes(`"registry.example/team/kubereach:${VERSION}"`));
 });
 
 const GIT = `git+file://${repository}`;
@@ -118,7 +134,7 @@ for (const [how, installer, argsFor] of [
 test('the other commands run on Node 20 too', async () => {
   const env = { KUBECONFIG: server.kubeconfig };
   for (const [args, input, expected] of [
-    [['inject'], stream(deployment('web')), /kubereach-wait/],
+    [['inject', '--image=kubereach'], stream(deployment('web')), /kubereach-wait/],
     [['explain', 'x509: certificate signed by unknown authority'], '', /ca-mismatch|unknown-authority/],
     [['inspect', `pod/${pod.name}`, '--port', '80'], '', /port-forward +skipped: the pod is Pending/],
     [['inspect', '--with', '-'], stream(policy('deny', { policyTypes: ['Egress'] })), /tiller +would break/],
@@ -129,7 +145,7 @@ test('the other commands run on Node 20 too', async () => {
   }
 });
 
-test('with only the rights of deploy/inspect-role.yaml, a sweep sees all that the administrator sees', async () => {
+test('with only the permissions of deploy/inspect-role.yaml, a sweep sees all that the administrator sees', async () => {
   const role = parse(readFileSync(`${ROOT}deploy/inspect-role.yaml`, 'utf8'));
   await server.apply(role);
   await server.kubectl([

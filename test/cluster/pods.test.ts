@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import { whileFrozen } from '../support/apiserver.ts';
 import {
   component,
@@ -14,6 +13,7 @@ import {
   shell,
   whileServiceBlocked,
 } from '../support/cluster.ts';
+import { TEST_IMAGE } from '../support/inject.ts';
 import { eventually, ROOT } from '../support/run.ts';
 import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
 
@@ -21,7 +21,7 @@ const space = await namespace('pods');
 const fromWorkload = (name, path) =>
   space.kubectl(['exec', name, '-c', 'app', '--', 'wget', '-qO-', `http://localhost:9740${path}`]);
 
-test('the init-container example starts behind its gate', async () => {
+test('the init-container example starts after its init container', async () => {
   await space.apply(example('init-container.yaml'));
   const { metadata } = await space.running('gated');
   assert.match(
@@ -31,7 +31,7 @@ test('the init-container example starts behind its gate', async () => {
   assertHealthy(await inspect('deploy/gated', '-n', space.name));
 });
 
-test('without its token the pod never starts, describe and inspect tell why, and the printed fix cures it', async () => {
+test('without its token the pod never starts, describe and inspect tell why, and the printed fix works', async () => {
   await space.apply(example('tiller/broken.yaml'));
   assert.match(
     await space.blocked('tiller'),
@@ -59,7 +59,7 @@ test('without its token the pod never starts, describe and inspect tell why, and
   await space.running('tiller');
 });
 
-test('with the Service blocked the gate holds, and it opens when the block lifts', async () => {
+test('with the Service blocked the init container holds the pod, and it opens when the block lifts', async () => {
   await whileServiceBlocked(async () => {
     await space.apply(await inject(pod('held'), '--timeout', '0'));
     await space.apply(await inject(pod('stopped'), '--timeout', '0'));
@@ -74,7 +74,7 @@ test('with the Service blocked the gate holds, and it opens when the block lifts
       'held',
       ({ status }) => status.phase === 'Pending' && status.initContainerStatuses[0].state.running,
     );
-    // With an hour's grace, only a gate that heeds SIGTERM as PID 1 is gone in time.
+    // With an hour's grace, only an init container that heeds SIGTERM as PID 1 is gone in time.
     await space.kubectl(['delete', 'pod', 'stopped', '--grace-period=3600', '--timeout=60s']);
   });
   assert.equal((await space.running('held')).status.initContainerStatuses[0].restartCount, 0);
@@ -83,7 +83,9 @@ test('with the Service blocked the gate holds, and it opens when the block lifts
 test("the sidecar example answers the workload's container, and check runs beside it within its limit", async () => {
   await space.apply(example('native-sidecar.yaml'));
   const { name } = (await space.running('watched')).metadata;
-  assert.match(await fromWorkload(name, '/diagnose'), /✓ identity +system:serviceaccount:pods:default/);
+  await eventually(async () =>
+    /system:serviceaccount:pods:default/.test(await fromWorkload(name, '/diagnose')),
+  );
   assert.match(await fromWorkload(name, '/metrics'), /^kubereach_up 1$/m);
   for (const args of [[], ['--client', 'kubectl', '--require', 'get /api']]) {
     assert.match(
@@ -103,6 +105,15 @@ test("the sidecar example answers the workload's container, and check runs besid
   const { status } = await space.running('watched');
   assert.equal(status.initContainerStatuses[0].restartCount, 0);
   assert.equal(status.conditions.find(({ type }) => type === 'Ready').status, 'True');
+});
+
+test('the sidecar example holds no pod back, even one that has no token', async () => {
+  const tokenless = example('native-sidecar.yaml')
+    .replaceAll('watched', 'unheld')
+    .replace(/^( +)initContainers:/m, '$1serviceAccountName: tokenless\n$&');
+  await space.apply(tokenless);
+  const { name } = (await space.running('unheld')).metadata;
+  await eventually(async () => (await fromWorkload(name, '/diagnose')).includes('token-not-mounted'));
 });
 
 test('a Job with the sidecar completes, under any uid, and the sidecar exits 0', async () => {
@@ -132,7 +143,7 @@ test('the documented kubectl debug command finds a bad KUBECONFIG, and passes a 
     const command = documented
       .replace('POD', `${name} -n pods`)
       .replace('CONTAINER', 'app')
-      .replace('IMAGE', DEFAULT_IMAGE)
+      .replace('IMAGE', TEST_IMAGE)
       .replaceAll(/[UG]ID/g, '1000');
     const stdout = await debugOutput(`cd "$HOME"; ${command}`, name, 'pods');
     assert.match(stdout, /process +\S+ \(pid 1\)/);
@@ -155,7 +166,7 @@ test('the documented kubectl debug command finds a bad KUBECONFIG, and passes a 
   await space.apply(pod('fine'));
   await space.running('fine');
   const naive = await debugOutput(
-    `kubectl debug fine -n pods -i --target app --image ${DEFAULT_IMAGE} --profile restricted -- kubereach check`,
+    `kubectl debug fine -n pods -i --target app --image ${TEST_IMAGE} --profile restricted -- kubereach check`,
     'fine',
     'pods',
   );
@@ -238,7 +249,7 @@ scenario(
   /is in ErrImageNeverPull/,
   stuck(
     'imageless',
-    (text) => text.replace(`"${DEFAULT_IMAGE}"`, '"lab.test/absent:1","imagePullPolicy":"Never"'),
+    (text) => text.replace(`"${TEST_IMAGE}"`, '"lab.test/absent:1","imagePullPolicy":"Never"'),
     ({ state }) => state?.waiting?.reason === 'ErrImageNeverPull',
   ),
 );

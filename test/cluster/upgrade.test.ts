@@ -2,16 +2,17 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import { helm, inject, kubectl, namespace, pod } from '../support/cluster.ts';
+import { runInject, TEST_IMAGE } from '../support/inject.ts';
 import { deployment, object } from '../support/manifests.ts';
-import { eventually, kubereach, output, ROOT } from '../support/run.ts';
+import { eventually, output, ROOT } from '../support/run.ts';
 
 const OLD_IMAGE = 'kubereach:0.1.0';
+const AS_WEB = { serviceAccountName: 'web' };
 const onNode = (image) => `docker.io/library/${image}`;
 const rolledOut = (space, workload) => space.kubectl(['rollout', 'status', workload, '--timeout=120s']);
 
-/** Once a workload has rolled out: the image that each of our containers runs, in its one pod. */
+/** Once a workload has rolled out: the image that each of kubereach's containers runs, in its one pod. */
 async function imagesOf(space, workload) {
   await rolledOut(space, workload);
   const { spec, status } = await space.until(
@@ -32,30 +33,21 @@ async function imagesOf(space, workload) {
 for (const build of ['earlier', 'later']) {
   const fixture = (name) => `${ROOT}test/fixtures/0.1.0-${build}/${name}`;
 
-  test(`manifests that the ${build} 0.1.0 injected are upgraded, and then lose our containers`, async () => {
+  test(`manifests that the ${build} 0.1.0 injected are upgraded, and then lose kubereach's containers`, async () => {
     // The node keeps the old tag. This build stands in for the old one, and so must run what that one wrote.
-    await output([
-      'ctr',
-      '-n',
-      'k8s.io',
-      'images',
-      'tag',
-      '--force',
-      onNode(DEFAULT_IMAGE),
-      onNode(OLD_IMAGE),
-    ]);
+    await output(['ctr', '-n', 'k8s.io', 'images', 'tag', '--force', onNode(TEST_IMAGE), onNode(OLD_IMAGE)]);
     const space = await namespace(`${build}-manifests`);
     const images = () => imagesOf(space, 'deployment/injected');
     const old = readFileSync(fixture('injected.yaml'), 'utf8');
     await space.apply(old);
     assert.deepEqual(await images(), [OLD_IMAGE, OLD_IMAGE]);
 
-    const again = (input, ...args) => kubereach(['inject', ...args], { input });
+    const again = (input, ...args) => runInject(args, { input });
     assert.match((await again(old, '--try', `--image=${OLD_IMAGE}`)).stderr, /is older than this inject/);
     const upgraded = await again(old, '--mode=both', '--try');
     assert.equal(upgraded.stderr, '');
     await space.apply(upgraded.stdout);
-    assert.deepEqual(await images(), [DEFAULT_IMAGE, DEFAULT_IMAGE]);
+    assert.deepEqual(await images(), [TEST_IMAGE, TEST_IMAGE]);
     const diagnose = ['exec', 'deployment/injected', '-c', 'kubereach', '--', 'kubereach', 'diagnose'];
     assert.match(await eventually(() => space.kubectl(diagnose)), /✓ readiness/);
 
@@ -67,6 +59,7 @@ for (const build of ['earlier', 'later']) {
   test(`a release of the ${build} 0.1.0's chart is upgraded, and then uninstalled`, async () => {
     const system = await namespace(`${build}-system`);
     const shop = await namespace(`${build}-shop`, 'kubereach/inject=both');
+    await shop.kubectl(['create', 'serviceaccount', 'web']);
     const release = (command, ...args) => helm(command, 'kubereach', ...args, '-n', system.name);
     /** Waits until the label's policy gives these images, and then replaces the labelled pod. */
     const labelGives = async (images) => {
@@ -79,9 +72,11 @@ for (const build of ['earlier', 'later']) {
           '-f',
           '-',
         ];
-        return (await shop.kubectl(dryRun, JSON.stringify(pod('probe')))) === images.join(' ');
+        return (await shop.kubectl(dryRun, JSON.stringify(pod('probe', {}, AS_WEB)))) === images.join(' ');
       });
-      await shop.apply(deployment('web', pod('', { env: [{ name: 'ROUND', value: images.join() }] }).spec));
+      await shop.apply(
+        deployment('web', pod('', { env: [{ name: 'ROUND', value: images.join() }] }, AS_WEB).spec),
+      );
       assert.deepEqual(await imagesOf(shop, 'deployment/web'), images);
     };
     await release(
@@ -100,11 +95,11 @@ for (const build of ['earlier', 'later']) {
       'charts/kubereach',
       '--reset-then-reuse-values',
       '--set',
-      'injection.args={--try}',
+      `image=${TEST_IMAGE},injection.args={--try}`,
     );
-    assert.deepEqual(await imagesOf(system, 'daemonset/kubereach'), [DEFAULT_IMAGE]);
+    assert.deepEqual(await imagesOf(system, 'daemonset/kubereach'), [TEST_IMAGE]);
     await release('test');
-    await labelGives([DEFAULT_IMAGE, DEFAULT_IMAGE]);
+    await labelGives([TEST_IMAGE, TEST_IMAGE]);
 
     await release('uninstall', '--wait');
     await labelGives([]);
@@ -127,7 +122,7 @@ test("DaemonSets on the host's network that are injected one at a time share a n
 
   const ports = [];
   for (const name of ['old', 'first', 'second']) {
-    assert.deepEqual(await imagesOf(space, `daemonset/${name}`), [DEFAULT_IMAGE]);
+    assert.deepEqual(await imagesOf(space, `daemonset/${name}`), [TEST_IMAGE]);
     const { spec } = await space.running(name);
     ports.push(spec.initContainers[0].ports[0].hostPort);
     const diagnose = [

@@ -1,12 +1,20 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import { LEAST_LIMITS } from '../../src/tools/inject/resources.ts';
-import { helm, inject, kubectl, namespace, pod } from '../support/cluster.ts';
-import { mounted, TOKEN_PLACE } from '../support/inject.ts';
-import { object, rbac } from '../support/manifests.ts';
+import { helm, inject, kubectl, namespace as newNamespace, pod as podAsDefault } from '../support/cluster.ts';
+import { mounted, TEST_IMAGE, TOKEN_PLACE } from '../support/inject.ts';
 import { eventually } from '../support/run.ts';
 import { throughKustomize, throughTemplate } from '../support/ways-in.ts';
+
+/** Under a namespace's label, a pod gets an init container only if it names a ServiceAccount. */
+const pod = (name, container, spec, metadata) =>
+  podAsDefault(name, container, { serviceAccountName: 'app', ...spec }, metadata);
+
+async function namespace(...args) {
+  const made = await newNamespace(...args);
+  await made.kubectl(['create', 'serviceaccount', 'app']);
+  return made;
+}
 
 const system = await namespace('kubereach');
 const release = (command, ...args) => helm(command, 'kubereach', ...args, '-n', system.name);
@@ -21,7 +29,7 @@ const labelled = (manifest, mode = 'init') => ({
 });
 
 test('the chart installs, passes its test, and upgrades', async () => {
-  await release('install', 'charts/kubereach', '--wait');
+  await release('install', 'charts/kubereach', '--wait', `--set=image=${TEST_IMAGE}`);
   await release('test');
   assert.match(
     await system.kubectl(['exec', 'daemonset/kubereach', '--', 'kubereach', 'check']),
@@ -30,24 +38,14 @@ test('the chart installs, passes its test, and upgrades', async () => {
 
   const switches =
     'rbac.endpoints=true,rbac.events=true,dashboard.enabled=true,injection.enabled=true,injection.waitArgs={--timeout=3s}';
-  await release('upgrade', 'charts/kubereach', '--wait', '--set', switches);
+  await release('upgrade', 'charts/kubereach', '--wait', `--set=image=${TEST_IMAGE},${switches}`);
   await release('test');
   await eventually(() => injected(space, labelled(pod('probe'))));
 });
 
-/** As in Tiller's fault, the account that turns its token off has been given rights. */
-const TILLERS = [
-  object('v1', 'ServiceAccount', 'tokenless', { automountServiceAccountToken: false }),
-  rbac('RoleBinding', 'tokenless', {
-    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'view' },
-    subjects: [{ kind: 'ServiceAccount', name: 'tokenless' }],
-  }),
-];
-
 const WAYS = {
-  inject: (manifest) =>
-    inject({ apiVersion: 'v1', kind: 'List', items: [...TILLERS, manifest] }, '--timeout', '3s'),
-  template: (manifest) => throughTemplate(manifest, { image: DEFAULT_IMAGE }),
+  inject: (manifest) => inject(manifest, '--timeout', '3s'),
+  template: (manifest) => throughTemplate(manifest, { image: TEST_IMAGE }),
   label: (manifest) => labelled(manifest),
   kustomize: (manifest) => throughKustomize([manifest], ['init']),
 };
@@ -76,11 +74,13 @@ await space.apply({
   },
 });
 
+// Some clients ignore the proxy, so it holds a pod only where the client is named.
+const GO = { annotations: { 'kubereach/client': 'client-go' } };
 const BAD_PROXY = { env: [{ name: 'HTTPS_PROXY', value: 'http://127.0.0.1:3128' }] };
 
 for (const way of ['inject', 'label']) {
   test(`${way}: the workload's own HTTPS_PROXY blocks it, and its own Node settings do not`, async () => {
-    await space.apply(await WAYS[way](pod(`${way}-proxied`, BAD_PROXY)));
+    await space.apply(await WAYS[way](pod(`${way}-proxied`, BAD_PROXY, {}, GO)));
     const env = [
       { name: 'PATH', value: '/bin' },
       { name: 'NODE_DEBUG', value: 'http' },
@@ -97,6 +97,7 @@ for (const way of ['inject', 'label']) {
 test("a namespace's label reaches its pods, and a pod's own label wins", async () => {
   const opted = await namespace('opted-in', 'kubereach/inject=both');
   assert.deepEqual(await injected(opted, pod('any')), ['kubereach-wait', 'kubereach']);
+  assert.deepEqual(await injected(opted, podAsDefault('any')), ['kubereach']);
   assert.deepEqual(await injected(opted, labelled(pod('any'), 'sidecar')), ['kubereach']);
   assert.equal(await injected(opted, labelled(pod('any'), 'false')), undefined);
   assert.equal(await injected(space, pod('any')), undefined);
@@ -106,7 +107,7 @@ test("a namespace's label reaches its pods, and a pod's own label wins", async (
 
 const gated = await namespace('gated', 'kubereach/inject=init');
 
-test('a labelled namespace starts a tokenless web server, and says why it has no gate', async () => {
+test('a labelled namespace starts a tokenless web server, and says why it has no init container', async () => {
   await gated.apply(
     pod(
       'web',
@@ -116,10 +117,10 @@ test('a labelled namespace starts a tokenless web server, and says why it has no
   );
   const { metadata, spec } = await gated.running('web');
   assert.equal(spec.initContainers, undefined);
-  assert.match(metadata.annotations['kubereach/injection'], /^left alone/);
+  assert.match(metadata.annotations['kubereach/injection'], /^excluded/);
 });
 
-test('the gate runs within the least amounts that it takes from a workload', async () => {
+test('the init container runs within the lowest limits that it takes from a workload', async () => {
   const annotations = {
     'kubereach/client': 'kubectl',
     'kubereach/require': 'get /api',
@@ -193,7 +194,7 @@ test('it still blocks a bad proxy, even from a Secret, and annotating the held p
     'proxy',
     `--from-literal=HTTPS_PROXY=${BAD_PROXY.env[0].value}`,
   ]);
-  await gated.apply(pod('proxied', { envFrom: [{ secretRef: { name: 'proxy' } }] }));
+  await gated.apply(pod('proxied', { envFrom: [{ secretRef: { name: 'proxy' } }] }, {}, GO));
   assert.match(await gated.blocked('proxied'), /^proxy-not-bypassed/);
   await gated.kubectl(['annotate', 'pod', 'proxied', 'kubereach/fail-open=true']);
   await gated.running('proxied');
@@ -203,12 +204,12 @@ test("a pod's own kubereach/require blocks it, and a namespace's fail-open only 
   await gated.apply(pod('needy', {}, {}, { annotations: { 'kubereach/require': 'list secrets' } }));
   assert.match(await gated.blocked('needy'), /^permission-denied/);
   await kubectl(['annotate', 'namespace', gated.name, 'kubereach/fail-open=true']);
-  await gated.apply(pod('reported', BAD_PROXY));
+  await gated.apply(pod('reported', BAD_PROXY, {}, GO));
   const { terminated } = (await gated.running('reported')).status.initContainerStatuses[0].state;
   assert.match(terminated.message, /proxy-not-bypassed/);
 });
 
-test("under a namespace's fail-open, a misspelt annotation stops neither the gate nor the sidecar", async () => {
+test("under a namespace's fail-open, a misspelt annotation stops neither the init container nor the sidecar", async () => {
   for (const mode of ['sidecar', 'both']) {
     const typo = pod(`typo-${mode}`, {}, {}, { annotations: { 'kubereach/client': 'client-og' } });
     await gated.apply(labelled(typo, mode));

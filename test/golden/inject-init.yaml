@@ -67,6 +67,7 @@ spec:
     spec:
       template:
         spec:
+          serviceAccountName: operator
           restartPolicy: Never
           automountServiceAccountToken: false
           initContainers:
@@ -94,6 +95,8 @@ spec:
                 valueFrom:
                   fieldRef:
                     fieldPath: "metadata.annotations['kubereach/fail-open']"
+              - name: KUBEREACH_RESTART_POLICY
+                value: Never
             volumeMounts:
               - name: cluster
                 mountPath: /etc/cluster

@@ -105,6 +105,7 @@ spec:
     spec:
       template:
         spec:
+          serviceAccountName: operator
           restartPolicy: Never
           automountServiceAccountToken: false
           initContainers:

@@ -112,7 +112,7 @@ test('no usage error shows a secret that was given as an argument or a setting',
         'check',
         `--${flag}=${secret}`,
       ]),
-      ['inject', secret],
+      ['inject', '--image=kubereach', secret],
       ['inspect', secret],
       ['inspect', '-f', secret],
       ['inspect', 'pod/web', '--kubeconfig', secret],
@@ -148,7 +148,7 @@ test("inject and inspect quote no secret of a manifest, but in inject's copy of 
   ].join('\n---\n');
   for (const text of [manifests, `kind: Pod\nstringData:\n  password: *${PASSWORD}\n`]) {
     const file = pod.write('manifest.yaml', text);
-    assertNoCanary((await pod.run(['inject', file])).stderr, 'inject');
+    assertNoCanary((await pod.run(['inject', '--image=kubereach', file])).stderr, 'inject');
     assertNoCanary(printed(await pod.run(['inspect', '-f', file, '--output', 'json'])), 'inspect');
     assertNoCanary(printed(await pod.run(['check', '--require-file', file])), '--require-file');
   }

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync, realpathSync } from 'node:fs';
 import { after } from 'node:test';
+import { runInject } from './inject.ts';
 import { inspect as inspectWith } from './manifests.ts';
-import { eventually, kubereach, output, ROOT, run } from './run.ts';
+import { eventually, output, ROOT, run } from './run.ts';
 
 // For tests that run inside test/cluster/lab. The kubeconfig is the lab's own, never an ambient one.
 export const LAB = process.env.LAB ?? assert.fail('run these tests with `npm run test:cluster`');
@@ -22,12 +23,14 @@ export async function debugOutput(script, podName, namespaceName) {
   return kubectl(['logs', podName, '-n', namespaceName, '-c', name]);
 }
 
-/** A manifest of deploy/, with the workload's image replaced by the lab's. */
+/** A manifest of deploy/, with its images replaced by those that the node has. */
 export const example = (path) =>
-  readFileSync(`${ROOT}deploy/${path}`, 'utf8').replace(/busybox:[\d.]+/, BUSYBOX);
+  readFileSync(`${ROOT}deploy/${path}`, 'utf8')
+    .replace(/busybox:[\d.]+/, BUSYBOX)
+    .replace('registry.example/', '');
 
 export async function inject(manifest, ...args) {
-  const { code, stdout, stderr } = await kubereach(['inject', ...args], { input: JSON.stringify(manifest) });
+  const { code, stdout, stderr } = await runInject(args, { input: JSON.stringify(manifest) });
   assert.equal(code, 0, stderr);
   return stdout;
 }
@@ -93,7 +96,7 @@ export async function namespace(name, ...labels) {
   const running = (prefix) =>
     until(prefix, (found) => found.status.containerStatuses?.[0].state.running && found);
 
-  /** Waits for a gate to fail, checks that the workload never ran, and gives the termination message. */
+  /** Waits for the init container to fail, checks that the workload never ran, and gives the termination message. */
   const blocked = (prefix) =>
     until(prefix, ({ status }) => {
       const { state, lastState } =

@@ -3,12 +3,21 @@ import { parseInvocation } from '../../src/lib/options/parse.ts';
 import { VERSION } from '../../src/lib/version.ts';
 import { injectOptions, requestFrom } from '../../src/tools/inject/options.ts';
 import { rewrite } from '../../src/tools/inject/rewrite.ts';
+import { kubereach } from './run.ts';
+
+/** The name under which the cluster tests' node has this build's image. */
+export const TEST_IMAGE = `kubereach:${VERSION}`;
 
 export function injectText(text, ...args) {
-  const request = args[0] === '--remove' ? undefined : requestFrom(parseInvocation(injectOptions, args, {}));
-  const { outputs, warnings } = rewrite([parseManifestFile('app.yaml', text)], request);
-  return { text: [...outputs[0]].join(''), warnings };
+  const env = { KUBEREACH_IMAGE: TEST_IMAGE };
+  const request = args[0] === '--remove' ? undefined : requestFrom(parseInvocation(injectOptions, args, env));
+  const { outputs, notes } = rewrite([parseManifestFile('app.yaml', text)], request);
+  return { text: [...outputs[0]].join(''), warnings: notes };
 }
+
+/** Runs the built inject, with the tests' image unless another is given. */
+export const runInject = (args, options = {}) =>
+  kubereach(['inject', `--image=${TEST_IMAGE}`, ...args], options);
 
 /** Runs inject on one object, or on a list of them whose last is the one that is returned. */
 export function injectInto(objects, ...args) {
@@ -26,12 +35,12 @@ export const PROJECTED_TOKEN = {
 };
 export const mounted = (name, mountPath) => ({ volumeMounts: [{ name, mountPath }] });
 
-/** The pod's options as its gate, or another of our containers, will read them, once the kubelet has filled in the annotations. */
+/** The pod's options as one of kubereach's containers will read them, once the kubelet has filled in the annotations. */
 export function settingsOf({ metadata, spec }, index = 0) {
   const { args, env } = spec.initContainers[index];
   const variables = {};
   for (const { name, value, valueFrom } of env) {
-    const annotated = () => metadata.annotations?.[/'(.*)'/.exec(valueFrom.fieldRef.fieldPath)?.[1]] ?? '';
+    const annotated = () => metadata.annotations?.[/'(.*)'/.exec(valueFrom?.fieldRef.fieldPath)?.[1]] ?? '';
     variables[name] =
       value?.replace(/\$\((\w+)\)/g, (whole, other) => variables[other] ?? whole) ?? annotated();
   }

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { startApiserver } from './apiserver.ts';
+import { TEST_IMAGE } from './inject.ts';
 import { object, podSpec } from './manifests.ts';
 import { eventually, output, ROOT } from './run.ts';
 
@@ -12,11 +13,23 @@ export const server = await startApiserver({
   ],
 });
 await server.pod();
-await output(['helm', 'install', 'kubereach', CHART, '--set', 'injection.enabled=true'], {
+await output(['helm', 'install', 'kubereach', CHART, '--set', `image=${TEST_IMAGE},injection.enabled=true`], {
   env: { KUBECONFIG: server.kubeconfig },
 });
 
-export const pod = (container, spec) => object('v1', 'Pod', 'app', { spec: podSpec(container, spec) });
+/** Under a namespace's label, a pod gets an init container only if it names a ServiceAccount. */
+export const pod = (container, spec) =>
+  object('v1', 'Pod', 'app', { spec: podSpec(container, { serviceAccountName: 'app', ...spec }) });
+
+export async function addServiceAccounts(namespace) {
+  for (const name of ['default', 'app'])
+    await server.api(
+      'POST',
+      `/api/v1/namespaces/${namespace}/serviceaccounts`,
+      object('v1', 'ServiceAccount', name),
+    );
+}
+
 export const labelled = (manifest, mode) => ({
   ...manifest,
   metadata: { ...manifest.metadata, labels: { 'kubereach/inject': mode } },
@@ -37,17 +50,14 @@ export const namesOf = async (...args) => (await admitted(...args)).map(({ name 
 
 let namespaces = 0;
 
-/** A new namespace with these labels and annotations, and its default account. */
+/** A new namespace with these labels and annotations, and its ServiceAccounts. */
 export async function namespaceOf(metadata) {
   const namespace = `labelled-${++namespaces}`;
   await server.api('POST', '/api/v1/namespaces', object('v1', 'Namespace', namespace, {}, metadata));
-  await server.api(
-    'POST',
-    `/api/v1/namespaces/${namespace}/serviceaccounts`,
-    object('v1', 'ServiceAccount', 'default'),
-  );
+  await addServiceAccounts(namespace);
   await eventually(() => stored(pod(), namespace));
   return namespace;
 }
 
+await addServiceAccounts('default');
 await eventually(async () => (await admitted(labelled(pod(), 'init'))).length > 0);

@@ -1,6 +1,7 @@
 import { test } from 'node:test';
 import { assertGolden } from '../support/golden.ts';
-import { kubereach, ROOT } from '../support/run.ts';
+import { runInject } from '../support/inject.ts';
+import { ROOT } from '../support/run.ts';
 
 const CASES = {
   init: [],
@@ -10,7 +11,7 @@ const CASES = {
 
 for (const [name, args] of Object.entries(CASES)) {
   test(`the manifests that inject prints: ${name}`, async () => {
-    const { stdout } = await kubereach(['inject', ...args, `${ROOT}test/golden/inputs/workloads.yaml`]);
+    const { stdout } = await runInject([...args, `${ROOT}test/golden/inputs/workloads.yaml`]);
     assertGolden(`inject-${name}.yaml`, stdout);
   });
 }

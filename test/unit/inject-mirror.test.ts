@@ -101,7 +101,7 @@ const at = (places) => ({
   volumeMounts: Object.entries(places).map(([name, mountPath]) => ({ name, mountPath })),
 });
 
-test('other Secrets and the certificates of the node are mounted only where a kubeconfig is judged', () => {
+test('other Secrets and the certificates of the node are mounted only where a kubeconfig is checked', () => {
   const container = {
     env: values({ KUBECONFIG: '/remote/config' }),
     ...at({ remote: '/remote', keys: '/keys', pki: '/etc/kubernetes/pki', logs: '/var/log' }),
@@ -136,7 +136,7 @@ test('a mount that holds another stays writable, so that the runtime can make th
   });
 });
 
-test('the gate goes before an init container that only shares its token', () => {
+test('the init container goes before an init container that only shares its token', () => {
   const token = mounted('api', TOKEN_PLACE);
   const spec = {
     ...OFF,
@@ -159,7 +159,7 @@ const BY_FLAG = ['--client=kubectl', '--', '--kubeconfig=/k/config'];
 const volume = (source, more) => ({ volumes: [{ name: 'k', ...source }, PROJECTED_TOKEN], ...more });
 const PRIVATE = { secret: { defaultMode: 0o400 } };
 
-/** Each: the pod, the gate's options, and what is said. */
+/** Each: the pod, the init container's options, and what is said. */
 const CLIENTS = {
   'a flag in place of a token': [pod(FLAGGED, OFF), BY_FLAG],
   'a flag beside a token': [pod(FLAGGED), BY_FLAG],
@@ -186,14 +186,14 @@ const CLIENTS = {
   'a flag for a file in the image': [
     pod({ command: FLAGGED.command }),
     [],
-    /in no volume.*its token is judged/,
+    /in no volume.*its token is checked/,
   ],
   'a file that the workload writes itself': [
     pod(FLAGGED, volume({ emptyDir: {} })),
     [],
-    /its token is judged/,
+    /its token is checked/,
   ],
-  "a file for the image's user alone": [pod(FLAGGED, volume(PRIVATE)), [], /its token is judged/],
+  "a file for the image's user alone": [pod(FLAGGED, volume(PRIVATE)), [], /its token is checked/],
   'the same, with an fsGroup': [pod(FLAGGED, volume(PRIVATE, { securityContext: { fsGroup: 5 } })), BY_FLAG],
   "Terraform's variable in place of a token": [
     pod({ env: values({ KUBE_CONFIG_PATH: '/k' }), ...mounted('k', '/k') }, OFF),
@@ -210,7 +210,7 @@ const CLIENTS = {
 };
 
 for (const [title, [workload, args, warning = /^$/]] of Object.entries(CLIENTS)) {
-  test(`the client that is judged, given ${title}`, () => {
+  test(`the client that is checked, given ${title}`, () => {
     const { manifest, said } = injectInto(workload);
     assert.deepEqual(manifest.spec.initContainers[0].args, ['wait', ...args]);
     assert.match(said, warning);
@@ -225,7 +225,7 @@ test('--client replaces the guess, and a kubeconfig on the node is read as root 
   assert.deepEqual([uid({}), uid({ runAsNonRoot: true }), uid({ runAsUser: 7 })], [0, undefined, undefined]);
 });
 
-test('each option reaches the container that takes it, and readiness is opt-in', () => {
+test('each option reaches the container that takes it', () => {
   const options = [
     '--require',
     'get pods',
@@ -257,10 +257,12 @@ test('each option reaches the container that takes it, and readiness is opt-in',
     '-n',
     'a',
   ]);
-  assert.deepEqual(
-    [sidecar.readinessProbe, sidecar.startupProbe, sidecar.livenessProbe.httpGet.path],
-    [undefined, undefined, '/livez'],
-  );
+});
+
+test('the sidecar has only a liveness probe by default, and under fail-open none that could restart it or hold the pod', () => {
+  const probes = (...args) =>
+    Object.keys(added(pod(), '--mode=sidecar', ...args)[0]).filter((key) => key.endsWith('Probe'));
+  assert.deepEqual([probes(), probes('--fail-open', '--gate-startup')], [['livenessProbe'], []]);
 });
 
 test('the sidecar gets --fail-open as a variable, and client-go as in-cluster, so that an older image runs too', () => {
@@ -322,7 +324,7 @@ test('the sidecar is told its pod, namespace and node, and no variable stands tw
   );
 });
 
-test('the gate takes the resources of the container with the most CPU, raised only to what it can run in', () => {
+test('the init container takes the resources of the container with the most CPU, raised only to what it can run in', () => {
   const resources = (...args) => added(...args)[0].resources;
   const burstable = { requests: { cpu: '10m' }, limits: { memory: '1Gi' } };
   assert.equal(resources(pod()), undefined);
@@ -332,8 +334,8 @@ test('the gate takes the resources of the container with the most CPU, raised on
   );
   const tiny = { requests: { cpu: '10m', memory: 16e6 }, limits: { cpu: '20m', memory: '16e6' } };
   assert.deepEqual(resources(pod({ resources: tiny })), {
-    requests: { cpu: '10m', memory: '48Mi' },
-    limits: { cpu: '50m', memory: '48Mi' },
+    requests: { cpu: '10m', memory: '64Mi' },
+    limits: { cpu: '50m', memory: '64Mi' },
   });
   for (const roomy of [{ limits: { cpu: '2' } }, burstable, undefined]) {
     const containers = [
@@ -355,10 +357,10 @@ test('the gate takes the resources of the container with the most CPU, raised on
     limits: { cpu: '250m', memory: '128Mi' },
   });
   assert.throws(() => resources(pod(), '--requests=cpu=2', '--limits=cpu=1'), /cpu=2, which is above cpu=1/);
-  assert.throws(() => resources(pod(), '--limits=memory=lots'), /must be amounts such as/);
+  assert.throws(() => resources(pod(), '--limits=memory=lots'), /must be quantities such as/);
 });
 
-test('the gate follows the init container that writes an env file, if it mirrors a variable from that file', () => {
+test('the init container follows the init container that writes an env file, if it mirrors a variable from that file', () => {
   const order = (name) =>
     added(
       pod(

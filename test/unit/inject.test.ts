@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { stringify } from 'yaml';
 import { parseYaml } from '../../src/lib/yaml/read.ts';
 import { scratch } from '../support/cleanup.ts';
-import { injectText as apply, OLDER_IMAGES, OTHER_IMAGES } from '../support/inject.ts';
+import { injectText as apply, OLDER_IMAGES, OTHER_IMAGES, runInject } from '../support/inject.ts';
 import { deployment, object, podSpec, stream } from '../support/manifests.ts';
 import { kubereach } from '../support/run.ts';
 
@@ -54,7 +54,14 @@ const LAYOUTS = {
   'JSON on one line': pod(),
   'indented JSON': `${JSON.stringify(JSON.parse(pod({}, { initContainers: [{ name: 'istio-proxy' }] })), null, '\t')}\n`,
   'a List': stringify(
-    { kind: 'List', items: [deployment('a'), object('v1', 'Service', 'b'), deployment('c')] },
+    {
+      kind: 'List',
+      items: [
+        deployment('a', podSpec({}, { serviceAccountName: 'a' })),
+        object('v1', 'Service', 'b'),
+        deployment('c'),
+      ],
+    },
     { aliasDuplicateObjects: false },
   ),
   'anchors beside the edit':
@@ -108,7 +115,7 @@ test("a PodList's items are pods, and a label opts out", () => {
 
 test('every kind is injected, and a namesake in another group is not', () => {
   const kinds = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job'].map((kind) => ({
-    ...deployment('web'),
+    ...deployment('web', podSpec({}, { serviceAccountName: 'web' })),
     kind,
   }));
   const { text } = apply(stream(...kinds, { ...deployment('web'), apiVersion: 'apps.kruise.io/v1' }));
@@ -165,7 +172,7 @@ for (const [text, args, complaint] of [
   test(`nothing is written on bad input: ${complaint.source}`, async () => {
     const folder = scratch();
     writeFileSync(`${folder}/bad.yaml`, text);
-    const { code, stdout, stderr } = await kubereach(['inject', ...args, '-', 'bad.yaml'], {
+    const { code, stdout, stderr } = await runInject([...args, '-', 'bad.yaml'], {
       cwd: folder,
       input: 'kind: Service\n',
     });
@@ -174,8 +181,45 @@ for (const [text, args, complaint] of [
   });
 }
 
+test('with no image, inject writes nothing, but can still remove its containers', async () => {
+  const { code, stdout, stderr } = await kubereach(['inject'], { input: pod() });
+  assert.deepEqual([code, stdout], [2, '']);
+  assert.match(stderr, /--image/);
+  assert.equal((await kubereach(['inject', '--remove'], { input: apply(pod()).text })).stdout, pod());
+});
+
+test('quantities are read in every unit that Kubernetes has', () => {
+  const isGuaranteed = (name, request, limit) => {
+    const limits = { cpu: '1', memory: '1Gi', [name]: limit };
+    const [{ resources }] = added(
+      pod({ resources: { requests: { [name]: request }, limits } }),
+      '--mode=sidecar',
+    );
+    return resources.requests.cpu === resources.limits.cpu;
+  };
+  for (const pair of [
+    '1T 1000G',
+    '1Ti 1024Gi',
+    '1P 1e15',
+    '1Pi 1024Ti',
+    '1E 1000P',
+    '1Ei 1024Pi',
+    '1.5k +1500',
+    '1. 1E0',
+  ])
+    assert.equal(isGuaranteed('memory', ...pair.split(' ')), true, pair);
+  for (const pair of ['250000000n 250m', '250000u .25', '25e-2 0.25', '1100m 1.1'])
+    assert.equal(isGuaranteed('cpu', ...pair.split(' ')), true, pair);
+  assert.equal(isGuaranteed('memory', '1T', '1Ti'), false);
+  for (const cpu of ['100u', '5000000n'])
+    assert.equal(added(pod({ resources: { limits: { cpu } } }))[0].resources.limits.cpu, '50m');
+  assert.throws(() => added(pod(), '--requests=memory=1Ti', '--limits=memory=1T'), /above/);
+});
+
 test('an image whose tag is an older version gets one warning', () => {
-  const input = stream(deployment('a'), deployment('b'));
+  const input = stream(
+    ...['a', 'b'].map((name) => deployment(name, podSpec({}, { serviceAccountName: name }))),
+  );
   const warnings = (image) => apply(input, '--image', image).warnings;
   for (const image of OLDER_IMAGES) {
     assert.equal(warnings(image).length, 1, image);

@@ -2,6 +2,10 @@
 {{- ternary .Release.Name (printf "%s-kubereach" .Release.Name) (contains "kubereach" .Release.Name) | trunc 53 | trimSuffix "-" -}}
 {{- end -}}
 
+{{- define "kubereach.image" -}}
+{{- required "kubereach: no image is set. Build kubereach's Dockerfile, push the image, and add --set image=IMAGE." .Values.image -}}
+{{- end -}}
+
 {{- define "kubereach.selector" -}}
 app.kubernetes.io/name: kubereach
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

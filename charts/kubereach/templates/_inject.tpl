@@ -8,7 +8,7 @@
 {{- end }}
 {{- end -}}
 
-{{/* Does this pod want the API, and which container would use it? By now, admission has mounted its token. */}}
+{{/* Does this pod need the API, and which container would use it? By now, admission has mounted its token. */}}
 {{- define "kubereach.inject.who" -}}
 {{- $mesh := toJson .rules.meshContainers -}}
 - name: annotations
@@ -28,10 +28,10 @@
 - name: mode
   expression: >-
     object.metadata.?labels[?'kubereach/inject'].orValue(namespaceObject.metadata.?labels[?'kubereach/inject'].orValue(''))
-- name: singledOut
+- name: optedIn
   expression: >-
     object.metadata.?labels[?'kubereach/inject'].hasValue()
-    || {{ toJson .rules.singlingAnnotations }}.exists(name, variables.annotations[?name].orValue('') != '')
+    || {{ toJson .rules.optInAnnotations }}.exists(name, variables.annotations[?name].orValue('') != '')
 - name: main
   expression: >-
     (object.spec.containers.filter(c, c.name == variables.annotations[?'kubectl.kubernetes.io/default-container'].orValue(''))
@@ -61,13 +61,13 @@
 
 {{/* Which containers the pod gets, why it gets no more, and where they go. */}}
 {{- define "kubereach.inject.where" -}}
-{{- $insist := "To insist, add kubereach/inject to the pod template\\'s labels." -}}
-- name: leftAlone
+{{- $optIn := "To opt in, add kubereach/inject to the pod template\\'s labels." -}}
+- name: excluded
   expression: >-
-    variables.singledOut ? ''
-    : size(variables.users) == 0 ? 'left alone: it has no token and no kubeconfig, so it seems not to use the API. {{ $insist }}'
+    variables.optedIn ? ''
+    : size(variables.users) == 0 ? 'excluded: it has no token and no kubeconfig, so it seems not to use the API. {{ $optIn }}'
     : !variables.credentials.exists(path, variables.open.exists(m, {{ include "kubereach.within" "path" }}))
-    ? 'left alone: its credentials are in no volume that kubereach could read. {{ $insist }}'
+    ? 'excluded: its credentials are in no volume that kubereach could read. {{ $optIn }}'
     : ''
 - name: relayed
   expression: >-
@@ -80,7 +80,7 @@
   expression: >-
     variables.mounts.map(m, !(m.name in variables.apiVolumes), string(m.name))
     + variables.env.map(e, string(e.?valueFrom.?fileKeyRef.?volumeName.orValue('')))
-# After what gives it a network, or writes what is mirrored.
+# After any init container that gives it a network, or writes a file that it reads.
 - name: position
   expression: >-
     variables.inits.map(c, variables.nativeProxy && c.name.matches({{ toJson .rules.meshContainers }})
@@ -89,15 +89,27 @@
     !m.?readOnly.orValue(false) && m.name in variables.volumesRead)).lastIndexOf(true) + 1
 - name: at
   expression: "'/spec/initContainers/' + string(variables.position)"
-- name: noGate
+# Every pod is given the NoExecute form of the toleration.
+- name: buildsNetwork
+  expression: >-
+    variables.hostNetwork && (object.spec.?priorityClassName.orValue('') == 'system-node-critical'
+    || object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'node.kubernetes.io/not-ready' && t.?effect.orValue('') != 'NoExecute')
+    || variables.volumes.exists(v, v.?hostPath.?path.orValue('').startsWith('/etc/kubernetes')))
+# In a Job, each restart counts against backoffLimit.
+- name: cannotRestart
+  expression: >-
+    object.spec.?restartPolicy.orValue('') == 'Never' || object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Job')
+- name: noInit
   expression: >-
     variables.mode == 'sidecar' ? ''
-    : !variables.singledOut && variables.hostNetwork && object.spec.?priorityClassName.orValue('') == 'system-node-critical'
-    ? 'no gate: it may build the network that a gate would wait for. {{ $insist }}'
+    : !variables.optedIn && object.spec.?serviceAccountName.orValue('default') == 'default'
+    ? 'no init container: it runs as the ServiceAccount default, so it seems not to need the API. {{ $optIn }}'
+    : !variables.optedIn && variables.buildsNetwork
+    ? 'no init container: it may set up the cluster\'s network, which kubereach would wait for. {{ $optIn }}'
     : variables.relayed && size(object.spec.containers) > 1 && !variables.inits.exists(c, {{ include "kubereach.isSidecar" "c" }})
-    ? 'no gate: its proxy is one of its containers, which would start only after the gate. Make that one a native sidecar.'
+    ? 'no init container: its proxy is one of its containers, which starts only after the init containers. Make that one a native sidecar.'
     : !variables.nativeProxy && variables.inits.exists(at, c, c.name.matches({{ toJson .rules.meshContainers }}) && (at < variables.position || !c.name.endsWith('-init')))
-    ? 'no gate: the mesh would leave it without a network. Make the proxy a native sidecar.'
+    ? 'no init container: the mesh would leave it without a network. Make the proxy a native sidecar.'
     : ''
 - name: noSidecar
   expression: >-
@@ -106,23 +118,23 @@
     : (variables.inits + object.spec.containers).exists(c, c.?ports.orValue([]).exists(p, p.containerPort == {{ .values.port }}))
     ? 'no sidecar: the pod already uses port {{ .values.port }}.'
     : ''
-- name: gate
-  expression: variables.leftAlone + variables.noGate == '' && variables.mode != 'sidecar'
+- name: init
+  expression: variables.excluded + variables.noInit == '' && variables.mode != 'sidecar'
 - name: sidecar
-  expression: variables.leftAlone + variables.noSidecar == '' && variables.mode in ['sidecar', 'both']
+  expression: variables.excluded + variables.noSidecar == '' && variables.mode in ['sidecar', 'both']
 - name: note
   expression: >-
-    variables.leftAlone != '' ? variables.leftAlone
-    : [variables.gate || variables.sidecar ? 'by label' : 'left alone', variables.noGate, variables.noSidecar].filter(part, part != '').join('; ')
+    variables.excluded != '' ? variables.excluded
+    : [variables.init || variables.sidecar ? 'by label' : 'excluded', variables.noInit, variables.noSidecar].filter(part, part != '').join('; ')
 {{- end -}}
 
-{{/* The amounts of our two containers. By now, admission has given each container the requests that its limits imply. */}}
+{{/* The requests and limits of kubereach's two containers. By now, admission has given each container the requests that its limits imply. */}}
 {{- define "kubereach.inject.resources" -}}
 {{- $given := include "kubereach.injection.resources" .values | fromJson -}}
 {{- if $given }}
 - name: sidecarResources
   expression: {{ include "kubereach.cel" $given | quote }}
-- name: gateResources
+- name: initResources
   expression: variables.sidecarResources
 {{- else }}
 - name: guaranteed
@@ -132,41 +144,41 @@
 - name: sidecarResources
   expression: >-
     variables.guaranteed ? {{ include "kubereach.cel" .rules.guaranteedResources }} : {{ include "kubereach.cel" .rules.resources }}
-# The gate takes the amounts of the container that may use the most CPU: that costs no quota, and keeps the QoS class.
-- name: amounts
+# The init container copies the container that may use the most CPU. That costs no quota, and keeps the QoS class.
+- name: resources
   expression: ([variables.workload] + object.spec.containers).map(c, dyn(c.?resources.orValue({})))
 - name: cpuLimits
-  expression: variables.amounts.map(own, {{ include "kubereach.amount" "own.?limits.?cpu.orValue('0')" }})
+  expression: variables.resources.map(own, {{ include "kubereach.thousandths" "own.?limits.?cpu.orValue('0')" }})
 # A limit of zero is no limit.
-- name: roomiest
-  expression: "variables.amounts[variables.cpuLimits.indexOf(0 in variables.cpuLimits ? 0 : variables.cpuLimits.max())]"
+- name: largest
+  expression: "variables.resources[variables.cpuLimits.indexOf(0 in variables.cpuLimits ? 0 : variables.cpuLimits.max())]"
 - name: raised
   expression: >-
-    {{ toJson .rules.leastLimits }}.transformMap(name, least, variables.roomiest.?limits[?name].orValue('0') != '0'
-    && quantity(variables.roomiest.limits[name]).isLessThan(quantity(least)), least)
+    {{ toJson .rules.leastLimits }}.transformMap(name, least, variables.largest.?limits[?name].orValue('0') != '0'
+    && quantity(variables.largest.limits[name]).isLessThan(quantity(least)), least)
 # A request that equals a raised limit rises with it, so that a Guaranteed pod stays so.
-- name: gateResources
+- name: initResources
   expression: >-
-    variables.roomiest.transformMap(kind, amounts, kind != 'claims', amounts.transformMap(name, amount, name in ['cpu', 'memory'],
-    name in variables.raised && quantity(amount) == quantity(variables.roomiest.limits[name]) ? variables.raised[name] : amount))
+    variables.largest.transformMap(kind, quantities, kind != 'claims', quantities.transformMap(name, amount, name in ['cpu', 'memory'],
+    name in variables.raised && quantity(amount) == quantity(variables.largest.limits[name]) ? variables.raised[name] : amount))
 {{- end }}
 {{- end -}}
 
 {{- define "kubereach.inject.mutation" -}}
 {{- /* The named template gives the containers for a workload with nothing to mirror, and patches add the rest. */ -}}
-{{- $settings := merge (dict "image" .Values.image "mode" "both" "workload" (dict "name" "any")) .Values.injection -}}
+{{- $settings := merge (dict "image" (include "kubereach.image" .) "mode" "both" "workload" (dict "name" "any")) .Values.injection -}}
 {{- $containers := include "kubereach.containers" $settings | fromYamlArray -}}
 - patchType: JSONPatch
   jsonPatch:
-    # Both go in at one position, so the gate, added last, ends up first.
+    # Both go in at one position, so the init container, added last, ends up first.
     expression: >-
       !variables.applies ? [] :
       (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
       + [JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1injection', value: variables.note}]
       + (has(object.spec.initContainers) ? [] : [JSONPatch{op: 'add', path: '/spec/initContainers', value: []}])
       + (variables.sidecar ? {{- include "kubereach.containerPatches" (last $containers) | nindent 8 }} : [])
-      + (variables.gate ? {{- include "kubereach.containerPatches" (first $containers) | nindent 8 }} : [])
-      + variables.inherited.map(value, variables.gate || variables.sidecar,
+      + (variables.init ? {{- include "kubereach.containerPatches" (first $containers) | nindent 8 }} : [])
+      + variables.inherited.map(value, variables.init || variables.sidecar,
         JSONPatch{op: 'add', path: '/metadata/annotations/kubereach~1fail-open', value: value})
 {{- end -}}
 

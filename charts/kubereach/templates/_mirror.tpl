@@ -1,16 +1,20 @@
-{{/* A policy's variables: the pod's own options. The namespace's fail-open stands in where the pod has none. */}}
+{{/* A policy's variables: the pod's own options. A pod with no fail-open annotation takes its namespace's. */}}
 {{- define "kubereach.inject.options" -}}
 - name: inherited
   expression: >-
     [namespaceObject.metadata.?annotations[?'kubereach/fail-open'].orValue(namespaceObject.metadata.?labels[?'kubereach/fail-open'].orValue(''))]
     .filter(value, value.lowerAscii() in ['true', 'false'] && variables.annotations[?'kubereach/fail-open'].orValue('') == '')
+- name: failOpen
+  expression: (variables.inherited + [variables.annotations[?'kubereach/fail-open'].orValue('')])[0].lowerAscii()
+- name: livenessProbe
+  expression: {{ include "kubereach.cel" (toJson .rules.sidecar.livenessProbe | replace ":9740" (printf ":%d" (int .values.port)) | fromJson) | quote }}
 - name: annotated
   expression: >-
     {{ toJson .rules.podOptions }}.filter(flag, variables.annotations[?flag.replace('--', 'kubereach/')].orValue('') != '')
     + variables.inherited.map(value, '--fail-open')
 {{- end -}}
 
-{{/* What our containers could take from `variables.workload`, and which of its files they could read. */}}
+{{/* What kubereach's containers could copy from `variables.workload`, and which of its files they could read. */}}
 {{- define "kubereach.inject.files" -}}
 - name: uid
   expression: variables.workload.?securityContext.?runAsUser.orValue(object.spec.?securityContext.?runAsUser.orValue(-1))
@@ -19,7 +23,7 @@
 - name: allMounts
   expression: >-
     variables.workload.?volumeMounts.orValue([])
-    .filter(m, !{{ toJson .rules.ourFiles }}.exists(ours, {{ include "kubereach.within" "ours" }}))
+    .filter(m, !{{ toJson .rules.kubereachFiles }}.exists(own, {{ include "kubereach.within" "own" }}))
     .filter(m, !m.mountPath.matches({{ toJson .rules.tokenMounts }})
     || !variables.workload.volumeMounts.exists(other, other.mountPath == '/var' + m.mountPath))
 # The modes of the volumes that the kubelet fills from the API, and that no container can write.
@@ -27,7 +31,7 @@
   expression: >-
     variables.volumes.transformMapEntry(nth, v, has(v.secret) || has(v.configMap) || has(v.projected),
     {string(v.name): int(v.?secret.?defaultMode.or(v.?configMap.?defaultMode).or(v.?projected.?defaultMode).orValue(4))})
-# Volumes that the workload itself fills, and so after the gate.
+# Volumes that the workload itself fills, and so only after the init containers.
 - name: unfilled
   expression: >-
     variables.volumes.filter(v, has(v.emptyDir)
@@ -76,7 +80,7 @@
     : variables.byVariable[0].value.split(':')
 {{- end -}}
 
-{{/* The mounts that bear on API access. A kubeconfig can name files in any volume of credentials or settings. */}}
+{{/* The mounts that affect API access. A kubeconfig can name files in any volume of credentials or settings. */}}
 {{- define "kubereach.inject.mounts" -}}
 - name: paths
   expression: >-
@@ -96,7 +100,7 @@
     inner.mountPath != m.mountPath && {{ include "kubereach.within" "inner.mountPath" }})).map(m, m.mountPath)
 {{- end -}}
 
-{{/* The variables that bear on API access, and those that they refer to. CEL cannot loop, so references go three deep. */}}
+{{/* The variables that affect API access, and those that they refer to. CEL cannot loop, so references go three deep. */}}
 {{- define "kubereach.inject.env" -}}
 {{- $rules := .rules -}}
 {{- range $depth := until 4 }}
@@ -110,7 +114,7 @@
 - name: env{{ if lt $depth 3 }}{{ $depth }}{{ end }}
   expression: variables.allEnv.filter(e, e.name.matches({{ toJson $rules.apiVariables }}) || variables.text{{ $depth }}.contains('$(' + e.name + ')'))
 {{- end }}
-# A lone Secret of envFrom is asked for the keys that matter, so that we do not get its others.
+# From a single Secret in envFrom, only the keys that matter are taken, so that kubereach does not get the others.
 - name: secrets
   expression: variables.workload.?envFrom.orValue([]).filter(source, has(source.secretRef))
 - name: askedByName
@@ -119,7 +123,7 @@
     && !variables.anyClient)
 - name: envFrom
   expression: variables.workload.?envFrom.orValue([]).filter(source, !has(source.secretRef) || size(variables.askedByName) == 0)
-# Names that our own variables must not take. envFrom may hold one of our settings, which an empty variable would override.
+# Names that kubereach's own variables must not take. envFrom may hold one of its settings, which an empty variable would override.
 - name: taken
   expression: >-
     variables.env.map(e, string(e.name)) + {{ toJson $rules.podOptions }}

@@ -1,21 +1,21 @@
-{{/* CEL: the patches that add one of our containers at `variables.at`, standing where the workload stands. Takes that container. */}}
+{{/* CEL: the patches that add one of kubereach's containers at `variables.at`, with the workload's variables, mounts and user. Takes that container. */}}
 {{- define "kubereach.containerPatches" -}}
 {{- $rules := include "kubereach.rules" . | fromYaml -}}
 {{- $located := regexMatch " --(client|service-account-dir)" (join " " .args) -}}
 [
-  JSONPatch{op: 'add', path: variables.at, value: {{ include "kubereach.cel" (omit . "args" "env" "resources") }}},
+  JSONPatch{op: 'add', path: variables.at, value: {{ include "kubereach.cel" (omit . "args" "env" "resources" "livenessProbe") }}},
   JSONPatch{op: 'add', path: variables.at + '/args',
     value: ({{ toJson .args }}{{ if not $located }} + variables.client{{ end }}).filter(arg, !(arg.split('=')[0] in variables.annotated))},
   JSONPatch{op: 'add', path: variables.at + '/env', value: []},
   JSONPatch{op: 'add', path: variables.at + '/envFrom', value: []},
   JSONPatch{op: 'add', path: variables.at + '/volumeMounts', value: []},
-  JSONPatch{op: 'add', path: variables.at + '/resources', value: variables.shared ? dyn({}) : dyn(variables.{{ eq .name $rules.gate.name | ternary "gate" "sidecar" }}Resources)},
+  JSONPatch{op: 'add', path: variables.at + '/resources', value: variables.shared ? dyn({}) : dyn(variables.{{ eq .name $rules.init.name | ternary "init" "sidecar" }}Resources)},
   JSONPatch{op: 'add', path: variables.at + '/securityContext/runAsNonRoot', value: variables.uid != 0}
 ]
 + ['runAsUser', 'runAsGroup'].filter(id, id in variables.workload.?securityContext.orValue({})).map(id,
   JSONPatch{op: 'add', path: variables.at + '/securityContext/' + id, value: variables.workload.securityContext[id]})
 + (variables.workload.?securityContext.?seccompProfile.hasValue()
-  ? [JSONPatch{op: 'add', path: variables.at + '/securityContext/seccompProfile', value: {{ toJson $rules.gate.securityContext.seccompProfile }}}] : [])
+  ? [JSONPatch{op: 'add', path: variables.at + '/securityContext/seccompProfile', value: {{ toJson $rules.init.securityContext.seccompProfile }}}] : [])
 + variables.mounts.map(m, JSONPatch{op: 'add', path: variables.at + '/volumeMounts/-', value: {
   'name': dyn(m.name), 'readOnly': dyn(!(m.mountPath in variables.writable)),
   'mountPath': dyn((m.mountPath.startsWith('/run/secrets/kubernetes.io') ? '/var' : '') + m.mountPath),
@@ -36,6 +36,12 @@
   {'name': dyn(variables.askedByName[0].secretRef.name), 'key': dyn(key), 'optional': dyn(true)}})}})
 + {{ toJson $rules.runtimeVariables }}.filter(name, size(variables.envFrom) > 0).map(name,
   JSONPatch{op: 'add', path: variables.at + '/env/-', value: {'name': name, 'value': ''}})
-+ {{ include "kubereach.cel" .env }}.filter(ours, !(ours.name in variables.taken)).map(ours,
-  JSONPatch{op: 'add', path: variables.at + '/env/-', value: ours})
++ {{ include "kubereach.cel" .env }}.filter(own, !(own.name in variables.taken)).map(own,
+  JSONPatch{op: 'add', path: variables.at + '/env/-', value: own})
+{{- if eq .name $rules.init.name }}
++ (variables.cannotRestart ? [JSONPatch{op: 'add', path: variables.at + '/env/-', value: {{ toJson $rules.cannotRestart }}}] : [])
+{{- else }}
++ ((variables.failOpen == '' ? {{ empty .livenessProbe }} : variables.failOpen != 'false') ? []
+  : [JSONPatch{op: 'add', path: variables.at + '/livenessProbe', value: variables.livenessProbe}])
+{{- end }}
 {{- end -}}

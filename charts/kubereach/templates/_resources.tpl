@@ -1,15 +1,15 @@
 {{/*
-injection.resources as JSON, without its nulls. It fails for amounts that the apiserver would refuse in a pod, since
-`failurePolicy: Ignore` forgives only the policy's own errors, and not what its patch makes of the pod.
+injection.resources as JSON, without its nulls. It fails for quantities that the apiserver would refuse in a pod, since
+`failurePolicy: Ignore` ignores only the policy's own errors, and not what its patch makes of the pod.
 */}}
 {{- define "kubereach.injection.resources" -}}
 {{- $checked := dict -}}
-{{- range $kind, $amounts := .resources -}}
+{{- range $kind, $quantities := .resources -}}
   {{- $at := printf "kubereach: injection.resources.%s" $kind -}}
   {{- if not (has $kind (list "requests" "limits")) }}{{ fail (printf "%s is unknown; give requests or limits" $at) }}{{ end -}}
-  {{- if and $amounts (not (kindIs "map" $amounts)) }}{{ fail (printf "%s must be a map, such as {memory: 96Mi}" $at) }}{{ end -}}
-  {{- range $name, $amount := $amounts | default dict }}{{ if ne (toJson $amount) "null" -}}
-    {{- $text := toJson $amount | trimAll "\"" -}}
+  {{- if and $quantities (not (kindIs "map" $quantities)) }}{{ fail (printf "%s must be a map, such as {memory: 96Mi}" $at) }}{{ end -}}
+  {{- range $name, $quantity := $quantities | default dict }}{{ if ne (toJson $quantity) "null" -}}
+    {{- $text := toJson $quantity | trimAll "\"" -}}
     {{- if not (has $name (list "cpu" "memory" "ephemeral-storage")) -}}
       {{- fail (printf "%s.%s is unknown; give cpu, memory or ephemeral-storage" $at $name) -}}
     {{- else if not (regexMatch "^([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2}|[numkMGT]|[KMGT]i)?$" $text) -}}

@@ -1,7 +1,7 @@
 {{- if .Values.daemonSet.enabled }}
 {{- $values := .Values.daemonSet }}
 {{- $args := concat (ternary (list "--events") list .Values.rbac.events) ($values.args | default list) }}
-{{- $settings := dict "image" .Values.image "mode" "sidecar" "args" $args "port" $values.port "resources" $values.resources }}
+{{- $settings := dict "image" (include "kubereach.image" .) "mode" "sidecar" "args" $args "port" $values.port "resources" $values.resources }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "kubereach.metadata" (list . "" dict) | nindent 2 }}

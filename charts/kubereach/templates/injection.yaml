@@ -10,7 +10,7 @@
 {{- $unlabelled := dict "matchExpressions" (list (dict "key" "kubereach/inject" "operator" "DoesNotExist")) }}
 {{- /*
 A policy can read one kind of object, so there are three. They run in any order, and then the guards run again. The
-LimitRange's guard injects too: the amounts are then final after the first round, for the quota's guard to judge.
+LimitRange's guard injects too: the requests and limits are then final after the first round, for the quota's guard to check.
 */}}
 {{- range $suffix, $kind := dict "" "" "-limits" "LimitRange" "-quota" "ResourceQuota" }}
 {{- $name := printf "%s-%s%s" (include "kubereach.name" $) $.Release.Namespace $suffix }}

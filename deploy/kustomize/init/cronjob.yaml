@@ -38,6 +38,8 @@ spec:
                       fieldPath: "metadata.annotations['kubereach/fail-open']"
                 - name: KUBEREACH_FAIL_OPEN
                   value: "$(ANNOTATION_FAIL_OPEN)"
+                - name: KUBEREACH_RESTART_POLICY
+                  value: Never
               resources:
                 requests:
                   cpu: 5m

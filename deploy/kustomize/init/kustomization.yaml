@@ -1,4 +1,6 @@
 # Generated from src/tools/inject by `npm run generate`.
+# "kubereach" is a placeholder. Set your own image in your kustomization:
+#   images: [{name: kubereach, newName: registry.example/kubereach}]
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -8,11 +10,20 @@ patches:
       labelSelector: "kubereach/inject!=false"
   - path: template.yaml
     target:
-      group: "apps|batch"
-      kind: "Deployment|StatefulSet|DaemonSet|ReplicaSet|Job"
+      group: apps
+      kind: "Deployment|StatefulSet|DaemonSet|ReplicaSet"
+      labelSelector: "kubereach/inject!=false"
+  - path: job.yaml
+    target:
+      group: batch
+      kind: Job
       labelSelector: "kubereach/inject!=false"
   - path: cronjob.yaml
     target:
       group: batch
       kind: CronJob
+      labelSelector: "kubereach/inject!=false"
+  - patch: "[{\"op\":\"add\",\"path\":\"/spec/initContainers/0/env/0\",\"value\":{\"name\":\"KUBEREACH_RESTART_POLICY\"}},{\"op\":\"copy\",\"from\":\"/spec/restartPolicy\",\"path\":\"/spec/initContainers/0/env/0/value\"}]"
+    target:
+      kind: Pod
       labelSelector: "kubereach/inject!=false"

@@ -1,51 +1,74 @@
 import { IN_CLUSTER_NAMES } from '../../agent/clients/options.ts';
 import { DEFAULT_MOUNT } from '../../agent/clients/service-account.ts';
-import { type ApiUse, ownToken } from '../manifests/api-use.ts';
-import { kubeconfigOf } from '../manifests/kubeconfig.ts';
-import type { PodSpec } from '../manifests/workload.ts';
+import { type ApiNeed, ownToken } from '../manifests/api-use.ts';
+import { type Kubeconfig, kubeconfigOf } from '../manifests/kubeconfig.ts';
+import type { Container, PodSpec } from '../manifests/workload.ts';
+import type { AnnotatedOptions } from './annotations.ts';
 import { canRead } from './mirror.ts';
 import type { Request } from './options.ts';
 import { expand } from './variables.ts';
 
-interface ClientChoice {
-  /** The client to judge by, where it is not the in-cluster one. */
+export interface ClientChoice {
+  /** The client that inject chose, to be passed as --client. */
   name?: string;
+  /** Whether inject or the user has named a client, or a directory for the token. */
+  isNamed: boolean;
   /** What follows `--`. */
   args: string[];
-  /** Why our containers could not read that client's credentials. */
-  unreadable?: string;
+  /** Why kubereach's containers would find no credentials that they can read. */
+  problem?: string;
   warning?: string;
 }
 
 /**
- * How to judge a container. A --kubeconfig flag leaves no doubt that the program uses it. A variable or a mounted
- * ~/.kube may be meant for another cluster, so those count only where there is no token.
+ * Chooses the credentials that kubereach checks. A --kubeconfig flag leaves no doubt that the program uses that file.
+ * A variable or a mounted ~/.kube may be meant for another cluster, so those count only where there is no token.
  */
-export function chooseClient({ container, hasToken }: ApiUse, pod: PodSpec, request: Request): ClientChoice {
-  if (request.locatesCredentials) return { args: request.clientArgs };
-  const inCluster: ClientChoice = { args: [] };
-  if (ownToken(container, pod) && !canRead(`${DEFAULT_MOUNT}/token`, container, pod))
-    inCluster.unreadable = `the token of container ${container.name} is for its image's user alone, and no runAsUser or fsGroup says who that is`;
-
+export function chooseClient(
+  need: ApiNeed,
+  pod: PodSpec,
+  request: Request,
+  annotated: AnnotatedOptions,
+): ClientChoice {
+  const { container, hasToken } = need;
+  if (request.locatesCredentials) {
+    // The named client may find credentials in its arguments or variables, but not in a pod that has neither.
+    const hasSettings = request.paths.length > 0 || container.env?.length || container.envFrom?.length;
+    const problem = need.hasCredentials || hasSettings ? undefined : tokenProblem(need, pod);
+    return { isNamed: true, args: request.clientArgs, problem };
+  }
+  const inCluster = { isNamed: annotated.has('--client'), args: [], problem: tokenProblem(need, pod) };
   const kubeconfig = kubeconfigOf(container);
   if (!kubeconfig || (hasToken && kubeconfig.namedBy !== 'flag')) return inCluster;
-  const { namedBy, path, client } = kubeconfig;
-  const choice = { name: client, args: namedBy === 'variable' ? [] : [`--kubeconfig=${path}`] };
+
+  const args = kubeconfig.namedBy === 'variable' ? [] : [`--kubeconfig=${kubeconfig.path}`];
+  const choice = { name: kubeconfig.client, isNamed: true, args };
+  if (isReadable(kubeconfig, container, pod)) return choice;
+  const problem = `the kubeconfig of container ${container.name} is in no volume that kubereach can read before the workload starts`;
+  return hasToken
+    ? { ...inCluster, warning: `${problem}, so its token is checked instead` }
+    : { ...choice, problem };
+}
+
+function tokenProblem({ container, hasToken, hasCredentials }: ApiNeed, pod: PodSpec): string | undefined {
+  if (!hasCredentials) return 'it has no token; set automountServiceAccountToken: true on the pod';
+  if (!hasToken) return 'its token is not in the usual directory; name that with --service-account-dir';
+  if (!ownToken(container, pod) || canRead(`${DEFAULT_MOUNT}/token`, container, pod)) return undefined;
+  return `only the image's user can read the token of container ${container.name}; set runAsUser or fsGroup`;
+}
+
+function isReadable({ path }: Kubeconfig, container: Container, pod: PodSpec): boolean {
   // A path that the manifest does not spell out may be in any mount.
   const files = path
     ? expand(path, container).split(':')
-    : container.volumeMounts?.map((mount) => mount.mountPath);
-  if (files?.some((file) => canRead(file, container, pod))) return choice;
-  const unreadable = `the kubeconfig of container ${container.name} is in no volume that kubereach can read before the workload starts`;
-  return hasToken
-    ? { ...inCluster, warning: `${unreadable}, so its token is judged instead` }
-    : { ...choice, unreadable };
+    : container.volumeMounts?.map((one) => one.mountPath);
+  return files?.some((file) => canRead(file, container, pod)) ?? false;
 }
 
-/** Our own flags, and then the client's. A flag that the pod annotates is dropped, since it would beat the annotation's variable. */
-export function withClient(flags: string[], client: ClientChoice, annotated: Map<string, string>): string[] {
+/** Gives kubereach's flags, and then the client's. A flag that the pod annotates is dropped, since it would override the annotation. */
+export function withClient(flags: string[], client: ClientChoice, annotated: AnnotatedOptions): string[] {
   const own = client.name ? [...flags, `--client=${client.name}`] : flags;
-  const inCluster = IN_CLUSTER_NAMES.includes(annotated.get('--client') ?? '');
+  const inCluster = IN_CLUSTER_NAMES.includes(String(annotated.get('--client')));
   const passed = client.args.length > 0 && !inCluster ? ['--', ...client.args] : [];
   return [...own.filter((flag) => !annotated.has(flag.replace(/=.*/s, ''))), ...passed];
 }

@@ -1,12 +1,21 @@
 import { VERSION } from '../../lib/version.ts';
-import { GATE, SIDECAR, type Variable } from '../manifests/workload.ts';
+import {
+  type Container,
+  INIT_CONTAINER,
+  isKubereachContainer,
+  literalEnv,
+  SIDECAR,
+  type Variable,
+} from '../manifests/workload.ts';
 import { fromAnnotation, fromField } from './annotations.ts';
 import type { Mirror } from './mirror.ts';
 import type { Resources } from './resources.ts';
 
 export const DEFAULT_IMAGE = `kubereach:${VERSION}`;
 
-/** An older image crashes on a newer option. A tag such as `0.2` counts as the newest that it could stand for. */
+const FAIL_OPEN = 'KUBEREACH_FAIL_OPEN';
+
+/** Warns of an image that is older than this program. A tag such as `0.2` counts as the newest that it could stand for. */
 export function oldImageWarning(image: string): string | undefined {
   const [, tag] = /:v?(\d+\.\d+(?:\.\d+)?)(?:[-_][\w.-]*)?(?:@.*)?$/.exec(image) ?? [];
   if (!tag || `${tag}.${Number.MAX_SAFE_INTEGER}`.localeCompare(VERSION, 'en', { numeric: true }) >= 0)
@@ -14,69 +23,85 @@ export function oldImageWarning(image: string): string | undefined {
   return `the image ${image} is older than this inject, and may crash on an option that it does not know; build and name an image of ${VERSION}`;
 }
 
-/** What one of our containers is made from. */
-export interface Plan {
+/** What one of kubereach's containers is made from. */
+export interface ContainerPlan {
   image: string;
   args: string[];
   /** The options that it reads from the pod's annotations. */
-  options: string[];
-  resources: Resources | undefined;
+  options: readonly string[];
+  resources?: Resources;
   mirror: Mirror;
 }
 
-export interface Probes {
-  port: number;
-  gateStartup: boolean;
-  gateReadiness: boolean;
-  failOpen?: boolean;
+interface InitOptions {
+  terminationLog?: string;
+  cannotRestart?: boolean;
 }
 
-/** A token names the pod too, but a pod may have none. */
-const WHEREABOUTS = [
+/** The sidecar's port, which probes it has, and whether it is given fail-open whatever the pod annotates. */
+interface SidecarOptions {
+  port: number;
+  liveness: boolean;
+  startup?: boolean;
+  readiness?: boolean;
+  setsFailOpen?: boolean;
+}
+
+/** Tells the sidecar where it runs. A token says so too, but a pod may have none. */
+const POD_IDENTITY = [
   fromField('POD_NAME', 'metadata.name'),
   fromField('POD_NAMESPACE', 'metadata.namespace'),
   fromField('NODE_NAME', 'spec.nodeName'),
 ];
 
 // The named template, the label's policy and the kustomize components are generated from these two functions.
+// They pass some settings as variables, because an older image ignores an unknown variable but fails on an unknown flag.
 
-export function initContainer(plan: Plan, terminationLog?: string): object {
-  return plain({
-    name: GATE,
+export function initContainer(
+  plan: ContainerPlan,
+  { terminationLog, cannotRestart }: InitOptions = {},
+): object {
+  const policy = cannotRestart ? [{ name: 'KUBEREACH_RESTART_POLICY', value: 'Never' }] : [];
+  return asPlainData({
+    name: INIT_CONTAINER,
     image: plan.image,
     args: ['wait', ...plan.args],
-    ...sharedFields(plan, plan.options.map(fromAnnotation)),
+    ...sharedFields(plan, [...plan.options.map(fromAnnotation), ...policy]),
     terminationMessagePath: terminationLog,
   });
 }
 
-export function sidecarContainer(plan: Plan, { port, gateStartup, gateReadiness, failOpen }: Probes): object {
+export function sidecarContainer(plan: ContainerPlan, options: SidecarOptions): object {
+  const { port, liveness, startup, readiness, setsFailOpen } = options;
   const probe = (path: string): object => ({ httpGet: { path, port }, timeoutSeconds: 5 });
-  // As a flag, it would crash the sidecar of 0.1.0, which passes over a variable that it does not know.
-  const open = failOpen ? [{ name: 'KUBEREACH_FAIL_OPEN', value: 'true' }] : [];
-  const annotated = plan.options.filter((option) => !failOpen || option !== 'failOpen').map(fromAnnotation);
-  return plain({
+  const annotated = plan.options
+    .filter((option) => !setsFailOpen || option !== 'failOpen')
+    .map(fromAnnotation);
+  const failOpen = setsFailOpen ? [{ name: FAIL_OPEN, value: 'true' }] : [];
+  return asPlainData({
     name: SIDECAR,
     image: plan.image,
     args: ['serve', ...plan.args],
     restartPolicy: 'Always',
     ports: [{ name: 'kubereach', containerPort: port }],
-    livenessProbe: { ...probe('/livez'), initialDelaySeconds: 10, periodSeconds: 30 },
-    // A day: a startup probe that gives up restarts the sidecar, which cures nothing.
-    startupProbe: gateStartup
-      ? { ...probe('/startupz'), periodSeconds: 2, failureThreshold: 43_200 }
-      : undefined,
-    readinessProbe: gateReadiness
-      ? { ...probe('/readyz'), periodSeconds: 10, failureThreshold: 1 }
-      : undefined,
-    ...sharedFields(plan, [...annotated, ...open, ...WHEREABOUTS]),
+    ...(liveness && { livenessProbe: { ...probe('/livez'), initialDelaySeconds: 10, periodSeconds: 30 } }),
+    // It lasts a day, because a startup probe that gives up restarts the sidecar, which fixes nothing.
+    ...(startup && { startupProbe: { ...probe('/startupz'), periodSeconds: 2, failureThreshold: 43_200 } }),
+    ...(readiness && { readinessProbe: { ...probe('/readyz'), periodSeconds: 10, failureThreshold: 1 } }),
+    ...sharedFields(plan, [...annotated, ...failOpen, ...POD_IDENTITY]),
   });
 }
 
-function sharedFields({ mirror, resources }: Plan, variables: Variable[]): object {
+/** Whether this is a container of kubereach's that was given fail-open, as a flag or a variable. */
+export function hasFailOpen(container: Container): boolean {
+  const hasFlag = container.args?.some((arg) => /^--fail-open(=true)?$/.test(arg));
+  return isKubereachContainer(container) && (hasFlag || literalEnv(container, FAIL_OPEN) === 'true');
+}
+
+function sharedFields({ mirror, resources }: ContainerPlan, variables: Variable[]): object {
   const { env, envFrom, volumeMounts, user, seccomp } = mirror;
   return {
-    // Server-side apply refuses a name that stands twice.
+    // Server-side apply refuses a name that appears twice.
     env: [...env, ...variables.filter(({ name }) => !env.some((mirrored) => mirrored.name === name))],
     envFrom,
     volumeMounts,
@@ -93,7 +118,7 @@ function sharedFields({ mirror, resources }: Plan, variables: Variable[]): objec
   };
 }
 
-/** Through JSON, to drop what is undefined and to share nothing with the workload or the other container. */
-function plain(container: object): object {
+/** Copies a container without its undefined fields, so that it shares no object with the workload. */
+function asPlainData(container: object): object {
   return JSON.parse(JSON.stringify(container));
 }

@@ -1,117 +1,138 @@
 import { flagName } from '../../lib/options/option.ts';
-import { apiUse, asksForWindows, buildsNodeNetwork, type WhyNot } from '../manifests/api-use.ts';
-import { meshDeadlock, probeDeadlock } from '../manifests/mesh.ts';
-import { isKubereachContainer, isOptedOut, isWithin, refuse, type Workload } from '../manifests/workload.ts';
-import { annotatedFlags, POD_OPTIONS } from './annotations.ts';
+import { listed } from '../../lib/words.ts';
+import { apiNeed } from '../manifests/api-use.ts';
+import { meshWarning } from '../manifests/mesh.ts';
+import { isKubereachContainer, isWithin, refuse, type Workload } from '../manifests/workload.ts';
+import { annotatedOptions, POD_OPTIONS } from './annotations.ts';
 import { chooseClient, withClient } from './client.ts';
-import { initContainer, type Plan, sidecarContainer } from './containers.ts';
+import { type ContainerPlan, hasFailOpen, initContainer, sidecarContainer } from './containers.ts';
 import type { Change } from './edit.ts';
+import type { Input } from './input.ts';
 import { mirrorOf } from './mirror.ts';
+import { type Candidate, chooseParts, type Part, whyExcluded } from './obstacles.ts';
 import type { Request } from './options.ts';
-import { placeAmongInits, relayDeadlock } from './placement.ts';
-import { listeningOn, surgeDeadlock } from './port.ts';
-import { initContainerResources, type Resources, sidecarResources } from './resources.ts';
-import type { Surroundings } from './surroundings.ts';
+import { placeAmongInits } from './placement.ts';
+import { listeningOn } from './port.ts';
+import { initContainerResources, sidecarResources } from './resources.ts';
 
 export interface Decision extends Change {
-  warnings: (string | false | undefined)[];
-  /** It is left alone as its author meant it to be, so the warnings are for --verbose. */
-  isRoutine?: boolean;
+  /** What the user is told about this workload. */
+  notes: (string | false | undefined)[];
+  /** It has credentials, but nothing shows that it needs the API. */
+  lacksEvidence?: boolean;
 }
 
-const WHY_NOT: Record<WhyNot, string> = {
-  'off-by-pod': 'its pod spec turns the token off',
-  'off-by-account': 'its account turns the token off, and no binding in the input names that account',
-  'token-hidden': "a volume covers the token's place",
-  'cut-off': 'a policy cuts it off from the apiserver, and no binding in the input names its account',
-};
-// The chart's policy sees only pods, so a label on a Deployment itself would not do there.
-const OPT_OUT = 'add kubereach/inject: "false" to the pod template\'s labels';
-const INSIST = 'to insist, add kubereach/inject: "true" to the pod template\'s labels';
-const NODE_NETWORK = `it gets no gate: it is on the host's network and critical to the node, so it may build the network that a gate would wait for; ${INSIST}`;
+/** Decides which containers one workload gets, and where they go. Throws if the result could not run. */
+export function decide(original: Workload, request: Request, input: Input): Decision {
+  const candidate = asCandidate(original, request, input);
+  const exclusion = whyExcluded(candidate);
+  if (exclusion) return { containers: [], index: 0, notes: [`excluded: ${exclusion}`] };
 
-export function leaveAlone(...warnings: Decision['warnings']): Decision {
-  return { containers: [], index: 0, warnings };
+  const { workload, need } = candidate;
+  const { mirror } = planContainer(candidate, [...request.waitArgs, ...request.serveArgs]);
+  const index = placeAmongInits(need.container, workload.spec, mirror);
+  const { parts, omissions } = chooseParts(candidate, index);
+  const port = parts.has('sidecar') ? input.ports.choose(original, request) : undefined;
+  const containers = buildContainers(candidate, parts, port);
+  const lacksEvidence = !need.needed;
+  if (containers.length === 0) return { containers, index, notes: omissions, lacksEvidence };
+
+  requireMountedFiles(candidate, mirror.volumeMounts);
+  const waits = parts.has('init container') || parts.has('startup probe');
+  const notes = [
+    ...omissions,
+    request.verbose && need.needed && `it needs the API (${need.reason})`,
+    waits && meshWarning(workload, parts.has('startup probe')),
+    ...warningsFor(candidate, original, port),
+  ];
+  return { containers, index, notes, lacksEvidence };
 }
 
-/** What to add to one workload, and where. Throws where the result could not run. */
-export function decide(original: Workload, request: Request, surroundings: Surroundings): Decision {
+/** Works out how a workload uses the API. Containers that an earlier run added are ignored. */
+function asCandidate(original: Workload, request: Request, input: Input): Candidate {
   const initContainers = original.spec.initContainers?.filter((init) => !isKubereachContainer(init));
-  const spec = { ...original.spec, initContainers };
-  const workload = { ...original, spec };
-  if (asksForWindows(spec)) return leaveAlone('left alone: kubereach does not run on Windows nodes');
-  if (isOptedOut(workload)) return leaveAlone();
-  if (spec.containers.some(isKubereachContainer))
-    return leaveAlone('left alone: one of its own containers is named kubereach');
-
-  const known = { ...surroundings.account(workload), singledOut: request.singlesOut };
-  const use = apiUse(workload, { ...known, container: request.container });
-  if (!use.wanted) {
-    const why = `left alone: ${WHY_NOT[use.reason]}, so it seems not to use the API; ${INSIST}`;
-    return {
-      ...leaveAlone(why),
-      isRoutine: use.reason !== 'cut-off' && !original.spec.initContainers?.some(isKubereachContainer),
-    };
-  }
-
-  const { container, hasToken } = use;
-  const insists = use.reason === 'singled-out';
-  const client = chooseClient(use, spec, request);
-  if (client.unreadable && !insists) return leaveAlone(`left alone: ${client.unreadable}; ${INSIST}`);
-
-  const noGate =
-    (request.mode !== 'sidecar' || request.gateStartup) &&
-    (buildsNodeNetwork(spec) && !insists ? NODE_NETWORK : relayDeadlock(container, spec));
-  const noSidecar = request.mode !== 'init' && surgeDeadlock(workload);
-  const hasGate = request.mode !== 'sidecar' && !noGate;
-  const port = request.mode !== 'init' && !noSidecar && surroundings.ports.choose(original, request);
-  if (!hasGate && !port) return leaveAlone(noGate, noSidecar);
-
-  const annotated = annotatedFlags(workload);
-  const anyClient = request.locatesCredentials || annotated.has('--client') || client.name !== undefined;
-  const planFor = (flags: string[], resources?: Resources): Plan => {
-    const args = withClient(flags, client, annotated);
-    const mirror = mirrorOf(container, spec, { paths: request.paths, args, anyClient });
-    // Where envFrom is copied it may hold the setting, and an empty variable of ours would override that.
-    const options = POD_OPTIONS.filter((option) => !mirror.envFrom || annotated.has(`--${flagName(option)}`));
-    return { image: request.image, args, resources, mirror, options };
+  const workload = { ...original, spec: { ...original.spec, initContainers } };
+  const { optedIn, container } = request;
+  const need = apiNeed(workload, { ...input.factsAbout(workload), optedIn, container });
+  const annotated = annotatedOptions(workload);
+  return {
+    workload,
+    request,
+    need,
+    annotated,
+    client: chooseClient(need, workload.spec, request, annotated),
+    failOpen: annotated.has('--fail-open') ? annotated.get('--fail-open') === true : request.failOpen,
+    roles: request.requireRoles ? input.rbac.requiredOf(workload) : { flags: [], unseenRoles: [] },
   };
-  const { mirror } = planFor([...request.waitArgs, ...request.serveArgs]);
-  for (const file of request.requireFile) {
-    if (mirror.volumeMounts?.some(({ mountPath }) => isWithin(file, mountPath))) continue;
-    const problem = `--require-file is read in the pod, but container ${container.name} mounts nothing at ${file}`;
-    throw refuse(workload, `${problem}; mount it, or use --require`);
-  }
+}
 
-  const gateStartup = request.gateStartup && !noGate && !noSidecar;
+function buildContainers(candidate: Candidate, parts: Set<Part>, port: number | undefined): object[] {
+  const { workload, request, need, annotated, failOpen } = candidate;
   const containers = [];
-  if (hasGate) {
-    const plan = planFor(request.waitArgs, initContainerResources(container, spec, request));
-    containers.push(initContainer(plan, request.ownTerminationLog));
+  if (parts.has('init container')) {
+    const resources = initContainerResources(need.container, workload.spec, request);
+    const options = { terminationLog: request.ownTerminationLog, cannotRestart: cannotRestart(workload) };
+    containers.push(initContainer({ ...planContainer(candidate, request.waitArgs), resources }, options));
   }
   if (port) {
-    const plan = planFor(listeningOn(port, request), sidecarResources(spec, request));
-    const failOpen = request.failOpen && !annotated.has('--fail-open');
-    containers.push(sidecarContainer(plan, { ...request, gateStartup, failOpen, port }));
+    const resources = sidecarResources(workload.spec, request);
+    const options = {
+      port,
+      liveness: !failOpen,
+      startup: parts.has('startup probe'),
+      readiness: parts.has('readiness probe'),
+      setsFailOpen: failOpen && !annotated.has('--fail-open'),
+    };
+    const plan = planContainer(candidate, listeningOn(port, request));
+    containers.push(sidecarContainer({ ...plan, resources }, options));
   }
+  return containers;
+}
 
-  const index = placeAmongInits(container, spec, mirror);
-  const holds = hasGate || gateStartup;
-  const harm = holds ? 'the gate will never open' : 'the sidecar will fail';
-  const warnings = [
-    noGate,
-    noSidecar,
-    holds && ((gateStartup && probeDeadlock(workload)) || meshDeadlock(workload, index)),
+/** Whether a failed init container costs the pod its life. In a Job, each restart counts against `backoffLimit`. */
+function cannotRestart({ manifest, spec }: Workload): boolean {
+  return spec.restartPolicy === 'Never' || manifest.kind.endsWith('Job');
+}
+
+/** Gives the arguments of a container that has these flags, and what it copies from the workload. */
+function planContainer(candidate: Candidate, flags: string[]): ContainerPlan {
+  const { workload, request, need, client, annotated, roles } = candidate;
+  const args = withClient([...roles.flags, ...flags], client, annotated);
+  const anyClient = client.isNamed;
+  const mirror = mirrorOf(need.container, workload.spec, { paths: request.paths, args, anyClient });
+  // A copied envFrom may hold the setting, and the empty variable of an absent annotation would override it.
+  const options = POD_OPTIONS.filter((option) => !mirror.envFrom || annotated.has(`--${flagName(option)}`));
+  return { image: request.image, args, mirror, options };
+}
+
+function requireMountedFiles(
+  { workload, request, need }: Candidate,
+  mounts: { mountPath: string }[] = [],
+): void {
+  const file = request.requireFile.find((path) => !mounts.some(({ mountPath }) => isWithin(path, mountPath)));
+  if (!file) return;
+  const problem = `--require-file is read in the pod, but container ${need.container.name} mounts nothing at ${file}`;
+  throw refuse(workload, `${problem}; mount it, or use --require or --require-roles`);
+}
+
+function warningsFor(candidate: Candidate, original: Workload, port: number | undefined): Decision['notes'] {
+  const { request, client, failOpen, annotated, roles } = candidate;
+  const { spec } = original;
+  const losesFailOpen = !failOpen && !annotated.has('--fail-open') && spec.initContainers?.some(hasFailOpen);
+  return [
     client.warning,
-    client.unreadable && `${client.unreadable}, so ${harm}; mend that, or ${OPT_OUT}`,
-    !hasToken &&
-      !anyClient &&
-      `it has no token, so ${harm}; set automountServiceAccountToken: true on the pod, or if it has no use for the API, ${OPT_OUT}`,
+    roles.unseenRoles.length > 0 &&
+      `--require-roles skips ${listed(roles.unseenRoles)}, whose rules are not in the input`,
+    roles.flags.length > 0 &&
+      annotated.has('--require') &&
+      'its annotation kubereach/require replaces --require-roles',
+    client.problem && `kubereach's checks will fail, because ${client.problem}`,
+    losesFailOpen &&
+      'it had --fail-open, which this run removes, so a failed check can now hold the pod; to keep it, give --fail-open again',
     request.process !== undefined &&
       !spec.shareProcessNamespace &&
       '--process needs shareProcessNamespace: true on the pod',
     Boolean(port && spec.hostNetwork) &&
-      `under hostNetwork, port ${port} is the node's, so no two pods that use it can share a node, not even during a rolling update; to choose another, use --listen`,
+      `with hostNetwork, the sidecar takes port ${port} of the node, so two of these pods cannot share a node; --listen chooses another port`,
   ];
-  return { containers, index, warnings };
 }

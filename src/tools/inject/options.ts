@@ -14,73 +14,81 @@ import {
   withDefault,
 } from '../../lib/options/option.ts';
 import type { Invocation } from '../../lib/options/parse.ts';
-import { DEFAULT_IMAGE } from './containers.ts';
-import { amounts } from './resources.ts';
+import { RELEASE_IMAGE } from '../../lib/release.ts';
+import { resourcesOption } from './resources.ts';
 
 const image: Option<string> = {
-  help: 'the image that you built and pushed',
+  help: "kubereach's image, in a registry that the nodes can pull from",
   placeholder: 'IMAGE',
-  accepts: 'an image name, such as registry.example/kubereach:1.0',
+  accepts: 'an image name, of the form REGISTRY/NAME:TAG',
   schema: readWith((name) => (/^[\w[][\w.:/@[\]-]*$/.test(name) ? name : undefined)),
 };
 
 export const injectOptions = {
-  mode: withDefault(
-    'init',
-    choice(['init', 'sidecar', 'both'], 'a gate before the workload, a sidecar beside it, or both'),
-  ),
-  image: withDefault(DEFAULT_IMAGE, image),
+  mode: withDefault('init', choice(['init', 'sidecar', 'both'], 'add an init container, a sidecar, or both')),
+  image: RELEASE_IMAGE ? withDefault(RELEASE_IMAGE, image) : optional(image),
   container: {
     ...optional(
-      text('NAME', 'the container to mirror; by default, the one that has a token or a kubeconfig'),
+      text(
+        'NAME',
+        'the container whose variables, mounts and user to copy; by default, the first with credentials',
+      ),
     ),
     short: 'c',
   },
-  requests: optional(amounts("the containers' requests, in place of those that suit the pod")),
-  limits: optional(amounts("the containers' limits, likewise")),
-  gateStartup: toggle("hold the workload with the sidecar's startup probe until a pass succeeds"),
-  gateReadiness: toggle('make the pod unready while the sidecar fails'),
-  remove: toggle('take kubereach out again'),
-  verbose: toggle('also name each workload that is left alone because it has no token'),
+  requests: optional(resourcesOption("resource requests for kubereach's containers")),
+  limits: optional(resourcesOption("resource limits for kubereach's containers")),
+  requireRoles: toggle(
+    "require the permissions that the input's bindings give each workload's ServiceAccount",
+  ),
+  gateStartup: toggle("hold the workload with the sidecar's startup probe until the checks succeed"),
+  gateReadiness: toggle("make the pod unready while the sidecar's checks fail"),
+  remove: toggle("remove kubereach's containers"),
+  verbose: toggle('also say what shows that a workload needs the API'),
   ...runOptions,
   logLevel,
   ...waitOptions,
   ...serveOptions,
 };
 
-/** The gate runs before the workload's process exists. */
+/** The options for both containers. The init container runs before there is a process for --process to name. */
 const SHARED = [...Object.keys(runOptions).filter((name) => name !== 'process'), 'logLevel'];
-const GATE_ONLY = Object.keys(waitOptions).filter((name) => name !== 'failOpen');
+const INIT_ONLY = Object.keys(waitOptions).filter((name) => name !== 'failOpen');
 const SIDECAR_FLAGS = [...Object.keys(serveOptions), 'process'];
 const SIDECAR_ONLY = [...SIDECAR_FLAGS, 'gateStartup', 'gateReadiness'];
 
 /** The settings, and what follows from the way in which they were given. */
 export interface Request extends Settings<typeof injectOptions> {
+  image: string;
   waitArgs: string[];
   serveArgs: string[];
   /** What followed `--`. */
   clientArgs: string[];
   ownTerminationLog: string | undefined;
   choosesPort: boolean;
-  /** Files in the pod that the agent is told to read. */
+  /** Files in the pod that kubereach is told to read. */
   paths: string[];
   /** An option says how the workload uses the API, and so says that it does. */
-  singlesOut: boolean;
+  optedIn: boolean;
   /** The user has said where the credentials are, with --client or --service-account-dir. */
   locatesCredentials: boolean;
 }
 
 export function requestFrom(invocation: Invocation<typeof injectOptions>): Request {
   const { settings, given, passedThrough = [] } = invocation;
-  const { mode, listen } = settings;
-  const unused = { init: SIDECAR_ONLY, sidecar: GATE_ONLY, both: [] }[mode].find((name) => given.has(name));
+  const { mode, listen, image } = settings;
+  if (!image)
+    throw new UsageError(
+      "inject needs --image or KUBEREACH_IMAGE; build kubereach's Dockerfile, push the image, and give its name",
+    );
+  const unused = { init: SIDECAR_ONLY, sidecar: INIT_ONLY, both: [] }[mode].find((name) => given.has(name));
   if (unused)
     throw new UsageError(`--${flagName(unused)} has no effect with --mode ${mode}; use --mode both`);
   if (listen.port === 0 || isLoopback(listen.host))
     throw new UsageError('--listen must be a fixed port that the kubelet can probe, such as :9741');
   requireClientFor(passedThrough, settings.client);
 
-  // Every release knows a client by its first name.
+  // A client's alias is replaced by its name, which older images know too.
   const texts = (name: string): string[] =>
     (given.get(name) ?? []).map((value) => (name === 'client' ? settings.client : value));
   const flags = (names: string[]): string[] =>
@@ -89,6 +97,7 @@ export function requestFrom(invocation: Invocation<typeof injectOptions>): Reque
     );
   return {
     ...settings,
+    image,
     waitArgs: flags(Object.keys(waitOptions)),
     serveArgs: flags(SIDECAR_FLAGS),
     clientArgs: passedThrough,
@@ -99,7 +108,7 @@ export function requestFrom(invocation: Invocation<typeof injectOptions>): Reque
       ...passedThrough.map((word) => word.replace(/^-[^=]*=/, '')),
       ...settings.requireFile,
     ],
-    singlesOut: ['require', 'requireFile', 'client', 'serviceAccountDir'].some((name) => given.has(name)),
+    optedIn: ['require', 'requireFile', 'client', 'serviceAccountDir'].some((name) => given.has(name)),
     locatesCredentials: given.has('client') || given.has('serviceAccountDir'),
   };
 }

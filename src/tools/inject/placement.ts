@@ -7,7 +7,8 @@ import { apiSource, type Mirror } from './mirror.ts';
 export const HOP_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'KUBERNETES_SERVICE_HOST'];
 export const LOOPBACK_HOP = /^(\w+:\/\/)?(.*@)?(localhost|127\.[\d.]+|\[?::1\]?)(:\d+)?\/?$/;
 
-function localHop(container: Container, pod: PodSpec): string | undefined {
+/** Gives the variable, if any, that sends the container's API traffic to another container of its pod. */
+function localProxyVariable(container: Container, pod: PodSpec): string | undefined {
   return pod.hostNetwork
     ? undefined
     : HOP_VARIABLES.find((name) => LOOPBACK_HOP.test(literalEnv(container, name) ?? ''));
@@ -15,7 +16,7 @@ function localHop(container: Container, pod: PodSpec): string | undefined {
 
 const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === 'Always';
 
-/** The gate goes first, except after what gives it a network or writes the files that it reads. */
+/** Gives the index for kubereach's containers: first, but after any that give them a network or write their files. */
 export function placeAmongInits(container: Container, pod: PodSpec, { volumeMounts, env }: Mirror): number {
   const read = [
     ...(volumeMounts ?? []).filter((mount) => !apiSource(volumeOf(mount, pod))).map(({ name }) => name),
@@ -24,7 +25,7 @@ export function placeAmongInits(container: Container, pod: PodSpec, { volumeMoun
   ];
   const writes = (init: Container): boolean =>
     init.volumeMounts?.some(({ name, readOnly }) => !readOnly && read.includes(name)) ?? false;
-  const hop = localHop(container, pod);
+  const hop = localProxyVariable(container, pod);
   // Without a native proxy, the mesh's init container leaves all that follow it with no network.
   const meshed = hasNativeProxy(pod);
   const isNeeded = (init: Container): boolean =>
@@ -32,9 +33,9 @@ export function placeAmongInits(container: Container, pod: PodSpec, { volumeMoun
   return (pod.initContainers ?? []).findLastIndex(isNeeded) + 1;
 }
 
-/** A relay among the ordinary containers starts only once the gate has opened. */
-export function relayDeadlock(container: Container, pod: PodSpec): string | undefined {
-  const hop = localHop(container, pod);
+/** Says so if the workload's proxy is an ordinary container, which starts only after the init containers. */
+export function ownProxyDeadlock(container: Container, pod: PodSpec): string | undefined {
+  const hop = localProxyVariable(container, pod);
   if (!hop || pod.containers.length === 1 || pod.initContainers?.some(isSidecar)) return undefined;
-  return `it gets no gate: ${hop} leads to another container of the pod, which would start only after the gate; to have a gate, make that one a native sidecar`;
+  return `${hop} points to another container of the pod, which starts only after the init containers; make that one a native sidecar`;
 }

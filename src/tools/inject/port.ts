@@ -1,10 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { eachManifest, type ManifestFile, valueAt } from '../../kube/manifests.ts';
+import { valueAt } from '../../kube/manifests.ts';
 import {
   allContainers,
-  asWorkload,
   type Container,
   isKubereachContainer,
+  type PodSpec,
   refuse,
   SIDECAR,
   type Workload,
@@ -16,44 +16,53 @@ const HOST_PORTS = { first: 20_000, count: 10_000 };
 
 /** Gives each sidecar of one run its port. Pods on the host's network share the node's, so each needs its own. */
 export class Ports {
-  readonly #files: ManifestFile[];
-  readonly #chosen = new Set<number>();
-  #inInput: Set<number> | undefined;
+  /** The node ports of the input's own containers, and those that this run has given out. */
+  readonly #taken = new Set<number>();
+  /** The node ports of the sidecars that an earlier run added. */
+  readonly #earlier = new Set<number>();
 
-  constructor(files: ManifestFile[]) {
-    this.#files = files;
+  /** Notes which of the node's ports a workload uses. */
+  reserve({ spec }: Workload): void {
+    for (const container of allContainers(spec)) {
+      const ports = isKubereachContainer(container) ? this.#earlier : this.#taken;
+      for (const port of nodePorts(container, spec)) ports.add(port);
+    }
   }
 
   choose(workload: Workload, { listen, choosesPort }: Request): number {
-    const { spec, namespace, title } = workload;
-    const sidecar = spec.initContainers?.find(({ name }) => name === SIDECAR);
-    const present = choosesPort ? undefined : sidecar?.ports?.[0]?.containerPort;
-    let port = present ?? listen.port;
-    if (spec.hostNetwork && !present) {
-      // Few inputs need this, and it reads them all again.
-      this.#inInput ??= new Set(this.#files.flatMap((file) => hostPortsIn(file, !choosesPort)));
-      // Separate runs know nothing of each other, so the port follows from the workload's name.
-      if (!choosesPort) port = HOST_PORTS.first + (crc32(`${namespace}/${title}`) % HOST_PORTS.count);
-      while (this.#inInput.has(port) || this.#chosen.has(port)) port++;
-      if (port > 65_535) throw refuse(workload, 'no port is left for it; give --listen a lower one');
-    }
-    if (spec.hostNetwork) this.#chosen.add(port);
-    const clash = allContainers(spec).find(
-      (container) => !isKubereachContainer(container) && usesPort(container, port),
+    const asked = choosesPort ? listen.port : earlierChoice(workload);
+    const port = workload.spec.hostNetwork ? this.#freeNodePort(workload, asked) : (asked ?? listen.port);
+    const clash = allContainers(workload.spec).find(
+      (one) => !isKubereachContainer(one) && usesPort(one, port),
     );
     if (!clash) return port;
     const problem = `container ${clash.name} already uses port ${port}`;
     throw refuse(workload, `${problem}; choose another with --listen :${port + 1}`);
   }
+
+  #freeNodePort(workload: Workload, asked: number | undefined): number {
+    // Separate runs know nothing of each other, so the port is derived from the workload's name.
+    let port =
+      asked ?? HOST_PORTS.first + (crc32(`${workload.namespace}/${workload.title}`) % HOST_PORTS.count);
+    while (this.#taken.has(port) || (!asked && this.#earlier.has(port))) port++;
+    if (port > 65_535) throw refuse(workload, 'no port is left for it; give --listen a lower one');
+    this.#taken.add(port);
+    return port;
+  }
 }
 
-function hostPortsIn(file: ManifestFile, oursToo: boolean): number[] {
-  return Array.from(eachManifest(file), (manifest) => {
-    const spec = asWorkload(manifest)?.spec;
-    return (spec ? allContainers(spec) : [])
-      .flatMap((container) => (oursToo || !isKubereachContainer(container) ? (container.ports ?? []) : []))
-      .flatMap(({ containerPort, hostPort }) => (spec?.hostNetwork ? containerPort : (hostPort ?? [])));
-  }).flat();
+/** Gives the port of the workload's present sidecar, unless that is only the default one. */
+function earlierChoice({ spec }: Workload): number | undefined {
+  const sidecar = spec.initContainers?.find(({ name }) => name === SIDECAR);
+  return sidecar?.args?.some((arg) => arg.startsWith('--listen'))
+    ? sidecar.ports?.[0]?.containerPort
+    : undefined;
+}
+
+function nodePorts({ ports }: Container, { hostNetwork }: PodSpec): number[] {
+  return (ports ?? []).flatMap(({ containerPort, hostPort }) =>
+    hostNetwork ? containerPort : (hostPort ?? []),
+  );
 }
 
 function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Container, port: number): boolean {
@@ -66,14 +75,29 @@ function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Contai
   );
 }
 
+/** Gives the sidecar's flags, with --listen set to this port. */
 export function listeningOn(port: number, { listen, serveArgs }: Request): string[] {
   if (port === listen.port) return serveArgs;
   return [...serveArgs.filter((flag) => !flag.startsWith('--listen=')), `--listen=:${port}`];
 }
 
-/** A DaemonSet with `maxSurge` starts the new pod beside the old one, which would still hold the port. */
-export function surgeDeadlock({ manifest, spec }: Workload): string | undefined {
-  const surge = valueAt(manifest.value, ['spec', 'updateStrategy', 'rollingUpdate', 'maxSurge']);
-  if (!spec.hostNetwork || !Number.parseInt(String(surge), 10)) return undefined;
-  return "it gets no sidecar: under hostNetwork and maxSurge, each update would wait for ever for the old pod's port";
+/** Says so if a port on the node would stall the updates of a workload that has no such port yet. */
+export function updateDeadlock(workload: Workload): string | undefined {
+  const { spec } = workload;
+  const hasNodePort = spec.containers.some((container) => nodePorts(container, spec).length > 0);
+  if (!spec.hostNetwork || hasNodePort || !startsNewPodFirst(workload)) return undefined;
+  return "with hostNetwork, an update would wait for ever for the old pod's port; set maxSurge: 0 and maxUnavailable: 1";
+}
+
+/** Whether a rolling update keeps every old pod until a new one is ready. */
+function startsNewPodFirst({ manifest: { kind, value } }: Workload): boolean {
+  const at = (...path: string[]): unknown => valueAt(value, ['spec', ...path]);
+  if (kind === 'DaemonSet')
+    return Number.parseInt(String(at('updateStrategy', 'rollingUpdate', 'maxSurge')), 10) > 0;
+  if (!/^(Deployment(Config)?|Rollout)$/.test(kind) || at('strategy', 'type') === 'Recreate') return false;
+  const rolling =
+    at('strategy', 'rollingUpdate') ?? at('strategy', 'rollingParams') ?? at('strategy', 'canary');
+  const { maxSurge = '25%', maxUnavailable = '25%' } = Object(rolling);
+  const share = String(maxUnavailable).endsWith('%') ? Number(at('replicas') ?? 1) / 100 : 1;
+  return Number.parseInt(maxSurge, 10) > 0 && Number.parseInt(maxUnavailable, 10) * share < 1;
 }

@@ -4,48 +4,51 @@ import { allContainers, type Container, type PodSpec } from '../manifests/worklo
 
 const NAMES = ['cpu', 'memory'] as const;
 
-type Amounts = Partial<Record<(typeof NAMES)[number], string>>;
+type ResourceList = Partial<Record<(typeof NAMES)[number], string>>;
 
 export interface Resources {
-  requests?: Amounts;
-  limits?: Amounts;
+  requests?: ResourceList;
+  limits?: ResourceList;
 }
 
-/** The sidecar's, from docs/performance.md. Its memory limit leaves room for a `kubereach check` beside it. */
+/** The sidecar's defaults. The memory limit leaves room to run `kubereach check` in the same container. */
 export const DEFAULT_RESOURCES = {
   requests: { cpu: '5m', memory: '32Mi' },
   limits: { cpu: '250m', memory: '96Mi' },
 };
 
-/** One container whose requests are below its limits would cost a Guaranteed pod its class, and its pinned CPUs. */
+/** For a Guaranteed pod, which would lose its QoS class if one container's requests were below its limits. */
 export const GUARANTEED_RESOURCES = {
   requests: { cpu: '100m', memory: '96Mi' },
   limits: { cpu: '100m', memory: '96Mi' },
 };
 
-/** Under lower limits, kubereach is too slow or is killed. */
-export const LEAST_LIMITS = { cpu: '50m', memory: '48Mi' };
+/** Under lower limits, kubereach is too slow, or is killed when `kubereach release` runs beside it. */
+export const LEAST_LIMITS = { cpu: '50m', memory: '64Mi' };
 
-const UNITS: Record<string, number> = { m: 1e-3, k: 1e3, M: 1e6, G: 1e9, Ki: 1024, Mi: 2 ** 20, Gi: 2 ** 30 };
+const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+)|([numkMGTPE])|([KMGTPE])i)?$/;
 
+/** Reads a Kubernetes quantity in thousandths, rounded up as the apiserver does. */
 function parseQuantity(text: string | undefined): number | undefined {
-  const [, digits, unit = ''] = /^(\d*\.?\d+(?:e\d+)?)(m|k|M|G|[KMG]i)?$/.exec(text ?? '') ?? [];
-  return digits === undefined ? undefined : Math.round(1000 * Number(digits) * (UNITS[unit] ?? 1));
+  const [, digits, exponent = 0, decimal, binary] = QUANTITY.exec(text?.trim() ?? '') ?? [];
+  if (digits === undefined) return undefined;
+  const powerOfTen = decimal ? 3 * ('num kMGTPE'.indexOf(decimal) - 3) : Number(exponent);
+  const powerOf1024 = binary ? ' KMGTPE'.indexOf(binary) : 0;
+  return Math.ceil(Number(`${digits}e${powerOfTen + 3}`) * 1024 ** powerOf1024);
 }
 
-export function amounts(help: string): Option<Amounts> {
-  const read = (text: string): Amounts | undefined => {
+export function resourcesOption(help: string): Option<ResourceList> {
+  const read = (text: string): ResourceList | undefined => {
     const pairs = text.split(',').map((pair) => /^(cpu|memory)=(.*)/.exec(pair.trim())?.slice(1) ?? []);
-    return pairs.every(([, amount]) => parseQuantity(amount)) ? Object.fromEntries(pairs) : undefined;
+    return pairs.every(([, quantity]) => parseQuantity(quantity)) ? Object.fromEntries(pairs) : undefined;
   };
-  const accepts = 'amounts such as cpu=10m,memory=64Mi';
-  return { help, placeholder: 'AMOUNTS', accepts, schema: readWith(read) };
+  const accepts = 'quantities such as cpu=10m,memory=64Mi';
+  return { help, placeholder: 'cpu=N,memory=N', accepts, schema: readWith(read) };
 }
 
 /**
- * The gate takes the amounts of the container that may use the most CPU, or none where that has none. An init container
- * counts towards a quota only where it exceeds the rest of the pod, so this costs nothing, keeps the QoS class, and
- * passes any LimitRange.
+ * Gives the init container the requests and limits of the container that may use the most CPU. An init container counts
+ * towards a quota only where it exceeds the rest of the pod, so this costs no quota and keeps the QoS class.
  */
 export function initContainerResources(
   mirrored: Container,
@@ -55,26 +58,26 @@ export function initContainerResources(
   const usual = sidecarResources(pod, given);
   if (!usual || given.requests || given.limits) return usual;
   const cpuOf = (container: Container): number => limitOf(container, 'cpu');
-  const roomiest = pod.containers.reduce((best, one) => (cpuOf(one) > cpuOf(best) ? one : best), mirrored);
+  const largest = pod.containers.reduce((best, one) => (cpuOf(one) > cpuOf(best) ? one : best), mirrored);
   const taken: Resources = {};
   for (const kind of ['requests', 'limits'] as const) {
     for (const name of NAMES) {
-      const amount = roomiest.resources?.[kind]?.[name];
-      const [limit, least] = [limitOf(roomiest, name), LEAST_LIMITS[name]];
+      const quantity = largest.resources?.[kind]?.[name];
+      const [limit, least] = [limitOf(largest, name), LEAST_LIMITS[name]];
       // A request that equals the limit rises with it, so that a Guaranteed pod stays so.
-      const rises = limit < Number(parseQuantity(least)) && parseQuantity(amount) === limit;
-      if (amount) taken[kind] = { ...taken[kind], [name]: rises ? least : amount };
+      const rises = limit < Number(parseQuantity(least)) && parseQuantity(quantity) === limit;
+      if (quantity) taken[kind] = { ...taken[kind], [name]: rises ? least : quantity };
     }
   }
   return taken.requests || taken.limits ? taken : undefined;
 }
 
 /** A limit of zero is no limit. */
-function limitOf({ resources }: Container, name: keyof Amounts): number {
+function limitOf({ resources }: Container, name: keyof ResourceList): number {
   return parseQuantity(resources?.limits?.[name]) || Infinity;
 }
 
-/** What was given, and otherwise what suits the pod. */
+/** Gives the sidecar the requests and limits that the user gave, and defaults for the rest. */
 export function sidecarResources(pod: PodSpec, given: Resources): Resources | undefined {
   // A pod with resources of its own shares them, and refuses containers that ask for more.
   if (Object.keys(pod.resources ?? {}).length > 0 && !given.requests && !given.limits) return undefined;
@@ -96,8 +99,8 @@ export function sidecarResources(pod: PodSpec, given: Resources): Resources | un
 
 function isGuaranteed({ resources }: Container): boolean {
   const { requests, limits } = resources ?? {};
-  const amount = (text: string | undefined): unknown => parseQuantity(text) ?? text;
   return NAMES.every(
-    (name) => limits?.[name] && amount(requests?.[name] ?? limits[name]) === amount(limits[name]),
+    (name) =>
+      limits?.[name] && parseQuantity(requests?.[name] ?? limits[name]) === parseQuantity(limits[name]),
   );
 }

@@ -1,38 +1,43 @@
 import { locate, type Manifest, type ManifestFile } from '../../kube/manifests.ts';
 import { makesUnseenPods, titleOf, type Workload } from '../manifests/workload.ts';
 import { oldImageWarning } from './containers.ts';
-import { type Decision, decide, leaveAlone } from './decide.ts';
-import { editFile } from './edit.ts';
+import { decide } from './decide.ts';
+import { type Change, editFile } from './edit.ts';
+import { Input } from './input.ts';
 import type { Request } from './options.ts';
-import { Surroundings } from './surroundings.ts';
 
-/** Makes each workload's kubereach containers those of the request; with no request, removes them. */
-export function rewrite(
-  files: ManifestFile[],
-  request: Request | undefined,
-): { outputs: Iterable<Buffer>[]; warnings: string[] } {
-  const surroundings = new Surroundings(request ? files : []);
-  const warnings = [(request && oldImageWarning(request.image)) ?? []].flat();
-  const warn = (manifest: Manifest, line: string): void => {
-    warnings.push(`${locate(manifest)}: ${titleOf(manifest)}: ${line}`);
+interface Rewritten {
+  /** The new text of each file, in pieces. */
+  outputs: Iterable<Buffer>[];
+  notes: string[];
+}
+
+const HOW_TO_OPT_IN =
+  'if a workload that got no init container does need the API, add kubereach/inject: "true" to the labels of its pod template';
+
+/** Gives each workload the containers that were requested, in place of any that it has. With no request, removes them. */
+export function rewrite(files: ManifestFile[], request: Request | undefined): Rewritten {
+  if (!request)
+    return { outputs: files.map((file) => editFile(file, () => ({ containers: [], index: 0 }))), notes: [] };
+
+  const input = new Input(files);
+  const notes = [oldImageWarning(request.image), input.workloadCount === 0 && 'the input holds no workload'];
+  const note = (manifest: Manifest, text: string): void => {
+    notes.push(`${locate(manifest)}: ${titleOf(manifest)}: ${text}`);
   };
-  const passOver = (other: Manifest): void => {
-    if (!request || !makesUnseenPods(other)) return;
-    const kind = `${other.kind} of ${other.apiVersion}`;
-    warn(other, `left alone: inject does not know the kind ${kind}; the chart's label can reach its pods`);
-  };
-  let workloads = 0;
-  let unsaid = 0;
-  const changeFor = (workload: Workload): Decision => {
-    const decision = request ? decide(workload, request, surroundings) : leaveAlone();
-    workloads++;
-    if (decision.isRoutine && !request?.verbose) unsaid++;
-    else for (const line of decision.warnings) if (line) warn(workload.manifest, line);
+  let lacksEvidence = false;
+  const changeFor = (workload: Workload): Change => {
+    const decision = decide(workload, request, input);
+    for (const text of decision.notes) if (text) note(workload.manifest, text);
+    lacksEvidence ||= decision.lacksEvidence ?? false;
     return decision;
   };
-  const outputs = files.map((file) => editFile(file, changeFor, passOver));
-  if (workloads === 0) warnings.push('the input holds no workload');
-  else if (unsaid === workloads)
-    warnings.push('nothing was added, since no workload has a token; --verbose says more');
-  return { outputs, warnings };
+  const noteUnknownKind = (other: Manifest): void => {
+    if (!makesUnseenPods(other)) return;
+    const kind = `${other.kind} of ${other.apiVersion}`;
+    note(other, `excluded: inject does not know the kind ${kind}; the chart's label can reach its pods`);
+  };
+  const outputs = files.map((file) => editFile(file, changeFor, noteUnknownKind));
+  if (lacksEvidence && request.mode !== 'sidecar') notes.push(HOW_TO_OPT_IN);
+  return { outputs, notes: notes.filter((text) => typeof text === 'string') };
 }

@@ -221,7 +221,8 @@ export function showsApiUse(binding: { subject: BoundSubject; roleName: string; 
   return rules.some((rule) => !isForAdmission(rule));
 }
 
-function isForAdmission({ verbs, resources }: Rule): boolean {
+/** Whether a rule only lets a pod run under a security policy. */
+export function isForAdmission({ verbs, resources }: Rule): boolean {
   return (
     verbs.every((verb) => verb === 'use') ||
     Boolean(resources?.length && resources.every((name) => POD_POLICIES.includes(name)))
@@ -238,11 +239,6 @@ function mainContainer(workload: Workload, wanted: string | undefined): Containe
   if (chosen) return chosen;
   const names = listed(spec.containers.map((container) => container.name));
   throw refuse(workload, `it has no container "${wanted}", only ${names}`);
-}
-
-/** Such a pod may be what makes the apiserver's Service address work, so a gate would wait for the pod itself. */
-export function buildsNodeNetwork({ hostNetwork, priorityClassName }: PodSpec): boolean {
-  return hostNetwork === true && priorityClassName === 'system-node-critical';
 }
 
 /** In most images, /var/run is a link to /run. */
@@ -265,18 +261,4 @@ export function ownToken(container: Container, pod: PodSpec): boolean | undefine
   // A projection may be mounted higher up, with the rest of the way in its path.
   const paths = sources.map((source) => String(valueAt(source, ['serviceAccountToken', 'path'])));
   return paths.some((path) => posix.join(place(mount), path) === TOKEN) || undefined;
-}
-
-/** Whether a pod names Windows among the nodes that it may run on. The key may have the old prefix `beta.`. */
-export function asksForWindows({ os, nodeSelector, affinity }: PodSpec): boolean {
-  const terms =
-    affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  const wanted = [
-    ...Object.entries(nodeSelector ?? {}).map(([key, value]) => ({ key, values: [value] })),
-    ...terms.flatMap((term) => term?.matchExpressions ?? []).filter(({ operator }) => operator === 'In'),
-  ];
-  return (
-    os?.name === 'windows' ||
-    wanted.some(({ key, values }) => key?.endsWith('kubernetes.io/os') && values?.includes('windows'))
-  );
 }

@@ -156,16 +156,19 @@ export function titleOf({ kind, value }: Manifest): string {
   return `${kind.toLowerCase()}/${valueAt(value, ['metadata', 'name']) ?? '(unnamed)'}`;
 }
 
+export function namespaceOf({ value }: Manifest): string | undefined {
+  return String(valueAt(value, ['metadata', 'namespace']) ?? '') || undefined;
+}
+
 /** Gives nothing for an object that has no pods, and throws for a workload of the wrong shape. */
 export function asWorkload(manifest: Manifest): Workload | undefined {
   const path = podPathOf(manifest);
   if (!path) return undefined;
-  const own = shaped(manifest, metadataSchema, ['metadata']);
   const specPath = [...path, 'spec'];
   return {
     manifest,
     title: titleOf(manifest),
-    namespace: own?.namespace || undefined,
+    namespace: shaped(manifest, metadataSchema, ['metadata'])?.namespace || undefined,
     metadata: shaped(manifest, metadataSchema, [...path, 'metadata']) ?? {},
     spec: shaped(manifest, podSpecSchema, specPath),
     specPath,

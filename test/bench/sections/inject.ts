@@ -6,6 +6,7 @@ import { deployment, object, podSpec } from '../../support/manifests.ts';
 import { BIN, output } from '../../support/run.ts';
 import { budget, median, NODE, show, timed } from '../measure.ts';
 
+const IMAGE = '--image=kubereach';
 const MIB = 1 << 20;
 const folder = scratch();
 
@@ -14,10 +15,10 @@ function saved(name, text) {
   return `${folder}/${name}`;
 }
 
-/** Runs a command with its output thrown away, since holding that would be a cost of ours. */
+/** Runs a command with its output thrown away, since holding that would count in the measurement. */
 const quietly = (command) =>
   output(['sh', '-c', '"$@" >/dev/null', 'sh', ...command], { env: { KUBECONFIG: '/dev/null' } });
-const inject = (file) => [NODE, BIN, 'inject', file];
+const inject = (file) => [NODE, BIN, 'inject', IMAGE, file];
 
 /** The median time of each command. They take turns, so that they meet the same noise. */
 async function race(rounds, ...commands) {
@@ -30,9 +31,12 @@ async function race(rounds, ...commands) {
 
 const inMs = (times) => times.map((time) => `${time.toFixed(0)} ms`).join(', ');
 
-const workload = stringify(deployment('app', podSpec({ env: [{ name: 'NO_PROXY', value: '.svc' }] })), {
-  aliasDuplicateObjects: false,
-});
+const workload = stringify(
+  deployment('app', podSpec({ env: [{ name: 'NO_PROXY', value: '.svc' }] }, { serviceAccountName: 'app' })),
+  {
+    aliasDuplicateObjects: false,
+  },
+);
 const workloads = (count) => `---\n${workload}`.repeat(count);
 
 function schema(depth) {
@@ -103,7 +107,10 @@ async function peakMiB(title, ...args) {
   return Number(readFileSync(`${folder}/peak`, 'utf8')) / 1024;
 }
 
-for (const command of [['inject'], ['inspect', '-f']]) {
+for (const command of [
+  ['inject', IMAGE],
+  ['inspect', '-f'],
+]) {
   const title = `${command.join(' ')}: 32 MiB of Deployments`;
   budget('its peak memory', await peakMiB(title, ...command, largest), 'MiB', 512);
 }
@@ -113,5 +120,5 @@ const keys = Array.from({ length: 499_000 }, (_, index) => `  key${index}: ${'v'
 const widest = saved('widest.yaml', `${workload}status:\n${keys.join('')}`);
 show(
   'its peak memory',
-  `${(await peakMiB('inject: one object of 499,000 keys', 'inject', widest)).toFixed(0)} MiB`,
+  `${(await peakMiB('inject: one object of 499,000 keys', 'inject', IMAGE, widest)).toFixed(0)} MiB`,
 );

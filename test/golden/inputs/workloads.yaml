@@ -34,6 +34,7 @@ spec:
     spec:
       template:
         spec:
+          serviceAccountName: operator
           restartPolicy: Never
           automountServiceAccountToken: false
           containers:

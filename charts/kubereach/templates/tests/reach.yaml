@@ -1,3 +1,4 @@
+{{- if .Values.image }}
 {{- $args := ternary (list "--require=get endpointslices kubernetes -n default") list (and .Values.daemonSet.enabled .Values.rbac.endpoints) }}
 apiVersion: v1
 kind: Pod
@@ -16,4 +17,5 @@ spec:
   {{- end }}
   imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
   nodeSelector: {kubernetes.io/os: linux}
-  containers: {{- include "kubereach.containers" (dict "image" .Values.image "args" $args) | trim | nindent 4 }}
+  containers: {{- include "kubereach.containers" (dict "image" .Values.image "args" $args "waitArgs" (list "--timeout=60s")) | trim | nindent 4 }}
+{{- end }}

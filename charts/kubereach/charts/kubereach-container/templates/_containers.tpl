@@ -3,17 +3,17 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 
   image               the image that you built and pushed (required)
   mode                init (the default), sidecar or both
-  workload            the container to mirror, as a dict: its env, envFrom, args, volumeMounts, resources and securityContext
-  podSpec             the pod's spec, or those of these fields that it sets: automountServiceAccountToken, securityContext,
-                      volumes, resources, containers and initContainers
-  podAnnotations      the pod's annotations, so that kubereach/require and its like can replace an option given here
+  workload            the container to copy from, as a dict: its env, envFrom, args, volumeMounts, resources and securityContext
+  podSpec             the pod's spec, or those of these fields that it sets: restartPolicy (a Job must give it),
+                      automountServiceAccountToken, securityContext, volumes, resources, containers and initContainers
+  podAnnotations      the pod's annotations, so that an annotation such as kubereach/require can replace an option given here
   podSecurityContext  the same as podSpec.securityContext
   args                options for both containers, such as (list "--require=watch pods")
   waitArgs, serveArgs options for one of them
   port                the sidecar's port (9740)
   gateStartup         hold the workload with the sidecar's startup probe
   gateReadiness       make the pod unready while the sidecar fails
-  resources           in place of those that suit the pod
+  resources           requests and limits, in place of the defaults
 */}}
 {{- define "kubereach.containers" -}}
 {{- $rules := include "kubereach.rules" . | fromYaml -}}
@@ -25,8 +25,8 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 {{- $containers := list -}}
 
 {{- if ne $mode "sidecar" -}}
-  {{- $gate := set $rules.gate "args" (concat $rules.gate.args (.waitArgs | default list) $args) -}}
-  {{- $containers = append $containers $gate -}}
+  {{- $init := set $rules.init "args" (concat $rules.init.args (.waitArgs | default list) $args) -}}
+  {{- $containers = append $containers $init -}}
 {{- end -}}
 
 {{- if ne $mode "init" -}}
@@ -47,7 +47,7 @@ kubereach.containers: entries for a pod's initContainers. It takes a dict:
 {{- range $container := $containers }}
   {{- $_ := set . "image" (required "kubereach: image is required" $.image) }}
   {{- $step := dict "container" . "workload" $workload "pod" $pod "annotations" ($.podAnnotations | default dict) "given" $.resources "rules" $rules }}
-  {{- range list "options" "client" "mounts" "variables" "security" "resources" }}{{ $_ := include (printf "kubereach.step.%s" .) $step }}{{ end }}
+  {{- range list "options" "client" "mounts" "variables" "security" "resources" "restarts" }}{{ $_ := include (printf "kubereach.step.%s" .) $step }}{{ end }}
 {{- end }}
 {{ toYaml $containers }}
 {{- end -}}

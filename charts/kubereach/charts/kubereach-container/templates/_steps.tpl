@@ -1,9 +1,9 @@
 {{/*
-The steps that fit one of our containers to a workload, as `kubereach inject` does. Each changes `.container` and prints
+The steps that fit one of kubereach's containers to a workload, as `kubereach inject` does. Each changes `.container` and prints
 nothing. They share one dict, which also holds `workload`, `pod`, `annotations`, the `given` resources and the `rules`.
 */}}
 
-{{/* A wrong option would stop every pod. An option that the pod annotates is dropped, since a flag beats a variable. */}}
+{{/* A wrong option would stop every pod. An option that the pod annotates is dropped, since a flag would override the annotation. */}}
 {{- define "kubereach.step.options" -}}
 {{- $command := first .container.args -}}
 {{- $known := get .rules.options $command -}}
@@ -47,7 +47,7 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- $home := "" -}}
 {{- range .workload.env }}{{ if or .value .valueFrom }}{{ $byVariable = or $byVariable (get $.rules.clientByVariable .name) }}{{ end }}{{ end -}}
 {{- range .workload.volumeMounts -}}
-  {{- if and $flag (include "kubereach.holds" (list . (list $flag))) (not (include "kubereach.holds" (list . $.rules.ourFiles))) }}{{ $flagged = $flag }}{{ end -}}
+  {{- if and $flag (include "kubereach.holds" (list . (list $flag))) (not (include "kubereach.holds" (list . $.rules.kubereachFiles))) }}{{ $flagged = $flag }}{{ end -}}
   {{- if regexMatch $.rules.tokenMounts .mountPath }}{{ $tokenless = false }}{{ end -}}
   {{- if regexMatch $.rules.homeKubeconfig .mountPath }}{{ $home = regexReplaceAll $.rules.homeKubeconfig .mountPath "/.kube/config" }}{{ end -}}
 {{- end -}}
@@ -77,9 +77,9 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- range .workload.volumeMounts -}}
   {{- /* A kubeconfig can name files in any volume of credentials or settings. */ -}}
   {{- $mayBeNamed := and $.readsKubeconfig (or (has .name $settings) (regexMatch $.rules.nodeCertificates .mountPath)) -}}
-  {{- $bears := or (regexMatch $.rules.wellKnownMounts .mountPath) (include "kubereach.holds" (list . $paths)) $mayBeNamed -}}
-  {{- $isTwin := and (regexMatch $.rules.tokenMounts .mountPath) (contains (printf "\"mountPath\":\"/var%s\"" .mountPath) (toJson $.workload.volumeMounts)) -}}
-  {{- if and $bears (not $isTwin) (not (include "kubereach.holds" (list . $.rules.ourFiles))) -}}
+  {{- $matters := or (regexMatch $.rules.wellKnownMounts .mountPath) (include "kubereach.holds" (list . $paths)) $mayBeNamed -}}
+  {{- $isDuplicate := and (regexMatch $.rules.tokenMounts .mountPath) (contains (printf "\"mountPath\":\"/var%s\"" .mountPath) (toJson $.workload.volumeMounts)) -}}
+  {{- if and $matters (not $isDuplicate) (not (include "kubereach.holds" (list . $.rules.kubereachFiles))) -}}
     {{- $place := regexReplaceAll $.rules.tokenMounts .mountPath "/var/run/secrets/kubernetes.io" -}}
     {{- $mounts = append $mounts (set (pick . "name" "subPath" "subPathExpr" "readOnly") "mountPath" $place) -}}
     {{- $places = append $places $place -}}
@@ -99,13 +99,13 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- end -}}
 
 {{- define "kubereach.step.variables" -}}
-{{- /* Backwards, since a value can refer only to what stands before it. */ -}}
+{{- /* Backwards, since a value can refer only to the variables before it. */ -}}
 {{- $text := toJson (pick .container "args" "volumeMounts") -}}
 {{- $env := list -}}
 {{- $names := list -}}
 {{- range reverse (.workload.env | default list) -}}
-  {{- $bears := or (regexMatch $.rules.apiVariables .name) (contains (printf "$(%s)" .name) $text) -}}
-  {{- if and $bears (not (regexMatch $.rules.neverMirrored .name)) -}}
+  {{- $matters := or (regexMatch $.rules.apiVariables .name) (contains (printf "$(%s)" .name) $text) -}}
+  {{- if and $matters (not (regexMatch $.rules.neverMirrored .name)) -}}
     {{- $variable := deepCopy . -}}
     {{- range $kind, $reference := $variable.valueFrom }}{{ if has $kind $.rules.optionalReferences }}{{ $_ := set $reference "optional" true }}{{ end }}{{ end -}}
     {{- $env = prepend $env $variable -}}
@@ -114,7 +114,7 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
   {{- end -}}
 {{- end -}}
 
-{{- /* A lone Secret is asked for the keys that matter, so that we do not get its others. */ -}}
+{{- /* From a single Secret, only the keys that matter are taken, so that kubereach does not get the others. */ -}}
 {{- $secrets := list -}}
 {{- range .workload.envFrom }}{{ if .secretRef }}{{ $secrets = append $secrets . }}{{ end }}{{ end -}}
 {{- $byName := and (eq (len $secrets) 1) (not .anyClient) (not (contains "$(" $text)) -}}
@@ -136,7 +136,7 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
   {{- $_ := set .container "envFrom" $envFrom -}}
   {{- range .rules.runtimeVariables }}{{ $env = append $env (dict "name" . "value" "") }}{{ end -}}
 {{- end -}}
-{{- /* envFrom may hold one of our settings, and an empty variable of ours would override that. */ -}}
+{{- /* envFrom may hold one of kubereach's settings, and the empty variable of an absent annotation would override it. */ -}}
 {{- range .container.env -}}
   {{- $annotation := regexFind "kubereach/[a-z-]+" .valueFrom.fieldRef.fieldPath -}}
   {{- $overrides := and $envFrom $annotation (not (get $.annotations $annotation)) -}}
@@ -145,7 +145,7 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- $_ := set .container "env" $env -}}
 {{- end -}}
 
-{{/* Some of OpenShift's SCCs refuse any seccomp profile, so ours has one only where the workload's container does. */}}
+{{/* Some of OpenShift's SCCs refuse any seccomp profile, so kubereach's container has one only where the workload's container does. */}}
 {{- define "kubereach.step.security" -}}
 {{- $own := .workload.securityContext | default dict -}}
 {{- $context := .container.securityContext -}}
@@ -162,7 +162,7 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- if and (or .workload.name .workload.securityContext) (not $own.seccompProfile) }}{{ $_ := unset $context "seccompProfile" }}{{ end -}}
 {{- end -}}
 
-{{/* The gate takes the amounts of the container that may use the most CPU: that costs no quota, and keeps the QoS class. */}}
+{{/* The init container copies the container that may use the most CPU. That costs no quota, and keeps the QoS class. */}}
 {{- define "kubereach.step.resources" -}}
 {{- $guaranteed := true -}}
 {{- range concat (.pod.containers | default list) (.pod.initContainers | default list) (list .workload) -}}
@@ -174,18 +174,18 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
   {{- end -}}
 {{- end -}}
 {{- $resources := ternary .rules.guaranteedResources .rules.resources (not (not $guaranteed)) -}}
-{{- if and (eq .container.name .rules.gate.name) (or .workload.name (hasKey .workload "resources")) -}}
-  {{- $roomiest := dict -}}
+{{- if and (eq .container.name .rules.init.name) (or .workload.name (hasKey .workload "resources")) -}}
+  {{- $largest := dict -}}
   {{- $most := 0.0 -}}
   {{- range prepend (.pod.containers | default list) .workload -}}
     {{- $cpu := include "kubereach.quantity" (((.resources).limits).cpu) | float64 -}}
-    {{- if gt $cpu $most }}{{ $most = $cpu }}{{ $roomiest = .resources | default dict }}{{ end -}}
+    {{- if gt $cpu $most }}{{ $most = $cpu }}{{ $largest = .resources | default dict }}{{ end -}}
   {{- end -}}
   {{- $resources = dict -}}
   {{- range $name, $least := .rules.leastLimits -}}
-    {{- $limit := include "kubereach.quantity" (get ($roomiest.limits | default dict) $name) -}}
+    {{- $limit := include "kubereach.quantity" (get ($largest.limits | default dict) $name) -}}
     {{- $tooLow := lt (float64 $limit) (include "kubereach.quantity" $least | float64) -}}
-    {{- range $kind := list "requests" "limits" }}{{ with get (get $roomiest $kind | default dict) $name -}}
+    {{- range $kind := list "requests" "limits" }}{{ with get (get $largest $kind | default dict) $name -}}
       {{- $rises := and $tooLow (eq (include "kubereach.quantity" .) $limit) -}}
       {{- $_ := merge $resources (dict $kind (dict $name (ternary $least . $rises))) -}}
     {{- end }}{{ end -}}
@@ -195,14 +195,28 @@ nothing. They share one dict, which also holds `workload`, `pod`, `annotations`,
 {{- with .given | default (and (not .pod.resources) $resources) }}{{ $_ := set $.container "resources" . }}{{ end -}}
 {{- end -}}
 
-{{/* A quantity as a plain number. A unit that no container needs comes out as very large. */}}
+{{/*
+Tells the init container when a restart would be costly: OnFailure is taken for a Job, whose restarts count against
+backoffLimit. A fail-open sidecar gets no probe that could restart it or hold the pod.
+*/}}
+{{- define "kubereach.step.restarts" -}}
+{{- if and (eq .container.name .rules.init.name) (has (toString .pod.restartPolicy) (list "Never" "OnFailure")) -}}
+  {{- $_ := set .container "env" (append .container.env .rules.cannotRestart) -}}
+{{- end -}}
+{{- $annotated := get .annotations "kubereach/fail-open" | toString | lower -}}
+{{- if or (eq $annotated "true") (has "--fail-open" .container.args) (has "--fail-open=true" .container.args) -}}
+  {{- range list "livenessProbe" "startupProbe" }}{{ $_ := unset $.container . }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* A quantity as a plain number. */}}
 {{- define "kubereach.number" -}}
 {{- $unit := regexFind "[A-Za-z]*$" (toString .) -}}
-{{- $units := dict "" 1 "n" 1e-9 "u" 1e-6 "m" 0.001 "k" 1e3 "M" 1e6 "G" 1e9 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
-{{- mulf (trimSuffix $unit (toString .) | float64) (get $units $unit | default 1e12) -}}
+{{- $units := dict "" 1 "n" 1e-9 "u" 1e-6 "m" 0.001 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "E" 1e18 "Ki" 0x1p10 "Mi" 0x1p20 "Gi" 0x1p30 "Ti" 0x1p40 "Pi" 0x1p50 "Ei" 0x1p60 -}}
+{{- mulf (trimSuffix $unit (toString .) | float64) (get $units $unit) -}}
 {{- end -}}
 
 {{/* The same for a limit, where zero and nothing mean that there is none. */}}
 {{- define "kubereach.quantity" -}}
-{{- include "kubereach.number" . | float64 | default 1e15 -}}
+{{- include "kubereach.number" . | float64 | default 1e21 -}}
 {{- end -}}

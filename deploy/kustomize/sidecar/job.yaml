@@ -1,0 +1,78 @@
+# Generated from src/tools/inject by `npm run generate`.
+apiVersion: v1
+kind: any
+metadata:
+  name: any
+spec:
+  template:
+    spec:
+      initContainers:
+        - name: kubereach
+          image: kubereach:0.3.0
+          args:
+            - serve
+          restartPolicy: Always
+          ports:
+            - name: kubereach
+              containerPort: 9740
+          livenessProbe:
+            httpGet:
+              path: /livez
+              port: 9740
+            timeoutSeconds: 5
+            initialDelaySeconds: 10
+            periodSeconds: 30
+          env:
+            - name: ANNOTATION_REQUIRE
+              valueFrom:
+                fieldRef:
+                  fieldPath: "metadata.annotations['kubereach/require']"
+            - name: KUBEREACH_REQUIRE
+              value: "$(ANNOTATION_REQUIRE)"
+            - name: ANNOTATION_TRY
+              valueFrom:
+                fieldRef:
+                  fieldPath: "metadata.annotations['kubereach/try']"
+            - name: KUBEREACH_TRY
+              value: "$(ANNOTATION_TRY)"
+            - name: ANNOTATION_CLIENT
+              valueFrom:
+                fieldRef:
+                  fieldPath: "metadata.annotations['kubereach/client']"
+            - name: KUBEREACH_CLIENT
+              value: "$(ANNOTATION_CLIENT)"
+            - name: ANNOTATION_FAIL_OPEN
+              valueFrom:
+                fieldRef:
+                  fieldPath: "metadata.annotations['kubereach/fail-open']"
+            - name: KUBEREACH_FAIL_OPEN
+              value: "$(ANNOTATION_FAIL_OPEN)"
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          resources:
+            requests:
+              cpu: 5m
+              memory: 32Mi
+            limits:
+              cpu: 250m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError

@@ -1,0 +1,97 @@
+// The reasons why a workload gets none of kubereach's containers, or only some.
+import { type ApiNeed, NOT_NEEDED, optsIn } from '../manifests/api-use.ts';
+import { meshDeadlock, probeDeadlock } from '../manifests/mesh.ts';
+import { isKubereachContainer, isOptedOut, type PodSpec, type Workload } from '../manifests/workload.ts';
+import type { AnnotatedOptions } from './annotations.ts';
+import type { ClientChoice } from './client.ts';
+import type { Request } from './options.ts';
+import { ownProxyDeadlock } from './placement.ts';
+import { updateDeadlock } from './port.ts';
+
+/** A workload without kubereach's containers, and what is known about it. */
+export interface Candidate {
+  workload: Workload;
+  request: Request;
+  need: ApiNeed;
+  client: ClientChoice;
+  annotated: AnnotatedOptions;
+  /** By the pod's annotation, or else by the option. */
+  failOpen: boolean;
+  /** What --require-roles adds. */
+  roles: { flags: string[]; unseenRoles: string[] };
+}
+
+export type Part = 'init container' | 'sidecar' | 'startup probe' | 'readiness probe';
+
+/** Says why a workload gets nothing. Without credentials that it can use, even a sidecar would only raise false alarms. */
+export function whyExcluded({ workload, need, client }: Candidate): string | undefined {
+  if (isOptedOut(workload)) return 'it has the label kubereach/inject: "false"';
+  if (asksForWindows(workload.spec)) return 'kubereach does not run on Windows nodes';
+  if (workload.spec.containers.some(isKubereachContainer))
+    return 'one of its own containers is named kubereach';
+  if (!need.needed && need.reason !== 'unbound') return NOT_NEEDED[need.reason];
+  return need.hasCredentials && need.reason !== 'opted-in' ? client.problem : undefined;
+}
+
+/** Gives the requested parts that the workload can have, and a sentence for each that it cannot. */
+export function chooseParts(candidate: Candidate, index: number): { parts: Set<Part>; omissions: string[] } {
+  const { workload, request, failOpen } = candidate;
+  const neverHeld = whyNeverHeld(candidate);
+  const cannotWait = neverHeld ?? deadlock(candidate, index);
+  const noStartup = failOpen
+    ? 'with fail-open, it would hold nothing'
+    : (cannotWait ?? probeDeadlock(workload));
+  const table: [part: Part, requested: boolean, obstacle: string | undefined][] = [
+    ['init container', request.mode !== 'sidecar', cannotWait],
+    ['sidecar', request.mode !== 'init', updateDeadlock(workload)],
+    ['startup probe', request.gateStartup, noStartup],
+    ['readiness probe', request.gateReadiness, neverHeld],
+  ];
+  const parts = new Set<Part>();
+  const omissions = [];
+  for (const [part, requested, obstacle] of table) {
+    if (requested && obstacle) omissions.push(`no ${part}: ${obstacle}`);
+    else if (requested) parts.add(part);
+  }
+  return { parts, omissions };
+}
+
+/** Says why nothing may hold this workload back. A warning would not do, since Helm hides a post-renderer's. */
+function whyNeverHeld({ workload, need, client, failOpen }: Candidate): string | undefined {
+  if (!need.needed) return NOT_NEEDED[need.reason];
+  if (!client.problem || failOpen || optsIn(workload)) return undefined;
+  return `it would hold the pod for ever, because ${client.problem}`;
+}
+
+/** Says how waiting for the apiserver would block the very thing that leads to it. */
+function deadlock({ workload, need }: Candidate, index: number): string | undefined {
+  if (buildsNetwork(workload.spec) && need.reason !== 'opted-in')
+    return "it may set up the cluster's network, which kubereach would wait for";
+  return ownProxyDeadlock(need.container, workload.spec) ?? meshDeadlock(workload, index);
+}
+
+/** Whether a pod looks like a network plugin or its installer: on the host's network, and meant to run before the node works. */
+function buildsNetwork({ hostNetwork, priorityClassName, tolerations, volumes }: PodSpec): boolean {
+  // Every pod is given the NoExecute form of this toleration.
+  const runsOnUnreadyNodes = tolerations?.some(
+    (toleration) => toleration?.key === 'node.kubernetes.io/not-ready' && toleration.effect !== 'NoExecute',
+  );
+  const readsNodeConfig = volumes?.some(({ hostPath }) => hostPath?.path.startsWith('/etc/kubernetes'));
+  return Boolean(
+    hostNetwork && (priorityClassName === 'system-node-critical' || runsOnUnreadyNodes || readsNodeConfig),
+  );
+}
+
+/** Whether a pod names Windows among the nodes that it may run on. The key may have the old prefix `beta.`. */
+function asksForWindows({ os, nodeSelector, affinity }: PodSpec): boolean {
+  const terms =
+    affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  const wanted = [
+    ...Object.entries(nodeSelector ?? {}).map(([key, value]) => ({ key, values: [value] })),
+    ...terms.flatMap((term) => term?.matchExpressions ?? []).filter(({ operator }) => operator === 'In'),
+  ];
+  return (
+    os?.name === 'windows' ||
+    wanted.some(({ key, values }) => key?.endsWith('kubernetes.io/os') && values?.includes('windows'))
+  );
+}

@@ -1,0 +1,150 @@
+import * as z from 'zod/mini';
+import { ruleAsRequirements } from '../../agent/permissions/requirement.ts';
+import { type Manifest, valueAt } from '../../kube/manifests.ts';
+import {
+  type Binding,
+  type BoundSubject,
+  bindingSchema,
+  isRbac,
+  type Rule,
+  ruleSchema,
+} from '../../kube/rbac.ts';
+import { cached } from '../../lib/maps.ts';
+import { aggregatedRules, BindingIndex, type Role } from '../inspect/rbac/binding-index.ts';
+import { type ApiFacts, isForAdmission, showsApiUse } from '../manifests/api-use.ts';
+import { selectorSchema } from '../manifests/selector.ts';
+import {
+  labelsSchema,
+  namespaceOf,
+  serviceAccountNameOf,
+  titleOf,
+  type Workload,
+} from '../manifests/workload.ts';
+
+/** Objects by title, and then by namespace. A manifest that names no namespace could be applied to any. */
+type Namesakes<Value> = Map<string, Map<string | undefined, Value>>;
+
+type InputBinding = Binding & { helmHook: unknown };
+
+/** A binding, the subject by which it applies to a workload, and its role's rules if the input has them. */
+interface Grant extends InputBinding {
+  subject: BoundSubject;
+  roleName: string;
+  rules?: Rule[];
+}
+
+const roleSchema = z.object({
+  metadata: z.object({ labels: labelsSchema }),
+  rules: z.nullish(z.array(ruleSchema)),
+  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: z.nullish(z.array(selectorSchema)) })),
+});
+
+const NAMESPACE_GROUP = 'system:serviceaccounts:';
+
+/** The ServiceAccounts, roles and bindings of inject's input. */
+export class InputRbac {
+  readonly #serviceAccounts: Namesakes<ApiFacts['serviceAccount']> = new Map();
+  readonly #roles: Namesakes<Role> = new Map();
+  readonly #bindings: InputBinding[] = [];
+  readonly #groups = new Set<string>();
+  #index: BindingIndex<InputBinding> | undefined;
+
+  add(manifest: Manifest): void {
+    const { kind, value } = manifest;
+    if (kind === 'ServiceAccount') {
+      const automountServiceAccountToken = value.automountServiceAccountToken !== false;
+      store(this.#serviceAccounts, manifest, { automountServiceAccountToken });
+    }
+    if (!isRbac(manifest)) return;
+    const role = kind.endsWith('Role') && z.safeParse(roleSchema, value).data;
+    if (role) store(this.#roles, manifest, role);
+    const binding = kind.endsWith('Binding') && z.safeParse(bindingSchema, { ...value, kind }).data;
+    if (!binding) return;
+    this.#bindings.push({ ...binding, helmHook: helmHookOf(manifest) });
+    for (const { name } of binding.subjects) if (name.startsWith(NAMESPACE_GROUP)) this.#groups.add(name);
+  }
+
+  serviceAccountOf({ spec, namespace }: Workload): ApiFacts['serviceAccount'] {
+    return find(this.#serviceAccounts, `serviceaccount/${serviceAccountNameOf(spec)}`, namespace);
+  }
+
+  isBound(workload: Workload): boolean {
+    return this.#grantsOf(workload).some(showsApiUse);
+  }
+
+  /** Writes the permissions that the workload is sure to be given as --require flags, and names the roles that the input lacks. */
+  requiredOf(workload: Workload): { flags: string[]; unseenRoles: string[] } {
+    const all = this.#grantsOf(workload).filter(showsApiUse);
+    const namespaces = new Set(all.flatMap(({ subject }) => homeOf(subject) ?? []));
+    const grants = all
+      .filter(({ subject }) => namespaces.size === 1 || !homeOf(subject))
+      // A Helm hook's binding may exist only while that hook runs, and before the other bindings do.
+      .filter(({ helmHook }) => helmHook === helmHookOf(workload.manifest));
+    const requirements = grants.flatMap(({ rules = [], scope }) =>
+      rules.flatMap((rule) => (isForAdmission(rule) ? [] : ruleAsRequirements(rule, scope))),
+    );
+    return {
+      flags: [...new Set(requirements)].map((requirement) => `--require=${requirement}`),
+      unseenRoles: [...new Set(grants.filter(({ rules }) => !rules).map(({ roleName }) => roleName))],
+    };
+  }
+
+  /** Finds the bindings of the workload's ServiceAccount and of its namespace's group. */
+  #grantsOf({ spec, namespace }: Workload): Grant[] {
+    this.#index ??= new BindingIndex(this.#bindings);
+    const index = this.#index;
+    const bindingsOf = (kind: string, name: string): Grant[] =>
+      index.naming(name).flatMap((binding) =>
+        binding.subjects
+          .filter((subject) => subject.kind === kind && subject.name === name)
+          .filter((subject) => !namespace || (homeOf(subject) ?? namespace) === namespace)
+          .map((subject) => ({
+            ...binding,
+            subject,
+            roleName: binding.roleRef.name,
+            rules: this.#rulesOf(binding),
+          })),
+      );
+    const groups = namespace ? [NAMESPACE_GROUP + namespace] : [...this.#groups];
+    return [
+      ...bindingsOf('ServiceAccount', serviceAccountNameOf(spec)),
+      ...groups.flatMap((name) => bindingsOf('Group', name)),
+    ];
+  }
+
+  #rulesOf({ roleRef, scope }: Binding): Rule[] | undefined {
+    const role = find(this.#roles, `${roleRef.kind.toLowerCase()}/${roleRef.name}`, scope);
+    if (!role?.aggregationRule) return role && (role.rules ?? []);
+    const clusterRoles = [...this.#roles].filter(([title]) => title.startsWith('clusterrole/'));
+    const rules = aggregatedRules(
+      role,
+      clusterRoles.flatMap(([, namesakes]) => [...namesakes.values()]),
+    );
+    // The roles that it selects may be installed separately.
+    return rules.length > 0 ? rules : undefined;
+  }
+}
+
+/** Gives the namespace of a ServiceAccount, or of a namespace's group. */
+function homeOf({ kind, name, namespace }: BoundSubject): string | undefined {
+  return kind === 'Group' ? name.slice(NAMESPACE_GROUP.length) : (namespace ?? undefined);
+}
+
+function helmHookOf({ value }: Manifest): unknown {
+  return valueAt(value, ['metadata', 'annotations', 'helm.sh/hook']);
+}
+
+function store<Value>(objects: Namesakes<Value>, manifest: Manifest, value: Value): void {
+  const namespace = manifest.kind.startsWith('Cluster') ? undefined : namespaceOf(manifest);
+  cached(objects, titleOf(manifest), () => new Map()).set(namespace, value);
+}
+
+function find<Value>(
+  objects: Namesakes<Value>,
+  title: string,
+  namespace: string | undefined,
+): Value | undefined {
+  const namesakes = objects.get(title);
+  const anywhere = namespace ? undefined : namesakes?.values().next().value;
+  return namesakes?.get(namespace) ?? namesakes?.get(undefined) ?? anywhere;
+}
