@@ -2,7 +2,6 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
-import { VERSION } from '../src/lib/version.ts';
 import { inject, kubectl, pod, whileServiceBlocked } from '../test/support/cluster.ts';
 import { eventually, output, ROOT } from '../test/support/run.ts';
 
@@ -23,7 +22,7 @@ await inShop('create serviceaccount web');
 await inShop('create role web --verb=list,watch --resource=configmaps');
 await inShop('create rolebinding web --role=web --serviceaccount=shop:web');
 const manifest = pod('web', {}, { serviceAccountName: 'web' });
-await inShop('apply -f -', await inject(manifest, `--image=kubereach:${VERSION}`, ...SIDECAR));
+await inShop('apply -f -', await inject(manifest, ...SIDECAR));
 await inShop('wait pod/web --for condition=Ready --timeout 2m');
 const portForward = spawn('kubectl', ['port-forward', '-n', 'shop', 'web', '9740']);
 await untilStatus('ok');

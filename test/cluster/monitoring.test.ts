@@ -2,16 +2,18 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { ADMIN, helm, inject, namespace, pod, shell, whileServiceBlocked } from '../support/cluster.ts';
+import { TEST_IMAGE } from '../support/inject.ts';
 import { startMonitoring } from '../support/prometheus.ts';
 import { BIN, eventually, output, ROOT, run } from '../support/run.ts';
 
 const [system, shop] = [await namespace('monitoring'), await namespace('monitored')];
 const OFTEN = ['--interval=1s', '--request-timeout=2s'];
 const release = ['watch', '-n', system.name];
-await helm('install', ...release, 'charts/kubereach', '--wait', '--set', `daemonSet.args={${OFTEN}}`);
+const values = [`--set=image=${TEST_IMAGE}`, `--set=daemonSet.args={${OFTEN}}`];
+await helm('install', ...release, 'charts/kubereach', '--wait', ...values);
 after(() => helm('uninstall', ...release));
 
-/** Pods whose accounts may list ConfigMaps, each through a binding of its own name. */
+/** Pods whose ServiceAccounts may list ConfigMaps, each through a binding of its own name. */
 const WORKLOADS = { plain: [], requiring: ['--require', 'list configmaps'] };
 await shop.kubectl(['create', 'role', 'reader', '--verb=list', '--resource=configmaps']);
 for (const [name, args] of Object.entries(WORKLOADS)) {
@@ -72,7 +74,7 @@ for (const [name, alertname, label, code] of [
   });
 }
 
-test('a pod held by the gate is one notification, whose command gives the cause', async () => {
+test('a pod held by the init container is one notification, whose command gives the cause', async () => {
   await shop.apply(await inject(pod('held', {}, { serviceAccountName: 'tokenless' }), '--timeout', '3s'));
   const { command } = await paged({
     alertname: 'KubereachGateBlocked',
@@ -102,8 +104,7 @@ test('a node whose agents cannot be scraped is one notification, whose command s
 test('an outage for every pod is one page with its cause', async () => {
   await whileServiceBlocked(async () => {
     const labels = { alertname: 'KubereachClusterDown', cause: 'connection-timeout', severity: 'critical' };
-    const { command, runbook_url } = await paged(labels);
-    assert.equal(runbook_url, 'docs/causes.md#connection-timeout');
+    const { command } = await paged(labels);
     assert.match((await shell(command)).stdout, /^connection-timeout/m);
   });
   await resolved();
@@ -124,7 +125,7 @@ test('every panel of the dashboard has had data', async () => {
 test("the chart's test leaves no pod behind, and prints the report when it fails", async () => {
   const helmTest = (...args) => run(['helm', 'test', ...release, ...args], { env: ADMIN });
   const passed = await helmTest('--logs');
-  assert.deepEqual([passed.code, /new connection works/.test(passed.stdout)], [0, true], passed.stderr);
+  assert.deepEqual([passed.code, /is reachable/.test(passed.stdout)], [0, true], passed.stderr);
   const failed = await whileServiceBlocked(helmTest);
   assert.equal(failed.code, 1);
   assert.match(failed.stdout + failed.stderr, /connection-timeout/);

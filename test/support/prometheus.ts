@@ -64,7 +64,7 @@ export async function startMonitoring() {
     '--cluster.listen-address=',
   ]);
 
-  // Debian builds Prometheus without Kubernetes discovery, so the targets get the PodMonitor's labels here.
+  // No Prometheus Operator runs here, so the targets get the PodMonitor's labels by hand.
   const agents = (await allPods())
     .filter(({ metadata, status }) => status.phase === 'Running' && !metadata.deletionTimestamp)
     .filter(({ spec }) =>

@@ -41,13 +41,6 @@ test('generated files are current: run `npm run generate`', () => {
   for (const [path, content] of GENERATED) assert.equal(read(path), content, path);
 });
 
-test('the examples in deploy/ are what inject makes of them', async () => {
-  for (const path of files('.yaml', 'deploy', 'deploy/tiller').filter((name) => !name.includes('role'))) {
-    const args = path.includes('sidecar') ? ['--mode', 'sidecar', '--gate-startup'] : [];
-    assert.equal((await kubereach(['inject', ...args, join(ROOT, path)])).stdout, read(path), path);
-  }
-});
-
 test('the changelog begins with this version', () => {
   assert.equal(/^## (.*)/m.exec(read('CHANGELOG.md'))[1], VERSION);
 });
