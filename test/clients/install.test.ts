@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { parse } from 'yaml';
+import { parseAllDocuments } from 'yaml';
 import { API_VERSIONS } from '../../src/kube/kinds.ts';
 import { VERSION } from '../../src/lib/version.ts';
 import { startApiserver } from '../support/apiserver.ts';
@@ -146,7 +146,7 @@ test('the other commands run on Node 20 too', async () => {
 });
 
 test('with only the permissions of deploy/inspect-role.yaml, a sweep sees all that the administrator sees', async () => {
-  const role = parse(readFileSync(`${ROOT}deploy/inspect-role.yaml`, 'utf8'));
+  const role = parseAllDocuments(readFileSync(`${ROOT}deploy/inspect-role.yaml`, 'utf8'))[0].toJS();
   await server.apply(role);
   await server.kubectl([
     'create',
