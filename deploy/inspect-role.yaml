@@ -1,4 +1,4 @@
-# The rights with which `kubereach inspect` leaves nothing unchecked. SECURITY.md says what each group reveals.
+# The permissions with which `kubereach inspect` leaves nothing unchecked. SECURITY.md says what each group reveals.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -25,11 +25,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
-  # Their accounts, the variables that they take from ConfigMaps, and their quotas and limits.
+  # Their ServiceAccounts, the variables that they take from ConfigMaps, and their quotas and limits.
   - apiGroups: [""]
     resources: [serviceaccounts, configmaps, resourcequotas, limitranges, namespaces]
     verbs: [get, list]
-  # Their rights. A review asks the apiserver a question, and stores nothing.
+  # Their permissions. A review asks the apiserver a question, and stores nothing.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]
     verbs: [get, list]
@@ -50,6 +50,15 @@ rules:
   - apiGroups: [cilium.io]
     resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
     verbs: [list]
+  - apiGroups: [policy.networking.k8s.io]
+    resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies]
+    verbs: [list]
+  - apiGroups: [projectcalico.org, crd.projectcalico.org]
+    resources: [networkpolicies, globalnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [crd.antrea.io]
+    resources: [networkpolicies, clusternetworkpolicies]
+    verbs: [list]
   # The apiserver's addresses, and whether a webhook has any.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -61,3 +70,32 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [get]
+---
+# What `kubereach inspect --inside` needs besides. It lets its holder run any image with the credentials of any
+# ServiceAccount in a namespace, so grant it with a RoleBinding, and only where it is needed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubereach-inside
+rules:
+  # An ephemeral container, in a pod that has no memory limit or whose metrics show room.
+  - apiGroups: [""]
+    resources: [pods/ephemeralcontainers]
+    verbs: [patch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get]
+  # For any other pod, a Job. The cluster deletes it if inspect does not.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [create, delete]
+  # Which labels the Job's pod must not have, so that nothing sends it traffic or counts it.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]

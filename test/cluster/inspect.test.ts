@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { realpathSync, symlinkSync } from 'node:fs';
 import { test } from 'node:test';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import { scratch } from '../support/cleanup.ts';
 import { BUSYBOX, inject, inspect, kubectl, namespace, pod, shell } from '../support/cluster.ts';
+import { TEST_IMAGE } from '../support/inject.ts';
 import { deployment, object, rbac, rowsOf } from '../support/manifests.ts';
 import { BIN, eventually, output } from '../support/run.ts';
 import { assertCause } from '../support/scenario.ts';
@@ -164,8 +164,6 @@ test('the one next step that is printed runs as it is, and settles the matter', 
   const report = await inspect('puzzled', '-n', space.name);
   assertCause(report, 'token-rejected', /app logged/);
   assert.equal(report.cause.fix.length, 2);
-  const { stdout } = await shell(
-    `PATH=${plugins}:$PATH ${report.cause.fix[1].replace('IMAGE', DEFAULT_IMAGE)}`,
-  );
+  const { stdout } = await shell(`PATH=${plugins}:$PATH ${report.cause.fix[1].replace('IMAGE', TEST_IMAGE)}`);
   assert.match(stdout, /✓ inside .* has reached the apiserver[\s\S]*\nclient-fault /);
 });

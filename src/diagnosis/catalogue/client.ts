@@ -1,5 +1,6 @@
 import { command, type FixStep, snippet } from '../fix.ts';
 import type { Advice, Causes, Facts } from './cause.ts';
+import { BY_EXPERIMENT } from './client-experiments.ts';
 import { AUTOMOUNT_FIX, files } from './files.ts';
 
 const CONTENT_AS_PATH: Advice = {
@@ -135,6 +136,7 @@ export const client = {
       return IN_CLUSTER[facts.library] ? withCall(step, facts) : [`${step}:`, snippet(all.join('\n'))];
     },
     variants: {
+      ...BY_EXPERIMENT,
       'kubeconfig-loader': {
         summary: 'The program loads a kubeconfig, and a pod has none.',
         fix: (facts) =>

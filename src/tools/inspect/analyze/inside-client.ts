@@ -1,0 +1,109 @@
+import { DEFAULT_MOUNT } from '../../../agent/clients/service-account.ts';
+import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
+import { type Experiments, patternOf } from '../../../diagnosis/experiments.ts';
+import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
+import { isIp } from '../../../kube/net/address.ts';
+import { MINUTE, SECOND, span } from '../../../lib/time.ts';
+import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
+import { allContainers, innermostMount } from '../../manifests/workload.ts';
+import type { InsideDetails } from '../inside/details.ts';
+import type { AgentReport, LoggedError, Subject } from '../observation.ts';
+import { startedAt } from '../pods.ts';
+import { type Candidate, failure } from './analyzer.ts';
+
+/** The shortest life of a token. A container that fails sooner cannot have kept one for too long. */
+const TOKEN_LIFE_MS = 10 * MINUTE;
+/** A connection and a request that take less than this together were answered at once. */
+const AT_ONCE_MS = 2 * SECOND;
+
+/** Checks that got through: those of --inside, or the sidecar's, which makes no experiments. */
+type Success = AgentReport & Partial<InsideDetails>;
+
+/** Explains the errors that the workload logs although the checks get through from inside its pod. */
+export function clientFaults(subject: Subject, success: Success): Candidate[] {
+  if (success.missingPaths?.length) return [];
+  return (subject.logs?.errors ?? []).flatMap((error) => {
+    const codes = error.causes.map(({ code }) => code);
+    const found = isUnexplained(error, codes, success) && explain(subject, error, success);
+    if (!found) return [];
+    // A pod of kubereach's own has a new token and address, so what the cluster holds about this pod outranks it.
+    const basis = success.ownPod || !success.report ? 'said' : 'tried';
+    const facts = { library: success.report?.client, ...error.facts, container: error.container.name };
+    const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
+    return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codes);
+  });
+}
+
+/** Whether the error is current, is of the container that was checked, and has no cause among the checks' warnings. */
+function isUnexplained(error: LoggedError, codes: Code[], success: Success): boolean {
+  const isCovered = success.report
+    ? error.container.name === success.checkedContainer
+    : error.at >= success.since;
+  return (
+    isCovered &&
+    error.isRecent &&
+    error.run !== 'over' &&
+    !success.warnings.some(({ code }) => codes.includes(code))
+  );
+}
+
+function explain(subject: Subject, error: LoggedError, success: Success): Fault | undefined {
+  const { experiments = {} } = success.report ?? {};
+  const [first] = error.causes;
+  const mistake = error.causes.find((cause) => cause.code === 'client-fault');
+  if (first?.code === 'token-rejected' || first?.code === 'token-expired')
+    return explainUnauthorized(subject, error, success);
+  if (first?.code === 'anonymous' && experiments.tokens?.noToken === 403)
+    return fault('client-fault', describeTokens(experiments), { variant: 'no-token' });
+  // A write may wait for a webhook, which the experiments do not call.
+  if (error.causes.some(({ code }) => code === 'webhook-failed')) return undefined;
+  if (first?.code.endsWith('-timeout')) return explainTimeout(error, success);
+  return mistake && fault('client-fault', [], { variant: mistake.variant });
+}
+
+/** Tells what the program sends to get a 401, from how the apiserver answers no token and a bad one. */
+function explainUnauthorized({ workload }: Subject, error: LoggedError, success: Success): Fault {
+  const { experiments = {} } = success.report ?? {};
+  const evidence = describeTokens(experiments);
+  const container = allContainers(workload.spec).find(({ name }) => name === error.container.name);
+  const hasRunLong = Number(error.times[0]) - startedAt(error.container) >= TOKEN_LIFE_MS;
+  const mount = innermostMount(container?.volumeMounts ?? [], `${DEFAULT_MOUNT}/token`);
+  if (hasRunLong && success.ownPod && mount?.subPath)
+    return fault('token-expired', [
+      'Its token is mounted with subPath, so the kubelet never renews it.',
+      ...evidence,
+    ]);
+  if (hasRunLong && container && !kubeconfigOf(container)) return fault('token-cached', evidence);
+  const sendsToken = experiments.tokens?.noToken === 403 || error.causes[0]?.code === 'token-expired';
+  return fault('client-fault', evidence, { variant: sendsToken ? 'other-token' : 'no-or-other-token' });
+}
+
+function describeTokens({ tokens }: Experiments): string[] {
+  if (!tokens?.noToken || !tokens.invalidToken) return [];
+  return [
+    `GET ${tokens.path} gets ${tokens.noToken} with no token, and ${tokens.invalidToken} with a bad one.`,
+  ];
+}
+
+/** Blames the client for timeouts that go on while every one of kubereach's connections is answered at once. */
+function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault | undefined {
+  const connections = report?.experiments?.connections;
+  if (!connections || patternOf(connections) !== 'all-work' || !keepsRecurring(error)) return undefined;
+  const { address, tries } = connections.service;
+  const slowestMs = Math.max(...tries.map(({ durationMs }) => durationMs));
+  const host = String(error.facts.host);
+  const isOtherAddress = isIp(host) && !address.includes(host);
+  // That another pod can connect says nothing of this pod's own address and routes.
+  const isOtherPod = ownPod && error.causes[0]?.code !== 'response-timeout';
+  if (slowestMs > AT_ONCE_MS || isOtherAddress || isOtherPod) return undefined;
+  const evidence = `All ${tries.length} new connections to ${address} were answered within ${span(slowestMs)}.`;
+  const isLimited = error.causes.some(({ variant }) => variant === 'rate-limiter');
+  return fault('client-fault', [evidence], { variant: isLimited ? 'rate-limiter' : 'deadline' });
+}
+
+/** Whether an error still comes at its usual pace. One that has stopped may be of an outage that is over. */
+function keepsRecurring({ times, at, ageMs, run, container }: LoggedError): boolean {
+  if (run === 'crashed') return container.restartCount >= 2;
+  const usualGapMs = (at - Number(times[0])) / (times.length - 1);
+  return times.length >= 3 && ageMs <= 2 * usualGapMs + 5 * SECOND;
+}

@@ -1,0 +1,57 @@
+import { CATALOGUE } from '../../../diagnosis/catalogue/catalogue.ts';
+import { type Fault, withEvidence } from '../../../diagnosis/fault.ts';
+import { listed } from '../../../lib/words.ts';
+import { MESH_PROXY } from '../../manifests/mesh.ts';
+import { allContainers } from '../../manifests/workload.ts';
+import type { InsideDetails } from '../inside/details.ts';
+import { isUnread, type Unread } from '../objects.ts';
+import type { AgentReport, Subject } from '../observation.ts';
+import { type Analyzer, type Candidate, checked, notChecked } from './analyzer.ts';
+import { clientFaults } from './inside-client.ts';
+import { successFromInside } from './pod-reports.ts';
+
+/** Reports what the checks found from inside the pod, and what that means for the errors in its log. */
+export const analyzeInside: Analyzer = (subject) => {
+  const { settings } = subject;
+  const inside = subject.inside as (AgentReport & InsideDetails) | Unread | undefined;
+  if (inside && isUnread(inside)) return notChecked(inside);
+  if (!inside) {
+    const sidecar = successFromInside(subject);
+    const candidates = sidecar ? clientFaults(subject, sidecar) : [];
+    const isShown = candidates.length > 0 || (settings.inside && subject.logs?.sidecar);
+    return isShown ? checked('the sidecar has run the checks', ...candidates) : undefined;
+  }
+  const how = describeRun(subject, inside);
+  const warnings = inside.warnings.map((found) => candidateOf(inside, found, 'warning'));
+  if (inside.cause)
+    return checked(how, candidateOf(inside, withEvidence(inside.cause, [how]), 'failure'), ...warnings);
+  const reached = `reached the apiserver${inside.identity ? ` as ${inside.identity}` : ''}`;
+  return checked(`${reached}. ${how}`, ...clientFaults(subject, inside), ...warnings);
+};
+
+function candidateOf(run: InsideDetails, found: Fault, severity: Candidate['severity']): Candidate {
+  // A pod of kubereach's own has another address, so its network is only likely to be the workload's.
+  const likely = found.likely || (run.ownPod && CATALOGUE[found.code].liesIn === 'path');
+  const facts = { ...found.facts, container: run.checkedContainer };
+  return { fault: { ...found, basis: 'tried', likely, facts }, severity, symptomOf: [found.code] };
+}
+
+/** Says in which way the checks were run, and what they could not see. */
+function describeRun({ workload: { spec } }: Subject, run: InsideDetails): string {
+  const { ownPod, attached, hasReadProcess, missingPaths, checkedContainer } = run;
+  const unseen = [
+    !hasReadProcess && `the process and image of ${checkedContainer}`,
+    ...missingPaths,
+    ownPod && "the pod's own address, annotations and token",
+    ownPod && !spec.nodeName && 'its node',
+    ownPod && allContainers(spec).some(({ name }) => MESH_PROXY.test(name)) && 'its service mesh',
+    ...(ownPod?.missingLabels.map((key) => `the label ${key}`) ?? []),
+  ].flatMap((one) => one || []);
+  const sentences = [
+    ownPod && `The checks ran in a short-lived pod of the Job ${ownPod.job}, because ${ownPod.because}.`,
+    !ownPod && 'The checks ran in an ephemeral container.',
+    attached.length > 0 && `The pod will keep listing ${listed(attached)}.`,
+    unseen.length > 0 && `Not seen: ${unseen.join('; ')}.`,
+  ];
+  return sentences.filter(Boolean).join(' ');
+}

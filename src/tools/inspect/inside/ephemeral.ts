@@ -1,0 +1,76 @@
+import { basename } from 'node:path';
+import { CoreV1Api, PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
+import { SECOND } from '../../../lib/time.ts';
+import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
+import { containerStatuses, hasEnded, hasStarted, uptimeMs } from '../pods.ts';
+import type { PrintedReport, Run } from './details.ts';
+import { whyNoRoom } from './memory.ts';
+import { awaitReport, NotRun, newName, request } from './requests.ts';
+import { copyContainer, type Target } from './target.ts';
+
+/** A container that has been restarted, and has run for less than this, may be gone before it is read. */
+const STEADY_MS = 30 * SECOND;
+
+/**
+ * Runs the checks in an ephemeral container: as the workload's process if that can be read, or else as a copy of its
+ * container. Returns `NotRun` where a pod of kubereach's own should be tried instead.
+ */
+export async function runInEphemeralContainer(target: Target): Promise<Run | NotRun> {
+  const obstacle = whyNotRunning(target) ?? (await whyNoRoom(target));
+  if (obstacle) return new NotRun(obstacle);
+  try {
+    const report = await runAsProcess(target);
+    if (report) return { report, missingPaths: [], hasReadProcess: true };
+    const { copy, missingPaths } = copyContainer(target, () => true);
+    if (copy.volumeMounts?.some(({ subPath, subPathExpr }) => subPath || subPathExpr))
+      return new NotRun('an ephemeral container cannot have subPath mounts');
+    return { report: await attach(target, copy), missingPaths };
+  } catch (error) {
+    if (error instanceof NotRun && target.attached.length === 0) return error;
+    throw error;
+  }
+}
+
+function whyNotRunning({ pod }: Target): string | undefined {
+  if (hasEnded(pod) || pod.metadata.deletionTimestamp) return 'the pod has ended';
+  return containerStatuses(pod).some(hasStarted) ? undefined : 'the pod has not started';
+}
+
+/** Runs the checks with the environment and files of the workload's process. Returns nothing if that cannot be read. */
+async function runAsProcess(target: Target): Promise<PrintedReport | undefined> {
+  const { check, container, client } = target;
+  const process = steadyProcessOf(target);
+  if (!process) return undefined;
+  // kubereach tells the client from the process's runtime, but that does not show fabric8 or the use of a kubeconfig.
+  const clientFlag = client === 'fabric8' || kubeconfigOf(container) ? [`--client=${client}`] : [];
+  const args = [...check.args, `--process=${process}`, ...clientFlag];
+  const attachAs = (securityContext: object): Promise<PrintedReport> =>
+    attach(target, { ...check, args, targetContainerName: container.name, securityContext });
+  const own = check.securityContext;
+  let report = await attachAs(own);
+  // If only the image names the user, the first report tells which one it is.
+  const { uid, gid } = (report.cause?.code === 'process-unreadable' && report.cause.facts) || {};
+  if (uid && gid && (Number(uid) !== own.runAsUser || Number(gid) !== own.runAsGroup))
+    report = await attachAs({ ...own, runAsUser: Number(uid), runAsGroup: Number(gid) });
+  return report.cause?.code.startsWith('process-') ? undefined : report;
+}
+
+/** Returns the value of --process for the workload, if it is likely to stay running. */
+function steadyProcessOf({ pod, container, status, now }: Target): string | undefined {
+  if (!status?.state?.running || (status.restartCount && uptimeMs(status, now) < STEADY_MS)) return undefined;
+  // Where processes are shared, the first one is not the container's.
+  if (!pod.spec?.shareProcessNamespace && !pod.spec?.hostPID) return '1';
+  return container.command?.[0] && basename(container.command[0]);
+}
+
+async function attach(target: Target, container: object): Promise<PrintedReport> {
+  const api = new CoreV1Api(target.configuration);
+  const pod = { namespace: target.namespace, name: target.pod.metadata.name };
+  const name = newName();
+  const body = { spec: { ephemeralContainers: [{ ...container, name }] } };
+  const options = setHeaderOptions('Content-Type', PatchStrategy.StrategicMergePatch);
+  const patch = api.patchNamespacedPodEphemeralcontainers({ ...pod, body }, options);
+  await request(`patch pods/ephemeralcontainers in ${pod.namespace}`, patch);
+  target.attached.push(name);
+  return awaitReport(target, name, () => request(`get pods in ${pod.namespace}`, api.readNamespacedPod(pod)));
+}

@@ -1,0 +1,81 @@
+import { AutoscalingV2Api, CoreV1Api, PolicyV1Api } from '@kubernetes/client-node';
+import { valueAt } from '../../../kube/manifests.ts';
+import { ciliumRulesFor } from '../../manifests/cilium.ts';
+import { isolating, type Policy } from '../../manifests/egress.ts';
+import { type Selector, selects } from '../../manifests/selector.ts';
+import { foreignPoliciesOf } from '../analyze/objects/policies/foreign.ts';
+import { ciliumPoliciesIn } from '../analyze/objects/policies/plugins.ts';
+import { isUnread } from '../objects.ts';
+import { itemsIfReadable, request } from './requests.ts';
+import type { Target } from './target.ts';
+
+type Labels = Record<string, string>;
+
+/** The labels by which a controller knows its own pods. */
+const CONTROLLER_LABEL =
+  /(^|\/)(pod-template-hash|controller-revision-hash|pod-name|pod-index|controller-uid|job-name|job-completion-index)$/;
+
+/** Something that would list or count a pod with the workload's labels. */
+export interface Watcher {
+  selector: Selector;
+  /** It is a Service with publishNotReadyAddresses, which sends traffic even to a pod that is never ready. */
+  usesUnreadyPods?: boolean;
+}
+
+/** Lists the Services, PodDisruptionBudgets and autoscalers that could take kubereach's pod for one of the workload's. */
+export async function findWatchers({ configuration, namespace, owner }: Target): Promise<Watcher[]> {
+  const [services, budgets, autoscalers] = await Promise.all([
+    request(
+      `list services in ${namespace}`,
+      new CoreV1Api(configuration).listNamespacedService({ namespace }),
+    ),
+    itemsIfReadable(new PolicyV1Api(configuration).listNamespacedPodDisruptionBudget({ namespace })),
+    itemsIfReadable(new AutoscalingV2Api(configuration).listNamespacedHorizontalPodAutoscaler({ namespace })),
+  ]);
+  const isAutoscaled = autoscalers.some(({ spec }) => spec?.scaleTargetRef.name === owner.name);
+  const selectors = [
+    ...budgets.map(({ spec }) => spec?.selector),
+    isAutoscaled && valueAt(owner.controller, ['spec', 'selector']),
+  ];
+  return [
+    ...services.items.map(({ spec }) => ({
+      selector: { matchLabels: spec?.selector },
+      usesUnreadyPods: spec?.publishNotReadyAddresses,
+    })),
+    ...selectors.flatMap((selector) => (selector ? { selector: selector as Selector } : [])),
+  ];
+}
+
+/** Returns the keys of the labels that decide which egress policies apply. If the policies cannot be read, any may. */
+export function policyKeysOf(target: Target): string[] {
+  const { objects, namespace, workload } = target;
+  const labels = workload.metadata.labels ?? {};
+  const found = objects.find({ kind: 'NetworkPolicy', namespace });
+  if (isUnread(found)) return Object.keys(labels).filter((key) => !CONTROLLER_LABEL.test(key));
+  const policiesFor = (labels: Labels): string =>
+    JSON.stringify([
+      isolating(found.items as Policy[], labels),
+      ciliumRulesFor(objects.shared(ciliumPoliciesIn, namespace), target, labels),
+      foreignPoliciesOf({ ...target, workload: { ...workload, metadata: { labels } } }),
+    ]);
+  return Object.keys(labels).filter((key) => policiesFor(without(labels, key)) !== policiesFor(labels));
+}
+
+/**
+ * Returns the workload's labels, less one for each watcher that would select them. One of `policyKeys` is dropped
+ * only if the pod would otherwise be sent traffic.
+ */
+export function labelsForCopy(labels: Labels, watchers: Watcher[], policyKeys: string[]): Labels {
+  let kept = Object.fromEntries(Object.entries(labels).filter(([key]) => !CONTROLLER_LABEL.test(key)));
+  for (const { selector, usesUnreadyPods } of watchers) {
+    if (!selects(selector, kept)) continue;
+    const decisive = Object.keys(kept).filter((key) => !selects(selector, without(kept, key)));
+    const dropped = decisive.find((key) => !policyKeys.includes(key)) ?? (usesUnreadyPods && decisive[0]);
+    if (dropped) kept = without(kept, dropped);
+  }
+  return kept;
+}
+
+function without(labels: Labels, dropped: string): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => key !== dropped));
+}

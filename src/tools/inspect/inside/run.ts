@@ -1,0 +1,80 @@
+import { CATALOGUE } from '../../../diagnosis/catalogue/catalogue.ts';
+import { PLACEHOLDERS } from '../../../diagnosis/catalogue/cause.ts';
+import type { Fault } from '../../../diagnosis/fault.ts';
+import { stepFromData } from '../../../diagnosis/fix.ts';
+import { adviceFor } from '../../../diagnosis/report.ts';
+import { UsageError } from '../../../lib/errors.ts';
+import { listed } from '../../../lib/words.ts';
+import type { Connection } from '../collect/connection.ts';
+import { faultFromFinding } from '../collect/findings.ts';
+import { withFetching } from '../collect/store.ts';
+import { itemsOf, type Unread } from '../objects.ts';
+import type { AgentReport, Subject } from '../observation.ts';
+import type { InsideDetails, PrintedReport, Run } from './details.ts';
+import { runInEphemeralContainer } from './ephemeral.ts';
+import { runInOwnPod } from './job.ts';
+import { NotRun } from './requests.ts';
+import { type Target, targetOf } from './target.ts';
+
+type Result = AgentReport & InsideDetails;
+
+/** Runs the checks from inside the pod, in an ephemeral container where that is safe, or else in a pod of their own. */
+export async function runInside(subject: Subject, { configuration }: Connection): Promise<Result | Unread> {
+  const { pod, settings } = subject;
+  if (!settings.image)
+    throw new UsageError("--inside needs kubereach's image: give --image, or set KUBEREACH_IMAGE");
+  if (!pod) return { unread: '--inside needs a pod, and the workload has none', isEssential: true };
+  const target = await withFetching(() => targetOf(subject, pod, configuration));
+  try {
+    await withFetching(() => requireRunnable(target));
+    const inPod = await runInEphemeralContainer(target);
+    return resultOf(target, inPod instanceof NotRun ? await runInOwnPod(target, inPod) : inPod);
+  } catch (error) {
+    if (!(error instanceof NotRun)) throw error;
+    const left = target.attached.length > 0 ? `; the pod will keep listing ${listed(target.attached)}` : '';
+    return { unread: error.message + left, permission: error.permission, isEssential: true };
+  }
+}
+
+/** Throws if the pod is on Windows, or if the user could not read the report. */
+function requireRunnable({ workload: { spec }, objects, logs }: Target): void {
+  const nodes = itemsOf(objects.find({ kind: 'Node', fieldSelector: `metadata.name=${spec.nodeName}` }));
+  const nodeLabels = nodes.find(({ metadata }) => metadata.name === spec.nodeName)?.metadata.labels;
+  const system = spec.os?.name ?? (nodeLabels ?? spec.nodeSelector)?.['kubernetes.io/os'];
+  if (system === 'windows') throw new NotRun('the pod runs on Windows, and kubereach does not');
+  const denied = logs?.unread.find(({ permission }) => permission);
+  if (denied) throw new NotRun(`${denied.unread}, so nothing was run`, denied.permission);
+}
+
+/** Turns a run into findings. Throws if its result may come from what it lacked, and so says nothing of the workload. */
+function resultOf({ attached, container }: Target, run: Run): Result {
+  const { report, missingPaths, ownPod } = run;
+  const [cause] = report.cause ? faultsOf(report.cause) : [];
+  const found = `the checks found ${report.cause?.code ?? 'no fault'}`;
+  const isConfiguration = cause && CATALOGUE[cause.code].liesIn === 'workload';
+  if (report.cause && !cause) throw new NotRun(`${found}, which only a later release of inspect knows`);
+  if (isConfiguration && missingPaths.length > 0)
+    throw new NotRun(`${found}, but could not see ${listed(missingPaths)}`);
+  if (!isConfiguration && ownPod?.hasOtherPolicies)
+    throw new NotRun(
+      `${found}, but in a pod that lacked a label on which a network policy may depend (${listed(ownPod.missingLabels)})`,
+    );
+  return {
+    ...run,
+    attached,
+    checkedContainer: container.name,
+    container: ownPod?.job ?? attached.at(-1) ?? '',
+    cause,
+    warnings: report.warnings.flatMap(faultsOf),
+    since: Date.parse(report.checkedAt),
+    identity: report.identity?.username,
+  };
+}
+
+/** Converts a finding, with the configuration that it suggests. Its commands are left out: the workload could forge them. */
+function faultsOf(finding: PrintedReport['warnings'][number]): Fault[] {
+  const found = faultFromFinding(finding);
+  if (!found) return [];
+  const ownSteps = finding.fixSteps?.slice(adviceFor(found, PLACEHOLDERS).fix.length) ?? [];
+  return [{ ...found, fix: ownSteps.filter(({ kind }) => kind !== 'command').map(stepFromData) }];
+}

@@ -1,0 +1,86 @@
+import type { Configuration, V1Container } from '@kubernetes/client-node';
+import type { ClientName } from '../../../agent/clients/options.ts';
+import { hostPort } from '../../../kube/net/address.ts';
+import { mirrorOf } from '../../inject/mirror.ts';
+import { expand } from '../../inject/variables.ts';
+import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
+import { allContainers, innermostMount, type Mount } from '../../manifests/workload.ts';
+import { apiserverAddresses } from '../analyze/objects/service.ts';
+import { itemsOf } from '../objects.ts';
+import type { ContainerStatus, Pod, Subject } from '../observation.ts';
+import { containerStatuses } from '../pods.ts';
+
+/** The most addresses that `check --apiservers` takes. */
+const MAX_APISERVERS = 9;
+
+export type UnnamedContainer = Omit<V1Container, 'name'>;
+
+/** A subject whose `container` is to be checked, with what is needed to do so. */
+export interface Target extends Subject {
+  pod: Pod;
+  status: ContainerStatus | undefined;
+  configuration: Configuration;
+  /** The client library that the log shows, or else the one that the container's kubeconfig implies. */
+  client: ClientName | undefined;
+  /** The parts of kubereach's container that are the same however it is run. */
+  check: UnnamedContainer & Required<Pick<V1Container, 'args' | 'env' | 'securityContext'>>;
+  /** The ephemeral containers that have been added to the pod so far. */
+  attached: string[];
+}
+
+/** Chooses the container that -c names, or that logged the latest error, or else the main one. */
+export function targetOf(subject: Subject, pod: Pod, configuration: Configuration): Target {
+  const { settings, logs, objects, workload } = subject;
+  const wanted = settings.container ?? logs?.errors.at(-1)?.container.name;
+  const container = allContainers(workload.spec).find(({ name }) => name === wanted) ?? subject.container;
+  const isChosen = ({ name }: { name: string }): boolean => name === container.name;
+  const status = containerStatuses(pod).find(isChosen);
+  const declared = pod.spec?.containers.find(isChosen) ?? pod.spec?.initContainers?.find(isChosen);
+  const security = declared?.securityContext;
+  // The kubelet also knows the ids that only the image names.
+  const { uid = security?.runAsUser, gid = security?.runAsGroup } = status?.user?.linux ?? {};
+  const apiservers = itemsOf(apiserverAddresses(objects)).slice(0, MAX_APISERVERS).map(hostPort);
+  const check = {
+    image: settings.image,
+    args: ['check', '--output=json', `--request-timeout=${settings.requestTimeout}ms`],
+    // These are variables because an older image ignores one that it does not know, but refuses a flag.
+    env: [
+      { name: 'KUBEREACH_EXPERIMENTS', value: String(Boolean(logs?.errors.length)) },
+      { name: 'KUBEREACH_APISERVERS', value: apiservers.join(',') },
+    ],
+    // Pod Security has accepted these settings, and a process can be read only with its own ids and capabilities.
+    securityContext: { ...security, privileged: undefined, runAsUser: uid, runAsGroup: gid },
+  };
+  const client = logs?.errors.findLast((error) => error.client)?.client ?? kubeconfigOf(container)?.client;
+  return { ...subject, pod, container, status, configuration, client, check, attached: [] };
+}
+
+/** Gives kubereach's container the workload's variables, and those of its mounts that matter and that `canMount` allows. */
+export function copyContainer(
+  { workload, container, client, check }: Target,
+  canMount: (mount: Mount) => boolean,
+): { copy: UnnamedContainer; missingPaths: string[] } {
+  const kubeconfig = kubeconfigOf(container);
+  const flags = kubeconfig?.namedBy === 'flag' ? ['--', `--kubeconfig=${kubeconfig.path}`] : [];
+  const {
+    env,
+    envFrom,
+    user,
+    volumeMounts = [],
+  } = mirrorOf(container, workload.spec, { paths: [], args: flags, anyClient: true });
+  const copy = {
+    image: check.image,
+    args: [...check.args, ...(client ? [`--client=${client}`] : []), ...flags],
+    env: [...env, ...check.env],
+    envFrom,
+    volumeMounts: volumeMounts.filter(canMount),
+    securityContext: {
+      ...check.securityContext,
+      runAsUser: check.securityContext.runAsUser ?? user.runAsUser,
+    },
+  } as UnnamedContainer;
+  const files = kubeconfig?.path ? expand(kubeconfig.path, container).split(':') : [];
+  const inImage = files.filter((file) => !innermostMount(volumeMounts, file));
+  const notMounted = volumeMounts.filter((mount) => !canMount(mount)).map(({ mountPath }) => mountPath);
+  return { copy, missingPaths: [...inImage, ...notMounted] };
+}
