@@ -15,7 +15,7 @@ function compile(file: string, cachedData?: Buffer): InstanceType<typeof Script>
   });
 }
 
-/** A cache from another version of Node is not found, or V8 rejects it; either way the file is compiled. */
+/** Reads a file's code cache. If there is none for this version of Node, or V8 rejects it, the file is compiled. */
 function readCache(file: string): Buffer | undefined {
   try {
     // The sidecar would rather compile lazily than hold code that it never runs.
@@ -25,6 +25,7 @@ function readCache(file: string): Buffer | undefined {
   }
 }
 
+/** Stands in for `require` among the bundle's own files. */
 function load(file: string): unknown {
   if (!file.startsWith('./')) return require(file);
   const known = loaded.get(file);
@@ -49,7 +50,7 @@ function precompile(): void {
 const STOP_SIGNALS = { SIGTERM: 15, SIGINT: 2 };
 
 /**
- * The signal that came while Node was starting, if any. Node's own handler removes itself and raises the signal
+ * Returns any signal that came while Node was starting. Node's own handler removes itself and raises the signal
  * again, which PID 1 ignores. So the only trace is that one of the two signals is no longer caught.
  */
 function missedSignal(): number | undefined {
@@ -57,7 +58,7 @@ function missedSignal(): number | undefined {
     const mask = /^SigCgt:\s*\w*(\w{4})$/m.exec(readFileSync('/proc/self/status', 'latin1'))?.[1];
     const caught = Number.parseInt(mask ?? '0', 16);
     const uncaught = Object.values(STOP_SIGNALS).filter((signal) => !(caught & (1 << (signal - 1))));
-    // A sandbox that shows no handlers at all tells us nothing.
+    // A sandbox that shows no handlers at all says nothing either way.
     return uncaught.length === 1 ? uncaught[0] : undefined;
   } catch {
     return undefined;
@@ -65,8 +66,8 @@ function missedSignal(): number | undefined {
 }
 
 /**
- * As PID 1, a process ignores signals that it has no handler for, and a short Job's SIGTERM can arrive at any
- * moment. So this comes before all else. Only for the sidecar is it a normal end: it must not open a gate.
+ * Exits on SIGTERM and SIGINT. PID 1 ignores signals that it has no handler for, and a short Job's SIGTERM can arrive at
+ * any moment, so this runs first. Only the sidecar exits 0: from `wait`, that would start the workload.
  */
 function exitOnSignals(command: string | undefined): void {
   if (command !== 'wait' && command !== 'serve' && process.pid !== 1) return;

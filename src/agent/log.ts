@@ -8,7 +8,7 @@ export type { Logger };
 /** The most that is held in memory for a reader that has stalled. */
 const BACKLOG_LIMIT = 256 << 10;
 
-/** Writes one JSON object a line, and never waits for the reader. Lines past the backlog's limit are counted and dropped. */
+/** Creates a logger of JSON lines that never waits for its reader. Lines past the backlog's limit are counted and dropped. */
 export function createLogger(level: LevelWithSilent, stream: Writable = process.stdout): Logger {
   let dropped = 0;
   const write = (line: string): void => {
@@ -24,20 +24,20 @@ export function createLogger(level: LevelWithSilent, stream: Writable = process.
   return log;
 }
 
-/** A report's cause as log fields. */
+/** Returns a report's cause as log fields. */
 export function causeFields({ cause, target }: Report): object {
   if (!cause) return { server: target?.server };
   return { cause: cause.code, server: target?.server, ...findingFields(cause) };
 }
 
-/** Everything about a finding but its code and summary, which have fields of their own in a log line. */
+/** Returns a finding as log fields, without the code and summary, which the line has under other names. */
 function findingFields({ code: _code, summary: _summary, fixSteps: _steps, ...fields }: Finding): object {
   return fields;
 }
 
 /** Logs what differs from the report before, so that a steady state is silent. */
 export function logChanges(log: Logger, before: Report | undefined, now: Report): void {
-  log.debug({ status: now.status, checks: now.checks }, 'A pass has ended.');
+  log.debug({ status: now.status, checks: now.checks }, 'A run of the checks has ended.');
   const changed =
     !before || before.cause?.code !== now.cause?.code || before.cause?.variant !== now.cause?.variant;
   if (changed && now.cause) log.warn(causeFields(now), now.cause.summary);
@@ -50,7 +50,7 @@ export function logChanges(log: Logger, before: Report | undefined, now: Report)
     if (!known) log.warn({ warning: warning.code, ...findingFields(warning) }, warning.summary);
   }
   for (const { code } of before?.warnings ?? []) {
-    const stands = now.warnings.some((warning) => warning.code === code);
-    if (!stands) log.info({ cleared: code }, `The warning ${code} is no longer reported.`);
+    const remains = now.warnings.some((warning) => warning.code === code);
+    if (!remains) log.info({ cleared: code }, `The warning ${code} is no longer reported.`);
   }
 }

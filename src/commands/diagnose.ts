@@ -10,14 +10,14 @@ const options = {
   listen: optional({
     ...serveOptions.listen,
     default: undefined,
-    help: "the sidecar's port or address, where it cannot be found",
+    help: "the sidecar's port or address, if it is not found automatically",
   }),
 };
 
 export const command: Command<typeof options> = {
   usage: '[OPTIONS]',
   about:
-    'Prints the report and the outages of the sidecar that runs in this pod. Unlike check, it has the options and the memory of that sidecar.',
+    "Prints the sidecar's /diagnose, for a pod that has no curl: a fresh report and the past outages.\nUnlike check, it uses the sidecar's options and history.",
   options,
   examples: [
     'kubectl exec POD -c kubereach -- kubereach diagnose',
@@ -25,10 +25,10 @@ export const command: Command<typeof options> = {
     'kubereach diagnose --listen 9741',
   ],
   async run({ settings, operands, passedThrough = [] }) {
-    const [stray] = [...operands, ...passedThrough];
-    if (stray !== undefined) {
+    const [unexpected] = [...operands, ...passedThrough];
+    if (unexpected !== undefined) {
       throw new UsageError(
-        `diagnose takes no argument, but got "${stray}"; for another pod, run: kubectl exec POD -c kubereach -- kubereach diagnose`,
+        `diagnose takes no argument, but got "${unexpected}"; for another pod, run: kubectl exec POD -c kubereach -- kubereach diagnose`,
       );
     }
     const { body, status } = await askSidecar(settings.listen ?? findSidecar(), settings.output);

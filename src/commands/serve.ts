@@ -1,6 +1,8 @@
+import { once } from 'node:events';
+import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { FastifyInstance } from 'fastify';
 import { createLogger } from '../agent/log.ts';
+import { hasRestarted, ownContainer } from '../agent/restart-marker.ts';
 import { PodEvents } from '../agent/serve/events.ts';
 import { Monitor } from '../agent/serve/monitor.ts';
 import { createServer } from '../agent/serve/routes.ts';
@@ -22,54 +24,61 @@ import { output } from './print.ts';
 const options = {
   ...serveOptions,
   failOpen: tolerantFailOpen,
-  output: { ...output, help: 'the form of /diagnose for a caller that asks for none' },
+  output: { ...output, help: 'the format of /diagnose, unless the caller asks for another' },
   logLevel,
   ...runOptions,
 };
 
 export const command: Command<typeof options> = {
   usage: RUN_USAGE,
-  about:
-    'Checks at start and then periodically, and serves /livez, /startupz, /readyz, /metrics and /diagnose: the sidecar.',
+  about: `Run this as a sidecar. It checks at start and at every interval, and serves on port 9740:
+  /metrics                     for Prometheus
+  /diagnose                    a fresh report and the past outages, for curl or a browser
+  /livez, /startupz, /readyz   for probes`,
   options,
   examples: [
     'kubereach serve',
-    "kubereach serve --interval 1m --events --require 'watch pods'",
+    'curl localhost:9740/metrics',
     'curl localhost:9740/diagnose',
+    "kubereach serve --interval 1m --events --require 'watch pods'",
   ],
   async run(invocation) {
     const { interval, failureThreshold, failOpen, listen, diagnoseFrom, events } = invocation.settings;
     const log = createLogger(invocation.settings.logLevel);
-    const pass = await runSettings('sidecar', invocation);
+    const container = ownContainer('kubereach');
     const monitor = new Monitor(
       {
-        pass,
+        run: await runSettings('sidecar', invocation),
         intervalMs: interval,
         failureThreshold,
         failOpen,
+        restarted: container !== undefined && hasRestarted(container),
         events: events ? new PodEvents(log) : undefined,
       },
       log,
     );
-    const server = createServer(monitor, { diagnoseFrom, defaultForm: invocation.settings.output });
-    const address = await listenOn(server, listen).catch((error) => tolerateMistake(invocation, error));
-    if (address) log.info({ listen: address, version: VERSION }, 'Serving.');
-    monitor.start();
-    // Only a signal ends it, and there is nothing to drain or save.
+    const app = createServer(monitor, { diagnoseFrom, defaultForm: invocation.settings.output });
+    await app.ready();
+    const serve = async (): Promise<void> => log.info({ listen: await listenOn(app.server, listen), version: VERSION }, 'Serving.');
+    // Under --fail-open, a port that is in use is a warning until it is free. The pod that had it may be on its way out.
+    const retryLater = (): unknown => setTimeout(() => serve().then(() => invocation.mistakes?.pop(), retryLater), interval);
+    await serve().catch((error) => {
+      tolerateMistake(invocation, error);
+      retryLater();
+    });
+    monitor.runPeriodically();
+    // Only a signal ends the sidecar, and there is nothing to drain or save.
     return new Promise(() => {});
   },
 };
 
-async function listenOn(app: FastifyInstance, { host, port }: Address): Promise<string> {
-  await app.ready();
+/** Starts listening, and returns the address. Throws `UsageError` if the port cannot be used. */
+async function listenOn(server: Server, { host, port }: Address): Promise<string> {
   // Given no host, Node takes both IP families, or IPv4 alone where the pod has no IPv6.
-  await new Promise<void>((resolve, reject) => {
-    app.server.once('error', ({ code }: NodeJS.ErrnoException) => {
-      const why = code === 'EADDRINUSE' ? 'it is in use; choose another port' : code;
-      reject(new UsageError(`--listen: cannot serve on ${hostPort({ host, port })}: ${why}`));
-    });
-    app.server.listen({ host: host || undefined, port }, resolve);
+  await once(server.listen({ host: host || undefined, port }), 'listening').catch(({ code }) => {
+    const why = code === 'EADDRINUSE' ? 'it is in use; choose another port' : code;
+    throw new UsageError(`--listen: cannot serve on ${hostPort({ host, port })}: ${why}`);
   });
-  const bound = app.server.address() as AddressInfo;
+  const bound = server.address() as AddressInfo;
   return hostPort({ host: bound.address, port: bound.port });
 }

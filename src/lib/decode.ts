@@ -14,7 +14,7 @@ export function decodeBase64(text: string): Buffer | undefined {
     : undefined;
 }
 
-/** Parses JSON of the given shape. It gives no error text, because that would quote the input. */
+/** Parses JSON of the given shape. Returns undefined on any error, because its message would quote the input. */
 export function decodeJson<Shape>(schema: z.ZodMiniType<Shape>, text: string): Shape | undefined {
   try {
     return z.safeParse(schema, JSON.parse(text)).data;

@@ -1,7 +1,7 @@
 /** A mistake in how kubereach was called or in a file it was given. It exits 2 with this message alone. */
 export class UsageError extends Error {}
 
-/** Running out of descriptors says nothing of the file or the server at hand, so it is thrown past whatever met it. */
+/** Whether kubereach ran out of file descriptors. That says nothing about the file or server, so callers rethrow it. */
 export function isOutOfDescriptors(error: unknown): error is { code: string } {
   return ['EMFILE', 'ENFILE'].includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
 }

@@ -1,4 +1,4 @@
-/** What a map holds under a key, made the first time that it is asked for. */
+/** Returns the map's value for a key, making and storing it first if there is none. */
 export function cached<Key, Value>(
   map: Pick<Map<Key, Value>, 'get' | 'has'> & { set(key: Key, value: Value): unknown },
   key: Key,
@@ -8,7 +8,7 @@ export function cached<Key, Value>(
   return map.get(key) as Value;
 }
 
-/** The same, from a map of its own that starts afresh once it would pass `limit` keys. */
+/** Creates a cache that works like `cached`, and is emptied when it would grow past `limit` keys. */
 export function smallCache<Value>(limit: number): (key: string, make: () => Value) => Value {
   const map = new Map<string, Value>();
   return (key, make) => {
@@ -17,7 +17,7 @@ export function smallCache<Value>(limit: number): (key: string, make: () => Valu
   };
 }
 
-/** The items under each key, in their order. An item may have several keys, or none. */
+/** Groups items by key, keeping their order. An item may have several keys, or none. */
 export function grouped<Item>(
   items: Iterable<Item>,
   keysOf: (item: Item) => string | string[],

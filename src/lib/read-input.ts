@@ -7,7 +7,7 @@ import { byteSize } from './words.ts';
 const NO_PATH =
   "there is no such file, and its name is not shown because it does not look like a path; give a file's path, not its content";
 
-/** Reads a file, a pipe or standard input (`-`), and refuses it as soon as it passes the limit. */
+/** Reads a file, a pipe or standard input (`-`), and refuses it as soon as it exceeds the limit. */
 export async function readInput(path: string, limit: number): Promise<string> {
   const name = inputName(path);
   const chunks: Buffer[] = [];
@@ -24,7 +24,7 @@ export async function readInput(path: string, limit: number): Promise<string> {
     const reason = {
       ENOENT: 'does not exist',
       EISDIR: 'is a directory, not a file',
-      EACCES: 'may not be read',
+      EACCES: 'is not readable: permission denied',
     }[code ?? ''];
     throw code ? new UsageError(`${name} ${reason ?? `cannot be read (${code})`}`) : error;
   }

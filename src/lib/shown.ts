@@ -3,13 +3,13 @@ import { hasGibberish, looksRandom, REDACTED, redact } from './redact.ts';
 // A value that fails to parse or to open is often a secret in the wrong place. So it is shown only if it
 // looks like what it should have been.
 
-/** It may be a token, and its random runs are too short to tell from words. */
+/** A UUID may be a token, and its parts are too short to be recognised as random. */
 const UUID = /^[\da-f-]{36}\s*$/i;
 
-/** Random, but no secret: a cloud's name for a host, and an image's digest. */
+/** Text that looks random but is not secret: a cloud's hostname, or an image's digest. */
 const GENERATED = /[\w-]+(\.[a-z\d-]+)+\.[a-z]{2,8}\b|@sha256:\w+/g;
 
-/** For a name, a number, a duration, a rule or an address. */
+/** Returns a name, number, duration, rule or address for use in a message, or a placeholder if it may be a secret. */
 export function shown(value: string): string {
   const plain = /^[^\n\r]{0,200}[\n\r]*$/.test(value) && !/^\s*\{\s*"/.test(value) && !UUID.test(value);
   return plain && !hasGibberish(value.replace(GENERATED, '')) && redact(value) === value ? value : REDACTED;
@@ -26,14 +26,16 @@ const SIGNS_OF_A_PATH = [
   /kube|k[38]s|config|cluster|manifest|rbac/i,
 ];
 
+/** Whether a value looks like a file's path, and not like a secret that was given in its place. */
 export function looksLikePath(value: string): boolean {
   if (!/^[^\n\r]{0,1024}[\n\r]*$/.test(value) || redact(value) !== value) return false;
-  // Generated folders have random names, so only what is base64 from end to end is held against these.
+  // An explicit path may have generated folders in it, so it is doubted only if all of it is random base64.
   if (/^(\.{0,2}\/|~|\$|[A-Z]:\\)/.test(value))
     return !(/^[a-z\d+/]{24,}=*$/i.test(value) && looksRandom(value));
   return shown(value) === value && SIGNS_OF_A_PATH.some((sign) => sign.test(value));
 }
 
+/** Returns a path for use in a message, or a placeholder if it may be a secret. */
 export function shownPath(value: string): string {
   return looksLikePath(value) ? value : REDACTED;
 }

@@ -11,14 +11,14 @@ export function parseDuration(text: string): number | undefined {
   const terms = /^[\d.]+$/.test(text) ? `${text}s` : text;
   let total = 0;
   let length = 0;
-  for (const [term, amount, unit = ''] of terms.matchAll(TERM)) {
-    total += Number(amount) * (UNITS[unit] ?? 0);
+  for (const [term, count, unit = ''] of terms.matchAll(TERM)) {
+    total += Number(count) * (UNITS[unit] ?? 0);
     length += term.length;
   }
   return length > 0 && length === terms.length ? total : undefined;
 }
 
-/** A length of time, as coarse as a person would say it. */
+/** Formats a length of time, rounded as a person would say it: 250ms, 1.5s, 12m. */
 export function span(milliseconds: number): string {
   const size = Math.abs(milliseconds);
   if (size < SECOND) return `${Math.round(size)}ms`;
@@ -34,7 +34,7 @@ export function timestamp(epochMs: number): string {
   return Number.isNaN(date.getTime()) ? 'an impossible date' : date.toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
-/** A clock that never jumps. The global `performance` would cost milliseconds to load. */
+/** Milliseconds since the process started, by a clock that never jumps. The global `performance` would cost milliseconds to load. */
 export function monotonicMs(): number {
   return process.uptime() * SECOND;
 }

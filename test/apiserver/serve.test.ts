@@ -4,6 +4,7 @@ import { get } from 'node:http';
 import { connect } from 'node:net';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually } from '../support/run.ts';
 import { tcpServer } from '../support/servers.ts';
 import { sharedApiserver } from '../support/shared-apiserver.ts';
 import { answer, startStandIn, status } from '../support/stand-in.ts';
@@ -120,7 +121,7 @@ test('the metrics follow the passes, and stay within 80 series', async () => {
   }
   assert.deepEqual(
     (await sidecar.get('/metrics')).body.match(/^kubereach_(up|failure_info|outages_total).*/gm),
-    ['kubereach_up 0', 'kubereach_failure_info{cause="token-malformed"} 1', 'kubereach_outages_total 2'],
+    ['kubereach_up 0', 'kubereach_failure_info{cause="token-malformed"} 1', 'kubereach_outages_total 1'],
   );
 });
 
@@ -181,6 +182,26 @@ test('Retry-After silences the schedule and /diagnose alike', async () => {
   await sleep(1200);
   assert.equal((await sidecar.diagnose()).cause.code, 'throttled');
   assert.equal(standIn.requests.length, 1);
+});
+
+const unavailable = (response) => answer(response, 503, status(503), { 'retry-after': '300' });
+
+test('one long Retry-After does not keep /startupz failing', async () => {
+  let refusals = 1;
+  const standIn = await startStandIn({ intercept: (_, response) => refusals-- > 0 && unavailable(response) });
+  await using sidecar = await (await standIn.pod()).serve(['--interval', '100ms']);
+  await sidecar.sees();
+  assert.equal(await sidecar.passes('fail'), 1);
+  assert.deepEqual(await statuses(sidecar), [200, 200, 200, 200]);
+});
+
+test('while Retry-After lasts, the failure counts toward the threshold of /readyz', async () => {
+  const standIn = await startStandIn();
+  await using sidecar = await (await standIn.pod()).serve(['--interval', '20ms', '--failure-threshold', '20']);
+  await sidecar.sees();
+  standIn.intercept = (_, response) => unavailable(response);
+  await eventually(async () => (await sidecar.get('/readyz')).status === 503);
+  assert.ok((await sidecar.passes('fail')) < 20);
 });
 
 test('slow and idle clients starve neither /livez nor SIGTERM', async () => {
@@ -244,7 +265,7 @@ test('without the right, Events cost one line of log', async () => {
   ]);
   await sidecar.afterPasses(10);
   assert.equal(
-    sidecar.logs().filter(({ msg }) => msg.includes('needs the right to create events')).length,
+    sidecar.logs().filter(({ msg }) => msg.includes('needs permission to create events')).length,
     1,
   );
 });

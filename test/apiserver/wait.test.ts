@@ -153,13 +153,18 @@ test('however short the timeout, the exit code rests on a real check', async () 
   });
 });
 
-test('a sidecar under --fail-open whose port is taken stays up, and says so in its log', async (context) => {
-  const { port } = await tcpServer(() => {});
-  const sidecar = (await server.pod()).start(['serve', '--fail-open', '--listen', `127.0.0.1:${port}`]);
+test('a sidecar under --fail-open whose port is taken stays up, and serves once it is free', async (context) => {
+  const taken = await tcpServer(() => {});
+  const address = `127.0.0.1:${taken.port}`;
+  const sidecar = (await server.pod()).start(['serve', '--fail-open', '--interval=50ms', '--listen', address]);
   context.after(() => sidecar.child.kill());
   const { evidence } = await eventually(() => sidecar.logs().find(({ warning }) => warning));
   assert.match(evidence[0], /cannot serve on 127.0.0.1:\d+: it is in use/);
-  assert.equal(sidecar.result.code, undefined);
+  await sleep(1000);
+  await taken.stop();
+  await eventually(() => sidecar.logs().some(({ cleared }) => cleared === 'settings-invalid'));
+  assert.equal((await fetch(`http://${address}/livez`)).status, 200);
+  assert.equal(sidecar.result.stderr, '');
 });
 
 warningScenario(

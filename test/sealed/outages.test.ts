@@ -29,6 +29,8 @@ async function restart(change = () => {}) {
   service = await route();
 }
 
+const symptomsOf = (outages) => outages.flatMap((outage) => [outage, ...(outage.laterCauses ?? [])]);
+
 const diagnosed = (sidecar, holds) =>
   eventually(async () => {
     const diagnosis = await sidecar.diagnose();
@@ -82,11 +84,11 @@ test('the sidecar lives through both rotations, a restart, frozen etcd and dropp
   // A pass under way when a fault strikes may see it in passing, as something else.
   const expected = ['connection-refused', 'apiserver-not-ready', 'connection-timeout'];
   assert.deepEqual(
-    [...new Set(outages.map(({ cause }) => cause))].filter((cause) => expected.includes(cause)),
+    [...new Set(symptomsOf(outages).map(({ cause }) => cause))].filter((cause) => expected.includes(cause)),
     expected,
   );
   for (const { start, end, evidence } of outages) assert.ok(start < end && evidence.length > 0);
-  assert.match(outages.find(({ cause }) => cause === 'apiserver-not-ready').evidence[0], /etcd/);
+  assert.match(symptomsOf(outages).find(({ cause }) => cause === 'apiserver-not-ready').evidence[0], /etcd/);
 });
 
 // What it learnt while healthy
@@ -143,7 +145,7 @@ test("a key that was replaced at a restart is not blamed on the account, and is 
   assert.match(cause.evidence[1], /has restarted since.*signing key or issuer/);
   pod.project({ token: await pod.newToken() });
   await sidecar.sees();
-  assert.equal((await sidecar.diagnose()).outages.at(-1).variant, 'key-rotated');
+  assert.equal(symptomsOf((await sidecar.diagnose()).outages).findLast(({ cause }) => cause === 'token-rejected').variant, 'key-rotated');
 });
 
 // Two apiservers behind one address

@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { describeFlapping } from '../../src/agent/checks/apiservers.ts';
 import { NO_HISTORY, remember } from '../../src/agent/run.ts';
-import { NO_OUTAGES, recordRun } from '../../src/agent/serve/outages.ts';
+import { OutageHistory } from '../../src/agent/serve/outages.ts';
+import { RetryAfter } from '../../src/agent/retry-after.ts';
+import { chooseTimeouts } from '../../src/agent/wait/timeouts.ts';
 import { Schedule } from '../../src/agent/serve/schedule.ts';
 import { retryDelayMs } from '../../src/agent/wait/wait.ts';
 
@@ -20,7 +22,7 @@ function simulate({ startedOver = 0, result }) {
   const passes = Array(1200).fill(0);
   for (let agent = 0; agent < AGENTS; agent++) {
     const schedule = new Schedule(INTERVAL * 1000, random);
-    for (let time = random() * startedOver; time < passes.length; time += schedule.next(result(time)) / 1000)
+    for (let time = random() * startedOver; time < passes.length; time += schedule.next(result(time).ok) / 1000)
       passes[Math.floor(time)]++;
   }
   return (from, to = passes.length) => Math.max(...passes.slice(from, to)) / STEADY;
@@ -41,15 +43,6 @@ test('an outage raises no rate, and its end brings no herd', () => {
   assertBelow(simulate({ result: (time) => ({ ok: time < 300 || time > 600 }) })(300), 1.5);
 });
 
-test('agents that are all told the same moment to come back do not', () => {
-  const peak = simulate({
-    result: (time) =>
-      time > 300 && time < 500 ? { ok: false, retryAfterMs: (500 - time) * 1000 } : { ok: true },
-  });
-  assert.equal(peak(340, 499), 0);
-  assertBelow(peak(499), 1.6);
-});
-
 test('agents that start during an outage settle to the steady rate before it ends', () => {
   const peak = simulate({ startedOver: 50, result: (time) => ({ ok: time > 600 }) });
   assertBelow(peak(0), 4.5);
@@ -65,23 +58,64 @@ test('the init container tries at least every 1.3 s for 30 s, then backs off to 
   assert.ok(retryDelayMs(25, 30_000, () => 0) < 1000);
 });
 
-test('the log keeps the newest 50 outages, and good passes push none out', () => {
-  let [log, history] = [NO_OUTAGES, NO_HISTORY];
-  const record = (time, code) => {
-    const cause = code && { code, evidence: [`at ${time}`] };
-    log = recordRun(log, { checkedAt: String(time), cause });
-    history = remember(history, { cause, seen: {}, renewed: {} });
-  };
-  for (let time = 0; time < 180; time++) record(time, time % 3 < 2 ? 'throttled' : null);
-  for (let time = 180; time < 10_000; time++) record(time, null);
-  const { outages, outagesDropped } = log;
+function history(codes) {
+  const recorded = new OutageHistory();
+  for (const [time, code] of codes.entries())
+    recorded.record({ checkedAt: String(time), cause: code && { code, evidence: [`at ${time}`] } }, 'key-rotated');
+  return JSON.parse(JSON.stringify(recorded));
+}
+
+test('the history keeps the newest 50 outages, and successful runs push none out', () => {
+  const codes = Array.from({ length: 10_000 }, (_, time) => (time < 180 && time % 3 < 2 ? 'throttled' : null));
+  const { outages, outagesDropped } = history(codes);
   assert.deepEqual([outages.length, outagesDropped], [50, 10]);
-  assert.deepEqual(outages.at(-1), {
-    start: '177',
-    end: '179',
-    cause: 'throttled',
-    evidence: ['at 177'],
-    failedPasses: 2,
-  });
-  assert.deepEqual(describeFlapping(history), []);
+  assert.deepEqual(outages.at(-1), { start: '177', end: '179', cause: 'throttled', evidence: ['at 177'], failedPasses: 2 });
+  const remembered = codes.reduce((past, code) => remember(past, { cause: code && { code }, seen: {}, renewed: {} }), NO_HISTORY);
+  assert.deepEqual(describeFlapping(remembered), []);
 });
+
+test('an outage whose symptoms alternate is one outage, which names each cause once', () => {
+  const alternating = Array(100).fill(['connection-refused', 'tls-reset', 'token-rejected']).flat();
+  const { outages, outagesDropped } = history(['throttled', null, ...alternating, null]);
+  assert.deepEqual([outages.length, outagesDropped], [2, 0]);
+  assert.deepEqual(outages[1], {
+    start: '2',
+    end: '302',
+    cause: 'connection-refused',
+    evidence: ['at 2'],
+    failedPasses: 300,
+    laterCauses: [
+      { cause: 'tls-reset', evidence: ['at 3'] },
+      { cause: 'token-rejected', variant: 'key-rotated', evidence: ['at 4'] },
+    ],
+  });
+});
+
+test('a long Retry-After is followed further each time that it is repeated, up to the limit', (context) => {
+  context.mock.method(process, 'uptime', () => 0);
+  context.mock.method(Math, 'random', () => 0);
+  const retryAfter = new RetryAfter();
+  const follow = (delayMs) => {
+    retryAfter.record({ at: 0, delayMs }, 20_000);
+    return retryAfter.remainingMs;
+  };
+  assert.deepEqual([300_000, 300_000, 300_000, 300_000, 1000].map(follow), [4000, 8000, 16_000, 20_000, 1000]);
+  retryAfter.record(undefined, 20_000);
+  assert.equal(follow(300_000), 4000);
+});
+
+for (const [settings, restarted, expected] of [
+  [{}, false, { totalMs: 60_000 }],
+  [{}, true, { totalMs: 610_000 }],
+  [{ restartPolicy: 'OnFailure' }, true, { totalMs: 610_000 }],
+  [{ restartPolicy: 'Never' }, false, { totalMs: 1_200_000, workloadCauseMs: 60_000 }],
+  [{ restartPolicy: 'Never', timeout: 5000 }, true, { totalMs: 5000 }],
+  [{ timeout: 0 }, false, { totalMs: Number.POSITIVE_INFINITY }],
+  [{ failOpen: true, timeout: 0 }, false, { totalMs: 60_000 }],
+  [{ failOpen: true, restartPolicy: 'Never' }, false, { totalMs: 60_000 }],
+  [{ failOpen: true, timeout: 300_000 }, true, { totalMs: 300_000 }],
+  [{ failOpen: true }, true, { totalMs: 0 }],
+]) {
+  test(`the timeouts for ${JSON.stringify({ ...settings, restarted })}`, () =>
+    assert.deepEqual(chooseTimeouts(settings, restarted), expected));
+}

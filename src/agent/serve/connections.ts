@@ -6,7 +6,7 @@ const CONNECTION_LIMIT = 256;
 /** Over all connections, how many requests may be queued behind one that is not answered yet. */
 const PIPELINE_LIMIT = 32;
 
-/** A scraper keeps its connection between scrapes; a client that dawdles over a request loses it. */
+/** A scraper keeps its connection between scrapes; a client that is slow to send a request loses it. */
 export const TIMEOUTS = {
   requestTimeout: 10 * SECOND,
   keepAliveTimeout: 65 * SECOND,
@@ -18,22 +18,22 @@ export const TIMEOUTS = {
 };
 
 export interface Connections {
-  /** Keeps a connection from being evicted first while it waits for a pass. Gives nothing if too many wait. */
-  spare<Result>(socket: Socket, work: () => Promise<Result>): Promise<Result | undefined>;
+  /** Runs `work`, and meanwhile evicts other connections first. Returns undefined if too many callers are waiting. */
+  protectDuring<Result>(socket: Socket, work: () => Promise<Result>): Promise<Result | undefined>;
 }
 
 interface Connection {
   unanswered: number;
-  /** What Node is parsing, or parsed last. */
+  /** The bytes that Node is parsing, or parsed last. */
   chunk?: WeakRef<Buffer>;
 }
 
-/** Bounds the connections and the requests in hand, and so the memory that callers can take. */
+/** Limits the open connections and unanswered requests, and so the memory that callers can take up. */
 export function limitConnections(server: Server): Connections {
   const open = new Map<Socket, Connection>();
   const waiting: Socket[] = [];
 
-  // At the limit, the oldest connection goes. Turning the newest away would turn away the kubelet's probe.
+  // At the limit, the oldest connection is closed. Refusing the newest would refuse the kubelet's probe.
   server.on('connection', (socket) => {
     if (open.size >= CONNECTION_LIMIT) {
       const [oldest = socket] = open.keys();
@@ -64,8 +64,8 @@ export function limitConnections(server: Server): Connections {
   });
 
   return {
-    // A caller that hangs up still waits for the pass, so the limit on connections does not bound these.
-    spare: async (socket, work) => {
+    // A caller that hangs up still waits for the run, so the limit on connections does not bound these.
+    protectDuring: async (socket, work) => {
       if (waiting.length >= CONNECTION_LIMIT) return undefined;
       waiting.push(socket);
       return work().finally(() => waiting.splice(waiting.indexOf(socket), 1));

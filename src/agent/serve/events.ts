@@ -20,46 +20,47 @@ interface Outage {
 }
 
 /**
- * Posts an Event on the pod when its state changes. An outage usually cannot be posted while it lasts,
- * so it is posted when it ends; changes that the rate limit holds back are merged into the next.
+ * Posts an Event on the pod when an outage begins and when it ends. Usually neither can be posted until it has ended.
+ * An outage that the rate limit holds back is merged into the next.
  */
 export class PodEvents {
   readonly #log: Logger;
   #outage: Outage | undefined;
   #tokens = BURST;
   #refilledAt = monotonicMs();
-  #complained = false;
+  #hasWarned = false;
 
   constructor(log: Logger) {
     this.#log = log;
   }
 
-  async consider(result: Result, pass: Run): Promise<void> {
+  /** Takes note of a run's result, and posts the Events that are due. */
+  async record(result: Result, run: Run): Promise<void> {
     const code = result.cause?.code;
-    if (code && (this.#outage?.code !== code || this.#outage.endedAt)) {
+    if (code && (!this.#outage || this.#outage.endedAt))
       this.#outage = { code, since: this.#outage?.since ?? Date.now(), announced: false };
-    }
-    const outage = this.#outage;
-    if (outage && !code) outage.endedAt ??= Date.now();
-    // A sick apiserver is not given more to do.
-    const serverIsWell = result.seen.identity && result.failed !== 'readiness' && !pass.attempt.pause;
-    if (!outage || (outage.announced && code) || !serverIsWell) return;
+    if (this.#outage && !code) this.#outage.endedAt ??= Date.now();
+    // A failing apiserver is not given more to do.
+    const serverIsHealthy = result.seen.identity && result.failed !== 'readiness' && !run.attempt.pause;
+    if (this.#outage && serverIsHealthy) await this.#announce(this.#outage, result, run);
+  }
 
-    // With room for only one Event, the end is told: it names the cause too, and leaves the pod's true state last.
-    if (!outage.announced && this.#take(outage.endedAt ? 2 : 1)) {
+  async #announce(outage: Outage, result: Result, run: Run): Promise<void> {
+    // If only one Event may be posted, it is the end: that names the cause too, and shows the pod's true state.
+    if (!outage.announced && this.#takeToken(outage.endedAt ? 2 : 1)) {
       const message = `${outage.code}, from ${timestamp(outage.since)}: ${CATALOGUE[outage.code].summary}`;
-      await this.#post(result, pass, { type: 'Warning', reason: 'ApiserverUnusable', message }, outage.since);
+      await this.#post(result, run, { type: 'Warning', reason: 'ApiserverUnusable', message }, outage.since);
       outage.announced = true;
     }
-    if (outage.endedAt && this.#take(1)) {
+    if (outage.endedAt && this.#takeToken(1)) {
       const message = `The apiserver can be used again, after ${span(outage.endedAt - outage.since)} (${outage.code}).`;
-      await this.#post(result, pass, { type: 'Normal', reason: 'ApiserverUsable', message }, outage.endedAt);
+      await this.#post(result, run, { type: 'Normal', reason: 'ApiserverUsable', message }, outage.endedAt);
       this.#outage = undefined;
     }
   }
 
-  /** Spends one Event of the allowance, if at least this many are left. */
-  #take(atLeast: number): boolean {
+  /** Takes one token from the rate limit's bucket, if it holds at least this many. */
+  #takeToken(atLeast: number): boolean {
     const now = monotonicMs();
     this.#tokens = Math.min(BURST, this.#tokens + (now - this.#refilledAt) / REFILL_MS);
     this.#refilledAt = now;
@@ -72,7 +73,7 @@ export class PodEvents {
     const claims = seen.credentials?.token?.claims;
     const { namespace, pod } = podFacts(seen, settings.mount);
     if (!seen.connection || !namespace || !pod) {
-      this.#complain("the pod's name is unknown; set POD_NAME");
+      this.#warnOnce("the pod's name is unknown; set POD_NAME");
       return;
     }
     const attempt = new Attempt(settings.stepMs, settings.stepMs);
@@ -93,15 +94,15 @@ export class PodEvents {
     attempt.close();
     if (isSuccess(reply)) return;
     const denied = 'status' in reply && reply.status === 403;
-    this.#complain(
+    this.#warnOnce(
       denied
-        ? `HTTP 403; --events needs the right to create events in ${namespace}`
+        ? `HTTP 403; --events needs permission to create events in ${namespace}`
         : (replyFault(reply, 'the request').evidence[0] ?? ''),
     );
   }
 
-  #complain(why: string): void {
-    if (!this.#complained) this.#log.warn(`An Event could not be posted: ${printable(why)}.`);
-    this.#complained = true;
+  #warnOnce(why: string): void {
+    if (!this.#hasWarned) this.#log.warn(`An Event could not be posted: ${printable(why)}.`);
+    this.#hasWarned = true;
   }
 }

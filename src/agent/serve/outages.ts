@@ -1,43 +1,47 @@
-import type { Diagnosis, Report } from '../../diagnosis/schema.ts';
+import type { Diagnosis, Finding, Outage, Report } from '../../diagnosis/schema.ts';
 
 const OUTAGE_LIMIT = 50;
 const EVIDENCE_LIMIT = 8;
 
-/** The latest outages, oldest first. */
-export type OutageLog = Readonly<Pick<Diagnosis, 'outages' | 'outagesDropped'>>;
+/** The latest outages. One lasts from a failed run to the next successful one, however its cause changes in between. */
+export class OutageHistory implements Pick<Diagnosis, 'outages' | 'outagesDropped'> {
+  /** Oldest first. Only a newer outage pushes one out. */
+  readonly outages: Outage[] = [];
+  outagesDropped = 0;
 
-export const NO_OUTAGES: OutageLog = { outages: [], outagesDropped: 0 };
+  /** Adds a run. `tokenChange` says why a token was rejected, which may only show in the token that replaces it. */
+  record({ cause, checkedAt }: Report, tokenChange?: string): void {
+    const ongoing = this.outages.find(({ end }) => end === null);
+    if (ongoing && cause) extend(ongoing, cause);
+    else if (ongoing) end(ongoing, checkedAt, tokenChange);
+    else if (cause) this.outages.push({ start: checkedAt, end: null, ...symptomOf(cause), failedPasses: 1 });
 
-/**
- * The log after one more pass. Only a newer outage pushes one out: good passes are not stored.
- * `tokenChange` explains a rejected token's outage, where only the token that ended it has shown why.
- */
-export function recordRun(log: OutageLog, { cause, checkedAt }: Report, tokenChange?: string): OutageLog {
-  const last = log.outages.at(-1);
-  const open = last?.end === null ? last : undefined;
-  const outages = open ? log.outages.slice(0, -1) : [...log.outages];
-  if (open && open.cause === cause?.code) {
-    const variant = open.variant ?? cause.variant;
-    return {
-      ...log,
-      outages: [...outages, { ...open, failedPasses: open.failedPasses + 1, ...(variant && { variant }) }],
-    };
+    if (this.outages.length > OUTAGE_LIMIT) {
+      this.outages.shift();
+      this.outagesDropped++;
+    }
   }
-  if (open) {
-    const variant = !cause && open.cause === 'token-rejected' && tokenChange;
-    outages.push({ ...open, end: checkedAt, ...(variant && { variant }) });
-  }
-  if (cause) {
-    const { code, variant, evidence } = cause;
-    outages.push({
-      start: checkedAt,
-      end: null,
-      cause: code,
-      ...(variant && { variant }),
-      evidence: evidence.slice(0, EVIDENCE_LIMIT),
-      failedPasses: 1,
-    });
-  }
-  const dropped = Math.max(0, outages.length - OUTAGE_LIMIT);
-  return { outages: outages.slice(dropped), outagesDropped: log.outagesDropped + dropped };
+}
+
+type Symptom = Pick<Outage, 'cause' | 'variant' | 'evidence'>;
+
+function symptomOf({ code, variant, evidence }: Finding): Symptom {
+  return { cause: code, variant, evidence: evidence.slice(0, EVIDENCE_LIMIT) };
+}
+
+function findSymptom(outage: Outage, code: string): Symptom | undefined {
+  return [outage, ...(outage.laterCauses ?? [])].find(({ cause }) => cause === code);
+}
+
+function extend(outage: Outage, cause: Finding): void {
+  outage.failedPasses++;
+  const known = findSymptom(outage, cause.code);
+  if (known) known.variant ??= cause.variant;
+  else outage.laterCauses = [...(outage.laterCauses ?? []), symptomOf(cause)];
+}
+
+function end(outage: Outage, time: string, tokenChange: string | undefined): void {
+  outage.end = time;
+  const rejection = findSymptom(outage, 'token-rejected');
+  if (rejection && tokenChange) rejection.variant = tokenChange;
 }

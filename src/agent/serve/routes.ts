@@ -27,7 +27,7 @@ const FORMS = {
 type Form = (typeof FORMS)[keyof typeof FORMS];
 type DiagnoseRequest = FastifyRequest<{ Querystring: { format?: unknown } }>;
 
-/** Istio's proxy hands on requests from outside the pod with this source address. */
+/** Istio's proxy forwards requests from outside the pod with this source address. */
 const MESH_INBOUND = /^(::ffff:)?127\.0\.0\.6$/;
 
 /** No route has a schema, so fastify's compilers are left out of the bundle. */
@@ -35,7 +35,7 @@ const WITHOUT_SCHEMAS = {
   compilersFactory: { buildValidator: () => () => () => true, buildSerializer: () => () => JSON.stringify },
 } as unknown as FastifyServerOptions['schemaController'];
 
-/** The form that the caller asks for. The default is offered first, so that it wins a tie. */
+/** Returns the format that the caller asks for, by ?format= or Accept. The default is offered first, so that it wins a tie. */
 function chosenForm(request: DiagnoseRequest, fallback: Form): Form | undefined {
   const { format } = request.query;
   if (format !== undefined) return Object.entries(FORMS).find(([name]) => name === format)?.[1];
@@ -44,8 +44,8 @@ function chosenForm(request: DiagnoseRequest, fallback: Form): Form | undefined 
   return offers.find(({ type }) => type === preferred) ?? fallback;
 }
 
-/** Why a request is not from inside the pod, or through a port-forward, if it is not. */
-function whyForeign({ socket, hostname }: DiagnoseRequest): string | undefined {
+/** Returns why a request is refused, unless it comes from inside the pod or through a port-forward. */
+function refusalReason({ socket, hostname }: DiagnoseRequest): string | undefined {
   const caller = socket.remoteAddress ?? '';
   if (!isLoopback(caller) || MESH_INBOUND.test(caller))
     return '/diagnose answers only inside the pod. Use `kubereach diagnose` there, or kubectl port-forward';
@@ -60,22 +60,23 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
   const app = Fastify({ ...TIMEOUTS, bodyLimit: 1024, schemaController: WITHOUT_SCHEMAS });
   const connections = limitConnections(app.server);
 
-  const verdict = (reply: FastifyReply, good: boolean): string => {
+  const answerProbe = (reply: FastifyReply, isOk: boolean): string => {
+    if (isOk) return 'ok\n';
     const cause = monitor.latest?.cause;
-    reply.code(good ? 200 : 503);
-    return good ? 'ok\n' : cause ? `${cause.code}: ${cause.summary}\n` : 'the first pass has not ended yet\n';
+    reply.code(503);
+    return cause ? `${cause.code}: ${cause.summary}\n` : 'the first run of the checks has not ended yet\n';
   };
   app.get('/livez', async () => 'ok\n');
   app.get('/healthz', async () => 'ok\n');
-  app.get('/startupz', async (_, reply) => verdict(reply, monitor.started));
-  app.get('/readyz', async (_, reply) => verdict(reply, monitor.ready));
+  app.get('/startupz', async (_, reply) => answerProbe(reply, monitor.started));
+  app.get('/readyz', async (_, reply) => answerProbe(reply, monitor.ready));
   app.get('/metrics', (_, reply) => {
     reply.type(monitor.metrics.registry.contentType);
     return monitor.metrics.registry.metrics();
   });
 
   app.get('/diagnose', async (request: DiagnoseRequest, reply) => {
-    const refusal = settings.diagnoseFrom === 'loopback' && whyForeign(request);
+    const refusal = settings.diagnoseFrom === 'loopback' && refusalReason(request);
     if (refusal) {
       reply.code(403);
       return `${refusal}, or start with --diagnose-from anywhere.\n`;
@@ -85,7 +86,7 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
       reply.code(400);
       return `format must be one of ${Object.keys(FORMS).join(', ')}\n`;
     }
-    const diagnosis = await connections.spare(request.socket, () => monitor.diagnose());
+    const diagnosis = await connections.protectDuring(request.socket, () => monitor.diagnose());
     if (!diagnosis) {
       reply.code(503);
       return 'Too many callers are waiting for /diagnose. Try again shortly.\n';
