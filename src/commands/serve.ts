@@ -59,9 +59,11 @@ export const command: Command<typeof options> = {
     );
     const app = createServer(monitor, { diagnoseFrom, defaultForm: invocation.settings.output });
     await app.ready();
-    const serve = async (): Promise<void> => log.info({ listen: await listenOn(app.server, listen), version: VERSION }, 'Serving.');
+    const serve = async (): Promise<void> =>
+      log.info({ listen: await listenOn(app.server, listen), version: VERSION }, 'Serving.');
     // Under --fail-open, a port that is in use is a warning until it is free. The pod that had it may be on its way out.
-    const retryLater = (): unknown => setTimeout(() => serve().then(() => invocation.mistakes?.pop(), retryLater), interval);
+    const retryLater = (): unknown =>
+      setTimeout(() => serve().then(() => invocation.mistakes?.pop(), retryLater), interval);
     await serve().catch((error) => {
       tolerateMistake(invocation, error);
       retryLater();

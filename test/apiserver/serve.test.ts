@@ -197,7 +197,12 @@ test('one long Retry-After does not keep /startupz failing', async () => {
 
 test('while Retry-After lasts, the failure counts toward the threshold of /readyz', async () => {
   const standIn = await startStandIn();
-  await using sidecar = await (await standIn.pod()).serve(['--interval', '20ms', '--failure-threshold', '20']);
+  await using sidecar = await (await standIn.pod()).serve([
+    '--interval',
+    '20ms',
+    '--failure-threshold',
+    '20',
+  ]);
   await sidecar.sees();
   standIn.intercept = (_, response) => unavailable(response);
   await eventually(async () => (await sidecar.get('/readyz')).status === 503);

@@ -156,7 +156,13 @@ test('however short the timeout, the exit code rests on a real check', async () 
 test('a sidecar under --fail-open whose port is taken stays up, and serves once it is free', async (context) => {
   const taken = await tcpServer(() => {});
   const address = `127.0.0.1:${taken.port}`;
-  const sidecar = (await server.pod()).start(['serve', '--fail-open', '--interval=50ms', '--listen', address]);
+  const sidecar = (await server.pod()).start([
+    'serve',
+    '--fail-open',
+    '--interval=50ms',
+    '--listen',
+    address,
+  ]);
   context.after(() => sidecar.child.kill());
   const { evidence } = await eventually(() => sidecar.logs().find(({ warning }) => warning));
   assert.match(evidence[0], /cannot serve on 127.0.0.1:\d+: it is in use/);

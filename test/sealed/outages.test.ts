@@ -145,7 +145,11 @@ test("a key that was replaced at a restart is not blamed on the account, and is 
   assert.match(cause.evidence[1], /has restarted since.*signing key or issuer/);
   pod.project({ token: await pod.newToken() });
   await sidecar.sees();
-  assert.equal(symptomsOf((await sidecar.diagnose()).outages).findLast(({ cause }) => cause === 'token-rejected').variant, 'key-rotated');
+  assert.equal(
+    symptomsOf((await sidecar.diagnose()).outages).findLast(({ cause }) => cause === 'token-rejected')
+      .variant,
+    'key-rotated',
+  );
 });
 
 // Two apiservers behind one address

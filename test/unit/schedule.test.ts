@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { describeFlapping } from '../../src/agent/checks/apiservers.ts';
+import { RetryAfter } from '../../src/agent/retry-after.ts';
 import { NO_HISTORY, remember } from '../../src/agent/run.ts';
 import { OutageHistory } from '../../src/agent/serve/outages.ts';
-import { RetryAfter } from '../../src/agent/retry-after.ts';
-import { chooseTimeouts } from '../../src/agent/wait/timeouts.ts';
 import { Schedule } from '../../src/agent/serve/schedule.ts';
+import { chooseTimeouts } from '../../src/agent/wait/timeouts.ts';
 import { retryDelayMs } from '../../src/agent/wait/wait.ts';
 
 const AGENTS = 5000;
@@ -22,7 +22,11 @@ function simulate({ startedOver = 0, result }) {
   const passes = Array(1200).fill(0);
   for (let agent = 0; agent < AGENTS; agent++) {
     const schedule = new Schedule(INTERVAL * 1000, random);
-    for (let time = random() * startedOver; time < passes.length; time += schedule.next(result(time).ok) / 1000)
+    for (
+      let time = random() * startedOver;
+      time < passes.length;
+      time += schedule.next(result(time).ok) / 1000
+    )
       passes[Math.floor(time)]++;
   }
   return (from, to = passes.length) => Math.max(...passes.slice(from, to)) / STEADY;
@@ -61,16 +65,30 @@ test('the init container tries at least every 1.3 s for 30 s, then backs off to 
 function history(codes) {
   const recorded = new OutageHistory();
   for (const [time, code] of codes.entries())
-    recorded.record({ checkedAt: String(time), cause: code && { code, evidence: [`at ${time}`] } }, 'key-rotated');
+    recorded.record(
+      { checkedAt: String(time), cause: code && { code, evidence: [`at ${time}`] } },
+      'key-rotated',
+    );
   return JSON.parse(JSON.stringify(recorded));
 }
 
 test('the history keeps the newest 50 outages, and successful runs push none out', () => {
-  const codes = Array.from({ length: 10_000 }, (_, time) => (time < 180 && time % 3 < 2 ? 'throttled' : null));
+  const codes = Array.from({ length: 10_000 }, (_, time) =>
+    time < 180 && time % 3 < 2 ? 'throttled' : null,
+  );
   const { outages, outagesDropped } = history(codes);
   assert.deepEqual([outages.length, outagesDropped], [50, 10]);
-  assert.deepEqual(outages.at(-1), { start: '177', end: '179', cause: 'throttled', evidence: ['at 177'], failedPasses: 2 });
-  const remembered = codes.reduce((past, code) => remember(past, { cause: code && { code }, seen: {}, renewed: {} }), NO_HISTORY);
+  assert.deepEqual(outages.at(-1), {
+    start: '177',
+    end: '179',
+    cause: 'throttled',
+    evidence: ['at 177'],
+    failedPasses: 2,
+  });
+  const remembered = codes.reduce(
+    (past, code) => remember(past, { cause: code && { code }, seen: {}, renewed: {} }),
+    NO_HISTORY,
+  );
   assert.deepEqual(describeFlapping(remembered), []);
 });
 
@@ -99,7 +117,10 @@ test('a long Retry-After is followed further each time that it is repeated, up t
     retryAfter.record({ at: 0, delayMs }, 20_000);
     return retryAfter.remainingMs;
   };
-  assert.deepEqual([300_000, 300_000, 300_000, 300_000, 1000].map(follow), [4000, 8000, 16_000, 20_000, 1000]);
+  assert.deepEqual(
+    [300_000, 300_000, 300_000, 300_000, 1000].map(follow),
+    [4000, 8000, 16_000, 20_000, 1000],
+  );
   retryAfter.record(undefined, 20_000);
   assert.equal(follow(300_000), 4000);
 });

@@ -11,8 +11,15 @@ const BUCKETS = [0.005, 0.025, 0.1, 0.5, 2, 5];
 /** The sidecar's metrics. No label takes text from outside, so the number of series is bounded. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly #up = this.#gauge('up', '1 if the workload can use the apiserver, by the last run of the checks; otherwise 0.');
-  readonly #failure = this.#gauge('failure_info', 'The cause of the failure, while the checks fail.', 'cause');
+  readonly #up = this.#gauge(
+    'up',
+    '1 if the workload can use the apiserver, by the last run of the checks; otherwise 0.',
+  );
+  readonly #failure = this.#gauge(
+    'failure_info',
+    'The cause of the failure, while the checks fail.',
+    'cause',
+  );
   readonly #warning = this.#gauge('warning_info', 'The warnings of the last run of the checks.', 'warning');
   readonly #check = this.#gauge(
     'check_success',
@@ -25,7 +32,7 @@ export class Metrics {
   );
   readonly #tokenExpiry = this.#gauge(
     'token_expiry_timestamp_seconds',
-    "When the token expires; absent if it does not.",
+    'When the token expires; absent if it does not.',
   );
   readonly #certificateExpiry = this.#gauge(
     'certificate_expiry_timestamp_seconds',

@@ -69,7 +69,8 @@ export class Monitor {
   /** Returns a fresh report. Callers cause at most one run a second, and none while a `Retry-After` lasts. */
   async diagnose(): Promise<Diagnosis> {
     const mustReuse = monotonicMs() - this.#startedAt < SECOND || this.#retryAfter.isPaused;
-    const report = mustReuse && !this.#running && this.#latest ? this.#latest : await this.#startOrJoinRun(true);
+    const report =
+      mustReuse && !this.#running && this.#latest ? this.#latest : await this.#startOrJoinRun(true);
     const { lastGood, seen } = this.#history;
     const { run, restarted } = this.#settings;
     const facts = podFacts(lastGood?.seen ?? seen, run.mount);
