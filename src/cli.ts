@@ -9,28 +9,16 @@ import { VERSION } from './lib/version.ts';
 /** Each command is loaded only when it runs, so that none pays for another's libraries. */
 const COMMANDS: Record<string, { summary: string; load(): Promise<{ command: Command }> }> = {
   wait: {
-    summary: 'Hold the pod until it can use the apiserver (the init container)',
+    summary: 'The init container: hold the pod until it can use the apiserver',
     load: () => import('./commands/wait.ts'),
   },
-  serve: { summary: 'Keep checking, and serve /metrics and /diagnose (the sidecar)', load: loadServe },
-  diagnose: {
-    summary: "Print the sidecar's report, in a pod that has no curl",
-    load: () => import('./commands/diagnose.ts'),
-  },
+  serve: { summary: 'The sidecar: keep checking, and serve /metrics and /diagnose', load: loadServe },
+  diagnose: { summary: "Print the sidecar's /diagnose", load: () => import('./commands/diagnose.ts') },
   check: { summary: 'Check once, and print the report', load: () => import('./commands/check.ts') },
   release: { summary: 'Let a held pod start now', load: () => import('./commands/release.ts') },
-  inject: {
-    summary: 'Add the init container or the sidecar to manifests',
-    load: () => import('./commands/inject.ts'),
-  },
-  inspect: {
-    summary: 'Check workloads or manifests from outside, with nothing installed',
-    load: () => import('./commands/inspect.ts'),
-  },
-  explain: {
-    summary: 'Explain an error message or a cause code',
-    load: () => import('./commands/explain.ts'),
-  },
+  inject: { summary: 'Add kubereach to manifests', load: () => import('./commands/inject.ts') },
+  inspect: { summary: 'Check pods or manifests from outside', load: () => import('./commands/inspect.ts') },
+  explain: { summary: 'Explain an error or a cause code', load: () => import('./commands/explain.ts') },
 };
 
 /** Loads `serve`, after setting V8's flags: they must be in force before the sidecar's libraries load. */
@@ -111,10 +99,11 @@ function onOutputFailure(code: string): void {
   if (outputFailed) return;
   outputFailed = true;
   const reason = code === 'ENOSPC' ? 'the disk is full' : code;
-  const exitCode = reportError(new UsageError(`the output could not be written in full: ${reason}`));
-  if (!outputIsOptional) process.exitCode = exitCode;
+  process.stderr.write(`kubereach: the output could not be written in full: ${reason}\n`);
+  if (!outputIsOptional) process.exitCode = 2;
 }
 
+/** Sets the exit code, unless a failed write has set it, and ends the process once its output has left. */
 async function finish(code: number): Promise<void> {
   if (outputIsOptional || !outputFailed) process.exitCode = code;
   if (!outputIsOptional) await Promise.all([process.stdout, process.stderr].map(flushed));
@@ -129,6 +118,5 @@ for (const stream of [process.stdout, process.stderr]) {
   if (outputIsOptional) neverBlock(stream);
 }
 const crashed = new Promise<never>((_, reject) => process.on('uncaughtException', reject));
-Promise.race([main(commandLine()), crashed])
-  .catch(reportError)
-  .then(finish);
+const exitCode = Promise.race([main(commandLine()), crashed]).catch(reportError);
+exitCode.then(finish);

@@ -1,4 +1,4 @@
-import { findRunning, sharesNamespace } from '../agent/find-running.ts';
+import { findRunning } from '../agent/find-running.ts';
 import { RELEASE_SIGNAL } from '../agent/settings.ts';
 import { UsageError } from '../lib/errors.ts';
 import type { Command } from '../lib/options/command.ts';
@@ -12,8 +12,7 @@ export const command: Command = {
   options: {},
   examples: [EXAMPLE],
   async run({ operands }) {
-    // Under hostPID, the init containers of other pods are visible too.
-    const waiting = findRunning('wait').filter((entry) => sharesNamespace(entry, 'mnt'));
+    const waiting = findRunning('wait');
     if (waiting.length === 0 || operands.length > 0)
       throw new UsageError(
         `release takes no argument, and works only in a container where wait is running: ${EXAMPLE}`,

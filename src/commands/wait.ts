@@ -1,4 +1,4 @@
-import { causeFields, createLogger, logChanges } from '../agent/log.ts';
+import { causeFields, createLogger, type Logger, logChanges } from '../agent/log.ts';
 import { hasRestarted, type OwnContainer, ownContainer, removeMarker } from '../agent/restart-marker.ts';
 import {
   logLevel,
@@ -16,7 +16,7 @@ import { PLACEHOLDERS } from '../diagnosis/catalogue/cause.ts';
 import { fault } from '../diagnosis/fault.ts';
 import { command as shellCommand, stepAsData } from '../diagnosis/fix.ts';
 import { buildReport, emptyDraft } from '../diagnosis/report.ts';
-import type { Finding, Report } from '../diagnosis/schema.ts';
+import type { Report } from '../diagnosis/schema.ts';
 import type { Command } from '../lib/options/command.ts';
 import { choice, optional, withDefault } from '../lib/options/option.ts';
 import { monotonicMs, span } from '../lib/time.ts';
@@ -66,15 +66,12 @@ It gives up at once on a cause that waiting cannot fix. \`kubereach release\` le
       if (settings.failOpen && code === 1) process.exitCode = 0;
     });
 
-    const onReport = (report: Report): void => {
-      const canBeReleased = container && report.cause?.retryable && !settings.failOpen;
-      if (canBeReleased && report.cause) report.cause = withReleaseStep(report.cause, container);
+    const onReport = (found: Report): void => {
+      const report = container && !settings.failOpen ? withReleaseStep(found, container) : found;
       logChanges(log, latest, report);
       latest = report;
     };
-    const released = new Promise<undefined>((resolve) =>
-      process.on(RELEASE_SIGNAL, () => resolve(undefined)),
-    );
+    const released = new Promise<void>((resolve) => process.on(RELEASE_SIGNAL, () => resolve()));
     const run = await runSettings('init', invocation);
     // Waiting with other settings than were meant could hold the pod for nothing.
     const report = run.mistakes?.length
@@ -85,27 +82,28 @@ It gives up at once on a cause that waiting cannot fix. \`kubereach release\` le
       return 0;
     }
 
-    latest = report;
-    if (report.cause)
-      log[settings.failOpen ? 'warn' : 'error'](causeFields(report), gaveUp(report.cause, settings.failOpen));
+    latest ??= report;
+    logGivingUp(log, report, settings.failOpen);
     if (settings.output) printReport(report, settings.output);
     return report.cause && !settings.failOpen ? 1 : 0;
   },
 };
 
-/** Adds the command that lets the held pod start to the end of the fix. */
-function withReleaseStep(cause: Finding, { name }: OwnContainer): Finding {
+/** If the report's cause holds the pod, ends its fix with the command that lets the pod start anyway. */
+function withReleaseStep(report: Report, { name }: OwnContainer): Report {
+  const { cause } = report;
+  if (!cause?.retryable) return report;
   const { pod, namespace } = { ...PLACEHOLDERS, ...cause.facts };
   const release = shellCommand`kubectl exec ${pod} -n ${namespace} -c ${name} -- kubereach release`;
-  const fix = [
-    ...cause.fix,
-    'To let the workload start anyway, while this init container is running:',
-    release,
-  ];
-  return { ...cause, fix, fixSteps: fix.map(stepAsData) };
+  const fix = [...cause.fix, 'To start the workload anyway, while this init container is running:', release];
+  return { ...report, cause: { ...cause, fix, fixSteps: fix.map(stepAsData) } };
 }
 
-function gaveUp({ retryable, summary }: Finding, failOpen: boolean): string {
-  const when = retryable ? `after ${span(monotonicMs())}` : 'at once, since waiting will not help';
-  return `Gave up ${when}${failOpen ? '; the workload starts anyway' : ''}. ${summary}`;
+function logGivingUp(log: Logger, report: Report, failOpen: boolean): void {
+  if (!report.cause) return;
+  const when = report.cause.retryable
+    ? `after ${span(monotonicMs())}`
+    : 'at once, since waiting will not help';
+  const message = `Gave up ${when}${failOpen ? '; the workload starts anyway' : ''}. ${report.cause.summary}`;
+  log[failOpen ? 'warn' : 'error'](causeFields(report), message);
 }

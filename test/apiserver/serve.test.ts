@@ -58,10 +58,7 @@ test('looking at /diagnose during a blip does not make the pod unready', async (
 
 test('/diagnose answers in the form asked for', async () => {
   await using sidecar = await (await server.pod()).serve();
-  assert.match(
-    (await sidecar.get('/diagnose', { accept: '*/*' })).body,
-    /^✓ environment[\s\S]*No outage since/,
-  );
+  assert.match((await sidecar.get('/diagnose', { accept: '*/*' })).body, /^✓ [\s\S]*No outage since/);
   assert.equal(
     JSON.parse((await sidecar.get('/diagnose', { accept: 'text/html;q=0.1, application/json' })).body).status,
     'ok',

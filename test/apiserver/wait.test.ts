@@ -10,7 +10,7 @@ import { answer, startStandIn, status } from '../support/stand-in.ts';
 
 const server = await startApiserver();
 
-function gate(pod, ...args) {
+function startWait(pod, ...args) {
   const file = pod.write('termination-log', '');
   const started = pod.start(['wait', '--termination-log', file, ...args]);
   const causes = () => started.logs().map(({ level, cause }) => `${level} ${cause ?? 'ok'}`);
@@ -18,14 +18,14 @@ function gate(pod, ...args) {
 }
 
 test('a healthy pod passes with one line of log', async () => {
-  const waiting = gate(await server.pod());
+  const waiting = startWait(await server.pod());
   assert.equal((await waiting.done).code, 0);
   assert.deepEqual(waiting.causes(), ['info ok']);
   assert.equal(waiting.message(), '');
 });
 
 test('it gives up at once where waiting cannot help, even with no deadline', async () => {
-  const waiting = gate((await server.pod()).unmount(), '--timeout', '0');
+  const waiting = startWait((await server.pod()).unmount(), '--timeout', '0');
   assert.equal((await waiting.done).code, 1);
   assert.match(
     waiting.message(),
@@ -36,7 +36,7 @@ test('it gives up at once where waiting cannot help, even with no deadline', asy
 test('it logs each change of cause once, and opens when the fault clears', async () => {
   const pod = await server.pod();
   const { token } = pod;
-  const waiting = gate(pod.project({ token: '' }));
+  const waiting = startWait(pod.project({ token: '' }));
   await eventually(() => waiting.logs().length === 1);
   await sleep(1500);
   pod.project({ token, 'ca.crt': 'junk' });
@@ -46,17 +46,17 @@ test('it logs each change of cause once, and opens when the fault clears', async
   assert.deepEqual(waiting.causes(), ['warn token-empty', 'warn ca-invalid', 'info ok']);
 });
 
-test('a pass that hangs does not keep the gate shut', async () => {
+test('a run that hangs does not hold the pod', async () => {
   let connections = 0;
   const swallowsFirst = await tcpServer((socket) => connections++ > 1 && splice(socket, server));
   // The first pass would hang for an hour.
-  const waiting = gate(await server.pod({ server: swallowsFirst }), '--request-timeout', '1h');
+  const waiting = startWait(await server.pod({ server: swallowsFirst }), '--request-timeout', '1h');
   assert.equal((await waiting.done).code, 0);
 });
 
 test('at the deadline it reports the last real cause, not the pass that was cut short', async () => {
   const pod = await server.pod({ ca: 'junk' });
-  const waiting = gate(pod, '--timeout', '4s', '--request-timeout', '1m');
+  const waiting = startWait(pod, '--timeout', '4s', '--request-timeout', '1m');
   await eventually(() => waiting.logs().length > 0);
   await whileFrozen(server.process, () => pod.project({ 'ca.crt': server.ca.cert }) && waiting.done);
   assert.equal(waiting.result.code, 1);
@@ -67,26 +67,26 @@ test('at the deadline it reports the last real cause, not the pass that was cut 
 test('a deadline within the first pass still names a cause', async () => {
   const pod = await server.pod();
   await whileFrozen(server.process, async () => {
-    const waiting = gate(pod, '--timeout', '3s', '--request-timeout', '1h');
+    const waiting = startWait(pod, '--timeout', '3s', '--request-timeout', '1h');
     await waiting.done;
     assert.match(waiting.message(), /^tls-timeout/);
   });
 });
 
 test('--fail-open exits 0 and still tells the cause', async () => {
-  const waiting = gate((await server.pod()).unmount(), '--fail-open');
+  const waiting = startWait((await server.pod()).unmount(), '--fail-open');
   assert.equal((await waiting.done).code, 0);
   assert.match(waiting.message(), /^token-not-mounted/);
 });
 
-test('--fail-open opens the gate even after an internal error', async () => {
+test('--fail-open starts the workload even after an internal error', async () => {
   const pod = await server.pod({ token: '' });
   const bug = pod.write(
     'bug.cjs',
     'process.stdout.write = (_, done) => done ? done() : setImmediate(() => null.oops);',
   );
   pod.setEnv({ NODE_OPTIONS: `--require ${bug}` });
-  const [strict, open] = await Promise.all([gate(pod).done, gate(pod, '--fail-open').done]);
+  const [strict, open] = await Promise.all([startWait(pod).done, startWait(pod, '--fail-open').done]);
   assert.deepEqual([strict.code, open.code], [1, 0]);
   assert.match(open.stderr, /internal error/);
 });
@@ -108,7 +108,7 @@ for (const [args, env, complaint] of MISTAKES) {
       [2, 2],
     );
 
-    const waiting = gate(pod, ...args, '--fail-open');
+    const waiting = startWait(pod, ...args, '--fail-open');
     assert.equal((await waiting.done).code, 0);
     assert.match(waiting.message(), /^settings-invalid/);
     assert.match(waiting.message(), complaint);
@@ -135,18 +135,18 @@ test('a sidecar under --fail-open lets a failing pod start, and leaves it ready 
 });
 
 test('a misspelt value of fail-open stops no pod, and is reported', async () => {
-  const waiting = gate((await server.pod()).unmount().setEnv({ KUBEREACH_FAIL_OPEN: 'ture' }));
+  const waiting = startWait((await server.pod()).unmount().setEnv({ KUBEREACH_FAIL_OPEN: 'ture' }));
   assert.equal((await waiting.done).code, 0);
   assert.match(waiting.message(), /settings-invalid[\s\S]*KUBEREACH_FAIL_OPEN is "ture"/);
 });
 
 test('however short the timeout, the exit code rests on a real check', async () => {
-  const failing = gate(await server.pod({ token: '' }), '--timeout', '1us');
+  const failing = startWait(await server.pod({ token: '' }), '--timeout', '1us');
   assert.equal((await failing.done).code, 1);
   assert.match(failing.message(), /token-empty/);
   // On a busy machine, the one run can take too long.
   await eventually(async () => {
-    const healthy = gate(await server.pod(), '--timeout', '1us');
+    const healthy = startWait(await server.pod(), '--timeout', '1us');
     assert.equal((await healthy.done).code, 0);
     assert.deepEqual(healthy.causes(), ['info ok']);
     return true;
@@ -191,7 +191,7 @@ test('client-go is another name for the default client, and --log-level sets wha
     ['debug', ['debug ok', 'info ok']],
     ['warn', []],
   ]) {
-    const waiting = gate(pod, '--log-level', level);
+    const waiting = startWait(pod, '--log-level', level);
     assert.equal((await waiting.done).code, 0);
     assert.deepEqual(waiting.causes(), logged);
   }
@@ -201,7 +201,7 @@ test('client-go is another name for the default client, and --log-level sets wha
 test('the termination message keeps within 2 KiB, and holds no half command', async () => {
   const resources =
     'pods,services,secrets,nodes,jobs,cronjobs,leases,ingresses,roles,deployments,daemonsets,statefulsets,replicasets,events,pv,pvc,sc,crd';
-  const waiting = gate(
+  const waiting = startWait(
     await server.pod(),
     '--timeout',
     '5s',
@@ -215,8 +215,8 @@ test('the termination message keeps within 2 KiB, and holds no half command', as
   assert.match(waiting.logs().at(-1).fix.at(-1), /^kubectl auth reconcile[\s\S]*EOF$/);
 });
 
-test('SIGTERM stops it without opening the gate', async () => {
-  const waiting = gate(await server.pod({ token: '' }), '--timeout', '0', '--fail-open');
+test('SIGTERM stops it without starting the workload', async () => {
+  const waiting = startWait(await server.pod({ token: '' }), '--timeout', '0', '--fail-open');
   await eventually(() => waiting.logs().length > 0);
   waiting.child.kill('SIGTERM');
   assert.equal((await waiting.done).code, 143);
@@ -230,7 +230,7 @@ test('Retry-After is honoured between passes', async () => {
   // On a busy machine, a second pass can be under way before the first is told to pause. That run proves nothing.
   await eventually(async () => {
     standIn.requests.length = 0;
-    assert.equal((await gate(await standIn.pod(), '--timeout', '3s').done).code, 1);
+    assert.equal((await startWait(await standIn.pod(), '--timeout', '3s').done).code, 1);
     assert.equal(standIn.requests.length, 1);
     return true;
   });
@@ -241,12 +241,12 @@ test('one long Retry-After does not use up the whole wait', async () => {
   const standIn = await startStandIn({
     intercept: (_, response) => refusals-- > 0 && answer(response, 429, status(429), { 'retry-after': '60' }),
   });
-  const waiting = gate(await standIn.pod(), '--timeout', '30s');
+  const waiting = startWait(await standIn.pod(), '--timeout', '30s');
   assert.equal((await waiting.done).code, 0);
   assert.deepEqual(waiting.causes(), ['warn throttled', 'info ok']);
 });
 
-test("a credential plugin that only the workload's image has does not hold the gate", async () => {
+test("a credential plugin that only the workload's image has does not hold the pod", async () => {
   const pod = await server.pod();
   const exec = { apiVersion: 'client.authentication.k8s.io/v1beta1', command: 'cloud-login' };
   const config = pod.write(
@@ -254,7 +254,7 @@ test("a credential plugin that only the workload's image has does not hold the g
     kubeconfig({ server: server.url, 'certificate-authority': `${pod.mount}/ca.crt` }, { exec }),
   );
   const args = ['--client', 'kubectl', '--', `--kubeconfig=${config}`];
-  const waiting = gate(pod, ...args);
+  const waiting = startWait(pod, ...args);
   assert.equal((await waiting.done).code, 0);
   assert.equal(waiting.logs().at(-1).warning, 'credential-plugin-not-run');
   assertCause(await pod.check(args), 'credential-plugin-failed/absent', /cloud-login is not on PATH/);

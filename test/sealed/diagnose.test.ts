@@ -23,7 +23,7 @@ test("it prints the sidecar's report, with the sidecar's options, and exits as c
   assert.deepEqual([text.code, text.stderr], [1, '']);
   assert.match(
     text.stdout,
-    /^✗ rights[\s\S]*^kubectl auth reconcile -f - <<'EOF'$[\s\S]*^EOF$[\s\S]*Outages since/m,
+    /permission-denied[\s\S]*^kubectl auth reconcile -f - <<'EOF'$[\s\S]*^EOF$[\s\S]*Outages since/m,
   );
   const json = await diagnose('-o', 'json');
   assert.equal(json.code, 1);

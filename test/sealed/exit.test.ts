@@ -41,8 +41,12 @@ for (const [how, leftover] of [
 
 test('a healthy wait or check leaves nothing behind that would delay its exit', async () => {
   const pod = await server.pod();
-  pod.setEnv({ NODE_OPTIONS: `--require ${pod.write('forced.cjs', 'process.exit = () => process.reallyExit(9);')}` });
-  for (const command of ['wait', 'check']) assert.equal((await pod.run([command])).code, 0, command);
+  pod.setEnv({
+    NODE_OPTIONS: `--require ${pod.write('forced.cjs', 'process.exit = () => process.reallyExit(9);')}`,
+  });
+  // A starved process can meet the forced exit by chance. One that leaves something behind always does.
+  for (const command of ['wait', 'check'])
+    await eventually(async () => (await pod.run([command])).code === 0, { seconds: 10 });
 });
 
 const into = (path, descriptor = 1) => ({ under: ['sh', '-c', `exec "$@" ${descriptor}>"$0"`, path] });

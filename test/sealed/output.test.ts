@@ -46,19 +46,19 @@ for (const [what, args, redirections] of [
   ['its log', [], '>"$0"'],
   ['its log or its report', ['--output', 'json'], '>"$0" 2>&1'],
 ]) {
-  test(`a gate opens, or gives up with its message, though nothing reads ${what}`, HANGS, async (context) => {
+  test(`wait exits 0, or gives up with its message, though nothing reads ${what}`, HANGS, async (context) => {
     const pod = await server.pod();
     const message = pod.write('termination', '');
-    const gate = (timeout) =>
+    const startWait = (timeout) =>
       startIn(
         context,
         pod,
         ['wait', '--timeout', timeout, '--termination-log', message, ...args],
         fullPipe().into(redirections),
       ).done;
-    assert.equal((await gate('30s')).code, 0);
+    assert.equal((await startWait('30s')).code, 0);
     pod.project({ 'ca.crt': stranger });
-    assert.equal((await gate('3s')).code, 1);
+    assert.equal((await startWait('3s')).code, 1);
     assert.match(readFileSync(message, 'utf8'), /ca-mismatch/);
   });
 }
@@ -93,10 +93,13 @@ test('check and inject lose nothing to a slow reader', HANGS, async (context) =>
   };
   const [report, injected] = await Promise.all([
     readLate(['check', '--output', 'json']),
-    readLate(['inject', manifests]),
+    readLate(['inject', '--image=kubereach', '--mode=sidecar', manifests]),
   ]);
   assert.equal(JSON.parse(report).status, 'ok');
-  assert.equal(injected, (await pod.run(['inject', manifests])).stdout);
+  assert.equal(
+    injected,
+    (await pod.run(['inject', '--image=kubereach', '--mode=sidecar', manifests])).stdout,
+  );
 });
 
 test('colour only on a terminal, and never under NO_COLOR', async () => {
@@ -108,9 +111,6 @@ test('colour only on a terminal, and never under NO_COLOR', async () => {
       )
     ).stdout;
   assert.ok((await onTerminal({})).includes('\x1b[31m✗'));
-  assert.match(await onTerminal({ NO_COLOR: '1' }), /^✗ environment/);
-  assert.match(
-    (await kubereach(['check'], { env: { FORCE_COLOR: '1', CI: 'true' } })).stdout,
-    /^✗ environment/,
-  );
+  assert.match(await onTerminal({ NO_COLOR: '1' }), /^✗ /);
+  assert.match((await kubereach(['check'], { env: { FORCE_COLOR: '1', CI: 'true' } })).stdout, /^✗ /);
 });

@@ -30,7 +30,11 @@ test('wait knows a restart from a first start, and removes its marker when the p
   const [uid, otherUid] = [randomUUID(), randomUUID()];
   const first = containerStart(broken, uid);
   assert.equal(timeoutAfterRestart(await broken.run(['wait'], first)), undefined);
-  assert.equal(timeoutAfterRestart(await broken.run(['wait'], first)), undefined, 'again in the same container');
+  assert.equal(
+    timeoutAfterRestart(await broken.run(['wait'], first)),
+    undefined,
+    'again in the same container',
+  );
   assert.equal(timeoutAfterRestart(await broken.run(['wait'], containerStart(broken, otherUid))), undefined);
   assert.equal(timeoutAfterRestart(await broken.run(['wait'], containerStart(broken, uid))), '610000');
   assert.equal((await healthy.run(['wait'], containerStart(healthy, uid))).code, 0);
@@ -46,14 +50,19 @@ test('in a sandbox that hides the mounts, PID 1 knows that it has been restarted
 
 test('a read-only /dev/shm holds no pod', async () => {
   const pod = await server.pod();
-  const { code, stderr } = await pod.run(['wait'], containerStart(pod, randomUUID(), 'mount -t tmpfs -o ro tmpfs /dev/shm'));
+  const { code, stderr } = await pod.run(
+    ['wait'],
+    containerStart(pod, randomUUID(), 'mount -t tmpfs -o ro tmpfs /dev/shm'),
+  );
   assert.deepEqual([code, stderr], [0, '']);
 });
 
 test('the annotation releases a held pod after one run of the restarted container', async () => {
   const [pod, uid] = [await server.pod({ token: '' }), randomUUID()];
   assert.equal((await pod.run(['wait', '--timeout', '1ms'], containerStart(pod, uid))).code, 1);
-  const released = await pod.setEnv({ KUBEREACH_FAIL_OPEN: 'true' }).run(['wait', '--log-level', 'debug'], containerStart(pod, uid));
+  const released = await pod
+    .setEnv({ KUBEREACH_FAIL_OPEN: 'true' })
+    .run(['wait', '--log-level', 'debug'], containerStart(pod, uid));
   assert.deepEqual([released.code, released.stdout.match(/"level":"debug"/g).length], [0, 1]);
 });
 
@@ -77,7 +86,10 @@ test('release ends the wait in its own container, and in no other', async (conte
   const [held, other] = [await hold(), await hold()];
   assert.match(held.logs()[0].fix.at(-1), /^kubectl exec \S+ -n default -c first -- kubereach release$/);
   assert.equal((await pod.run(['release'])).code, 2);
-  assert.equal((await pod.run(['release'], { under: ['nsenter', '--mount', `--target=${held.child.pid}`] })).code, 0);
+  assert.equal(
+    (await pod.run(['release'], { under: ['nsenter', '--mount', `--target=${held.child.pid}`] })).code,
+    0,
+  );
   assert.equal((await held.done).code, 0);
   assert.match(readFileSync(held.source, 'utf8'), /token-empty/);
   assert.equal(other.result.code, undefined);
@@ -86,7 +98,10 @@ test('release ends the wait in its own container, and in no other', async (conte
 /** Runs the waiter in this process, with timeouts that no flag can give it. */
 async function waitIn(pod, settings) {
   Object.assign(process.env, pod.env);
-  const run = await runSettings('init', parseInvocation(runOptions, ['--service-account-dir', pod.mount], {}));
+  const run = await runSettings(
+    'init',
+    parseInvocation(runOptions, ['--service-account-dir', pod.mount], {}),
+  );
   return new Waiter({ run, restarted: false, onReport: () => {}, ...settings }).wait();
 }
 

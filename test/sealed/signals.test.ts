@@ -40,7 +40,7 @@ async function signalledEarly(context, args, signal, node) {
 }
 
 for (const [name, node] of Object.entries(NODES)) {
-  test(`a signal while ${name} starts ends the sidecar, and does not open a gate`, HANGS, async (context) => {
+  test(`a signal while ${name} starts ends the sidecar, and starts no workload`, HANGS, async (context) => {
     assert.equal(await signalledEarly(context, ['serve'], 'SIGTERM', node), 0);
     assert.equal(await signalledEarly(context, ['wait'], 'SIGTERM', node), 143);
     assert.equal(await signalledEarly(context, ['check'], 'SIGINT', node), 130);
