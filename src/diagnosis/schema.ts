@@ -74,6 +74,12 @@ const outageSchema = z.strictObject({
   /** The evidence of its first failed run. */
   evidence: z.array(z.string()),
   failedPasses: z.number(),
+  /** The other causes that were seen before it ended, once each, in order. */
+  laterCauses: z.optional(
+    z.array(
+      z.strictObject({ cause: z.string(), variant: z.optional(z.string()), evidence: z.array(z.string()) }),
+    ),
+  ),
 });
 
 /** Holds the report's `status`, whatever form `/diagnose` answers in. */

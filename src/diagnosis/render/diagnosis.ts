@@ -51,8 +51,9 @@ export function podLocation({ pod = {} }: Diagnosis): string {
   return known.join(', ');
 }
 
-export function outageName({ cause, variant }: Outage): string {
-  return variant ? `${cause} (${variant})` : cause;
+/** Names an outage by its first cause, and any that followed. */
+export function outageName({ cause, variant, laterCauses = [] }: Outage): string {
+  return [variant ? `${cause} (${variant})` : cause, ...laterCauses].join(', then ');
 }
 
 export function outageLength({ start, end }: Outage, now: string): string {
