@@ -1,25 +1,14 @@
-import { CATALOGUE, CODES, type Code } from '../diagnosis/catalogue/catalogue.ts';
+import { CODES } from '../diagnosis/catalogue/catalogue.ts';
 import { renderJson } from '../diagnosis/render/text.ts';
 import { UsageError } from '../lib/errors.ts';
 import type { Command } from '../lib/options/command.ts';
 import { readInput } from '../lib/read-input.ts';
-import { renderCandidates, renderCausePage } from '../tools/explain/cause-page.ts';
-import {
-  codesNamed,
-  confirmationOf,
-  type Explanation,
-  explanationOf,
-  explanationsOf,
-} from '../tools/explain/explanation.ts';
+import { renderAnswer, renderCausePage, renderIndex } from '../tools/explain/cause-page.ts';
+import { codesNamed, type Explanation, explanationOf, explanationsOf } from '../tools/explain/explanation.ts';
 import { readPasted } from '../tools/log-errors/read.ts';
 import { output } from './print.ts';
 
 const PASTE_LIMIT = 1 << 20;
-
-const SAYS_LITTLE =
-  'This error says little by itself. If other errors come before it in the log, paste those too.\n\n';
-
-const IF_APISERVER = 'This error does not show who answered. If this came from the apiserver:\n\n';
 
 const options = { output };
 
@@ -33,33 +22,33 @@ interface Answer {
 export const command: Command<typeof options> = {
   usage: '[CODE | ERROR | -]',
   about:
-    "Prints the likeliest cause of another tool's error, with its fix, or the page of a cause. Alone, it lists the codes.",
+    "Explains an error from kubectl, Helm or any Kubernetes client, and prints the likeliest cause with its fix. Given one of kubereach's cause codes, it describes that cause. Given nothing, it lists the codes.",
   options,
   examples: [
-    'kubereach explain token-not-mounted',
     "kubereach explain 'dial tcp 127.0.0.1:8080: connect: connection refused'",
-    'helm list 2>&1 | kubereach explain',
+    'kubectl logs deploy/web | kubereach explain -',
+    'kubereach explain token-not-mounted',
   ],
   async run({ settings, operands, passedThrough = [] }) {
     const given = [...operands, ...passedThrough].join(' ');
-    const piped = given === '-' || (given === '' && !process.stdin.isTTY);
-    const { text, ...json } = answer((piped ? await readInput('-', PASTE_LIMIT) : given).trim());
+    const isPiped = given === '-' || (given === '' && !process.stdin.isTTY);
+    const question = (isPiped ? await readInput('-', PASTE_LIMIT) : given).trim();
+    if (given === '-' && question === '')
+      throw new UsageError(
+        'standard input is empty; most tools print their errors to standard error, so add 2>&1 before the pipe',
+      );
+    const { text, ...json } = answer(question);
     process.stdout.write(settings.output === 'json' ? renderJson(json) : text);
     return 0;
   },
 };
 
+/** Answers with the list of codes, the page of the code that was named, or the causes of an error. */
 function answer(question: string): Answer {
-  const entries = (codes: Code[]): Explanation[] => codes.map((code) => explanationOf({ code }));
-  if (question === '') return { candidates: entries(CODES), text: renderIndex() };
-  const named = codesNamed(question);
-  if (named.length > 0) return { candidates: entries(named), text: named.map(renderCausePage).join('\n') };
-  return explainError(question);
-}
-
-function renderIndex(): string {
-  const width = Math.max(...CODES.map((code) => code.length));
-  return CODES.map((code) => `${code.padEnd(width)}  ${CATALOGUE[code].summary}\n`).join('');
+  const codes = question === '' ? CODES : codesNamed(question);
+  if (codes.length === 0) return explainError(question);
+  const text = question === '' ? renderIndex() : codes.map(renderCausePage).join('\n');
+  return { candidates: codes.map((code) => explanationOf({ code })), text };
 }
 
 function explainError(error: string): Answer {
@@ -74,15 +63,8 @@ function explainError(error: string): Answer {
     );
   if (!reading)
     throw new UsageError(
-      'that is no fault in reaching the API, and no Role cures it: the apiserver turned the object down, or did not find it, for the reason that the error gives',
+      'the client reached the API, and no Role fixes that error: the apiserver rejected the object, or did not find it, for the reason that the error gives',
     );
   const candidates = explanationsOf(reading);
-  const confirmation = confirmationOf(reading);
-  const text = [
-    reading.vague && SAYS_LITTLE,
-    from === 'unknown' && IF_APISERVER,
-    renderCandidates(candidates, reading.client),
-    confirmation && `\nTo confirm that it is cured, run this in the pod:\n    ${confirmation}\n`,
-  ];
-  return { candidates, from, text: text.filter(Boolean).join('') };
+  return { candidates, from, text: renderAnswer(reading, candidates, from === 'apiserver') };
 }

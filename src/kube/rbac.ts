@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 
-/** A right as the user wrote it, before discovery has said what its resource is. */
+/** A permission as the user wrote it, before discovery has said what its resource is. */
 export interface Requirement {
   verbs: string[];
   /** As kubectl takes it (`deploy`, `deployments.apps`, `pods/log`), or a path such as `/metrics`. */
@@ -50,7 +50,7 @@ export const namedSchema = z.object({ metadata: z.nullish(z.object({ name: text,
 const subjectSchema = z.object({ kind: z.string(), name: z.string(), namespace: text });
 
 export type Rule = z.infer<typeof ruleSchema>;
-/** An account with no namespace is in whichever one the file is applied to. */
+/** A ServiceAccount with no namespace is in whichever one the file is applied to. */
 export type BoundSubject = z.infer<typeof subjectSchema>;
 export type Binding = z.infer<typeof bindingSchema>;
 
@@ -61,7 +61,7 @@ export function isRbac({ kind, apiVersion }: { kind: string; apiVersion: string 
   return /^(Cluster)?Role(Binding)?$/.test(kind) && RBAC_VERSION.test(apiVersion);
 }
 
-/** The one reading of a binding. Its `scope` is `''` for everywhere, and absent where left to kubectl. */
+/** A RoleBinding or a ClusterRoleBinding. Its `scope` is `''` for everywhere, and absent where left to kubectl. */
 export const bindingSchema = z.pipe(
   z.extend(namedSchema, {
     kind: text,
@@ -71,13 +71,13 @@ export const bindingSchema = z.pipe(
   }),
   z.transform(({ kind, metadata, roleRef, subjects }) => {
     const scope = kind === 'ClusterRoleBinding' ? '' : metadata?.namespace || undefined;
-    const named = (subjects ?? []).map((subject) => placed(subject, scope));
+    const named = (subjects ?? []).map((subject) => normalized(subject, scope));
     return { name: metadata?.name, scope, roleRef, subjects: named };
   }),
 );
 
-/** An account may be written as a user, or leave its namespace to the binding. */
-function placed({ kind, name, namespace }: BoundSubject, scope: string | undefined): BoundSubject {
+/** Normalizes a subject. A ServiceAccount may be written as a user, or leave its namespace to the binding. */
+function normalized({ kind, name, namespace }: BoundSubject, scope: string | undefined): BoundSubject {
   const [, home, account] = (kind === 'User' && /^system:serviceaccount:([^:]+):(.+)$/.exec(name)) || [];
   return account
     ? { kind: 'ServiceAccount', name: account, namespace: home }
@@ -92,7 +92,7 @@ export function groupsOf(namespace: string): string[] {
   return ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'];
 }
 
-/** Whether a binding's subject is this account or user, or a group that it is in. */
+/** Whether a binding's subject is this ServiceAccount or user, or a group that it is in. */
 export function includes(subject: BoundSubject, who: ServiceAccountRef | { username: string }): boolean {
   const { kind, name, namespace } = subject;
   if ('account' in who) {
@@ -104,12 +104,12 @@ export function includes(subject: BoundSubject, who: ServiceAccountRef | { usern
   return kind !== 'ServiceAccount' && name === (kind === 'Group' ? group : who.username);
 }
 
-/** The namespace in which a right must be bound, or `''` for the whole cluster. */
+/** Gives the namespace in which a permission must be bound, or `''` for the whole cluster. */
 export function scopeOf(need: ResourceAttributes): string {
   return 'path' in need ? '' : need.namespace;
 }
 
-/** Whether an RBAC rule covers a need, wherever it is bound. */
+/** Whether an RBAC rule covers a permission, wherever it is bound. */
 export function grants(rule: Rule, need: ResourceAttributes): boolean {
   const has = (values: (string | null)[] | null | undefined, ...wanted: string[]): boolean =>
     values?.some((value) => value === '*' || wanted.includes(value ?? '')) ?? false;

@@ -1,4 +1,4 @@
-/** Takes credentials out of text from outside: those that we know by value, and the rest by their shape. */
+/** Takes credentials out of text from outside: the known ones by their value, and the rest by their shape. */
 
 export const REDACTED = '[redacted]';
 
@@ -6,8 +6,8 @@ export const REDACTED = '[redacted]';
 export const SHORTEST_SECRET = 6;
 
 /**
- * Gives a function that removes these very values, also as a URL or JSON would carry them. A short one goes
- * only as a whole word.
+ * Makes a function that removes these exact values, also in the form that a URL or JSON gives them. A short
+ * one is removed only where it is a whole word.
  */
 export function removerOf(secrets: readonly string[]): (text: string) => string {
   const forms = secrets
@@ -30,6 +30,7 @@ function withoutValue(text: string, secret: string): string {
   });
 }
 
+/** Replaces lone surrogates, on which encodeURIComponent throws. */
 function wellFormed(text: string): string {
   return Buffer.from(text).toString();
 }
@@ -48,7 +49,7 @@ const VALUE = String.raw`\\+"(?:[^\\\n]|\\+[^"\\\n])*(?:\\+")?|"(?:[^"\\\n]|\\.)
 const QUOTE = String.raw`\\{0,15}["']?`;
 const SEPARATOR = `${QUOTE}(?:[, ]{1,2}${QUOTE}value${QUOTE})? ?(?:=>?|:) *`;
 
-/** What follows a secret's name and is no secret: a switch, a path, a reference, or the mark of an earlier pass. */
+/** What follows a secret's name and is no secret: a switch, a path, a reference, or an earlier redaction. */
 const HARMLESS =
   /^(|true|false|null|<?nil>?|\*+|\$[({]?[A-Z_]+[)}]?|\/[a-z\d._-]+(\/[\w.-]+)+:?|(\w+ )?\[redacted\])[)}\].]*$/;
 
@@ -99,10 +100,10 @@ const SHAPES: [RegExp, (match: string, ...groups: string[]) => string][] = [
     new RegExp(String.raw`(?<![\w-])(--?[\w-]{0,64}?(?:${SECRET_NAME}))( +|\\*["'], ?)(${VALUE})`, 'gi'),
     (_, flag, separator, value) => flag + separator + shownValue(value, flag, separator),
   ],
-  // However it is set apart from such a name, a random word is the secret. After "secret", it is a Secret's name.
+  // A random word after such a name is the secret, unless it is a Secret's name or part of a user's or a role's.
   [
     new RegExp(
-      String.raw`((?:${SECRET_NAME}|\b(?:pass|pwd|auth|sig))(?:[_\d]\w{0,20})?(?<!\bsecret)(?: is)?[\s:="'\\<>([]{1,8})([\w+/.-]{12,}=*)`,
+      String.raw`((?:${SECRET_NAME}|\b(?:pass|pwd|auth|sig))(?:[_\d]\w{0,20})?(?<!\bsecret|\b(?:system|kubereach):[a-z\d:.-]{0,330}(?=:))(?: is)?[\s:="'\\<>([]{1,8})([\w+/.-]{12,}=*)`,
       'gi',
     ),
     (match, head, word) =>
@@ -123,25 +124,30 @@ export function redact(text: string): string {
   return SHAPES.reduce((rest, [shape, standIn]) => rest.replace(shape, standIn), text);
 }
 
-/** What to show of the value after a secret's name. Within a sentence, it may have a hyphen and still be prose. */
+/** Redacts the value after a secret's name, unless it is plainly no secret. */
 function shownValue(written: string, name: string, separator: string, wordBefore?: string): string {
   const quote = /^\\*["']/.exec(written)?.[0] ?? '';
   const value = written.slice(quote.length, quote && written.endsWith(quote) ? -quote.length : undefined);
-  const assigned = quote !== '' || /["'=]/.test(separator);
-  const isPassword = separator !== ' ' && new RegExp(`(${PASSWORD})$`, 'i').test(name);
-  const kept =
+  // Controllers log which Secret they are working on.
+  const isSecretsName = /^secret$/i.test(name) && /^[a-z\d-]+\/[a-z\d.-]+$/.test(value);
+  const isAssigned = quote !== '' || /["'=]/.test(separator);
+  const isKept =
     HARMLESS.test(value) ||
-    // Controllers log which Secret they are working on.
-    (/^secret$/i.test(name) && /^[a-z\d-]+\/[a-z\d.-]+$/.test(value)) ||
-    // With no space, the colon is part of a name, as in system:serviceaccount:vault-token:default.
-    (!assigned &&
-      (separator === ':'
-        ? !/^[A-Z]/.test(name)
-        : !isPassword && PROSE.test(wordBefore ? value.replace(/(?<=[a-z])-/, '') : value)));
-  return kept ? written : quote + REDACTED + quote;
+    isSecretsName ||
+    (!isAssigned && continuesText(value, name, separator, wordBefore));
+  return isKept ? written : quote + REDACTED + quote;
 }
 
-/** Base64 changes case far more often than words, names and paths do. */
+/** Whether what follows a secret's name, with no quotes or equals sign, only continues a longer name or a sentence. */
+function continuesText(value: string, name: string, separator: string, wordBefore?: string): boolean {
+  // With no space, the colon is part of a name, as in system:serviceaccount:vault-token:default.
+  if (separator === ':') return !/^[A-Z]/.test(name);
+  const isPassword = separator !== ' ' && new RegExp(`(${PASSWORD})$`, 'i').test(name);
+  // Within a sentence, a word may have a hyphen.
+  return !isPassword && PROSE.test(wordBefore ? value.replace(/(?<=[a-z])-/, '') : value);
+}
+
+/** Whether a text looks like base64, which changes case far more often than words, names and paths do. */
 export function looksRandom(text: string): boolean {
   const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
   return (
@@ -149,7 +155,7 @@ export function looksRandom(text: string): boolean {
   );
 }
 
-/** Letters and digits in a run that no word or number has. */
+/** Whether a text mixes letters and digits as no word or number does. */
 export function hasGibberish(text: string): boolean {
   return (text.match(/[a-z\d+]{12,}/gi) ?? []).some(
     (run) => looksRandom(run) || (run.match(/[a-z]\d|\d[a-z]/gi)?.length ?? 0) >= 4,

@@ -161,7 +161,7 @@ test('a bad --require-file exits 2 with its file and line', async () => {
     ['kind: Role\nrules:\n  - verbs: [get]\n', /bad.yaml, line 3: a rule needs/],
     ['kind: Role\nrules: [\n', /bad.yaml, line \d/],
     ['kind: ConfigMap\n', /holds no Role or ClusterRole/],
-    [stream(...manyRoles), /bad.yaml asks for more than the limit of 1000 rights/],
+    [stream(...manyRoles), /bad.yaml asks for more than the limit of 1000 permissions/],
   ]) {
     const { code, stderr } = await case3.run(['check', '--require-file', case3.write('bad.yaml', content)]);
     assert.equal(code, 2);
@@ -232,7 +232,7 @@ for (const [kind, binding] of [
 warningScenario(
   'rights-unverified',
   'time runs out',
-  /Time ran out with \d+ of 300 rights left/,
+  /Time ran out with \d+ of 300 permissions left/,
   async () => {
     const pod = await server.pod({ server: distant });
     const paths = Array.from({ length: 300 }, (_, index) => `/apis/path-${index}`);

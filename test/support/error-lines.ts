@@ -643,6 +643,9 @@ export const UNKNOWN = [
   "WARN  RetryUtils:50 - Couldn't discover members using Kubernetes API, [1] retrying in 1 seconds...",
   '[INFO] plugin/kubernetes: waiting for Kubernetes API before starting server',
   'E0101 10:00:00.000001 1 reflector.go:205] Failed to watch *v1.Pod: an entirely new complaint',
+  '[error]: Exception encountered parsing pod watch event. The connection might have been closed.',
+  'E0101 10:00:00.000001 1 streamwatcher.go:109] Unable to decode an event from the watch stream: odd',
+  'level=error msg="sync failed" err="listing pods: context deadline exceeded"',
   'level=error msg="something odd came back" url=https://10.96.0.1:443/api/v1/pods',
 ];
 

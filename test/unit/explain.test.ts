@@ -17,7 +17,7 @@ for (const [text, first, ...others] of PASTED) {
   });
 }
 
-test('a refusal by a quota is not taken for missing rights', () => {
+test('a refusal by a quota is not taken for missing permissions', () => {
   assert.deepEqual(candidatesFor('pods "web" is forbidden: exceeded quota: compute'), ['quota-exhausted']);
 });
 
@@ -28,12 +28,12 @@ test('a code gives its page, and a pipe gives the candidates', async () => {
   );
   assert.match(
     (await kubereach(['explain'], { input: 'Unauthorized\r\n' })).stdout,
-    /^This error does not show who answered. If this came from the apiserver:\n\n\d causes give this error[\s\S]*To tell them apart/,
+    /^✗ If this came from the apiserver, the likeliest cause is token-rejected.\n[\s\S]*To tell them apart/,
   );
   assert.match((await kubereach(['explain'])).stdout, /^service-env-missing +The variables/);
 });
 
-test('a variant leads to its code, and a refusal to the command that cures it', async () => {
+test('a variant leads to its code, and a refusal to the command that fixes it', async () => {
   assert.match((await kubereach(['explain', 'key-rotated'])).stdout, /^token-rejected: /);
   const refusal =
     'User \\"jo\\" cannot get resource \\"deployments/scale\\" in API group \\"apps\\" in the namespace \\"shop\\"';
@@ -48,9 +48,9 @@ const explain = async (text, ...flags) => (await kubereach(['explain', ...flags]
 test('the likeliest cause leads with its fix, and the others get a line each', async () => {
   assert.match(
     await explain('Unauthorized'),
-    /likeliest:\n\ntoken-rejected: .*\n.*\nFix\n[\s\S]*\nLess likely\n {2}token-cached: /,
+    /^✗ .*\n\ntoken-rejected: .*\n.*\n {2}· Unauthorized\nFix\n[\s\S]*\nLess likely\n {2}token-cached: /,
   );
-  assert.match(await explain('leaderelection lost'), /^This error says little by itself/);
+  assert.match(await explain('leaderelection lost'), /· This error says little by itself/);
 });
 
 test('a fix holds the names that the error gave, in text and in JSON', async () => {
@@ -63,17 +63,17 @@ test('a fix holds the names that the error gave, in text and in JSON', async () 
   assert.match(candidates[0].fix.at(-1), /^kubectl describe resourcequota compute /);
 });
 
-test('an object that a policy turns down is not blamed on rights', async () => {
+test('an object that a policy turns down is not blamed on permissions', async () => {
   assert.match(
     await explain('pods "web" is forbidden: violates PodSecurity'),
-    /^admission-refused: Pod Security refuses the object, and no Role cures that/,
+    /^admission-refused: Pod Security/m,
   );
   const { code, stderr } = await kubereach(['explain', 'configmaps "web" already exists']);
   assert.equal(code, 2);
-  assert.match(stderr, /no Role cures it: the apiserver turned the object down/);
+  assert.match(stderr, /the apiserver rejected the object/);
 });
 
-test('a refusal to escalate is told from a missing right', () => {
+test('a refusal to escalate is told from a missing permission', () => {
   const { causes } = readError('is attempting to grant RBAC permissions not currently held');
   assert.deepEqual(causes, [{ code: 'permission-denied', variant: 'escalation' }]);
 });
@@ -136,8 +136,26 @@ test('from one line, the fix for a certificate is a look at it', () => {
   }
 });
 
-test('the command that confirms a cure asks for no right that leads to more', async () => {
+test('the command that confirms a grant asks only for what was granted', async () => {
   const denial = (resource) =>
     `User "system:serviceaccount:shop:web" cannot list resource "${resource}" in API group "" at the cluster scope\n`;
-  assert.match(await explain(denial('nodes') + denial('secrets')), /check --require 'list nodes -A'\n$/);
+  assert.match(
+    await explain(denial('nodes') + denial('secrets')),
+    /check --require 'list,watch nodes -A'\n$/,
+  );
+});
+
+test('a dash with nothing on standard input is an error', async () => {
+  for (const input of ['', '\ufeff \r\n']) {
+    const { code, stdout, stderr } = await kubereach(['explain', '-'], { input });
+    assert.deepEqual([code, stdout], [2, '']);
+    assert.match(stderr, /standard input is empty/);
+  }
+});
+
+test("a denial that names another namespace's ServiceAccount wins no write there", async () => {
+  const denial = (namespace) =>
+    `User "system:serviceaccount:${namespace}:web" cannot delete resource "pods" in API group "" in the namespace "${namespace}"\n`;
+  assert.match(await explain(denial('shop')), /auth reconcile/);
+  assert.doesNotMatch(await explain(denial('shop') + denial('kube-system')), /auth reconcile/);
 });

@@ -8,7 +8,7 @@ const subject = { username: 'system:serviceaccount:shop:app', namespace: 'shop' 
 const ok = (body) => ({ status: 200, headers: {}, body: JSON.stringify(body) });
 const timeout = async () => ({ error: { code: 'TIMEOUT', message: 'no answer within 1s' } });
 
-test('a request that the end of the pass cuts off leaves rights unverified, unless one was denied before', async () => {
+test('a request that the end of the run cuts off leaves permissions unverified, unless one was denied before', async () => {
   const check = async (rule, isShortOfTime, denied = []) => {
     const api = { get: timeout, post: timeout, isShortOfTime };
     const { outcome } = await checkPermissions(api, parseRequirement(rule), subject, denied);
@@ -27,17 +27,17 @@ const [PODS, JOBS] = [rule('', 'pods', 'get', 'list'), rule('batch', 'jobs', 'ge
 for (const [title, states, lost] of [
   ['a verb goes', [[[PODS, JOBS]], [[rule('', 'pods', 'get'), JOBS]]], ['list pods in shop']],
   ['a wildcard takes over', [[[PODS, JOBS]], [[rule('*', '*', '*')]]], []],
-  ['a right widens to the cluster', [[[JOBS]], [[], [JOBS, PODS]]], []],
-  ['a cluster-wide right goes', [[[PODS], [JOBS]], [[PODS]]], ['get jobs.batch cluster-wide']],
-  ['a lent right goes', [[[PODS]], [[PODS], [JOBS]], [[PODS]]], []],
+  ['a permission widens to the cluster', [[[JOBS]], [[], [JOBS, PODS]]], []],
+  ['a cluster-wide permission goes', [[[PODS], [JOBS]], [[PODS]]], ['get jobs.batch cluster-wide']],
+  ['a lent permission goes', [[[PODS]], [[PODS], [JOBS]], [[PODS]]], []],
   [
-    'a right goes after a wider one was lent',
+    'a permission goes after a wider one was lent',
     [[[JOBS]], [[], [rule('*', '*', '*')]], [[]]],
     ['get jobs.batch in shop'],
   ],
   ['one of two returns', [[[PODS, JOBS]], [[]], [[PODS]]], ['get jobs.batch in shop']],
 ]) {
-  test(`lost rights: ${title}`, async () => {
+  test(`lost permissions: ${title}`, async () => {
     let held = null;
     for (const [own, everywhere = []] of states) {
       const post = async (_, { spec }) =>

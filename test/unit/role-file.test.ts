@@ -116,5 +116,5 @@ test("other accounts' rights do not use up the limit of a file with no binding",
     return [pods, large, binding(pods, '', us), binding(large, '', account('other', 'prod'))];
   };
   assert.deepEqual(await required(withNames(19_999)), ['pods everywhere']);
-  await assert.rejects(required(withNames(20_000)), /more than the limit of 20000 rights/);
+  await assert.rejects(required(withNames(20_000)), /more than the limit of 20000 permissions/);
 });

@@ -6,100 +6,92 @@ import { subjectOf } from '../facts.ts';
 import type { GrantedRules } from './held.ts';
 import type { PermissionReview } from './review.ts';
 
-const PASSES_PER_REVIEW = 10;
+// The other modules are imported late, so that an init container with no --require never loads them.
 
-/** The last verdict, with whom it was about, the pass that reached it and the rules that stood then. */
-type Reviewed = PermissionReview & {
+/** Every required permission is reviewed again after this many runs, whatever the rules show. */
+const RUNS_PER_REVIEW = 10;
+const NAMESPACE_LIMIT = 10;
+
+/** The last review, with the user that it was about, the run that made it and the rules at that time. */
+type LastReview = PermissionReview & {
   needs: ResourceAttributes[];
   username: string;
-  pass: number;
+  run: number;
   held: GrantedRules | undefined;
 };
 
+/** Checks the permissions that --require and --require-file name. */
 export const rights = defineCheck({
   name: 'rights',
   applies: ({ requirements }) => requirements.length > 0,
   needs: ['session', 'identity'],
   gives: ['rights'],
-  async run(seen, pass, last?: Reviewed) {
-    const memory = last && (await stillHolds(last, seen, pass)) ? last : await reviewAgain(last, seen, pass);
+  async run(seen, run, last?: LastReview) {
+    const memory = last && (await isUpToDate(last, seen, run)) ? last : await reviewAll(last, seen, run);
     const { outcome, needs } = memory;
-    const left = { value: { rights: { needs, unreviewed: 'skipped' in outcome } }, memory };
-    return isFault(outcome) ? { fault: outcome, ...left } : { ...outcome, ...left };
+    const kept = { value: { rights: { needs, unreviewed: 'skipped' in outcome } }, memory };
+    return isFault(outcome) ? { fault: outcome, ...kept } : { ...outcome, ...kept };
   },
 });
 
-async function reviewAgain(
-  last: Reviewed | undefined,
+async function reviewAll(
+  last: LastReview | undefined,
   seen: With<'session'>,
   { settings, history }: Run,
-): Promise<Reviewed> {
+): Promise<LastReview> {
   const { checkPermissions } = await import('./review.ts');
   const subject = subjectOf(seen, settings.mount);
-  const verdict = await checkPermissions(seen.session, settings.requirements, subject, last?.missing);
-  return { ...verdict, username: subject.username, pass: history.passes, held: seen.held };
+  const review = await checkPermissions(seen.session, settings.requirements, subject, last?.missing);
+  return { ...review, username: subject.username, run: history.runs, held: seen.held };
 }
 
-/** A grant stands while the account's rules do. A denial is confirmed by asking about one missing right. */
-async function stillHolds(
-  last: Reviewed,
-  seen: With<'session'>,
-  { settings, history, watched }: Run,
-): Promise<boolean> {
-  const { isAllowed } = await import('./review.ts');
-  const { FEW, isListed } = await import('./listed.ts');
-  const { scopeOf } = await import('../../kube/rbac.ts');
+/** Whether the last review can be reused, which saves a request for each required permission. */
+async function isUpToDate(last: LastReview, seen: With<'session'>, run: Run): Promise<boolean> {
+  const { isAllowed, isUnlistedDenied } = await import('./review.ts');
   const { session, held, listedIn } = seen;
+  const { settings, history, watched } = run;
   const subject = subjectOf(seen, settings.mount);
-  if (watched || last.username !== subject.username || history.passes - last.pass >= PASSES_PER_REVIEW)
+  if (watched || last.username !== subject.username || history.runs - last.run >= RUNS_PER_REVIEW)
     return false;
-  if (last.missing[0]) return (await isAllowed(session, last.missing[0], subject)) === false;
-  if (isFault(last.outcome)) return false;
-  // Only a sidecar lists its rules, which prompts it to ask again what went unanswered.
-  if (settings.role !== 'sidecar') return !last.outcome.skipped;
-  if (listedIn !== history.passes) return true;
-  if (held !== last.held || last.outcome.skipped) return false;
-  // A right that comes from another authorizer can go without a trace in the rules.
-  const unlisted = last.needs.filter((need) => !isListed(held?.listings[scopeOf(need)], need));
-  for (const need of unlisted.slice(0, FEW))
-    if ((await isAllowed(session, need, subject)) === false) return false;
-  return true;
+  // One missing permission is enough to confirm a denial.
+  if (isFault(last.outcome))
+    return last.missing[0] !== undefined && (await isAllowed(session, last.missing[0], subject)) === false;
+  // A sidecar reconsiders only in the runs that list its rules.
+  if (settings.role === 'sidecar' && listedIn !== history.runs) return true;
+  if (last.outcome.skipped || held !== last.held) return false;
+  return (
+    settings.role !== 'sidecar' || !(await isUnlistedDenied(session, last.needs, held?.listings, subject))
+  );
 }
 
-const NAMESPACE_LIMIT = 10;
+const wasDenied = ({ cause }: History): boolean => cause?.code === 'permission-denied';
 
-/** While a required right is denied, the check of rights asks about it on every pass, and that is enough. */
-const isDenied = ({ cause }: History): boolean => cause?.code === 'permission-denied';
-
-/** Keeps up with the account's rules, in its own namespace and in those where rights are required. */
+/** Says what the ServiceAccount may do, and follows its rules in its namespace and wherever permissions are required. */
 export const rules = defineCheck({
-  name: 'rules',
-  under: 'identity',
-  applies: ({ role }) => role === 'sidecar',
+  name: 'permissions',
+  applies: ({ role }) => role === 'sidecar' || role === 'once',
   needs: ['session', 'identity'],
   gives: ['held', 'listedIn'],
   every: 3,
-  outdated: (_, { watched, history }) => watched || isDenied(history),
-  async run(seen, { settings, history }, last?: GrantedRules) {
-    // Whatever breaks one review breaks this one too.
-    if (isDenied(history) || seen.identity.unreviewed) return undefined;
-    const { refreshGrantedRules } = await import('./held.ts');
-    const { scopeOf } = await import('../../kube/rbac.ts');
+  outdated: (_, { watched, history }) => watched || wasDenied(history),
+  async run(seen, { settings, history, watched }, last?: GrantedRules) {
+    // A denied permission is already reviewed in every run. Whatever breaks the identity's review breaks this one too.
+    if ((wasDenied(history) && !watched) || seen.identity.unreviewed) return undefined;
+    const { describeRules, refreshGrantedRules } = await import('./held.ts');
     const subject = subjectOf(seen, settings.mount);
-    const required = history.seen.rights?.needs.map(scopeOf).filter(Boolean) ?? [];
+    const required =
+      history.seen.rights?.needs.flatMap((need) => ('namespace' in need && need.namespace) || []) ?? [];
     const namespaces = [...new Set([subject.namespace, ...required])].slice(0, NAMESPACE_LIMIT);
-    const renewed = await refreshGrantedRules(seen.session, subject, namespaces, last);
-    const held = isFault(renewed) ? last : renewed;
-    return {
-      detail: '',
-      value: { held, listedIn: history.passes },
-      memory: held,
-      warnings: [isFault(renewed) && renewed.code === 'webhook-failed' && renewed],
-    };
+    const listed = await refreshGrantedRules(seen.session, subject, namespaces, last);
+    const held = isFault(listed) ? last : listed;
+    const kept = { value: { held, listedIn: history.runs }, memory: held };
+    if (!isFault(listed)) return { detail: describeRules(listed), ...kept };
+    const warnings = [listed.code === 'webhook-failed' && listed];
+    return { detail: 'skipped: the apiserver did not list them', skipped: true, warnings, ...kept };
   },
 });
 
-/** It follows the check of rights, so that a right that is required gives a cause and no warning beside it. */
+/** Warns of permissions that have gone. It runs after the required ones are checked, so those give only a cause. */
 export const lostPermissions = defineCheck({
   name: 'lost-rights',
   under: 'identity',

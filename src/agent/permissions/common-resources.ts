@@ -1,6 +1,6 @@
 import type { Resource } from '../../kube/api/discovery.ts';
 
-/** For where there is no discovery. Each row: group, then `plural:alias:alias`; `!` marks cluster scope. */
+/** Used where discovery cannot be read. A row is a group and its resources, as `plural:alias`. `!` marks cluster scope. */
 const TABLE = [
   [
     '',

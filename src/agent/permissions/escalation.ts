@@ -1,6 +1,6 @@
 import type { ResourceAttributes } from '../../kube/rbac.ts';
 
-// The rights that lead to more rights, after Kubernetes' "Role Based Access Control Good Practices".
+// The permissions that can lead to more permissions, after Kubernetes' "Role Based Access Control Good Practices".
 
 const ANY = /./;
 const WRITE = /^(create|update|patch|delete|deletecollection|\*)$/;
@@ -12,11 +12,11 @@ const OWN_GROUP = /^(|\*|apps|batch|extensions|.*\.k8s\.io)$/;
 /** Verbs, resources with their subresource, and what they allow. */
 const RISKS: [RegExp, RegExp, string][] = [
   [ANY, /^secrets(\/\*)?$/, 'Secrets hold credentials'],
-  [CHANGE, /^serviceaccounts\/(token|\*)$/, 'it can get the token of another account'],
+  [CHANGE, /^serviceaccounts\/(token|\*)$/, 'it can get the token of another ServiceAccount'],
   [
     CHANGE,
     /^(pods|replicationcontrollers|deployments|replicasets|statefulsets|daemonsets|jobs|cronjobs)$/,
-    'a pod can run as any account, and mount any Secret',
+    'a pod can run as any ServiceAccount, and mount any Secret',
   ],
   [
     ANY,
@@ -27,7 +27,7 @@ const RISKS: [RegExp, RegExp, string][] = [
   [CHANGE, /^certificatesigningrequests(\/(approval|\*))?$/, 'a certificate can name any user'],
   [WRITE, /^(mutat|validat)ing(webhookconfigurations|admissionpolic\w+)$/, 'admission sees every object'],
   [/^(update|patch|\*)$/, /^namespaces(\/.*)?$/, "a namespace's labels set its Pod Security"],
-  [CHANGE, /^(cluster)?role(binding)?s$/, 'it can hand out rights'],
+  [CHANGE, /^(cluster)?role(binding)?s$/, 'it can grant permissions'],
   [ANY, /^pods\/portforward$|^(pods|services)\/proxy$/, 'it can reach other pods past any policy'],
   [
     CHANGE,
@@ -35,20 +35,21 @@ const RISKS: [RegExp, RegExp, string][] = [
     "others' requests can be sent elsewhere",
   ],
   [CHANGE, /^nodes$/, "a node's labels choose which pods come to it"],
-  [/^delete/, /^(namespaces|nodes|customresourcedefinitions)$/, 'all that it holds goes with it'],
-  [/^\*$/, /^(users|groups|serviceaccounts|signers)$/, 'it can act as another'],
+  [/^delete/, /^(namespaces|nodes|customresourcedefinitions)$/, 'everything in it is deleted too'],
+  [/^\*$/, /^(users|groups|serviceaccounts|signers)$/, 'it can act as another user'],
 ];
 
-/** How a right leads to more rights, if it does. */
+/** Says how a permission can lead to more permissions, if it can. */
 export function riskOf(need: ResourceAttributes): string | undefined {
-  if ('path' in need) return need.path.includes('*') ? 'a wildcard covers paths yet to come' : undefined;
+  if ('path' in need)
+    return need.path.includes('*') ? 'a wildcard covers paths that are added later' : undefined;
   const { verb, group, resource, subresource } = need;
-  if (/^(impersonate|approve$|sign$)/.test(verb)) return 'it can act as another';
-  if (/^(escalate|bind)$/.test(verb)) return 'it can hand out rights that it lacks';
+  if (/^(impersonate|approve$|sign$)/.test(verb)) return 'it can act as another user';
+  if (/^(escalate|bind)$/.test(verb)) return 'it can grant permissions that it lacks';
   const what = subresource ? `${resource}/${subresource}` : resource;
   if (!OWN_GROUP.test(group)) return undefined;
   // On EKS, aws-auth there says who is an administrator.
   if (what === 'configmaps' && ['kube-system', ''].includes(need.namespace) && CHANGE.test(verb))
-    return "the cluster's own settings lie there";
+    return "the cluster's own settings are kept there";
   return RISKS.find(([verbs, resources]) => verbs.test(verb) && resources.test(what))?.[2];
 }

@@ -14,16 +14,17 @@ const SAID =
 const NO_WILDCARD =
   'No rule is printed for the resource *, which would hand over the cluster or a whole group: require what the workload really uses.';
 
+/** Describes permissions for a reader, with one entry for all the verbs on an object. */
 export function describePermissions(needs: ResourceAttributes[]): string[] {
   return groupByObject(needs).map(({ need, verbs }) => describePermission(need, verbs.join(',')));
 }
 
-/** The evidence for rights that a user lacks. */
+/** Builds the evidence for permissions that a user lacks. */
 export function mayNot(missing: ResourceAttributes[], username: string, words = 'may not'): string[] {
   const [first, ...rest] = describePermissions(missing);
   return [
     `${username} ${words} ${first}`,
-    ...rest.slice(0, EVIDENCE_LIMIT).map((right) => `Nor may it ${right}.`),
+    ...rest.slice(0, EVIDENCE_LIMIT).map((permission) => `Nor may it ${permission}.`),
     ...(rest.length > EVIDENCE_LIMIT ? [`The fix lists ${rest.length - EVIDENCE_LIMIT} more.`] : []),
   ];
 }
@@ -53,7 +54,7 @@ export function grantFix(
   return [
     said.length > 0 && SAID,
     grantable.length < all.length && NO_WILDCARD,
-    risky.length > 0 && `Caution, these lead to more rights: ${describeRisks(risky)}.`,
+    risky.length > 0 && `Caution, these can lead to more permissions: ${describeRisks(risky)}.`,
     granted.length > 0 && reconcileCommand(granted, username),
     withheld.length > 0 && [
       `Caution, these lead to more rights outside its namespace, so they are left out: ${describeRisks(withheld)}.`,
@@ -68,7 +69,7 @@ function withWatch(need: ResourceAttributes): ResourceAttributes[] {
   return need.verb === 'list' ? [need, { ...need, verb: 'watch' }] : [need];
 }
 
-/** A stream to a pod over WebSocket needs get, and from Kubernetes 1.35 create too. One over SPDY needs create. */
+/** Adds the second verb of exec, attach and port-forward. WebSocket needs get, and SPDY or Kubernetes 1.35 needs create. */
 export function withOtherVerb(need: ResourceAttributes): ResourceAttributes[] {
   const isStream =
     'resource' in need && /^pods\/(exec|attach|portforward)$/.test(`${need.resource}/${need.subresource}`);
@@ -100,7 +101,7 @@ export function requireFlags(needs: ResourceAttributes[]): string {
   return rules.map((rule) => `--require ${shellWord(rule)}`).join(rules.length > 2 ? ' \\\n  ' : ' ');
 }
 
-/** Needs that differ only in their verb. */
+/** Groups the permissions that differ only in their verb. */
 function groupByObject(needs: ResourceAttributes[]): { need: ResourceAttributes; verbs: string[] }[] {
   return [...grouped(needs, (need) => describePermission(need, '')).values()].map((same) => ({
     need: same[0],
@@ -109,12 +110,12 @@ function groupByObject(needs: ResourceAttributes[]): { need: ResourceAttributes;
 }
 
 /**
- * One role and binding for each namespace, and one pair cluster-wide. Where apply would replace a role's rules,
+ * Builds the command that creates a role and binding for each namespace, and one pair cluster-wide. Where apply would replace a role's rules,
  * reconcile adds to them, so a later fix extends this one without having to read it.
  */
 function reconcileCommand(needs: ResourceAttributes[], username: string): FixStep {
   const account = serviceAccountOf(username);
-  // No two holders may share a name, or each would get the other's rights. A role's name cannot hold / or %.
+  // No two users may share a role, or each would get the other's permissions. A role's name cannot hold / or %.
   const name = quote(
     account
       ? `kubereach:${account.namespace}:${account.account}`
@@ -158,7 +159,7 @@ function renderRule({ need, verbs }: { need: ResourceAttributes; verbs: string[]
     .join(', ')}}`;
 }
 
-/** A JSON string is a YAML string, on one line, whatever it holds. */
+/** Quotes a value for YAML. A JSON string is a YAML string, on one line, whatever it holds. */
 function quote(value: string): string {
   return JSON.stringify(value);
 }

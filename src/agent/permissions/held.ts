@@ -1,28 +1,33 @@
 import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
 import type { Api } from '../../kube/api/discovery.ts';
-import { grants, type Rule, scopeOf } from '../../kube/rbac.ts';
-import { listed } from '../../lib/words.ts';
+import { grants, type Rule } from '../../kube/rbac.ts';
+import { cached } from '../../lib/maps.ts';
+import { listed, plural } from '../../lib/words.ts';
 import { riskOf } from './escalation.ts';
 import { describePermissions, grantFix, mayNot } from './grant.ts';
-import { FEW, type Listing, listRules, permissionsIn } from './listed.ts';
+import { FEW, type Listings, listRules, permissionsIn } from './listed.ts';
 import { distinct, type ResourceAttributes } from './requirement.ts';
 import { isAllowed, type Subject } from './review.ts';
 
-/** An account may lose thousands of rules at once, and these are kept in memory and reported. */
+/** A ServiceAccount may lose thousands of permissions at once, and these are kept in memory and reported. */
 const LOST_LIMIT = 2000;
+const RULES_IN_A_LINE = 3;
 
-/** An account's rules over time. */
+/** What Kubernetes lets every authenticated user do: review itself, and read discovery, health and trust bundles. */
+const FOR_EVERYONE =
+  /^(selfsubject\w*reviews|clustertrustbundles|\/(apis?|openapi|healthz|livez|readyz|version|openid|\.well-known)(\/.*)?)$/;
+
+/** A ServiceAccount's rules over time. */
 export interface GrantedRules {
   username: string;
-  /** By namespace, and under `''` those that hold everywhere. */
-  listings: Record<string, Listing | undefined>;
-  /** The rules that were first listed in each scope. A right that is only lent later is not missed when it goes. */
+  listings: Listings;
+  /** The rules that were first listed in each scope. A permission that is granted later is not missed when it goes. */
   first: Record<string, Rule[]>;
-  /** What those granted, and it no longer has. */
+  /** What those rules granted, and the ServiceAccount no longer has. */
   lost: ResourceAttributes[];
 }
 
-/** Lists the rules again. While they stay the same, that is one request a namespace, and gives `last` itself. */
+/** Lists the rules again. While they stay the same, that takes one request a namespace, and returns `last` itself. */
 export async function refreshGrantedRules(
   api: Api,
   subject: Subject,
@@ -31,69 +36,104 @@ export async function refreshGrantedRules(
 ): Promise<GrantedRules | Fault> {
   const { username } = subject;
   const before = last?.username === username ? last : undefined;
-  const listings: GrantedRules['listings'] = {};
-  const isSame = (scope: string): boolean => inOrder(listings[scope]) === inOrder(before?.listings[scope]);
-  // Every namespace's list holds the cluster-wide rules too, without saying which they are.
+  const listings: Listings = {};
+  const isSame = (scope: string): boolean =>
+    sortedText(listings[scope]?.rules) === sortedText(before?.listings[scope]?.rules);
+  // Each namespace's list includes the cluster-wide rules, so those need listing only after a change.
   for (const scope of [...namespaces, '']) {
-    if (!scope && before && namespaces.every(isSame)) return before;
+    if (scope === '' && before && namespaces.every(isSame)) return before;
     const listing = await listRules(api, scope);
     if (isFault(listing)) return listing;
     listings[scope] = listing;
   }
-
-  const first = { ...before?.first };
-  for (const [scope, listing] of Object.entries(listings))
-    first[scope] ??= without(listing?.rules ?? [], scope ? listings[''] : undefined);
-  const held = { username, listings, first, lost: lostSince(first, listings) };
-  if (listings['']?.complete) return held;
-
-  // An authorizer that lists nothing may still grant them.
-  const granted = new Set<ResourceAttributes>();
-  for (const need of held.lost.slice(0, FEW)) if (await isAllowed(api, need, subject)) granted.add(need);
-  return { ...held, lost: granted.size === FEW ? [] : held.lost.filter((need) => !granted.has(need)) };
+  const first = { ...rulesByScope(listings), ...before?.first };
+  const unlisted = Object.entries(first).flatMap(([scope, rules]) =>
+    lostFrom(rules, listings[scope]?.rules, scope),
+  );
+  const suspects = distinct(unlisted).slice(0, LOST_LIMIT);
+  const lost = listings['']?.complete ? suspects : await confirmLost(api, suspects, subject);
+  return { username, listings, first, lost };
 }
 
-/** Someone may have taken a dangerous right away on purpose, so a paste never gives one back. */
+/** Sorts the rules by where they are bound, since a namespace's list also holds the cluster-wide ones. */
+function rulesByScope(listings: Listings): Record<string, Rule[]> {
+  const everywhere = listings['']?.rules ?? [];
+  const entries = Object.entries(listings).map(([scope, listing]) => [
+    scope,
+    scope ? without(listing?.rules ?? [], everywhere) : everywhere,
+  ]);
+  return Object.fromEntries(entries);
+}
+
+/** Lists what the old rules granted and the new ones do not. There may be thousands, so they are compared by API group. */
+function lostFrom(old: Rule[], now: Rule[] | undefined, scope: string): ResourceAttributes[] {
+  if (!now) return [];
+  const byGroup = new Map<string, Rule[]>();
+  const rulesOf = (group: string): Rule[] =>
+    cached(byGroup, group, () =>
+      now.filter(({ apiGroups }) => apiGroups?.includes(group) || apiGroups?.includes('*')),
+    );
+  return permissionsIn(without(old, now), scope).filter(
+    (need) => !('group' in need ? rulesOf(need.group) : now).some((rule) => grants(rule, need)),
+  );
+}
+
+/** Drops the permissions that an authorizer grants without listing them. If a full sample is granted, it trusts the rest. */
+async function confirmLost(
+  api: Api,
+  suspects: ResourceAttributes[],
+  subject: Subject,
+): Promise<ResourceAttributes[]> {
+  const granted = new Set<ResourceAttributes>();
+  for (const need of suspects.slice(0, FEW)) if (await isAllowed(api, need, subject)) granted.add(need);
+  return granted.size === FEW ? [] : suspects.filter((need) => !granted.has(need));
+}
+
+function without(rules: Rule[], others: Rule[]): Rule[] {
+  const known = new Set(others.map((rule) => JSON.stringify(rule)));
+  return rules.filter((rule) => !known.has(JSON.stringify(rule)));
+}
+
+/** Makes lists of rules comparable. The server lists the same rules in another order each time. */
+function sortedText(rules: Rule[] | undefined): string | undefined {
+  return rules
+    ?.map((rule) => JSON.stringify(rule))
+    .sort()
+    .join();
+}
+
+/** Says in one line what the ServiceAccount may do, beyond what every user may. */
+export function describeRules({ listings }: GrantedRules): string {
+  const own = Object.entries(rulesByScope(listings)).flatMap(([scope, rules]) =>
+    rules.flatMap((rule) => describeRule(rule, scope) ?? []).sort(),
+  );
+  const all = [...new Set(own)];
+  const doubt = listings['']?.complete ? '' : '; an authorizer other than RBAC may allow more';
+  const namespaces = listed(Object.keys(listings).filter(Boolean));
+  if (all.length === 0) return `has no permissions of its own, in ${namespaces} or cluster-wide${doubt}`;
+  const rest =
+    all.length > RULES_IN_A_LINE ? `; and ${plural(all.length - RULES_IN_A_LINE, 'more rule')}` : '';
+  return `may ${all.slice(0, RULES_IN_A_LINE).join('; ')}${rest}${doubt}`;
+}
+
+function describeRule(
+  { verbs, resources, resourceNames, nonResourceURLs }: Rule,
+  scope: string,
+): string | undefined {
+  const objects = (resources ?? nonResourceURLs ?? []).filter((name) => !FOR_EVERYONE.test(name));
+  if (objects.length === 0) return undefined;
+  const names = resourceNames?.length ? ` named ${listed(resourceNames, 2)}` : '';
+  return `${verbs.join(',')} ${listed(objects, 3)}${names} ${scope ? `in ${scope}` : 'cluster-wide'}`;
+}
+
+/** Builds the warning for lost permissions. A dangerous one may have been removed on purpose, so it gets no grant. */
 export function lostWarning({ lost, username }: GrantedRules): Fault {
-  const [risky, safe] = [lost.filter(riskOf), lost.filter((need) => !riskOf(need))];
-  const withheld = `These lead to more rights, so no grant is printed for them: ${listed(describePermissions(risky))}.`;
-  const grant =
-    safe.length > 0
-      ? [`Or grant ${risky.length > 0 ? 'the others' : 'them'} again:`, ...grantFix(safe, username)]
-      : [];
+  const risky = lost.filter(riskOf);
+  const safe = lost.filter((need) => !riskOf(need));
+  const withheld = `No grant is printed for these, because they can lead to more permissions: ${listed(describePermissions(risky))}.`;
+  const grant = [`Or grant ${risky.length > 0 ? 'the others' : 'them'} again:`, ...grantFix(safe, username)];
   return fault('rights-lost', mayNot(lost, username, 'may no longer'), {
     permissions: lost,
-    fix: [...(risky.length > 0 ? [withheld] : []), ...grant],
+    fix: [...(risky.length > 0 ? [withheld] : []), ...(safe.length > 0 ? grant : [])],
   });
-}
-
-/** An account may have thousands of rules, so no right is compared with all of them. */
-function lostSince(first: GrantedRules['first'], now: GrantedRules['listings']): ResourceAttributes[] {
-  const suspects = Object.entries(first).flatMap(([scope, rules]) =>
-    permissionsIn(without(rules, now[scope]), scope),
-  );
-  const byGroup = new Map<string, Rule[] | undefined>();
-  const isGone = (need: ResourceAttributes): boolean => {
-    const [scope, group] = [scopeOf(need), 'group' in need ? need.group : undefined];
-    const key = `${scope}/${group}`;
-    const bears = ({ apiGroups }: Rule): boolean =>
-      group === undefined || Boolean(apiGroups?.includes(group) || apiGroups?.includes('*'));
-    if (!byGroup.has(key)) byGroup.set(key, now[scope]?.rules.filter(bears));
-    return byGroup.get(key)?.every((rule) => !grants(rule, need)) ?? false;
-  };
-  return distinct(suspects.filter(isGone)).slice(0, LOST_LIMIT);
-}
-
-function without(rules: Rule[], listing: Listing | undefined): Rule[] {
-  const known = new Set(listing?.rules.map(asText));
-  return rules.filter((rule) => !known.has(asText(rule)));
-}
-
-function asText(rule: Rule): string {
-  return JSON.stringify(rule);
-}
-
-/** The server lists the same rules in another order each time. */
-function inOrder(listing: Listing | undefined): string | undefined {
-  return listing?.rules.map(asText).sort().join();
 }

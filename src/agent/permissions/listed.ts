@@ -6,7 +6,7 @@ import { grants, type Rule, ruleSchema, scopeOf } from '../../kube/rbac.ts';
 import { replyFault } from '../replies.ts';
 import type { ResourceAttributes } from './requirement.ts';
 
-/** Up to this many, an access review for each is quick enough, and is the server's last word. */
+/** Up to this many, an access review for each is quick enough. A review is more reliable than a list of rules. */
 export const FEW = 20;
 
 /** No binding can be in a namespace of this name, so its rules are those that hold everywhere. */
@@ -29,7 +29,10 @@ export interface Listing {
   complete: boolean;
 }
 
-/** What the server lists as our own rules in a namespace, or in all of them for `''`. It needs no right. */
+/** By namespace, with the cluster-wide rules under `''`. */
+export type Listings = Record<string, Listing | undefined>;
+
+/** Lists the caller's own rules in a namespace, or the cluster-wide ones for `''`. Every user may ask this. */
 export async function listRules(api: Api, namespace: string): Promise<Listing | Fault> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
@@ -52,7 +55,7 @@ export function isListed(listing: Listing | undefined, need: ResourceAttributes)
   return listing?.rules.some((rule) => grants(rule, need)) ?? false;
 }
 
-/** Each single right that some rules grant. A wildcard stays as it is. */
+/** Expands rules into the single permissions that they grant. A wildcard stays as it is. */
 export function permissionsIn(rules: Rule[], namespace: string): ResourceAttributes[] {
   return rules.flatMap(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }) => {
     const objects = (apiGroups ?? []).flatMap((group) =>
@@ -67,7 +70,7 @@ export function permissionsIn(rules: Rule[], namespace: string): ResourceAttribu
   });
 }
 
-/** Of many needs, those that a complete list of our rules does not vouch for. */
+/** Drops the permissions that the caller's rules show to be granted. With many of them, that saves a review for each. */
 export async function notListed(api: Api, needs: ResourceAttributes[]): Promise<ResourceAttributes[]> {
   const listed = new Set<ResourceAttributes>();
   const ofResources = needs.filter((need) => 'resource' in need);

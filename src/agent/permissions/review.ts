@@ -4,12 +4,15 @@ import type { FixStep } from '../../diagnosis/fix.ts';
 import { type Outcome, passed, skipped } from '../../diagnosis/outcome.ts';
 import type { Api } from '../../kube/api/discovery.ts';
 import { isSuccess } from '../../kube/api/reply.ts';
+import type { Probed } from '../../kube/net/attempt.ts';
+import type { Reply } from '../../kube/net/http.ts';
+import { scopeOf } from '../../kube/rbac.ts';
 import { decodeJson } from '../../lib/decode.ts';
 import { listed, plural } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { mayBeAdmission, replyFault } from '../replies.ts';
 import { describePermissions, grantFix, type Hearsay, mayNot, withOtherVerb } from './grant.ts';
-import { notListed } from './listed.ts';
+import { FEW, isListed, type Listings, notListed } from './listed.ts';
 import {
   describePermission,
   distinct,
@@ -17,7 +20,7 @@ import {
   type ResourceAttributes,
   requiredOf,
 } from './requirement.ts';
-import { discoverFor, resolveRequirements } from './resolve.ts';
+import { discoverFor, type Resolution, resolveRequirements } from './resolve.ts';
 
 const reviewSchema = z.object({
   status: z.object({ allowed: z.boolean(), denied: z.optional(z.boolean()), reason: z.optional(z.string()) }),
@@ -26,7 +29,7 @@ const reviewSchema = z.object({
 export interface Subject {
   username: string;
   namespace: string;
-  /** Set to ask about someone other than ourselves. */
+  /** Set to ask about another user than the caller. */
   groups?: string[];
   /** The rights that its log claims to have been denied, to be judged beside those that are required. */
   hearsay?: Required<Hearsay>;
@@ -37,9 +40,18 @@ export interface PermissionReview {
   missing: ResourceAttributes[];
 }
 
-/** `denied` is an authorizer's outright refusal, where a missing right is only nobody's approval. */
+/** `denied` means that an authorizer refuses outright. Without it, the permission has only not been granted. */
 type Decision = z.infer<typeof reviewSchema>['status'];
 
+interface Decisions {
+  refused: Map<ResourceAttributes, Decision>;
+  /** How many permissions were left when time ran out. */
+  unasked: number;
+  /** The outcome of a review that gave no decision, which ends the asking. */
+  failure?: Outcome<true>;
+}
+
+/** Asks the apiserver whether a user has the required permissions. Those in `deniedBefore` are asked about first. */
 export async function checkPermissions(
   api: Api,
   requirements: Requirement[],
@@ -52,40 +64,67 @@ export async function checkPermissions(
     return { outcome: outOfTime('discovery'), needs: [], missing: [] };
   const resolution = isFault(known) ? known : resolveRequirements(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, needs: [], missing: [] };
-  const { absent, unresolved } = resolution;
-  const needs = withSaid(resolution.needs, subject);
 
+  const needs = withSaid(resolution.needs, subject);
+  const toReview = subject.groups ? needs : await notListed(api, needs);
+  const decisions = await reviewEach(api, startingWith(deniedBefore, toReview), subject);
+  const outcome = await outcomeOf(api, { ...resolution, needs }, decisions, subject);
+  return { outcome, needs, missing: [...decisions.refused.keys()] };
+}
+
+/** Moves some permissions to the front, so that running out of time cannot hide their denial. */
+function startingWith(first: ResourceAttributes[], all: ResourceAttributes[]): ResourceAttributes[] {
+  const names = new Set(first.map((need) => describePermission(need)));
+  const isFirst = (need: ResourceAttributes): boolean => names.has(describePermission(need));
+  return [...all.filter(isFirst), ...all.filter((need) => !isFirst(need))];
+}
+
+/** Reviews one permission after another, until time runs out or a review fails. */
+async function reviewEach(api: Api, needs: ResourceAttributes[], subject: Subject): Promise<Decisions> {
   const refused = new Map<ResourceAttributes, Decision>();
-  const unverified = unresolved.map(
-    (name) => `Discovery is closed to us, so ${name} must be written as PLURAL.GROUP.`,
-  );
-  // These go first, so that running out of time cannot hide them.
-  const suspects = new Set(deniedBefore.map((need) => describePermission(need)));
-  const rank = (need: ResourceAttributes): number => Number(!suspects.has(describePermission(need)));
-  const open = (subject.groups ? needs : await notListed(api, needs)).toSorted((a, b) => rank(a) - rank(b));
-  for (const [index, need] of open.entries()) {
-    if (index > 0 && api.isShortOfTime) {
-      unverified.push(
-        `Time ran out with ${open.length - index} of ${plural(needs.length, 'right')} left to ask about.`,
-      );
-      break;
-    }
+  for (const [index, need] of needs.entries()) {
+    if (index > 0 && api.isShortOfTime) return { refused, unasked: needs.length - index };
     const answer = await review(api, need, subject);
-    if (!('allowed' in answer)) {
-      if (refused.size > 0) break;
-      return { outcome: answer, needs, missing: [] };
-    }
+    if (!('allowed' in answer)) return { refused, unasked: 0, failure: answer };
     if (!answer.allowed) refused.set(need, answer);
   }
-  const missing = [...refused.keys()];
-  if (missing.length > 0) return { outcome: refusal(refused, unverified, subject), needs, missing };
-  const outcome = passed(
+  return { refused, unasked: 0 };
+}
+
+/** Turns the decisions into the check's outcome. A denial outranks a review that failed. */
+async function outcomeOf(
+  api: Api,
+  { needs, absent, unresolved }: Resolution,
+  { refused, unasked, failure }: Decisions,
+  subject: Subject,
+): Promise<Outcome<true>> {
+  const unverified = unresolved.map(
+    (name) => `Discovery cannot be read, so ${name} must be written as PLURAL.GROUP.`,
+  );
+  if (unasked > 0)
+    unverified.push(
+      `Time ran out with ${unasked} of ${plural(needs.length, 'permission')} left to ask about.`,
+    );
+  if (refused.size > 0) return refusal(refused, unverified, subject);
+  if (failure) return failure;
+  return passed(
     unverified.length > 0 ? 'none that was asked about is denied' : describeGranted(needs),
     absent.length > 0 && fault('resource-unknown', [`The server has no ${listed([...new Set(absent)])}.`]),
     unverified.length > 0 && fault('rights-unverified', unverified),
-    await websocketWarning(api, resolution.needs, subject),
+    await websocketWarning(api, needs, subject),
   );
-  return { outcome, needs, missing };
+}
+
+/** Whether a permission that no listed rule grants is now denied. Another authorizer's changes do not show in the rules. */
+export async function isUnlistedDenied(
+  api: Api,
+  needs: ResourceAttributes[],
+  listings: Listings | undefined,
+  subject: Subject,
+): Promise<boolean> {
+  const unlisted = needs.filter((need) => !isListed(listings?.[scopeOf(need)], need));
+  for (const need of unlisted.slice(0, FEW)) if ((await isAllowed(api, need, subject)) === false) return true;
+  return false;
 }
 
 /** A right that is both said and required counts as required. */
@@ -102,7 +141,7 @@ function fixFor(missing: ResourceAttributes[], { username, hearsay }: Subject): 
   );
 }
 
-/** A slow server that has used up the pass must not be taken for one that does not answer. */
+/** Whether a timeout came from the run's own deadline. A slow server must not be taken for one that does not answer. */
 function ranOutOfTime({ code }: Fault, api: Api): boolean {
   return code === 'response-timeout' && api.isShortOfTime;
 }
@@ -117,15 +156,16 @@ function outOfTime(what: string): Outcome<true> {
 export function describeGranted(needs: ResourceAttributes[]): string {
   return needs.length > 0
     ? `may ${listed(describePermissions(needs), 3)}`
-    : 'nothing is required: --require-file binds none of its roles to this account';
+    : 'nothing is required: --require-file binds none of its roles to this ServiceAccount';
 }
 
-/** A review that is refused or held up says nothing of the right, so the check is then skipped. */
+/** Sends one access review. If it gives no decision, the result is the check's outcome. */
 async function review(
   api: Api,
   need: ResourceAttributes,
-  { username, groups }: Subject,
+  subject: Subject,
 ): Promise<Decision | Outcome<true>> {
+  const { username, groups } = subject;
   const kind = groups ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
   const attributes = 'path' in need ? { nonResourceAttributes: need } : { resourceAttributes: need };
   const reply = await api.post(`/apis/authorization.k8s.io/v1/${kind.toLowerCase()}s`, {
@@ -134,10 +174,19 @@ async function review(
     spec: { ...attributes, ...(groups && { user: username, groups }) },
   });
   const decision = isSuccess(reply) && decodeJson(reviewSchema, reply.body)?.status;
-  if (decision) return decision;
+  return decision || failedReview(api, reply, kind, subject);
+}
+
+/** Explains a review that gave no decision. One that is refused or delayed says nothing of the permission, so the check is skipped. */
+function failedReview(
+  api: Api,
+  reply: Probed<Reply>,
+  kind: string,
+  { username, groups }: Subject,
+): Outcome<true> {
   if ('status' in reply && reply.status === 403) {
     const closed = fault('rights-unverified', [`${username} may not create access reviews.`]);
-    return skipped('skipped: we may not create access reviews', !groups && closed);
+    return skipped('skipped: access reviews are not allowed', !groups && closed);
   }
   const found = replyFault(reply, kind);
   if (!mayBeAdmission(reply)) return found;
@@ -150,7 +199,7 @@ async function review(
   );
 }
 
-/** The server's last word on a right, or nothing where it gave none. */
+/** Asks whether one permission is granted. The answer is `undefined` if the server gave no decision. */
 export async function isAllowed(
   api: Api,
   need: ResourceAttributes,
@@ -160,6 +209,7 @@ export async function isAllowed(
   return 'allowed' in answer ? answer.allowed : undefined;
 }
 
+/** Warns if exec, attach or port-forward is granted with only one of the two verbs that it needs. */
 async function websocketWarning(
   api: Api,
   needs: ResourceAttributes[],
@@ -176,41 +226,43 @@ async function websocketWarning(
   return fault('websocket-denied', evidence, { fix: grantFix(lacking, subject.username) });
 }
 
+/** Builds the fault for denied permissions. Those that an authorizer refuses outright come first, since no Role fixes them. */
 function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], subject: Subject): Fault {
   const reasonsFor = (needs: ResourceAttributes[]): string[] =>
     [...new Set(needs.flatMap((need) => refused.get(need)?.reason || []))]
       .slice(0, 3)
       .map((reason) => `The authorizer says: ${reason}`);
   const missing = [...refused.keys()];
-  const vetoed = missing.filter((need) => refused.get(need)?.denied);
-  if (vetoed.length === 0) return denial(missing, [...reasonsFor(missing), ...notes], subject);
-  const ungranted = missing.filter((need) => !vetoed.includes(need));
+  const refusedOutright = missing.filter((need) => refused.get(need)?.denied);
+  if (refusedOutright.length === 0) return denial(missing, [...reasonsFor(missing), ...notes], subject);
+  const ungranted = missing.filter((need) => !refusedOutright.includes(need));
   return fault(
     'permission-denied',
     [
-      ...mayNot(vetoed, subject.username),
-      ...reasonsFor(vetoed),
-      ...describePermissions(ungranted).map((right) => `It also has no right to ${right}.`),
+      ...mayNot(refusedOutright, subject.username),
+      ...reasonsFor(refusedOutright),
+      ...describePermissions(ungranted).map((permission) => `It also has no permission to ${permission}.`),
       ...notes,
     ],
     {
       variant: 'by-authorizer',
       fix:
         ungranted.length > 0
-          ? ['The other rights are only missing, and can be granted:', ...fixFor(ungranted, subject)]
+          ? ['The other permissions are only missing, and can be granted:', ...fixFor(ungranted, subject)]
           : [],
     },
   );
 }
 
+/** Builds the fault for permissions that no binding grants, with the Role that fixes it. */
 export function denial(missing: ResourceAttributes[], reasons: string[], subject: Subject): Fault {
   const { username, groups } = subject;
   const account = serviceAccountOf(username)?.account;
-  const nearMiss =
-    'If a binding should grant this already, `kubereach inspect` with the same --require finds the near miss.';
+  const inspectHint =
+    'If a binding should grant this already, `kubereach inspect` with the same --require shows why it does not.';
   return fault(
     'permission-denied',
-    [...mayNot(missing, username), ...reasons, account && !groups && nearMiss],
+    [...mayNot(missing, username), ...reasons, account && !groups && inspectHint],
     {
       variant: account === 'default' ? 'default-account' : undefined,
       permissions: missing,

@@ -10,41 +10,41 @@ import {
 import { bindingSchema, isRbac, namedSchema, type Requirement, ruleSchema } from '../../kube/rbac.ts';
 import { UsageError } from '../../lib/errors.ts';
 
-/** Each right may cost a request, and a pass has a deadline. */
-const RIGHTS_LIMIT = 1000;
-/** A file with bindings serves many accounts, and is read before we know which of them is ours. */
-const BOUND_RIGHTS_LIMIT = 20_000;
+/** Each permission may cost a request, and a run has a deadline. */
+const PERMISSION_LIMIT = 1000;
+/** A file with bindings serves many ServiceAccounts, and is read before the pod's own is known. */
+const BOUND_PERMISSION_LIMIT = 20_000;
 
 /** Required of nobody. It keeps the check in the report, which then says that nothing was required. */
-const NO_RIGHT: Requirement = { verbs: [], resource: '', subjects: [] };
+const NOTHING: Requirement = { verbs: [], resource: '', subjects: [] };
 
 const rulesSchema = z.object({ rules: z.nullish(z.array(ruleSchema)) });
 
 /** A role, where it is required and of whom. */
-interface Demand extends Pick<Requirement, 'namespace' | 'subjects'> {
+interface BoundRole extends Pick<Requirement, 'namespace' | 'subjects'> {
   role: Manifest;
 }
 
-/** The rules of a file's Roles and ClusterRoles: as it binds them or, if it has no binding, all of them. */
+/** Reads the rules of the roles that a file binds. If it has no binding, all its roles are required. */
 export async function readRoleFile(path: string): Promise<Requirement[]> {
   const file = await readManifestFile(path);
   // A file that cannot have a binding is not read any further than its limit.
   const rbac = file.text.includes('RoleBinding') ? [...rbacIn(file)] : undefined;
   const isBound = rbac?.some(isBinding) ?? false;
-  const limit = isBound ? BOUND_RIGHTS_LIMIT : RIGHTS_LIMIT;
+  const limit = isBound ? BOUND_PERMISSION_LIMIT : PERMISSION_LIMIT;
   const requirements: Requirement[] = [];
-  let rights = 0;
+  let count = 0;
   // Counted as they come, so that a file past the limit is refused before it is all expanded.
-  for (const demand of rbac && isBound ? asBound(rbac) : asUnbound(rbac ?? rbacIn(file))) {
-    for (const requirement of requirementsOf(demand)) {
-      rights += requirement.verbs.length * (requirement.groups?.length ?? 1);
-      if (rights > limit)
-        throw new UsageError(`--require-file: ${path} asks for more than the limit of ${limit} rights`);
+  for (const bound of rbac && isBound ? asBound(rbac) : asUnbound(rbac ?? rbacIn(file))) {
+    for (const requirement of requirementsOf(bound)) {
+      count += requirement.verbs.length * (requirement.groups?.length ?? 1);
+      if (count > limit)
+        throw new UsageError(`--require-file: ${path} asks for more than the limit of ${limit} permissions`);
       requirements.push(requirement);
     }
   }
   if (requirements.length > 0) return requirements;
-  if (isBound) return [NO_RIGHT];
+  if (isBound) return [NOTHING];
   throw new UsageError(`--require-file: ${path} holds no Role or ClusterRole with rules`);
 }
 
@@ -56,25 +56,25 @@ function isBinding({ kind }: Manifest): boolean {
   return kind.endsWith('Binding');
 }
 
-function* asUnbound(roles: Iterable<Manifest>): Generator<Demand> {
+function* asUnbound(roles: Iterable<Manifest>): Generator<BoundRole> {
   for (const role of roles) yield { role, namespace: scopeOf(role) };
 }
 
-/** Where a role or binding holds: `''` is everywhere, and nothing is wherever the file is applied. */
+/** Says where a role or binding applies: `''` is everywhere, and `undefined` is wherever the file is applied. */
 function scopeOf(manifest: Manifest): string | undefined {
   if (manifest.kind.startsWith('Cluster')) return '';
   return shaped(manifest, namedSchema).metadata?.namespace || undefined;
 }
 
-/** One demand for each role and each scope that it is bound in. A role that the file lacks makes none. */
-function asBound(rbac: Manifest[]): Demand[] {
+/** Lists each role once for each scope that it is bound in. A role that the file lacks is left out. */
+function asBound(rbac: Manifest[]): BoundRole[] {
   const byName = new Map<string, Map<string | undefined, Manifest>>();
   for (const role of rbac.filter((manifest) => !isBinding(manifest))) {
     const name = `${role.kind}/${shaped(role, namedSchema).metadata?.name}`;
     // Of two objects of one name, the one applied last is what remains.
     byName.set(name, (byName.get(name) ?? new Map()).set(scopeOf(role), role));
   }
-  const demands = new Map<string, Demand>();
+  const boundRoles = new Map<string, BoundRole>();
   for (const binding of rbac.filter(isBinding)) {
     const { roleRef, subjects } = shaped(binding, bindingSchema);
     const name = `${roleRef.kind}/${roleRef.name}`;
@@ -84,24 +84,25 @@ function asBound(rbac: Manifest[]): Demand[] {
     if (!role || role.value.aggregationRule) continue;
     const namespace = scope ?? (scopeOf(role) || undefined);
     const key = `${name}/${namespace ?? '?'}`;
-    const demand = demands.get(key) ?? { role, namespace, subjects: [] };
+    const bound = boundRoles.get(key) ?? { role, namespace, subjects: [] };
     for (const subject of subjects)
-      demand.subjects?.push({ ...subject, namespace: subject.namespace || namespace || undefined });
-    demands.set(key, demand);
+      bound.subjects?.push({ ...subject, namespace: subject.namespace || namespace || undefined });
+    boundRoles.set(key, bound);
   }
-  return [...demands.values()];
+  return [...boundRoles.values()];
 }
 
-/** A Role and its binding share a namespace, though a file may leave it to `kubectl -n` for either. */
+/** Finds the role that a binding means. A Role and its binding share a namespace, though a file may leave it to `kubectl -n` for either. */
 function roleFor(
-  namesakes: Map<string | undefined, Manifest>,
+  byScope: Map<string | undefined, Manifest>,
   scope: string | undefined,
 ): Manifest | undefined {
-  const only = scope === undefined && namesakes.size === 1 ? [...namesakes.values()][0] : undefined;
-  return namesakes.get('') ?? namesakes.get(scope) ?? namesakes.get(undefined) ?? only;
+  const only = scope === undefined && byScope.size === 1 ? [...byScope.values()][0] : undefined;
+  return byScope.get('') ?? byScope.get(scope) ?? byScope.get(undefined) ?? only;
 }
 
-function* requirementsOf({ role, namespace, subjects }: Demand): Generator<Requirement> {
+/** Turns a role's rules into requirements, and refuses a rule that the apiserver would refuse. */
+function* requirementsOf({ role, namespace, subjects }: BoundRole): Generator<Requirement> {
   for (const [index, rule] of (shaped(role, rulesSchema).rules ?? []).entries()) {
     const { verbs, apiGroups, resources, resourceNames, nonResourceURLs } = rule;
     if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {

@@ -4,9 +4,9 @@ import type { Causes, Warnings } from './cause.ts';
 
 export const permissions = {
   'permission-denied': {
-    summary: 'The workload lacks rights that it requires.',
+    summary: 'The workload lacks permissions that it requires.',
     about:
-      'The pod runs as the default account, a binding is in another namespace or names a Role that does not exist, or the Role lacks the verb. `kubereach check --require "VERB RESOURCE"` prints the smallest Role and binding that cure it.',
+      'The pod runs as the default ServiceAccount, a binding is in another namespace or names a Role that does not exist, or the Role lacks the verb. `kubereach check --require "VERB RESOURCE"` prints the smallest Role and binding that fix it.',
     retryable: true,
     needsChange: true,
     liesIn: 'workload',
@@ -14,15 +14,15 @@ export const permissions = {
     variants: {
       'by-authorizer': {
         summary:
-          'An authorizer that runs before RBAC refuses what the workload requires, so no Role can cure it.',
+          'An authorizer that runs before RBAC refuses what the workload requires, so no Role can fix it.',
         fix: () => [
-          "Read the authorizer's reason above. Managed platforms such as GKE Autopilot close some namespaces and resources to every workload: use others, or ask whoever runs the cluster for an exception.",
+          "Read the authorizer's reason in the evidence. Managed platforms such as GKE Autopilot close some namespaces and resources to every workload: use others, or ask whoever runs the cluster for an exception.",
         ],
       },
       escalation: {
-        summary: 'The workload tries to grant rights that it does not hold itself.',
+        summary: 'The workload tries to grant permissions that it does not have itself.',
         fix: () => [
-          'Kubernetes lets an account create or bind a role only if it holds every right in that role. Grant the account the rights that the error lists, or take them out of the role that it creates.',
+          'Kubernetes lets a ServiceAccount create or bind a role only if it has every permission in that role. Grant the ServiceAccount the permissions that the error lists, or take them out of the role that it creates.',
         ],
       },
       finalizers: {
@@ -32,9 +32,10 @@ export const permissions = {
         ],
       },
       'default-account': {
-        summary: 'The pod runs as the default account, which lacks rights that the workload requires.',
+        summary:
+          'The pod runs as the default ServiceAccount, which lacks permissions that the workload requires.',
         fix: ({ namespace }) => [
-          `If the workload has an account of its own, set serviceAccountName on the pod. Otherwise this grants exactly what is missing, to every pod in ${namespace} that runs as default.`,
+          `If the workload has a ServiceAccount of its own, set serviceAccountName on the pod. Otherwise grant exactly what is missing, which gives it to every pod in ${namespace} that runs as default.`,
         ],
       },
     },
@@ -54,42 +55,42 @@ export const permissions = {
 
 export const permissionWarnings = {
   'rights-unverified': {
-    summary: 'Some required rights could not be checked.',
+    summary: 'Some required permissions could not be checked.',
     about:
-      'The account lacks the access reviews or the discovery that Kubernetes gives everyone by default, or there are more rights than one pass has time for.',
+      'The ServiceAccount lacks the access reviews or the discovery that Kubernetes gives everyone by default, or there are more permissions than one run of the checks has time for.',
     retryable: true,
     liesIn: 'workload',
     harm: 'none',
     fix: () => [
-      'If time ran out, raise --request-timeout. Otherwise, restore the default bindings:',
+      'If time ran out, raise --request-timeout. Otherwise check that these default bindings exist and name the group system:authenticated:',
       command`kubectl get clusterrolebinding system:basic-user system:discovery`,
     ],
     variants: {
       'review-failed': {
-        summary: 'The required rights could not be checked, because the access review itself fails.',
+        summary: 'The required permissions could not be checked, because the access review itself fails.',
         fix: () => [
-          'Reviews pass through admission, so look for a webhook that matches every resource, and repair or narrow it. Reads work meanwhile:',
+          'Reviews pass through admission, so look for a webhook that matches every resource, and repair or narrow it. Reads still work, so this lists the webhooks:',
           command`kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations`,
         ],
       },
     },
   },
   'rights-lost': {
-    summary: 'The account has lost rights that it had when this pod started.',
+    summary: 'The ServiceAccount has lost permissions that it had when this pod started.',
     about:
-      'A binding or a role was deleted or narrowed. A workload that uses those rights now gets 403, and a leader loses its lease. Only rights that the account had when the sidecar started count. The warning clears when they return. A new pod does not have it, but lacks the rights all the same.',
+      'A binding or a role was deleted or narrowed. A workload that uses those permissions now gets 403, and a leader loses its lease. Only permissions that the ServiceAccount had when the sidecar started count. The warning clears when they return. A new pod does not get the warning, though it lacks the same permissions.',
     retryable: true,
     needsChange: true,
     liesIn: 'workload',
     harm: 'now',
     fix: () => [
-      'Recreating the pod cures nothing: it ends this warning, and the rights stay lost. Name those that the workload needs with --require, or in the annotation kubereach/require, and every new pod is checked for them too.',
+      'Recreating the pod does not fix this: the warning ends, but the permissions are still missing. Name those that the workload needs with --require, or in the annotation kubereach/require, and every new pod is checked for them too.',
       'Unless the workload can do without them, restore the binding or the role from its source.',
     ],
     variants: LOST_BY_CHANGE,
   },
   'websocket-denied': {
-    summary: 'The account has only one of the two verbs that streams to pods need.',
+    summary: 'The ServiceAccount has only one of the two verbs that streams to pods need.',
     about:
       'exec, attach and port-forward over WebSocket need get, and from Kubernetes 1.35 create too. Over SPDY they need create. kubectl falls back to SPDY, but the Python, JavaScript, Java and Rust libraries get 403.',
     retryable: true,

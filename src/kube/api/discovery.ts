@@ -22,7 +22,7 @@ export interface Discovery {
   unavailable: string[];
 }
 
-/** A request for discovery that brought none. */
+/** A request for discovery that failed. */
 export interface Unanswered {
   path: string;
   reply: Probed<Reply>;
@@ -31,7 +31,7 @@ export interface Unanswered {
 export type Api = Pick<Session, 'get' | 'post' | 'isShortOfTime'>;
 
 const DISCOVERY_LIMIT = 8 << 20;
-const GLANCE_LIMIT = 2 << 20;
+const SIDECAR_LIMIT = 2 << 20;
 const GROUP_LIMIT = 200;
 const AGGREGATED = ['v2', 'v2beta1'].map(
   (version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`,
@@ -76,7 +76,7 @@ export const resourcesSchema = z.object({
   ),
 });
 
-/** What the server serves under /api or /apis: in one request from 1.27 on, and before that in one a group. */
+/** Lists the resources under /api or /apis. That takes one request from Kubernetes 1.27, and one for each group before. */
 export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discovery | Unanswered> {
   const reply = await api.get(root, { headers: { accept: ACCEPT }, limit: DISCOVERY_LIMIT });
   if (!isSuccess(reply)) return { path: root, reply };
@@ -95,9 +95,9 @@ export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discov
   return found;
 }
 
-/** The group versions whose backend is down. A sidecar asks this for ever, so it reads little and parses less. */
+/** Lists the group versions whose backend is down. A sidecar asks often, so the reply is parsed only if one is. */
 export async function unavailableGroups(api: Api): Promise<string[]> {
-  const reply = await api.get('/apis', { headers: { accept: ACCEPT }, limit: GLANCE_LIMIT });
+  const reply = await api.get('/apis', { headers: { accept: ACCEPT }, limit: SIDECAR_LIMIT });
   const aggregated =
     isSuccess(reply) && reply.body.includes('"Stale"') && decodeJson(aggregatedSchema, reply.body);
   return aggregated ? fromAggregated(aggregated).unavailable : [];
@@ -124,6 +124,7 @@ function fromAggregated({ items }: z.infer<typeof aggregatedSchema>): Discovery 
   };
 }
 
+/** Lists one group version's resources, on a server without aggregated discovery. */
 async function discoverGroup(api: Api, root: string, groupVersion: string): Promise<Resource[] | Unanswered> {
   const path = `${root}/${encodeURI(groupVersion)}`;
   const reply = await api.get(path, { limit: DISCOVERY_LIMIT });

@@ -1,43 +1,69 @@
-import { CATALOGUE, type Code } from '../../diagnosis/catalogue/catalogue.ts';
+import { CATALOGUE, CODES, type Code } from '../../diagnosis/catalogue/catalogue.ts';
 import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
-import { renderFix, useOfWaiting } from '../../diagnosis/render/text.ts';
+import { command } from '../../diagnosis/fix.ts';
+import { joinParagraphs, MARKS, renderFix, useOfWaiting } from '../../diagnosis/render/text.ts';
+import { printable } from '../../lib/printable.ts';
+import type { RecognizedError } from '../log-errors/read.ts';
 import { type Explanation, explanationOf } from './explanation.ts';
 
+/** Says in a sentence whether waiting helps with a cause. */
 export function waiting(code: Code): string {
   return `Waiting ${useOfWaiting(code, CATALOGUE[code].retryable)}.`;
 }
 
-function pageOf({ code, summary, about, fix }: Explanation): string[] {
-  return [`${code}: ${summary}`, `  ${about} ${waiting(code)}`, 'Fix', ...renderFix(fix)];
+/** Renders every code with its summary. */
+export function renderIndex(): string {
+  const width = Math.max(...CODES.map((code) => code.length));
+  return CODES.map((code) => `${code.padEnd(width)}  ${CATALOGUE[code].summary}\n`).join('');
 }
 
-/** A cause's page for a terminal. */
+/** Renders a cause and each of its variants, with their fixes. */
 export function renderCausePage(code: Code): string {
-  const variants = Object.entries(CATALOGUE[code].variants ?? {}).flatMap(([name, variant]) => [
-    '',
+  const variants = Object.entries(CATALOGUE[code].variants ?? {}).map(([name, variant]) => [
     `${name}: ${variant.summary}`,
     ...renderFix(variant.fix(PLACEHOLDERS)),
   ]);
-  return `${[...pageOf(explanationOf({ code })), ...variants].join('\n')}\n`;
+  return joinParagraphs([renderCause(explanationOf({ code })), ...variants]);
 }
 
-/** The causes of an error for a terminal: the likeliest with its fix, then the program's own mistake, then a line for each of the others. */
-export function renderCandidates(all: Explanation[], client?: string): string {
-  const [likeliest, ...others] = all;
-  const page = likeliest ? pageOf(likeliest) : [];
-  if (others.length === 0) return `${page.join('\n')}\n`;
-  const mistake = others.find(({ code, variant }) => code === 'client-fault' && variant);
-  return [
-    `${all.length} causes give this error. This is the likeliest:\n`,
-    ...page,
-    '\nLess likely',
-    ...others.flatMap((other) => [
-      `  ${other.code}: ${other.summary}`,
-      ...(other === mistake ? renderFix(other.fix).map((line) => `  ${line}`) : []),
-    ]),
-    '\nTo tell them apart, run this where the error appears:',
-    `    kubereach check${client ? ` --client ${client}` : ''}`,
+/** Renders the answer to a pasted error: the verdict, the likeliest cause with its fix, and then the other causes. */
+export function renderAnswer(
+  error: RecognizedError,
+  causes: Explanation[],
+  isFromApiserver: boolean,
+): string {
+  const [likeliest, ...others] = causes;
+  const lead = isFromApiserver ? 'The' : 'If this came from the apiserver, the';
+  const evidence = [
+    printable(error.quote),
+    ...(error.proxy ? [`The client could not reach the proxy at ${error.proxy}.`] : []),
+    ...(error.vague
+      ? ['This error says little by itself. If others come before it in the log, paste those too.']
+      : []),
+  ];
+  return joinParagraphs([
+    [`${MARKS.fail} ${lead} likeliest cause is ${error.causes[0].code}.`],
+    likeliest ? renderCause(likeliest, evidence.filter(Boolean)) : [],
+    others.length > 0 ? renderOthers(others, error.client) : [],
+  ]);
+}
+
+function renderCause({ code, summary, about, fix }: Explanation, evidence: string[] = []): string[] {
+  const lines = evidence.map((line) => `  · ${line}`);
+  return [`${code}: ${summary}`, `  ${about} ${waiting(code)}`, ...lines, 'Fix', ...renderFix(fix)];
+}
+
+/** Gives each less likely cause a line. A mistake in the program also gets its fix, since no check can find that. */
+function renderOthers(others: Explanation[], client: string | undefined): string[] {
+  const lines = others.flatMap(({ code, variant, summary, fix }) => [
+    `  ${code}: ${summary}`,
+    ...(code === 'client-fault' && variant ? renderFix(fix).map((line) => `  ${line}`) : []),
+  ]);
+  const nextSteps = [
+    'To tell them apart, run this where the error appears:',
+    command`kubereach check ${client ? ['--client', client] : []}`,
     'For the fix of another cause:',
-    '    kubereach explain CODE\n',
-  ].join('\n');
+    command`kubereach explain CODE`,
+  ];
+  return ['Less likely', ...lines, '', ...renderFix(nextSteps)];
 }

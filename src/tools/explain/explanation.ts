@@ -1,22 +1,20 @@
-import { riskOf } from '../../agent/permissions/escalation.ts';
-import { grantFix, requireFlags } from '../../agent/permissions/grant.ts';
+import { serviceAccountOf } from '../../agent/credentials/claims.ts';
+import { requireCommand } from '../../agent/permissions/grant.ts';
 import { CATALOGUE, CODES, type Code } from '../../diagnosis/catalogue/catalogue.ts';
 import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
 import type { Basis, Fault, KnownFacts } from '../../diagnosis/fault.ts';
-import { type FixStep, snippet } from '../../diagnosis/fix.ts';
+import type { FixStep } from '../../diagnosis/fix.ts';
 import { adviceFor } from '../../diagnosis/report.ts';
 import { grouped } from '../../lib/maps.ts';
 import { printable } from '../../lib/printable.ts';
 import type { Denial } from '../log-errors/denials.ts';
+import { grantForDenials, MOST_DENIALS } from '../log-errors/grant.ts';
 import type { RecognizedError } from '../log-errors/read.ts';
 
 const USUAL_VARIABLE: Partial<Record<Code, string>> = {
   'client-localhost-fallback': 'KUBECONFIG',
   'proxy-not-bypassed': 'NO_PROXY',
 };
-
-/** A person should read a Role before applying it, and nobody reads more than this. */
-const MOST_RIGHTS = 100;
 
 /** A cause in the catalogue's words. */
 export interface Explanation {
@@ -28,18 +26,16 @@ export interface Explanation {
   fix: FixStep[];
 }
 
-/** The codes that a word names: as a code, as a variant, or as `code/variant`. */
+/** Finds the codes that a word names: as a code, as a variant, or as `code/variant`. */
 export function codesNamed(text: string): Code[] {
-  const word = text.toLowerCase();
-  return CODES.filter(
-    (code) =>
-      word === code ||
-      Object.keys(CATALOGUE[code].variants ?? {}).some(
-        (variant) => word === variant || word === `${code}/${variant}`,
-      ),
-  );
+  const namesOf = (code: Code): string[] => [
+    code,
+    ...Object.keys(CATALOGUE[code].variants ?? {}).flatMap((variant) => [variant, `${code}/${variant}`]),
+  ];
+  return CODES.filter((code) => namesOf(code).includes(text.toLowerCase()));
 }
 
+/** Looks a cause up in the catalogue, and fills its fix in with the facts that are known. */
 export function explanationOf(
   cause: Pick<Fault, 'code' | 'variant'>,
   known: KnownFacts = {},
@@ -53,33 +49,35 @@ export function explanationOf(
   return { ...cause, summary, about, retryable, fix };
 }
 
-/** An error's causes, with what it names in their fixes. One pasted line proves nothing, so no fix is drastic. */
+/** Explains each possible cause of an error. A pasted line proves nothing, so no fix is hard to undo. */
 export function explanationsOf({ causes, facts, denials }: RecognizedError): Explanation[] {
-  const [, namespace] = /^system:serviceaccount:(\w[\w-]*):/.exec(denials[0]?.user ?? '') ?? [];
+  const namespace = namespaceOf(denials);
   return causes.map((cause, index) => {
     const found = explanationOf(cause, { namespace, variable: USUAL_VARIABLE[cause.code], ...facts }, 'said');
     const isDenial = index === 0 && cause.code === 'permission-denied';
-    return isDenial ? { ...found, fix: [...found.fix, ...grantsFor(denials)] } : found;
+    return isDenial ? { ...found, fix: [...found.fix, ...grantsFor(denials, namespace)] } : found;
   });
 }
 
-function grantsFor(denials: Denial[]): FixStep[] {
-  return [...grouped(denials.slice(0, MOST_RIGHTS), ({ user = '' }) => user)].flatMap(([user, some]) => {
-    const said = some.map(({ need }) => need);
-    if (user) return grantFix([], user, { said });
-    return [
-      'In the pod, this prints the grant for its account:',
-      snippet(`kubereach check ${requireFlags(said)}`),
-    ];
-  });
+/** Finds the workload's namespace. A forged line can name any user, so it is unknown unless all the denials agree. */
+function namespaceOf(denials: Denial[]): string | undefined {
+  const namespaces = new Set(
+    denials.flatMap(({ user }) => (user ? [serviceAccountOf(user)?.namespace] : [])),
+  );
+  return namespaces.size === 1 ? [...namespaces][0] : undefined;
 }
 
-/** The command that shows denials to be cured. It prints grants, so it asks for no right that leads to more. */
-export function confirmationOf({ causes, denials }: RecognizedError): string | undefined {
-  const needs = denials
-    .slice(0, MOST_RIGHTS)
-    .flatMap(({ user, need }) => (user && !riskOf(need) ? [need] : []));
-  return causes[0].code === 'permission-denied' && needs.length > 0
-    ? `kubereach check ${requireFlags(needs)}`
-    : undefined;
+/** Builds a grant for each user that the denials name. */
+function grantsFor(denials: Denial[], namespace: string | undefined): FixStep[] {
+  const byUser = grouped(denials.slice(0, MOST_DENIALS), ({ user = '' }) => user);
+  return [...byUser].flatMap(([username, some]) => {
+    if (!username)
+      return [
+        'The error names no user. In the pod, this prints the grant:',
+        requireCommand(some.map(({ need }) => need)),
+      ];
+    const { steps, granted } = grantForDenials(some, { username, namespace });
+    if (granted.length === 0) return steps;
+    return [...steps, 'To confirm the grant, run this in the pod:', requireCommand(granted)];
+  });
 }

@@ -5,10 +5,11 @@ import { hostOf } from './peer.ts';
  * pattern, in each mark of a client, and in each way to name Kubernetes. A space is written as ~.
  */
 const CLUES = `
-kubernetes k8s K8s K8S apiserver api~server api-server kube-api kube~api kube~watch lease~lock kubeconfig
+kubernetes k8s K8s K8S apiserver api~server api-server kube-api kube~api kube~watch lease~lock
+list~pods watch~pods ing~pods configmaps statefulsets pod~watch namespace~watch kubeconfig
 kube-config .kube/config kubeclient kubeexception kube_client kube_runtime kubert:: kube::error kube::client
 kube::runtime incluster in-cluster /serviceaccount service~account filter:kube filter_kube audit-id failure"
-failure' failure\\ /api/v1/namespaces /api/v1/pods /api/v1/configmaps :~/apis/ 43/apis/ 80/apis/ st/apis/
+failure' failure\\ /api/v1/namespaces /api/v1/pods :~/apis/ 43/apis/ 80/apis/ st/apis/
 ?timeout= reflector.go leaderelection memcache.go to~list~* to~watch~* resource~lock to~the~server on~the~server
 server~is~currently server~could~not from~server server~api object~list watching~object watch~stream listfailed(
 startfailed( watchfailed( errorresponse~{ (status~{ is~forbidden ~in~api~group user~"system user~\\"system

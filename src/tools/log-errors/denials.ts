@@ -16,7 +16,7 @@ const ACTIVITIES = {
     /sh\.helm\.release\.v1\.|query: failed to query with labels|\b(create|update|list): failed to \1: /,
   'helm-apply':
     /(INSTALLATION|UPGRADE) FAILED|could not get information about the resource|(pre|post)-(install|upgrade)\b/,
-  'leader-election': /leader.?election|(resource|lease) lock/i,
+  'leader-election': /leader.?election|(resource|lease) lock|failed to update (lease|lock)/i,
 };
 
 export type Activity = keyof typeof ACTIVITIES;

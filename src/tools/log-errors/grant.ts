@@ -8,7 +8,7 @@ import type { Denial } from './denials.ts';
 import { wholeOf } from './wholes.ts';
 
 /** A person should read a Role before applying it, and nobody reads more than this. */
-const MOST_DENIALS = 100;
+export const MOST_DENIALS = 100;
 
 const READS = ['get', 'list', 'watch'];
 

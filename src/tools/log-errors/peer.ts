@@ -30,9 +30,9 @@ const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 export const API_PATH =
   /(?<!(path|uri)\W{1,3})(\/api\/v1\/(namespaces|pods|configmaps)\b|\/apis\/(apps|batch|[\w-]{1,63}\.[\w.-]{1,253})\/v\d|\/(apis?|version)\?timeout=\d)(?!\S{0,600} HTTP\/)/i;
 
-/** Kubernetes or its apiserver, named in a sentence or as a logger. In a label, a path or a field's key it says nothing. */
+/** Kubernetes or its apiserver, named in a sentence, as a logger or by its verbs. In a label, a path or a key it says nothing. */
 export const KUBERNETES =
-  /(?<![\w/-])(kubernetes|k8s|(kube[ -]?)?api-?server|kube[ -](api\b|watch))(?![_/-]|\.io\b|[\w.]{0,80}(=|["'] ?[:=,}\]]))|\bplugin\/kubernetes: |\bkubernetes_(sd|logs|metadata)\b/i;
+  /(?<![\w/-])(kubernetes|k8s|(kube[ -]?)?api-?server|kube[ -](api\b|watch))(?![_/-]|\.io\b|[\w.]{0,80}(=|["'] ?[:=,}\]]))|\bplugin\/kubernetes: |kubernetes_(sd|logs|metadata)\b|\b(list|watch)(ing)? (pods|configmaps|statefulsets)\b|\b(pod|namespace) watch(er)?\b|\bthe watch stream/i;
 
 /** Marks of each client's own errors. Frames that also run the workload's code, as an informer's do, are none. */
 export const CLIENT_MARKS = [

@@ -18,10 +18,11 @@ interface Whole {
 /** The first match wins. Each comment names the client's source. */
 const WHOLES: Whole[] = [
   // Helm's pkg/storage/driver. Each revision is an object, and an upgrade deletes the oldest.
+  // Watch and patch are for the chart's own Secrets, which Helm starts to apply as soon as it may get them.
   {
     during: 'helm-storage',
     resource: /^(secrets|configmaps)$/,
-    verbs: ['get', 'list', 'create', 'update', 'delete'],
+    verbs: ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'],
   },
   // Helm's pkg/kube. It gets every object of a chart before it changes any, and watches them for --wait and hooks.
   {
