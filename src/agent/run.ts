@@ -9,6 +9,7 @@ import { isOutOfDescriptors } from '../lib/errors.ts';
 import { elapsedSince, monotonicMs, SECOND, span } from '../lib/time.ts';
 import type { AnyAnswer, AnyRefiner, Check, History, Observations, Observed, Result, Run } from './check.ts';
 import { CHECKS } from './checks/list.ts';
+import { leaveTimeForOtherClients } from './clients/check.ts';
 import { serverUrl } from './clients/target.ts';
 import { secretsOf } from './credentials/secrets.ts';
 import { podFacts } from './facts.ts';
@@ -39,15 +40,26 @@ export function newRun(settings: RunSettings, history = NO_HISTORY, limitMs?: nu
 /** Runs every check once, on one new connection. If one fails, the refiners narrow down its cause. */
 export async function runOnce(run: Run): Promise<Result> {
   try {
-    const result = await runChecks(CHECKS, run.settings.process ? {} : { view: ownView() }, run);
+    const given = run.settings.process ? {} : { view: ownView() };
+    const result = await runChecks(CHECKS, given, leaveTimeForOtherClients(run));
     if (!result.cause || result.cause.code === 'out-of-descriptors') return result;
-    // A healthy pod never loads the refiners.
-    return await import('./refine/list.ts')
-      .then(({ REFINERS }) => refine(REFINERS, result, run))
-      .catch((error) => (isOutOfDescriptors(error) ? result : Promise.reject(error)));
+    return await examineFailure(result, run).catch((error) =>
+      isOutOfDescriptors(error) ? result : Promise.reject(error),
+    );
   } finally {
     run.attempt.close();
   }
+}
+
+/** Refines the cause and, with no --client, tries the other clients' rules. A healthy pod loads none of this code. */
+async function examineFailure(failed: Result, run: Run): Promise<Result> {
+  const { REFINERS } = await import('./refine/list.ts');
+  if (run.settings.client !== 'any') return refine(REFINERS, failed, run);
+  const { tryOtherClients } = await import('./clients/other-clients.ts');
+  return tryOtherClients(failed, run, {
+    check: (given) => runChecks(CHECKS, given, run),
+    refine: (result, withHistory) => refine(REFINERS, result, withHistory),
+  });
 }
 
 /** Runs the checks in order. The first that fails gives the cause, and the rest stay skipped. */
@@ -202,6 +214,7 @@ export function reportOf({ rows, seen, cause, warnings }: Result, { mount }: Run
     target: target
       ? { server: serverUrl(target.server), source: target.source, ...(proxy && { proxy }) }
       : null,
+    client: seen.client,
     steps,
     username: identity?.username,
     cause,

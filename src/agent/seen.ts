@@ -1,9 +1,11 @@
 import type { Socket } from 'node:net';
+import type { Fault } from '../diagnosis/fault.ts';
 import type { Session, SessionSettings } from '../kube/api/session.ts';
 import type { Address } from '../kube/net/address.ts';
 import type { Route } from '../kube/net/dial.ts';
 import type { Handshake } from '../kube/net/tls.ts';
 import type { View } from '../kube/view/view.ts';
+import type { KnownClient } from './clients/options.ts';
 import type { Target } from './clients/target.ts';
 import type { CertificateInUse } from './credentials/certificate-faults.ts';
 import type { Credentials } from './credentials/credentials.ts';
@@ -14,6 +16,12 @@ import type { ResourceAttributes } from './permissions/requirement.ts';
 /** What a check can hand on to other checks and to the refiners. What it keeps for itself is its own memory. */
 export interface Seen {
   view: View;
+  /** The clients that the workload may have, if that is known. The checks follow the first. */
+  possibleClients: KnownClient[];
+  /** The client whose rules the checks followed. */
+  client: KnownClient;
+  /** Why the checks failed for the first client, in a run that passed for another. */
+  firstClientsCause: Fault;
   /** How the client chose its server. */
   steps: string[];
   target: Target;

@@ -25,15 +25,16 @@ async function serve(oddities, index) {
     const reviewed = request.url.endsWith('/selfsubjectreviews');
     answer(response, reviewed ? 201 : 200, reviewed ? { status: { userInfo: { username: 'someone' } } } : {});
   });
+  const { port } = await listen(server);
   const cluster = {
-    server: `https://127.0.0.1:${(await listen(server)).port}`,
+    server: `https://127.0.0.1:${port}`,
     'certificate-authority-data': base64(ca),
     'tls-server-name': serverName,
   };
   const [ours, theirs] = [OURS, THEIRS].map((token) =>
     files.write(`${index}-${token}`, kubeconfig(cluster, { token })),
   );
-  return { oddities, forged, tokens, ours, theirs };
+  return { oddities, forged, tokens, ours, theirs, port, ca, serverName };
 }
 
 const cases = await Promise.all(mixtures(Number(CHAINS_MIXED), Number(CHAINS_SEED)).map(serve));
@@ -70,8 +71,7 @@ async function compare(client, said, { env = {}, mayPass = [] } = {}) {
   assert.ok(passes > cases.length / 5 && passes < cases.length * 0.8, `${passes} of ${cases.length} pass`);
 }
 
-test('kubectl', () =>
-  compare('kubectl', (index) => real.kubectl[index], { mayPass: ['a policy that is required and absent'] }));
+test('kubectl', () => compare('kubectl', (index) => real.kubectl[index]));
 
 test('javascript', () => compare('javascript', (index) => real.javascript[index]));
 
@@ -83,6 +83,43 @@ test('python, where it is seen to be older than 3.13', () =>
     env: { PATH: pathWithPython(files, '3.12') },
     mayPass: AS_GO,
   }));
+
+test('python, where it is seen to be strict', () =>
+  compare('python', (index) => real.python[index], {
+    env: { PATH: `${process.env.TEST_TOOLS}/clients/bin` },
+    mayPass: AS_GO,
+  }));
+
+test('with no --client, a chain fails only if every client refuses it, and a warning names those that do', async () => {
+  const NAMES = {
+    kubectl: /client-go|Go\b/,
+    javascript: /javascript|Node/,
+    python: /python/i,
+    'old python': /python/i,
+  };
+  const differences = [];
+  for (const [index, { oddities, forged, tokens, port, ca, serverName }] of cases.entries()) {
+    if (serverName) continue;
+    tokens.length = 0;
+    const pod = new Pod({ server: { host: '127.0.0.1', port }, token: OURS, ca });
+    Object.assign(process.env, pod.env, { KUBECONFIG: '', PATH: '' });
+    const settings = { role: 'init', client: 'any', mount: pod.mount, stepMs: 30_000, requirements: [] };
+    const { cause, warnings } = await runOnce(newRun(settings));
+    assert.ok(!(forged && tokens.includes(`Bearer ${OURS}`)), `${oddities}: a forger got the token`);
+    const said = warnings
+      .flatMap(({ evidence }) => evidence.filter((line) => !line.includes('passed')))
+      .join();
+    for (const [client, name] of Object.entries(NAMES)) {
+      const works = real[client][index] === 'ok';
+      // Unlike a kubeconfig's loader, the in-cluster one drops a bundle for one bad block.
+      if (works && cause && !(client === 'kubectl' && cause.variant === 'corrupt'))
+        differences.push(`${oddities}: fails, but ${client} works: ${cause.evidence[0]}`);
+      if (!works && !cause && !name.test(said) && real[client][index] !== 'crashed')
+        differences.push(`${oddities}: no warning for ${client}, which says ${real[client][index]}`);
+    }
+  }
+  assert.equal(differences.join('\n'), '');
+});
 
 test('python of an unknown version fails only where old and new both do', () =>
   compare('python', (index) => (real.python[index] === 'ok' ? 'ok' : real['old python'][index]), {

@@ -105,7 +105,7 @@ function issue(plan, issuer) {
     issuer.name,
     sequence(time(plan.from), time(plan.to)),
     plan.name,
-    publicKeyOf(plan),
+    plan.publicKey ?? publicKeyOf(plan),
     !plan.v1 && der(0xa3, sequence(...extensions)),
   );
   const padding = salted && { padding: constants.RSA_PKCS1_PSS_PADDING, saltLength: plan.salt };
@@ -129,6 +129,15 @@ const selfSigned = (plan) => pem(issue(plan, plan));
 const STRANGER = authority('stranger', 9);
 const LOOPBACK = ip(127, 0, 0, 1);
 const [NEGATIVE, UNKNOWN] = [[0x80, 1], extension('2a0304', NULL, true)];
+
+const policies = (...ids) => extension('551d20', sequence(...ids.map((id) => sequence(oid(id)))));
+const requiresPolicy = (skipped) => extension('551d24', sequence(der(0x80, [skipped])), true);
+const [POLICY, OTHER_POLICY, ANY_POLICY] = ['2a0306', '2a0307', '551d2000'];
+/** An RSA key of 8,200 bits. Nobody needs its private half, which would take a minute to make. */
+const HUGE_KEY = sequence(
+  sequence(oid('2a864886f70d010101'), NULL),
+  der(3, [0], sequence(der(2, [0], Buffer.alloc(1025, 255)), der(2, [1, 0, 1]))),
+);
 
 const set = (part, changes) => (plan) => {
   if (part === 'middle') plan.deep = true;
@@ -230,9 +239,28 @@ export const ODDITIES = {
     set('middle', { salt: 32 }),
   ),
   'RSA-PSS with a short salt': both(set('root', { keyType: 'rsa2048' }), set('middle', { salt: 20 })),
-  'a policy that is required and absent': set('middle', {
-    more: [extension('551d24', sequence(der(0x80, [0])), true)],
-  }),
+  'a policy that is required and absent': set('middle', { more: [requiresPolicy(0)] }),
+  'a policy that is required only further down': set('middle', { more: [requiresPolicy(2)] }),
+  'a policy that only the root requires': set('root', { more: [requiresPolicy(0)] }),
+  'a policy that is required and shared': both(
+    set('middle', { more: [requiresPolicy(0), policies(POLICY)] }),
+    set('leaf', { more: [policies(OTHER_POLICY, POLICY)] }),
+  ),
+  'a policy that is required and not shared': both(
+    set('middle', { more: [requiresPolicy(1), policies(POLICY)] }),
+    set('leaf', { more: [policies(OTHER_POLICY)] }),
+  ),
+  'a policy that is required, under a CA for any policy': both(
+    set('middle', { more: [requiresPolicy(0), policies(ANY_POLICY)] }),
+    set('leaf', { more: [policies(POLICY)] }),
+  ),
+  'malformed CRL distribution points': set('leaf', { more: [extension('551d1f', NULL)] }),
+  'malformed authority information': set('root', { more: [extension('2b06010505070101', sequence(NULL))] }),
+  'an IP address of five bytes': named(undefined, LOOPBACK, ip(1, 2, 3, 4, 5)),
+  'a stranger with a huge key served too': alsoServed(() => selfSigned({ ...STRANGER, publicKey: HUGE_KEY })),
+  'a byte-order mark': (plan) => plan.spares.unshift(() => '\ufeff'),
+  'a last block that is cut short': (plan) =>
+    Object.assign(plan, { tail: '-----BEGIN CERTIFICATE-----\nMIIB\n' }),
   'a path length of zero above an intermediate': both(deep, set('root', { pathLength: 0 })),
 
   'a name': named('api.cluster.test', dns('API.cluster.test')),
@@ -326,7 +354,7 @@ export function chainWith(...oddities) {
   return {
     cert: [...blocks(['leaf', ...plan.served]), ...plan.extras.map((make) => make())].join(''),
     key: keysOf(leaf).privateKey.export({ type: 'pkcs8', format: 'pem' }),
-    ca: [...plan.spares.map((make) => make()), ...blocks(plan.trusted, plan.trailing)].join(''),
+    ca: [...plan.spares.map((make) => make()), ...blocks(plan.trusted, plan.trailing), plan.tail].join(''),
     serverName,
     // A bundle that holds the forgery itself does vouch for it.
     forged: Boolean(plan.forged) && plan.trusted.join() === 'root',

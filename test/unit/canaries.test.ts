@@ -77,7 +77,7 @@ async function outputOf(client, { env, files, args = [], mount = '/sa' }) {
   const note = (outcome) => (isFault(outcome) ? warn(outcome) : step(outcome.detail));
   const target = CLIENTS[client]({ view, args, mount, step, warn });
   if (isFault(target)) return JSON.stringify(buildReport({ ...draft, cause: target }));
-  const credentials = await checkCredentials(target, view);
+  const credentials = await checkCredentials(target, view, { settings: { client } });
   for (const outcome of [credentials, checkCa(target, view), target.suspect?.fault])
     if (outcome) note(outcome);
   step(`${target.server.host}${target.server.path} ${target.proxy && proxyUrl(target.proxy)}`);

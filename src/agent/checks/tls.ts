@@ -14,7 +14,7 @@ import {
   strictnessWarning,
 } from '../credentials/certificate-faults.ts';
 
-const RETRIES_PER_PASS = 2;
+const RETRIES_PER_RUN = 2;
 
 const NOT_TLS =
   /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG|UNKNOWN_PROTOCOL|RECORD_LAYER_FAILURE|BAD_RECORD_TYPE/;
@@ -25,14 +25,14 @@ export const tls = defineCheck({
   timed: true,
   needs: ['target', 'credentials', 'trust', 'route', 'socket'],
   gives: ['handshake', 'certificates', 'connection', 'session'],
-  async run({ target, credentials, trust, route, socket }, { attempt }) {
+  async run({ target, credentials, trust, route, socket, possibleClients }, { attempt, settings }) {
     const secured = route.tls && (await handshake(socket, route.tls, attempt));
     if (secured && 'error' in secured) return handshakeFault(secured.error, route);
     const connection = {
       route,
       pathPrefix: target.server.path,
       credentials: credentials.headers,
-      retries: RETRIES_PER_PASS,
+      retries: RETRIES_PER_RUN,
     };
     const session = new Session(connection, attempt, {
       socket: secured?.socket ?? socket,
@@ -45,12 +45,13 @@ export const tls = defineCheck({
     const refusal = certificateFault(secured, target, trust);
     if (refusal) return { fault: refusal, value: { handshake: secured } };
 
+    const isAnyClient = settings.client === 'any' && !possibleClients;
     const own = credentials.certificate?.parsed;
     const certificates = certificatesInUse(secured).concat(own ? { role: 'client', certificate: own } : []);
     return {
       detail: `${protocol}, verified; the certificate has ${span(validity(secured.chain[0]).to - Date.now())} left`,
       value: { ...value, certificates },
-      warnings: [expiryWarning(certificates), strictnessWarning(secured, trust)],
+      warnings: [expiryWarning(certificates), strictnessWarning(secured, trust, isAnyClient)],
     };
   },
 });

@@ -1,85 +1,96 @@
-import { basename, join } from 'node:path';
-import { type Fault, isFault } from '../../diagnosis/fault.ts';
+import { join } from 'node:path';
+import { isFault } from '../../diagnosis/fault.ts';
 import { passed } from '../../diagnosis/outcome.ts';
 import { proxyUrl } from '../../kube/net/tunnel.ts';
-import type { View } from '../../kube/view/view.ts';
-import { type Answer, type Check, defineCheck } from '../check.ts';
+import { ownView, type View } from '../../kube/view/view.ts';
+import { type Answer, type Check, defineCheck, type Run, type With } from '../check.ts';
 import type { RunSettings } from '../settings.ts';
-import type { ClientName } from './options.ts';
-import { inCluster } from './service-account.ts';
-import { type Client, serverUrl } from './target.ts';
+import { displayName, IN_CLUSTER_NAMES } from './options.ts';
+import { inCluster, PLAIN_HTTP_PORTS } from './service-account.ts';
+import { predict, serverUrl } from './target.ts';
 
+/** Finds the server and the credentials. The report calls this row `client` if --client names one. */
 export const environment = defineCheck({
   name: 'environment',
-  applies: (settings) => settings.client === 'in-cluster',
+  applies: ({ client }) => IN_CLUSTER_NAMES.includes(client),
   needs: ['view'],
-  gives: ['target', 'steps'],
-  run: ({ view }, { settings }) => chooseTarget(inCluster, view, settings, ''),
+  gives: ['client', 'target', 'steps'],
+  run: (seen, { settings }) => chooseTarget(seen, settings),
 });
 
 export const client = defineCheck({
   name: 'client',
-  applies: (settings) => settings.client !== 'in-cluster',
+  applies: ({ client }) => !IN_CLUSTER_NAMES.includes(client),
   needs: ['view'],
-  gives: ['target', 'steps'],
-  async run({ view }, { settings }) {
-    const { CLIENTS } = await import('./registry.ts');
-    return chooseTarget(CLIENTS[settings.client], view, settings, `${settings.client} dials `);
-  },
+  gives: ['client', 'target', 'steps'],
+  run: (seen, { settings }) => chooseTarget(seen, settings),
 });
 
-/** A target that looked wrong, but that the server has accepted, is only a warning. */
-const suspicion = <Row extends string>({
-  name,
-  applies,
-}: Check<Row>): Check<'suspicion', Row, 'target', never> => ({
-  name: 'suspicion',
-  under: name,
-  applies,
-  needs: ['target'],
-  run: ({ target }) => passed('', target.suspect?.fault),
-});
-export const suspicions = [suspicion(environment), suspicion(client)] as const;
-
-function chooseTarget(
-  rules: Client,
-  view: View,
+/** Follows one client's rules: those that --client names, or else those of the first possible client. */
+async function chooseTarget(
+  { view, possibleClients }: With<'view'>,
   settings: RunSettings,
-  lead: string,
-): Answer<'target' | 'steps'> {
-  const steps: string[] = [];
-  const warnings: Fault[] = [];
-  const target = rules({
-    view,
-    mount: settings.mount,
-    args: settings.args ?? clientArguments(view.process?.argv ?? [], settings.client),
-    step: (text) => steps.push(text),
-    warn: (warning) => warnings.push(warning),
-  });
-  if (isFault(target)) return { fault: target, value: { steps } };
+): Promise<Answer<'client' | 'target' | 'steps'>> {
+  const client = settings.client === 'any' ? (possibleClients?.[0] ?? 'in-cluster') : settings.client;
+  const rules = client === 'in-cluster' ? inCluster : (await import('./registry.ts')).CLIENTS[client];
+  const { target, steps, warnings } = predict(client, rules, view, settings);
+  if (isFault(target)) return { fault: target, value: { client, steps } };
+  const who = client === 'in-cluster' ? '' : `${displayName(client)} connects to `;
   const through = target.proxy ? `, through ${proxyUrl(target.proxy)}` : '';
-  return { detail: lead + serverUrl(target.server) + through, value: { target, steps }, warnings };
+  return { detail: who + serverUrl(target.server) + through, value: { client, target, steps }, warnings };
 }
 
-/** A process may be the client itself, a wrapper such as `tini -- kubectl …`, or a program built on it. */
-function clientArguments(argv: string[], name: ClientName): string[] {
-  const start = argv.findIndex((word) => basename(word) === name);
-  return start >= 0 ? argv.slice(start + 1) : argv.slice(1).filter((word) => word !== '--');
+/** Warns of a configuration that looked wrong, but that the server has accepted. */
+function suspicionUnder<Row extends string>(row: Check<Row>): Check<'suspicion', Row, 'target', never> {
+  return {
+    name: 'suspicion',
+    under: row.name,
+    applies: row.applies,
+    needs: ['target'],
+    run: ({ target }) => passed('', target.suspect?.fault),
+  };
 }
 
-const STEERING =
-  /^(KUBECONFIG|KUBERNETES_(MASTER|AUTH_.+|CERTS_.+|IMPERSONATE_.+)|KUBE_(HOST|TOKEN|CONFIG_PATHS?|INSECURE|.+_DATA|TLS_.+|PROXY_URL|RS_.+)|HELM_KUBE.+)$/;
+export const suspicions = [suspicionUnder(environment), suspicionUnder(client)] as const;
 
-/** Warns where common clients would leave the in-cluster path. A clean pod never loads their rules. */
+/** The variables that some clients read and others ignore. */
+const CLIENT_VARIABLE =
+  /^(KUBECONFIG|KUBERNETES_(MASTER|AUTH_.+|CERTS_.+|IMPERSONATE_.+|TRUST_.+)|KUBE_(HOST|TOKEN|CONFIG_PATHS?|INSECURE|.+_DATA|TLS_.+|PROXY_URL|RS_.+)|HELM_KUBE.+|(HTTPS?|ALL)_PROXY|https?_proxy)$/;
+
+/** Whether a container has a variable or a kubeconfig that could send two clients different ways. */
+function hasClientSettings(view: View): boolean {
+  const hasVariable = Object.keys(view.env).some((name) => CLIENT_VARIABLE.test(name) && view.env[name]);
+  return hasVariable || view.kind(join(view.env.HOME ?? '', '.kube', 'config')) !== undefined;
+}
+
+/** Whether all clients would use the same server and token, as in most pods. Their rules need not be loaded then. */
+export function clientsAgree(
+  { view, target, credentials, possibleClients }: With<'view'>,
+  mount: string,
+): boolean {
+  if (possibleClients) return possibleClients.length === 1;
+  const isUsualMount = credentials?.token?.isPadded === false && view.kind(join(mount, 'namespace'));
+  const isUsualPort = target && !PLAIN_HTTP_PORTS.includes(target.server.port);
+  return Boolean(isUsualMount && isUsualPort) && !hasClientSettings(view);
+}
+
+/** With no --client, warns if the checks passed but another client would fail or go elsewhere. */
 export const divergence = defineCheck({
   name: 'divergence',
   under: 'environment',
-  applies: ({ client }) => client === 'in-cluster',
-  needs: ['view', 'target'],
-  async run({ view, target }, { settings: { mount } }) {
-    const steered = Object.keys(view.env).some((name) => STEERING.test(name) && view.env[name]);
-    const isClient = ['kubectl', 'helm'].includes(view.process?.name ?? '');
-    if (!steered && !isClient && !view.kind(join(view.env.HOME ?? '', '.kube', 'config'))) return undefined;
-    return passed('', (await import('./divergence.ts')).divergence({ view, mount }, target));
+  applies: ({ client }) => client === 'any',
+  needs: ['view', 'target', 'route', 'session'],
+  async run(seen, run) {
+    if (clientsAgree(seen, run.settings.mount)) return undefined;
+    const { findDivergence } = await import('./divergence.ts');
+    return passed('', await findDivergence(seen, run));
   },
 });
+
+/** Shortens the first client's timeouts under a near deadline, so that a proxy that hangs leaves time for the others. */
+export function leaveTimeForOtherClients(run: Run): Run {
+  const { attempt, settings } = run;
+  const half = attempt.remainingMs / 2;
+  if (settings.client !== 'any' || half >= attempt.stepMs || !hasClientSettings(ownView())) return run;
+  return { ...run, attempt: attempt.extended(half, attempt.remainingMs) };
+}

@@ -1,43 +1,61 @@
+// The checks passed for one client. This finds the other clients that would fail, or go elsewhere.
 import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
-import type { ClientName } from './options.ts';
-import { CLIENTS } from './registry.ts';
-import { type ClientInput, describeMaterial, serverUrl, type Target } from './target.ts';
+import { reachesTrustedServer } from '../../kube/net/dial.ts';
+import { proxyUrl } from '../../kube/net/tunnel.ts';
+import { cached, grouped } from '../../lib/maps.ts';
+import type { Run, With } from '../check.ts';
+import { readToken } from '../credentials/token.ts';
+import { displayName } from './options.ts';
+import { NEED_A_KUBECONFIG, otherClients } from './registry.ts';
+import { describeMaterial, serverUrl, type Target } from './target.ts';
 
-/** Terraform's provider 1 is left out: it goes astray in every pod that has no kubeconfig. */
-const COMMON: ClientName[] = [
-  'kubectl',
-  'helm',
-  'controller-runtime',
-  'terraform',
-  'python',
-  'javascript',
-  'java',
-  'fabric8',
-  'kube-rs',
-];
+type Checked = With<'view' | 'target' | 'route'>;
 
-/** One warning for all the common clients that would leave the in-cluster path. */
-export function divergence(
-  { view, mount }: Pick<ClientInput, 'view' | 'mount'>,
-  checked: Target,
-): Fault | undefined {
-  const groups = new Map<string, ClientName[]>();
-  for (const name of COMMON) {
-    const args = view.process?.name === name ? view.process.argv.slice(1) : [];
-    const outcome = CLIENTS[name]({ view, mount, args, step: () => {}, warn: () => {} });
-    const departure = describeDeparture(outcome, checked);
-    if (departure) groups.set(departure, [...(groups.get(departure) ?? []), name]);
-  }
-  const evidence = [...groups].map(([departure, names]) => `${names.join(', ')}: would ${departure}`);
-  const [first] = [...groups.values()].flat();
-  return first && fault('client-diverges', evidence, { facts: { name: first } });
+/** Makes one warning for all such clients. No credentials are sent for them. */
+export async function findDivergence(seen: Checked, run: Run): Promise<Fault | undefined> {
+  const others = otherClients(seen, run.settings).filter(({ client }) => !NEED_A_KUBECONFIG.includes(client));
+  const byProxy = new Map<string, Promise<string | undefined>>();
+  const differences = await Promise.all(
+    others.map(async ({ client, target }) => {
+      if (isFault(target)) return { client, would: describeFailure(target) };
+      const tryRoute = (): Promise<string | undefined> => routeDifference(target, seen, run);
+      const would = configDifference(target, seen) ?? (await cached(byProxy, proxyOf(target), tryRoute));
+      return { client, would };
+    }),
+  );
+  const groups = [...grouped(differences, ({ would }) => would ?? [])];
+  const evidence = groups.map(
+    ([would, group]) => `${group.map(({ client }) => displayName(client)).join(', ')}: would ${would}`,
+  );
+  const first = differences.find(({ would }) => would);
+  return first && fault('client-diverges', evidence, { facts: { name: displayName(first.client) } });
 }
 
-function describeDeparture(outcome: Target | Fault, checked: Target): string | undefined {
-  if (isFault(outcome)) return `stop, because ${outcome.evidence[0]}`;
-  if (outcome.refusal) return describeDeparture(outcome.refusal, checked);
-  const server = serverUrl(outcome.server);
-  if (server !== serverUrl(checked.server)) return `dial ${server}, from ${outcome.origin}`;
-  const [theirs, ours] = [outcome.token, checked.token].map((token) => token && describeMaterial(token));
-  return theirs === ours ? undefined : "not use the pod's mounted token";
+function describeFailure({ evidence }: Fault): string {
+  return `fail, because ${evidence[0]}`;
+}
+
+/** How a client's server or token differs from those that were checked. */
+function configDifference(theirs: Target, { view, target }: Checked): string | undefined {
+  if (theirs.refusal) return describeFailure(theirs.refusal);
+  const server = serverUrl(theirs.server);
+  if (server !== serverUrl(target.server)) return `connect to ${server}, from ${theirs.origin}`;
+  if (!theirs.token || !target.token || describeMaterial(theirs.token) !== describeMaterial(target.token))
+    return "not use the pod's mounted token";
+  const token = readToken(theirs.token, view, { trim: !theirs.rawToken });
+  return isFault(token) ? describeFailure(token) : undefined;
+}
+
+function proxyOf({ proxy }: Target): string {
+  return proxy ? proxyUrl(proxy) : '';
+}
+
+/** Tries the route of a client that chooses another proxy, or none. An init container does not wait for that. */
+async function routeDifference(theirs: Target, seen: Checked, run: Run): Promise<string | undefined> {
+  if (proxyOf(theirs) === proxyOf(seen.target)) return undefined;
+  const { proxy } = theirs;
+  const route = proxy ? `through the proxy ${proxyUrl(proxy)}, from ${proxy.origin}` : 'without the proxy';
+  if (run.settings.role === 'init') return `connect ${route}, which was not tried`;
+  const works = await reachesTrustedServer({ ...seen.route, proxy }, run.attempt.briefly());
+  return works ? undefined : `fail, because the apiserver cannot be reached ${route}`;
 }

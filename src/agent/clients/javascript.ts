@@ -3,20 +3,18 @@ import { localhost, nothingConfigured } from './fallback.ts';
 import { currentTarget, lenientUser, storedToken } from './kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, repeatedEntry, splitPaths } from './kubeconfig/load.ts';
 import type { Selection } from './kubeconfig/to-target.ts';
-import { isMounted, serviceAccountTarget } from './service-account.ts';
+import { isMounted, PLAIN_HTTP_PORTS, serviceAccountTarget } from './service-account.ts';
 import type { Client, ClientInput, Target } from './target.ts';
-
-const PLAIN_PORTS = [80, 8080, 8001];
 
 /** kubernetes-client/javascript's `loadFromDefault()`. It reads no proxy variables. */
 export const javascript: Client = (input) => {
   const target = load(input);
-  if (!isFault(target) && target.server.scheme === 'http') {
-    input.step(
-      'This depends on the version: from 1.1.2, the library throws "HTTP protocol is not allowed" instead of dialling',
-    );
-  }
-  return target;
+  if (isFault(target)) return target;
+  if (target.server.scheme === 'http')
+    input.step('From version 1.1.2, the library throws "HTTP protocol is not allowed" instead of connecting');
+  // In kubereach's own environment, this variable is meant for the Node that runs kubereach.
+  const { process, env } = input.view;
+  return process && env.NODE_TLS_REJECT_UNAUTHORIZED === '0' ? { ...target, insecure: true } : target;
 };
 
 function load(input: ClientInput): Target | Fault {
@@ -30,7 +28,7 @@ function load(input: ClientInput): Target | Fault {
   }
   step('no kubeconfig, and a token: in-cluster');
   const target = serviceAccountTarget(input);
-  if (isFault(target) || !PLAIN_PORTS.includes(target.server.port)) return target;
+  if (isFault(target) || !PLAIN_HTTP_PORTS.includes(target.server.port)) return target;
   step(`port ${target.server.port} selects http`);
   return { server: { ...target.server, scheme: 'http' }, source: target.source, origin: target.origin };
 }

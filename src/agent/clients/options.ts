@@ -1,7 +1,8 @@
+// The clients' names. They are kept apart from the clients' rules, which a healthy start does not load.
 import * as z from 'zod/mini';
 import { UsageError } from '../../lib/errors.ts';
 import { choice, type Option, withDefault } from '../../lib/options/option.ts';
-/** Apart from the rules themselves, so that the default path need not load them. */
+
 export const CLIENT_NAMES = [
   'in-cluster',
   'kubectl',
@@ -20,30 +21,37 @@ export const CLIENT_NAMES = [
   'kube-rs',
 ] as const;
 
-/** A client whose rules kubereach models. */
+/** A client whose rules kubereach models. `in-cluster` is client-go's `rest.InClusterConfig`. */
 export type KnownClient = (typeof CLIENT_NAMES)[number];
-export type ClientName = KnownClient;
 
-/** The default is client-go's own way, and many know it by that name. */
-export const IN_CLUSTER_NAMES = ['in-cluster', 'client-go'];
+/** A value of --client. With `any`, the checks fail only if they would fail for every known client. */
+export type ClientName = KnownClient | 'any';
 
-const anyName = choice(
-  [...CLIENT_NAMES, 'client-go'],
-  `judge by this client's rules: client-go (the default's other name), ${CLIENT_NAMES.slice(1).join(', ')}`,
+/** The values of --client that take no arguments after `--`. */
+export const IN_CLUSTER_NAMES = ['any', 'in-cluster', 'client-go'];
+
+/** The name by which people know a client. */
+export function displayName(client: KnownClient): string {
+  return client === 'in-cluster' ? 'client-go' : client;
+}
+
+const names = choice(
+  ['any', 'client-go', ...CLIENT_NAMES],
+  `the workload's client: ${CLIENT_NAMES.map(displayName).join(', ')}; with any, fail only if all of them would`,
 );
 
-export const clientOption: Option<ClientName> = withDefault('in-cluster', {
-  ...anyName,
+export const clientOption: Option<ClientName> = withDefault('any', {
+  ...names,
   schema: z.pipe(
-    anyName.schema,
+    names.schema,
     z.transform((name) => (name === 'client-go' ? 'in-cluster' : name)),
   ),
 });
 
 export function requireClientFor(args: string[] | undefined, client: ClientName): void {
-  if (args?.length && client === 'in-cluster') {
+  if (args?.length && IN_CLUSTER_NAMES.includes(client)) {
     throw new UsageError(
-      "arguments after -- are a client's own; name it with --client, as in --client kubectl",
+      'arguments after -- are for a client; name it with --client, as in --client kubectl',
     );
   }
 }

@@ -1,6 +1,8 @@
 import { dirname, join, resolve } from 'node:path';
 import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
 import { inRange, isIp } from '../../kube/net/address.ts';
+import type { TlsRules } from '../../kube/net/tls.ts';
+import type { View } from '../../kube/view/view.ts';
 import { currentTarget, lenientUser, storedToken, withoutProxyUrl } from './kubeconfig/current.ts';
 import { expandHome, loadKubeconfigs, noteMissing, splitPaths } from './kubeconfig/load.ts';
 import type { Selection } from './kubeconfig/to-target.ts';
@@ -11,21 +13,57 @@ import type { Client, ClientInput, Server, Target } from './target.ts';
 /** kubernetes-client/python's `load_config()`. */
 export const python: Client = (input) => {
   input.step(
-    'This assumes load_config(): with no loader called, the library dials localhost:80. Version 36.0.0 sends no token',
+    'This assumes load_config(): with no loader called, the library connects to localhost:80. Version 36.0.0 sends no token',
   );
   const target = load(input);
   if (isFault(target)) return target;
-  return withProxy(input, { ...target, rawToken: true, ...(isOld(input) && { tlsRules: 'old-python' }) });
+  const installed = findInstallation(input.view);
+  return withProxy(
+    input,
+    { ...target, rawToken: true, tlsRules: tlsRulesOf(installed) },
+    installed.kubernetes,
+  );
 };
 
-/** Whether the container's Python is seen to be older than 3.13. A gate's or a sidecar's own image has none. */
-function isOld({ view }: ClientInput): boolean {
-  const folders = [dirname(view.process?.argv[0] ?? ''), ...splitPaths(view.env.PATH)];
-  const folder = folders.find((path) => path.startsWith('/') && view.kind(join(path, 'python3')));
-  const minors = (folder ? view.list(folder) : []).flatMap(
-    (name) => /^python3\.(\d+)$/.exec(name)?.[1] ?? [],
-  );
-  return minors.length > 0 && minors.every((minor) => Number(minor) < 13);
+/** The versions that change what the client does. None is known in an init container, which has its own image. */
+interface Installation {
+  /** 13 for Python 3.13. */
+  minor?: number;
+  /** Such as 35.0 and 2.4. */
+  kubernetes?: [number, number];
+  urllib3?: [number, number];
+}
+
+/** Finds the container's Python, beside the process's own or on PATH, and reads its packages' versions. */
+function findInstallation(view: View): Installation {
+  const { PATH, PYTHONPATH, HOME = '' } = view.env;
+  const folders = [dirname(view.process?.argv[0] ?? ''), ...splitPaths(PATH)];
+  const bin = folders.find((folder) => folder.startsWith('/') && view.kind(join(folder, 'python3')));
+  const minors = (bin ? view.list(bin) : []).flatMap((name) => /^python3\.(\d+)$/.exec(name)?.[1] ?? []);
+  if (!bin || minors.length === 0) return {};
+  const minor = Math.max(...minors.map(Number));
+  const packages = [
+    ...splitPaths(PYTHONPATH),
+    join(HOME, `.local/lib/python3.${minor}/site-packages`),
+    join(bin, `../lib/python3.${minor}/site-packages`),
+    join(bin, `../local/lib/python3.${minor}/dist-packages`),
+    join(bin, '../lib/python3/dist-packages'),
+  ].flatMap(view.list);
+  return { minor, kubernetes: versionOf('kubernetes', packages), urllib3: versionOf('urllib3', packages) };
+}
+
+/** Reads a package's major and minor version from the name of its .dist-info folder. */
+function versionOf(name: string, packages: string[]): [number, number] | undefined {
+  const [, major, minor] =
+    new RegExp(`^${name}-(\\d+)\\.(\\d+).*-info$`, 'm').exec(packages.join('\n')) ?? [];
+  return major ? [Number(major), Number(minor)] : undefined;
+}
+
+/** urllib3 verifies strictly from its version 2.4, on Python 3.13 and later. */
+function tlsRulesOf({ minor, urllib3 }: Installation): TlsRules {
+  if (minor !== undefined && minor < 13) return 'old-python';
+  if (!urllib3) return 'python';
+  return urllib3[0] > 2 || (urllib3[0] === 2 && urllib3[1] >= 4) ? 'new-python' : 'old-python';
 }
 
 function load(input: ClientInput): Target | Fault {
@@ -37,12 +75,12 @@ function load(input: ClientInput): Target | Fault {
     return currentTarget(input, config, { adjust });
   }
   if (/^[^\s"]+:[^\s"]+$/.test(path))
-    step(`${origin} is a list, which load_config() takes for one missing path: in-cluster`);
+    step(`${origin} is a list, which load_config() reads as one missing path: in-cluster`);
   else noteMissing(input, origin, path, 'in-cluster');
   return serviceAccountTarget(input);
 }
 
-/** The token in place beats the token file, and there is no impersonation. */
+/** This library prefers an inline token to a token file, and does not impersonate. */
 function adjust(selection: Selection): Selection {
   const user = lenientUser(selection.user);
   const token = storedToken(selection.user) ?? user.token;
@@ -52,24 +90,27 @@ function adjust(selection: Selection): Selection {
   });
 }
 
-function withProxy({ view: { env }, step, warn }: ClientInput, target: Target): Target {
-  const proxy = firstSet(env, 'http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY');
-  if (!proxy) return target;
+/** Applies the proxy variables. Versions up to 33 ignore them, and 34 and 35 ignore NO_PROXY. */
+function withProxy(input: ClientInput, target: Target, [major]: number[] = []): Target {
+  const { env } = input.view;
+  const variable = firstSet(env, 'http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY');
+  if (!variable || (major && major < 34)) return target;
   const exemptions = firstSet(env, 'no_proxy', 'NO_PROXY');
-  step(
-    `${proxy.name} is set, and its effect depends on the version: this follows 36; 33 and earlier ignore it; 34.1 and 35 ignore NO_PROXY`,
-  );
-  if (!exemptions || !isExempt(target.server, exemptions.value)) {
-    return { ...target, proxy: proxyFromVariable(proxy, exemptions, target.server) };
+  const proxy = proxyFromVariable(variable, exemptions, target.server);
+  if (major && major < 36) {
+    input.step(`version ${major} is installed, which uses ${variable.name} whatever NO_PROXY says`);
+    return { ...target, proxy: proxy && { ...proxy, bypass: undefined } };
   }
+  if (!major) input.step(`${variable.name} is set: this follows version 36; 33 and earlier ignore it`);
+  if (!exemptions || !isExempt(target.server, exemptions.value)) return { ...target, proxy };
   const evidence = [
-    `Versions 34.1 and 35 of the Python client ignore ${exemptions.name}, and send everything to ${proxy.name}.`,
+    `Versions 34.1 and 35 of the Python client ignore ${exemptions.name}, and send everything to ${variable.name}.`,
   ];
-  warn(fault('client-diverges', evidence, { variant: 'version' }));
+  if (!major) input.warn(fault('client-diverges', evidence, { variant: 'version' }));
   return target;
 }
 
-/** The rules of the `requests` package: an IPv4 address or block, otherwise a suffix. */
+/** Matches NO_PROXY as the `requests` package does: an IPv4 address by its block, anything else by its suffix. */
 function isExempt({ host, port }: Server, noProxy: string): boolean {
   const entries = noProxy.replaceAll(' ', '').split(',').filter(Boolean);
   const ipv4 = isIp(host) && !host.includes(':');

@@ -1,5 +1,7 @@
-import { isFault } from '../../diagnosis/fault.ts';
+import { type Fault, isFault } from '../../diagnosis/fault.ts';
 import type { TlsRules } from '../../kube/net/tls.ts';
+import type { With } from '../check.ts';
+import type { RunSettings } from '../settings.ts';
 import { controllerRuntime } from './controller-runtime.ts';
 import { fabric8 } from './fabric8/fabric8.ts';
 import { helm, tiller } from './helm.ts';
@@ -7,38 +9,50 @@ import { java } from './java.ts';
 import { javascript } from './javascript.ts';
 import { kubeRs } from './kube-rs.ts';
 import { kubectl } from './kubectl.ts';
-import { blamingPastedKubeconfig } from './misplaced.ts';
-import type { ClientName } from './options.ts';
+import { reportPastedKubeconfig } from './misplaced.ts';
+import { CLIENT_NAMES, type KnownClient } from './options.ts';
 import { python } from './python.ts';
 import { inCluster } from './service-account.ts';
-import type { Client } from './target.ts';
+import { type Client, predict, type Target } from './target.ts';
 import { terraform, terraformHelm, terraformHelmV1, terraformHelmV2, terraformV1 } from './terraform.ts';
 
-/** Each client, and how it verifies a server where that is not as today's Go does. */
-const RULES: Record<ClientName, [Client, TlsRules?]> = {
-  'in-cluster': [inCluster],
-  kubectl: [kubectl],
-  helm: [helm],
-  tiller: [tiller, 'lenient'],
-  'controller-runtime': [controllerRuntime],
-  terraform: [terraform],
-  'terraform-v1': [terraformV1, 'lenient'],
-  'terraform-helm': [terraformHelm],
-  'terraform-helm-v1': [terraformHelmV1, 'lenient'],
-  'terraform-helm-v2': [terraformHelmV2, 'lenient'],
-  python: [python, 'python'],
-  javascript: [javascript, 'node'],
-  java: [java, 'lenient'],
-  fabric8: [fabric8, 'lenient'],
-  'kube-rs': [kubeRs, 'lenient'],
+export const CLIENTS: Record<KnownClient, Client> = {
+  'in-cluster': inCluster,
+  kubectl: model(kubectl),
+  helm: model(helm),
+  tiller: model(tiller, 'lenient'),
+  'controller-runtime': model(controllerRuntime),
+  terraform: model(terraform),
+  'terraform-v1': model(terraformV1, 'lenient'),
+  'terraform-helm': model(terraformHelm),
+  'terraform-helm-v1': model(terraformHelmV1, 'lenient'),
+  'terraform-helm-v2': model(terraformHelmV2, 'lenient'),
+  python: model(python),
+  javascript: model(javascript, 'node'),
+  java: model(java, 'lenient'),
+  fabric8: model(fabric8, 'lenient'),
+  'kube-rs': model(kubeRs, 'lenient'),
 };
 
-export const CLIENTS = Object.fromEntries(
-  Object.entries(RULES).map(([name, [rules, tlsRules]]): [string, Client] => [
-    name,
-    (input) => {
-      const target = blamingPastedKubeconfig(rules, input);
-      return tlsRules && !isFault(target) ? { tlsRules, ...target } : target;
-    },
-  ]),
-) as Record<ClientName, Client>;
+/** Adds to a client's rules how it verifies a server, if that is not as current Go does. */
+function model(rules: Client, tlsRules?: TlsRules): Client {
+  return (input) => {
+    const target = reportPastedKubeconfig(rules, input);
+    return tlsRules && !isFault(target) ? { tlsRules, ...target } : target;
+  };
+}
+
+/** These fail in every pod that has no kubeconfig, so their failure is not worth a warning. */
+export const NEED_A_KUBECONFIG: KnownClient[] = ['terraform-v1', 'terraform-helm-v1'];
+
+export interface OtherClient {
+  client: KnownClient;
+  target: Target | Fault;
+}
+
+/** What each client that the workload may have would do, except the one that was checked. */
+export function otherClients(seen: With<'view'>, settings: RunSettings): OtherClient[] {
+  return (seen.possibleClients ?? CLIENT_NAMES)
+    .filter((client) => client !== seen.client)
+    .map((client) => ({ client, target: predict(client, CLIENTS[client], seen.view, settings).target }));
+}

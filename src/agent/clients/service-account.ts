@@ -10,6 +10,9 @@ export const DEFAULT_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 export const HOST_VARIABLE = 'KUBERNETES_SERVICE_HOST';
 export const PORT_VARIABLE = 'KUBERNETES_SERVICE_PORT';
 
+/** The JavaScript client uses plain HTTP if the Service has one of these ports. */
+export const PLAIN_HTTP_PORTS = [80, 8080, 8001];
+
 const HOST_NAME = /^\w[\w-]*(\.\w[\w-]*)*\.?$/;
 
 export function hasServiceVariables(env: Environment): boolean {

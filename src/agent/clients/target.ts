@@ -1,7 +1,9 @@
+import { basename } from 'node:path';
 import type { Fault } from '../../diagnosis/fault.ts';
 import { type Address, hostPort, unbracketed } from '../../kube/net/address.ts';
 import type { TlsRules } from '../../kube/net/tls.ts';
 import type { ProxyServer } from '../../kube/net/tunnel.ts';
+import type { FileRead } from '../../kube/view/read-file.ts';
 import type { View } from '../../kube/view/view.ts';
 import { shown, shownPath } from '../../lib/shown.ts';
 
@@ -84,6 +86,31 @@ export interface ClientInput {
 /** One client library's rules. It reads the view, and opens no socket. */
 export type Client = (input: ClientInput) => Target | Fault;
 
+/** Applies a client's rules to a view, and collects its steps and warnings. */
+export function predict(
+  name: string,
+  rules: Client,
+  view: View,
+  { mount, args = clientArguments(view.process?.argv ?? [], name) }: { mount: string; args?: string[] },
+): { target: Target | Fault; steps: string[]; warnings: Fault[] } {
+  const steps: string[] = [];
+  const warnings: Fault[] = [];
+  const target = rules({
+    view,
+    mount,
+    args,
+    step: (text) => steps.push(text),
+    warn: (w) => warnings.push(w),
+  });
+  return { target, steps, warnings };
+}
+
+/** Finds a client's arguments in a command line, which may start with a wrapper such as `tini -- kubectl`. */
+function clientArguments(argv: string[], name: string): string[] {
+  const start = argv.findIndex((word) => basename(word) === name);
+  return start >= 0 ? argv.slice(start + 1) : argv.slice(1).filter((word) => word !== '--');
+}
+
 export function serverUrl(server: Server): string {
   return `${server.scheme}://${hostPort(server)}${server.path}`;
 }
@@ -103,6 +130,10 @@ export function parseServer(text: string, defaultScheme: Server['scheme']): Serv
 /** What was given for a server, as far as it can be shown. */
 export function shownServer(text: string): string {
   return shown(text.replace(/^.*@/, ''));
+}
+
+export function readMaterial(material: Material, view: View, limit: number): FileRead {
+  return 'file' in material ? view.read(material.file, limit) : { bytes: Buffer.from(material.data) };
 }
 
 export function describeMaterial(material: Material): string {

@@ -13,7 +13,7 @@ import type { Handshake } from '../../kube/net/tls.ts';
 import { DAY, span, timestamp } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
 import type { Target } from '../clients/target.ts';
-import { otherClientHint, type Trust } from './trust.ts';
+import type { Trust } from './trust.ts';
 
 /** A certificate that the connection depends on. */
 export interface CertificateInUse {
@@ -31,36 +31,43 @@ export function certificatesInUse({ path }: Handshake): CertificateInUse[] {
   return path.map((certificate, index) => ({ role: index === 0 ? 'server' : 'ca', certificate }));
 }
 
-/** Why the client refuses the server, if it does. Trust comes first: a stranger's dates and names do not matter. */
+/** Says why the client refuses the server, if it does. An untrusted certificate's dates and names do not matter. */
 export function certificateFault(handshake: Handshake, target: Target, trust: Trust): Fault | undefined {
   const { chain, path, chainError, nameMatches } = handshake;
-  if (chainError && path.length === 0) return stranger(handshake, target, trust);
+  if (chainError && path.length === 0) return unknownAuthority(handshake, target, trust);
   const stale = chainError && outOfDate(handshake);
   if (stale) return dateFault(stale, undefined);
-  // Of Python's versions, the old refuse a bundle with no root, and the new a chain that is not strict.
+  const refusal = chainFault(handshake, trust);
+  return (
+    refusal ?? (nameMatches ? undefined : nameMismatch(chain[0], target.serverName ?? target.server.host))
+  );
+}
+
+/** Says which of the client's rules a chain breaks, when its signatures and dates are right. */
+function chainFault(handshake: Handshake, trust: Trust): Fault | undefined {
+  const { chain, chainError } = handshake;
+  const { rules } = trust;
   const rootless = missingRoot(handshake, trust);
-  const lapses = trust.rules === 'python' ? strictLapses(handshake) : [];
-  if (rootless && (trust.rules === 'python' ? lapses.length > 0 : chainError))
-    return fault('ca-mismatch', [rootless, ...lapses], { variant: 'no-root' });
-  if (chainError) {
-    const problem = `the signature is right, but the chain is not valid: ${chainError}`;
-    const namesake =
-      chainError.includes('self-signed') &&
-      chain[0].subject === chain[0].issuer &&
-      "The server's subject is the same as its CA's.";
-    return fault(
-      'ca-mismatch',
-      [problem, namesake, ...bothSides(handshake, trust), otherClientHint(trust.rules)],
-      { variant: 'unfit' },
-    );
-  }
-  return nameMatches ? undefined : nameMismatch(chain[0], target.serverName ?? target.server.host);
+  const lapses = rules === 'python' || rules === 'new-python' ? strictLapses(handshake) : [];
+  // A Python of unknown version fails only if the old ones, which need the root, and the strict new ones both would.
+  const needsRoot = rules === 'node' || rules === 'old-python' || (rules === 'python' && lapses.length > 0);
+  if (rootless && needsRoot) return fault('ca-mismatch', [rootless, ...lapses], { variant: 'no-root' });
+  if (!chainError)
+    return rules === 'new-python' && lapses.length > 0 ? fault('ca-not-strict', lapses) : undefined;
+  const hasNameOfCa = chainError.includes('self-signed') && chain[0].subject === chain[0].issuer;
+  const evidence = [
+    `the signature is right, but the chain is not valid: ${chainError}`,
+    hasNameOfCa && "The server's subject is the same as its CA's.",
+    ...servedAndTrusted(handshake, trust),
+  ];
+  return fault('ca-mismatch', evidence, { variant: 'unfit' });
 }
 
 export function outOfDate(handshake: Handshake): CertificateInUse | undefined {
   return certificatesInUse(handshake).find(({ certificate }) => !isCurrent(certificate));
 }
 
+/** Makes the fault for a certificate that is not valid now. `serverNow` tells whether this node's clock is to blame. */
 export function dateFault({ role, certificate }: CertificateInUse, serverNow: number | undefined): Fault {
   const { from, to } = validity(certificate);
   const now = Date.now();
@@ -72,15 +79,11 @@ export function dateFault({ role, certificate }: CertificateInUse, serverNow: nu
       : `${subject} is valid only from ${timestamp(from)}, in ${span(from - now)}`,
     `This node's clock says ${timestamp(now)}; ${serverNow === undefined ? "the server's could not be read" : `the server's says ${timestamp(serverNow)}`}.`,
   ];
-  const wrongClock = serverNow !== undefined && from <= serverNow && serverNow <= to;
-  if (wrongClock)
-    return fault(expired ? 'certificate-expired' : 'certificate-not-yet-valid', evidence, {
-      variant: 'wrong-clock',
-    });
-  if (!expired) return fault('certificate-not-yet-valid', evidence);
-  return fault('certificate-expired', evidence, {
-    variant: ({ server: undefined, ca: 'authority', client: 'client' } as const)[role],
-  });
+  const code = expired ? 'certificate-expired' : 'certificate-not-yet-valid';
+  const isValidForServer = serverNow !== undefined && from <= serverNow && serverNow <= to;
+  if (isValidForServer) return fault(code, evidence, { variant: 'wrong-clock' });
+  if (!expired || role === 'server') return fault(code, evidence);
+  return fault('certificate-expired', evidence, { variant: role === 'ca' ? 'authority' : 'client' });
 }
 
 function nameMismatch(leaf: X509Certificate, name: string): Fault {
@@ -93,19 +96,19 @@ function nameMismatch(leaf: X509Certificate, name: string): Fault {
       isIp(name) &&
         names.includes(name) &&
         `It lists ${name} as a DNS name, which never covers an IP address.`,
-      `It is ${nameCertificate(leaf)}, and the CA does vouch for it.`,
+      `It is ${nameCertificate(leaf)}, and a trusted CA signed it.`,
     ],
     { facts: { host: name, value: [...names.filter((known) => /^[\w.:*-]+$/.test(known)), name].join(',') } },
   );
 }
 
-function stranger(handshake: Handshake, target: Target, trust: Trust): Fault {
+function unknownAuthority(handshake: Handshake, target: Target, trust: Trust): Fault {
   const { issuer } = handshake.chain.at(-1) ?? handshake.chain[0];
   return fault(
     'ca-mismatch',
     [
-      `the server's certificate is issued by ${distinguishedName(issuer)}, which ${trust.origin} ${trust.bundle ? 'does' : 'do'} not vouch for`,
-      ...bothSides(handshake, trust),
+      `the server's certificate is issued by ${distinguishedName(issuer)}, which is not in ${trust.origin}`,
+      ...servedAndTrusted(handshake, trust),
       trust.bundle?.some(({ subject }) => subject === issuer) &&
         "The issuer has a trusted CA's name but another key: the CA was rotated, or this is another cluster.",
     ],
@@ -113,25 +116,24 @@ function stranger(handshake: Handshake, target: Target, trust: Trust): Fault {
   );
 }
 
-function bothSides({ chain }: Handshake, { bundle, skipped = [] }: Trust): Lines {
+function servedAndTrusted({ chain }: Handshake, { bundle, skipped = [] }: Trust): Lines {
   return [
     `Served: ${listed(chain.map(nameCertificate))}.`,
     bundle && `Trusted: ${listed(bundle.map(nameCertificate), 5)}.`,
-    skipped.length > 0 && `The client passes over others in the bundle: ${listed(skipped, 3)}.`,
+    skipped.length > 0 && `The client skips others in the bundle: ${listed(skipped, 3)}.`,
   ];
 }
 
-/** Go trusts any certificate of the bundle. OpenSSL goes on until it finds one that signed itself. */
-function missingRoot({ chain, path }: Handshake, { rules, bundle, origin }: Trust): string | undefined {
-  const [top] = path.slice(-1);
-  if (rules === 'go' || rules === 'lenient' || !bundle || !top) return undefined;
+/** Says that the bundle lacks the root. Go trusts any certificate in it, but OpenSSL needs a self-signed one. */
+function missingRoot({ chain, path }: Handshake, { bundle, origin }: Trust): string | undefined {
+  const top = path.at(-1);
+  if (!bundle || !top || top.subject === top.issuer) return undefined;
   const roots = bundle.filter(({ subject, issuer }) => subject === issuer);
   if (signedPaths([...chain, ...bundle], roots).length > 0) return undefined;
-  const client = rules === 'node' ? 'Node' : 'Python before 3.13';
-  return `${origin} holds ${nameCertificate(top)} but not the root above it, which ${client} insists on`;
+  return `${origin} holds ${nameCertificate(top)} but not the root above it, which Node (the javascript client) and Python before 3.13 require`;
 }
 
-/** Whatever renews a certificate has done so by the time that this share of its life is left. */
+/** Automatic renewal replaces a certificate before only this share of its life is left. */
 const LAST_SHARE = 1 / 6;
 const LONGEST_NOTICE_MS = 30 * DAY;
 
@@ -145,27 +147,47 @@ export function expiryWarning(inUse: CertificateInUse[]): Fault | undefined {
   return evidence.length > 0 ? fault('certificate-expiring', evidence) : undefined;
 }
 
-export function strictnessWarning(handshake: Handshake, trust: Trust): Fault | undefined {
-  const rootless = missingRoot(handshake, trust);
+/** Warns of a chain that this client accepts, and that another client or another version of it would refuse. */
+export function strictnessWarning(
+  handshake: Handshake,
+  trust: Trust,
+  forAllClients: boolean,
+): Fault | undefined {
+  const rootless = (forAllClients || trust.rules === 'python') && missingRoot(handshake, trust);
   if (rootless) return fault('ca-not-strict', [rootless], { variant: 'no-root' });
   const lapses = strictLapses(handshake);
+  const refusals = forAllClients && trust.bundle ? opensslRefusals(handshake, trust) : [];
+  if (refusals.length > 0) return fault('ca-not-strict', [...refusals, ...lapses], { variant: 'openssl' });
   return lapses.length > 0 ? fault('ca-not-strict', lapses) : undefined;
 }
 
-/** What OpenSSL's strict mode misses. It passes over a server's certificate that is itself in the bundle. */
+/** Says why Node and Python would refuse a chain that Go accepts. */
+function opensslRefusals(handshake: Handshake, { origin, hasCutBlock }: Trust): string[] {
+  const { opensslError } = handshake;
+  const weak = certificatesInUse(handshake).find(
+    ({ certificate }) => (fieldsOf(certificate).rsaBits ?? 2048) < 2048,
+  );
+  return [
+    opensslError && `Node (the javascript client) would fail, and so may Python: ${opensslError}`,
+    hasCutBlock && `Python would fail, because ${origin} has a certificate that is cut short`,
+    weak && `Python and Node 24 would fail, because ${describe(weak)} has an RSA key of under 2048 bits`,
+  ].flatMap((line) => line || []);
+}
+
+/** Lists the extensions that OpenSSL's strict mode misses. It does not check a server's certificate that is in the bundle. */
 function strictLapses(handshake: Handshake): string[] {
   const inUse = handshake.path.length > 1 ? certificatesInUse(handshake) : [];
   return inUse.flatMap((used, index) => {
     const { extensions, isCa } = fieldsOf(used.certificate);
-    const lacks = (name: keyof typeof EXTENSIONS): boolean => !extensions.has(EXTENSIONS[name]);
     const signs = isCa || used.role === 'ca';
-    return [
-      index < inUse.length - 1 && lacks('authorityKeyIdentifier') && 'authority key identifier',
-      signs && lacks('subjectKeyIdentifier') && 'subject key identifier',
-      signs && lacks('keyUsage') && 'keyUsage extension',
+    const missing = [
+      index < inUse.length - 1 &&
+        !extensions.has(EXTENSIONS.authorityKeyIdentifier) &&
+        'authority key identifier',
+      signs && !extensions.has(EXTENSIONS.subjectKeyIdentifier) && 'subject key identifier',
+      signs && !extensions.has(EXTENSIONS.keyUsage) && 'keyUsage extension',
       signs && !extensions.get(EXTENSIONS.basicConstraints) && 'critical basic constraints',
-    ].flatMap((what) =>
-      what ? `${describe(used)} has no ${what}, which Python 3.13 and later insist on` : [],
-    );
+    ].filter(Boolean);
+    return missing.map((what) => `${describe(used)} has no ${what}, which Python 3.13 and later require`);
   });
 }

@@ -1,4 +1,4 @@
-import { isFault } from '../../diagnosis/fault.ts';
+import { isFault, withEvidence } from '../../diagnosis/fault.ts';
 import { reachesTrustedServer } from '../../kube/net/dial.ts';
 import { defineCheck } from '../check.ts';
 import { routeTo } from '../facts.ts';
@@ -9,8 +9,8 @@ export const token = defineCheck({
   name: 'token',
   needs: ['view', 'target'],
   gives: ['credentials'],
-  async run({ view, target }, { attempt, settings }) {
-    const outcome = await checkCredentials(target, view, attempt, settings.role);
+  async run({ view, target }, run) {
+    const outcome = await checkCredentials(target, view, run);
     return isFault(outcome) ? outcome : { ...outcome, value: { credentials: outcome.value } };
   },
 });
@@ -23,10 +23,12 @@ export const ca = defineCheck({
     const outcome = checkCa(target, view);
     if (!isFault(outcome)) return { ...outcome, value: { trust: outcome.value } };
     if (!target.caOptional) return outcome;
-    // Go clients go on with the system's roots when the CA does not load. Where those do, it is only a warning.
+    // Go clients go on with the system's roots when the CA does not load. If those verify the server, it is a warning.
     const trust = systemTrust(target, view);
-    return (await reachesTrustedServer(routeTo({ view, target, trust }), attempt.briefly()))
-      ? { detail: "the system's roots vouch for the server", value: { trust }, warnings: [outcome] }
-      : outcome;
+    if (!(await reachesTrustedServer(routeTo({ view, target, trust }), attempt.briefly()))) return outcome;
+    const warning = withEvidence(outcome, [
+      'The python, javascript, java and kube-rs clients need this file.',
+    ]);
+    return { detail: "the system's roots verify the server", value: { trust }, warnings: [warning] };
   },
 });

@@ -10,7 +10,13 @@ import { messageOf } from '../../lib/printable.ts';
 import { shown, shownPath } from '../../lib/shown.ts';
 import { span } from '../../lib/time.ts';
 import { notAPath } from '../clients/misplaced.ts';
-import { describeMaterial, type Impersonation, type Material, type Target } from '../clients/target.ts';
+import {
+  describeMaterial,
+  type Impersonation,
+  type Material,
+  readMaterial,
+  type Target,
+} from '../clients/target.ts';
 import type { RunSettings } from '../settings.ts';
 import { readToken, type Token } from './token.ts';
 import { PEM_LIMIT } from './trust.ts';
@@ -25,26 +31,39 @@ export interface Credentials {
   headers: HttpRequest['headers'];
   token?: Token;
   certificate?: ClientCertificate;
-  /** They come from another container's plugin, so they are unknown to us. */
+  /** The client has credentials, but the checks go on without them. */
   withheld?: boolean;
 }
 
+/** Reads the credentials that the client would send. */
 export async function checkCredentials(
   target: Target,
   view: View,
-  attempt: Attempt,
-  role: RunSettings['role'],
+  run: { attempt: Attempt; settings: RunSettings },
 ): Promise<Outcome<Credentials>> {
   if (target.refusal) return target.refusal;
-  const sources = target.plugin
-    ? await (await import('./plugin.ts')).pluginCredentials(target.plugin, view, attempt, role)
-    : target;
-  if (sources && isFault(sources)) return sources;
-  if (!sources) return withheld(target);
+  const { plugin } = target;
+  const sources = plugin ? await (await import('./plugin.ts')).pluginCredentials(plugin, view, run) : target;
+  if (!sources) {
+    const warning = fault('credential-plugin-not-run', [
+      `The kubeconfig runs ${shownPath(plugin?.command ?? '')}.`,
+    ]);
+    return { ...withheld("from the workload's plugin, which is not run"), warnings: [warning] };
+  }
+  const outcome = isFault(sources) ? sources : readCredentials({ ...target, ...sources }, view);
+  // Only a client that the user has named is followed in sending credentials to an unverified server.
+  const isUnsafe = target.insecure && run.settings.client === 'any' && !isFault(outcome) && !outcome.skipped;
+  return isUnsafe ? withheld('not sent without --client, because verification is off') : outcome;
+}
 
-  const token = sources.token && readToken(sources.token, view, { trim: !target.rawToken });
+function withheld(detail: string): Passed<Credentials> {
+  return { detail, value: { headers: {}, withheld: true }, skipped: true };
+}
+
+function readCredentials(target: Target, view: View): Outcome<Credentials> {
+  const token = target.token && readToken(target.token, view, { trim: !target.rawToken });
   if (token && isFault(token)) return token;
-  const certificate = sources.certificate && readCertificate(sources.certificate, view);
+  const certificate = target.certificate && readCertificate(target.certificate, view);
   if (certificate && isFault(certificate)) return certificate;
 
   const { basic, impersonate } = target;
@@ -57,62 +76,45 @@ export async function checkCredentials(
     certificate && `a client certificate for ${distinguishedName(certificate.parsed.subject)}`,
     basic && `a password for ${shown(basic.username)}`,
   ].filter(Boolean);
-  const value = { headers, token, certificate };
-  return {
-    detail: kinds.join(', and ') || 'the client has no credentials',
-    value,
-    skipped: kinds.length === 0,
-  };
-}
-
-/** The credentials come from a plugin in the workload's container, so the checks go on without them. */
-function withheld({ plugin }: Target): Passed<Credentials> {
-  const warning = fault('credential-plugin-not-run', [
-    `The kubeconfig runs ${shownPath(plugin?.command ?? '')}.`,
-  ]);
-  const value = { headers: {}, withheld: true };
-  return {
-    detail: "from the workload's plugin, which is not run",
-    value,
-    warnings: [warning],
-    skipped: true,
-  };
+  const detail = kinds.join(', and ') || 'the client has no credentials';
+  return { detail, value: { headers, token, certificate }, skipped: kinds.length === 0 };
 }
 
 function impersonationHeaders({ user, uid, groups, extra }: Impersonation): Credentials['headers'] {
-  const values = Object.entries({ user: [user], uid: uid ? [uid] : [], group: groups });
-  for (const [key, value] of Object.entries(extra ?? {}))
-    values.push([`extra-${encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29')}`, value]);
-  return Object.fromEntries(
-    values.flatMap(([name, value]) => (value?.length ? [[`impersonate-${name}`, value.map(asHeader)]] : [])),
-  );
+  const headers: Credentials['headers'] = { 'impersonate-user': asHeader(user) };
+  if (uid) headers['impersonate-uid'] = asHeader(uid);
+  if (groups?.length) headers['impersonate-group'] = groups.map(asHeader);
+  for (const [key, values] of Object.entries(extra ?? {})) {
+    const name = encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
+    if (values?.length) headers[`impersonate-extra-${name}`] = values.map(asHeader);
+  }
+  return headers;
 }
 
-/** Node writes a header's characters as single bytes, where the server expects UTF-8. */
+/** Encodes a name as UTF-8, which the server expects. Node would write each character as one byte. */
 function asHeader(name: string): string {
   return Buffer.from(name).toString('latin1');
 }
 
 function describeToken({ claims, origin }: Token): string {
   if (!claims) return `an opaque token, from ${origin}`;
-  const left = claims.expiresAt === undefined ? undefined : claims.expiresAt - Date.now();
-  const life =
-    left === undefined ? 'no expiry' : left > 0 ? `expires in ${span(left)}` : `expired ${span(left)} ago`;
-  return `${claims.subject ?? 'no subject'}, ${life}`;
+  const subject = claims.subject ?? 'no subject';
+  if (claims.expiresAt === undefined) return `${subject}, no expiry`;
+  const left = claims.expiresAt - Date.now();
+  return left > 0 ? `${subject}, expires in ${span(left)}` : `${subject}, expired ${span(left)} ago`;
+}
+
+function readPem(material: Material, part: string, view: View): string | Fault {
+  const read = readMaterial(material, view, PEM_LIMIT);
+  if ('bytes' in read) return read.bytes.toString();
+  const pasted = 'file' in material && notAPath(view, `the client ${part}'s path`, material.file);
+  return pasted || fault('client-config-invalid', [`${describeMaterial(material)} ${read.reason}`]);
 }
 
 function readCertificate(sources: NonNullable<Target['certificate']>, view: View): ClientCertificate | Fault {
-  const read = (material: Material, part: string): string | Fault => {
-    if ('data' in material) return material.data;
-    const file = view.read(material.file, PEM_LIMIT);
-    return 'bytes' in file
-      ? file.bytes.toString()
-      : (notAPath(view, `the client ${part}'s path`, material.file) ??
-          fault('client-config-invalid', [`${material.file} ${file.reason}`]));
-  };
-  const cert = read(sources.cert, 'certificate');
+  const cert = readPem(sources.cert, 'certificate', view);
   if (typeof cert !== 'string') return cert;
-  const key = read(sources.key, 'key');
+  const key = readPem(sources.key, 'key', view);
   if (typeof key !== 'string') return key;
   const [parsed] = parseBundle(cert).certificates;
   if (!parsed)

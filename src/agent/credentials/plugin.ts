@@ -2,7 +2,7 @@ import { accessSync, constants } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { isatty } from 'node:tty';
 import * as z from 'zod/mini';
-import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
+import { type Fault, fault, isFault, withEvidence } from '../../diagnosis/fault.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
 import type { View } from '../../kube/view/view.ts';
 import { printable } from '../../lib/printable.ts';
@@ -30,49 +30,56 @@ const credentialSchema = z.object({
 
 type Issued = Pick<Target, 'token' | 'certificate'> & { expiresAt: number };
 
-/** One command may make several passes, but nobody should have to log in, or to decline, twice. */
+/** The last answer of a plugin that a person attended. A command may run the checks again, and must not ask twice. */
 let lastLogin: { plugin: string; outcome: Issued | Fault } | undefined;
 
-/** What a credential plugin hands out. Another container's plugin is never run, and gives nothing. */
+/** Makes the next run of the checks start the plugin again, as is needed after a 401. */
+export function forgetLogin(): void {
+  lastLogin = undefined;
+}
+
+/**
+ * Gets credentials from a kubeconfig's plugin. Gives nothing if the plugin must not be run: it belongs to another
+ * container, or no --client says that the workload uses the kubeconfig.
+ */
 export async function pluginCredentials(
   plugin: Plugin,
   view: View,
-  attempt: Attempt,
-  role: RunSettings['role'],
+  { attempt, settings: { role, client } }: { attempt: Attempt; settings: RunSettings },
 ): Promise<Issued | Fault | undefined> {
-  const path = lookPath(plugin.command, view);
+  const path = findProgram(plugin.command, view);
   if (!path) {
-    // In a pod, the gate and the sidecar have an image of their own, which says nothing of the workload's programs.
-    const apart = ['init', 'sidecar'].includes(role) && !view.process && hasServiceVariables(view.env);
-    const missing = absent(plugin);
-    return apart && missing.variant === 'absent' ? undefined : missing;
+    // The init container and the sidecar have their own image, which says nothing about the workload's programs.
+    const hasOwnImage =
+      (role === 'init' || role === 'sidecar') && !view.process && hasServiceVariables(view.env);
+    const missing = notInstalled(plugin);
+    return hasOwnImage && missing.variant === 'absent' ? undefined : missing;
   }
-  if (view.process) return undefined;
+  if (view.process || client === 'any') return undefined;
   const attended = role === 'operator' || (role === 'once' && (isatty(0) || isatty(2)));
   const key = JSON.stringify(plugin);
-  if (
-    lastLogin?.plugin === key &&
-    (isFault(lastLogin.outcome) || !(lastLogin.outcome.expiresAt < Date.now()))
-  )
-    return lastLogin.outcome;
+  const last = lastLogin?.plugin === key ? lastLogin.outcome : undefined;
+  if (last && (isFault(last) || last.expiresAt >= Date.now())) return last;
 
-  const refusal =
-    plugin.kuberc &&
-    kubercRefusal(view, {
-      ...plugin.kuberc,
-      command: plugin.command,
-      isSame: (entry) => lookPath(entry, view) === path,
-      // The gate's and the sidecar's logs hold only JSON.
-      warn: (warning) =>
-        (attended || role === 'once') && process.stderr.write(`kubereach: ${printable(warning)}\n`),
-    });
-  const outcome = refusal ?? (await run(plugin, path, attended, view, attempt));
+  // The logs of the init container and the sidecar hold only JSON.
+  const refusal = refusalByKuberc(plugin, view, role === 'operator' || role === 'once');
+  const outcome = refusal ?? (await runPlugin(plugin, path, attended, view, attempt));
   if (attended) lastLogin = { plugin: key, outcome };
   return outcome;
 }
 
-/** As in Go, by our own PATH and not the plugin's, and never in the working directory. */
-function lookPath(command: string, view: View): string | undefined {
+function refusalByKuberc({ kuberc, command }: Plugin, view: View, mayPrint: boolean): Fault | undefined {
+  if (!kuberc) return undefined;
+  return kubercRefusal(view, {
+    flag: kuberc.flag,
+    command,
+    isSame: (entry) => findProgram(entry, view) === findProgram(command, view),
+    warn: (warning) => mayPrint && process.stderr.write(`kubereach: ${printable(warning)}\n`),
+  });
+}
+
+/** Finds a program as Go does: on the caller's PATH and not the plugin's, and never in the working directory. */
+function findProgram(command: string, view: View): string | undefined {
   const folders = (view.env.PATH ?? '').split(':').filter((folder) => isAbsolute(folder));
   const places = command.includes('/') ? [command] : folders.map((folder) => join(folder, command));
   const files = places.filter((path) => view.kind(path) === 'file');
@@ -88,64 +95,66 @@ function isExecutable(path: string): boolean {
   }
 }
 
-function absent({ command, installHint }: Plugin): Fault {
-  // A whole command line may stand here, with a secret among its arguments.
-  const [program = '', ...rest] = command.trim().split(/\s+/);
+function notInstalled({ command, installHint }: Plugin): Fault {
+  // The field may hold a whole command line, with a secret among its arguments.
+  const [program = '', ...args] = command.trim().split(/\s+/);
   const isPath = command.includes('/');
-  const name = isPath ? shownPath(program) : PROGRAM.test(program) ? shown(program) : REDACTED;
-  const evidence =
-    rest.length > 0
-      ? [`the plugin's command has spaces after ${name}, but arguments belong in args`]
-      : [`${name} ${isPath ? 'does not exist' : 'is not on PATH'}`, installHint?.replace(/\s+/g, ' ').trim()];
-  return fault('credential-plugin-failed', evidence, {
-    variant: rest.length > 0 ? undefined : 'absent',
+  const shownName = PROGRAM.test(program) ? shown(program) : REDACTED;
+  const name = isPath ? shownPath(program) : shownName;
+  if (args.length > 0)
+    return pluginFault(name, 'is followed by more words in command, but arguments belong in args');
+  const problem = `${name} ${isPath ? 'does not exist' : 'is not on PATH'}`;
+  return fault('credential-plugin-failed', [problem, installHint?.replace(/\s+/g, ' ').trim()], {
+    variant: 'absent',
     facts: { name },
   });
 }
 
-async function run(
-  { command, args, env: own, apiVersion, interactiveMode, cluster }: Plugin,
+function pluginFault(name: string, problem: string, variant?: 'api-version'): Fault {
+  return fault('credential-plugin-failed', [`${name} ${problem}`], { variant, facts: { name } });
+}
+
+async function runPlugin(
+  plugin: Plugin,
   path: string,
   attended: boolean,
   view: View,
   attempt: Attempt,
 ): Promise<Issued | Fault> {
-  const failure = (problem: string, more?: string | false, variant?: 'api-version'): Fault =>
-    fault('credential-plugin-failed', [`${command} ${problem}`, more], { variant, facts: { name: command } });
+  const { command, args, apiVersion, interactiveMode, cluster } = plugin;
   const interactive = attended && interactiveMode !== 'Never' && isatty(0);
   if (interactiveMode === 'Always' && !interactive)
-    return failure('needs a terminal (interactiveMode: Always)');
+    return pluginFault(command, 'needs a terminal (interactiveMode: Always)');
+  const request = { apiVersion, kind: 'ExecCredential', spec: { interactive, cluster } };
   const env = {
     ...view.env,
-    ...Object.fromEntries(own.map(({ name, value }) => [name, value])),
-    KUBERNETES_EXEC_INFO: JSON.stringify({
-      apiVersion,
-      kind: 'ExecCredential',
-      spec: { interactive, cluster },
-    }),
+    ...Object.fromEntries(plugin.env.map(({ name, value }) => [name, value])),
+    KUBERNETES_EXEC_INFO: JSON.stringify(request),
   };
-
-  const launch = { path, args, env, attended, interactive };
   const result = await attempt[attended ? 'unhurried' : 'step']<{ output: string }>((settle) =>
-    startPlugin(launch, settle),
+    startPlugin({ path, args, env, attended, interactive }, settle),
   );
-  if ('error' in result) {
-    const slow =
-      'If it is only slow, raise --request-timeout. If it waits for a login, run check at a terminal.';
-    return failure(`failed: ${result.error.message}`, result.error.code === 'TIMEOUT' && slow);
-  }
-  const credential = parseCredential(result.output);
-  if (!credential) return failure('did not print an ExecCredential');
+  if (!('error' in result)) return readOutput(result.output, plugin);
+  return withEvidence(pluginFault(command, `failed: ${result.error.message}`), [
+    result.error.code === 'TIMEOUT' &&
+      'If it is only slow, raise --request-timeout. If it waits for a login, run check at a terminal.',
+  ]);
+}
+
+function readOutput(output: string, { command, apiVersion }: Plugin): Issued | Fault {
+  const credential = parseCredential(output);
+  if (!credential) return pluginFault(command, 'did not print an ExecCredential');
   if (credential.apiVersion !== apiVersion) {
     const answered = shown(credential.apiVersion ?? 'no version');
-    return failure(
+    return pluginFault(
+      command,
       `answered as ${answered}, but the kubeconfig asks for ${apiVersion}`,
-      false,
       'api-version',
     );
   }
   const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = credential.status;
-  if (!token && !(cert && key)) return failure('gave neither a token nor a certificate with its key');
+  if (!token && !(cert && key))
+    return pluginFault(command, 'gave neither a token nor a certificate with its key');
   const origin = `the output of ${command}`;
   return {
     token: token ? { data: token, origin } : undefined,
@@ -154,7 +163,7 @@ async function run(
   };
 }
 
-/** client-go takes YAML as well as JSON. */
+/** Parses a plugin's output, which client-go takes in YAML as well as JSON. */
 function parseCredential(output: string): z.infer<typeof credentialSchema> | undefined {
   try {
     return z.safeParse(credentialSchema, parseYaml(output)[0]?.value).data;

@@ -18,6 +18,8 @@ export interface Token {
   origin: string;
   /** It is a pod's token, written down where nothing renews it. */
   copied: boolean;
+  /** It has white space around it, which only some clients trim. */
+  isPadded: boolean;
 }
 
 /** Reads the token. Only what cannot be sent at all fails here: on the rest, the server decides. */
@@ -39,7 +41,13 @@ export function readToken(material: Material, view: View, { trim = true } = {}):
     return fault('token-malformed', [`${origin} ${flaw}`], { variant: stillEncoded ? 'base64' : undefined });
   }
   const claims = parseClaims(value);
-  return { value, claims, origin, copied: 'data' in material && claims?.pod !== undefined };
+  return {
+    value,
+    claims,
+    origin,
+    copied: 'data' in material && claims?.pod !== undefined,
+    isPadded: raw !== value,
+  };
 }
 
 export function looksEncoded(value: string): boolean {

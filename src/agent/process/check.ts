@@ -1,15 +1,13 @@
-import { isFault } from '../../diagnosis/fault.ts';
 import { defineCheck } from '../check.ts';
 
-/** Takes the workload's view in place of ours. */
+/** With --process, makes the later checks use that process's environment and files. */
 export const workloadProcess = defineCheck({
   name: 'process',
   applies: ({ process }) => process !== undefined,
   needs: [],
-  gives: ['view'],
-  async run(_, { settings, attempt }) {
-    const { findProcess } = await import('./find-process.ts');
-    const outcome = await findProcess(settings.process ?? '', attempt);
-    return isFault(outcome) ? outcome : { ...outcome, value: { view: outcome.value } };
+  gives: ['view', 'possibleClients'],
+  async run(seen, run) {
+    const { checkProcess } = await import('./find-process.ts');
+    return checkProcess(seen, run);
   },
 });

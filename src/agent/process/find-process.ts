@@ -1,7 +1,7 @@
-import { type Fault, fault } from '../../diagnosis/fault.ts';
-import type { Outcome } from '../../diagnosis/outcome.ts';
+import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
 import { processView } from '../../kube/view/process.ts';
+import { type Runtime, runtimeOf } from '../../kube/view/process-runtime.ts';
 import {
   listProcesses,
   namedProcesses,
@@ -9,52 +9,87 @@ import {
   processLink,
   readProcess,
 } from '../../kube/view/process-table.ts';
-import { ownView, type View } from '../../kube/view/view.ts';
+import { ownView } from '../../kube/view/view.ts';
 import { shown } from '../../lib/shown.ts';
 import { monotonicMs, sleep } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
+import type { Answer, Observed, Run } from '../check.ts';
+import type { KnownClient } from '../clients/options.ts';
 
-/** A crash-looping workload exists only briefly, so a name is looked for more than once. */
+/** A crash-looping workload exists only briefly, so it is looked for more than once. */
 const POLL_MS = 50;
 const POLL_LIMIT_MS = 1000;
 
-/** Finds the workload's process, and gives its view. */
-export async function findProcess(wanted: string, attempt: Attempt): Promise<Outcome<View>> {
-  const until = monotonicMs() + Math.min(POLL_LIMIT_MS, attempt.stepMs, attempt.remainingMs);
-  let matches = find(wanted);
-  while (matches.length === 0 && monotonicMs() + POLL_MS < until) {
-    await sleep(POLL_MS);
-    matches = find(wanted);
+const CLIENTS_BY_RUNTIME: Record<Runtime, KnownClient[]> = {
+  go: ['in-cluster', 'controller-runtime'],
+  node: ['javascript'],
+  python: ['python'],
+  java: ['java', 'fabric8'],
+};
+
+/** The programs that are clients themselves. */
+const PROGRAMS: KnownClient[] = ['kubectl', 'helm', 'tiller'];
+
+/** Finds the workload's process, and gives its view and the clients that its runtime may have. */
+export async function checkProcess(
+  seen: Observed,
+  { settings, attempt }: Run,
+): Promise<Answer<'view' | 'possibleClients'>> {
+  const wanted = settings.process ?? '';
+  const named = await findProcess(wanted, attempt);
+  if (isFault(named)) return named;
+  // A wrapper such as sh or tini has no runtime, and its children do the work.
+  const programs = settings.client === 'any' ? withDescendants(named, listProcesses()).flatMap(identify) : [];
+  const entry = programs[0]?.entry ?? named;
+  const view = processView(entry);
+  if (!view) return readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
+  if (view === 'overwritten') {
+    const problem = `${describe(entry)} has written its title over the environment that /proc shows`;
+    return fault('process-unreadable', [problem], { variant: 'overwritten' });
   }
-  const containers = new Set(matches.map(({ pid }) => processLink(pid, 'ns/mnt') ?? 'unreadable'));
-  if (containers.size > 1) {
-    const evidence = [`"${shown(wanted)}" matches ${listed(matches.map(describe))}`];
-    return fault('process-not-found', evidence, { variant: 'ambiguous' });
-  }
-  const [entry] = matches;
-  const view = entry && processView(entry);
-  if (!entry || !view) return entry && readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
-  if (view === 'overwritten')
-    return fault(
-      'process-unreadable',
-      [`${describe(entry)} has written its title over the environment that /proc shows`],
-      { variant: 'overwritten' },
-    );
-  const among = matches.length > 1 ? `; the oldest of ${matches.length} of that name` : '';
-  const elsewhere = !view.process?.sharesNetwork;
+  const clients = [...new Set(programs.flatMap((program) => program.clients))];
+  const runtime = programs[0] ? `, a ${programs[0].runtime} program` : '';
+  const otherNetwork = fault('process-in-other-network', [
+    `${describe(entry)} has another network namespace.`,
+  ]);
   return {
-    detail: `${describe(entry)}, as uid ${entry.uid} and gid ${entry.gid}${among}`,
-    value: view,
-    warnings: [
-      elsewhere && fault('process-in-other-network', [`${describe(entry)} has another network namespace.`]),
-    ],
+    detail: `${describe(entry)}${runtime}, as uid ${entry.uid} and gid ${entry.gid}`,
+    value: { view, possibleClients: seen.possibleClients ?? (clients.length > 0 ? clients : undefined) },
+    warnings: [!view.process?.sharesNetwork && otherNetwork],
   };
 }
 
-function find(wanted: string): ProcessEntry[] {
+/** Gives a process with its runtime and possible clients, or nothing if its runtime is unknown. */
+function identify(entry: ProcessEntry): { entry: ProcessEntry; runtime: Runtime; clients: KnownClient[] }[] {
+  const runtime = runtimeOf(entry.pid);
+  if (!runtime) return [];
+  const program = PROGRAMS.find((name) => name === entry.name);
+  return [{ entry, runtime, clients: program ? [program] : CLIENTS_BY_RUNTIME[runtime] }];
+}
+
+function withDescendants(entry: ProcessEntry, all: ProcessEntry[]): ProcessEntry[] {
+  const children = all.filter(({ parent }) => parent === entry.pid);
+  return [entry, ...children.flatMap((child) => withDescendants(child, all))];
+}
+
+/** Finds the oldest process with this name or pid. */
+async function findProcess(wanted: string, attempt: Attempt): Promise<ProcessEntry | Fault> {
+  const until = monotonicMs() + Math.min(POLL_LIMIT_MS, attempt.stepMs, attempt.remainingMs);
+  let matches = matching(wanted);
+  while (matches.length === 0 && monotonicMs() + POLL_MS < until) {
+    await sleep(POLL_MS);
+    matches = matching(wanted);
+  }
+  const containers = new Set(matches.map(({ pid }) => processLink(pid, 'ns/mnt')));
+  if (containers.size <= 1) return matches[0] ?? notFound(wanted);
+  const evidence = [`"${shown(wanted)}" matches ${listed(matches.map(describe))}`];
+  return fault('process-not-found', evidence, { variant: 'ambiguous' });
+}
+
+function matching(wanted: string): ProcessEntry[] {
   if (!/^\d+$/.test(wanted)) return namedProcesses(listProcesses(), wanted);
   const entry = Number(wanted) === process.pid ? undefined : readProcess(Number(wanted));
-  // Under shareProcessNamespace, process 1 is the pod's sandbox, whose empty view is nobody's.
+  // Under shareProcessNamespace, process 1 is the pod's pause container.
   return entry && entry.argv[0] !== '/pause' ? [entry] : [];
 }
 
@@ -62,25 +97,23 @@ function notFound(wanted: string): Fault {
   const visible = listProcesses().map(describe);
   return fault('process-not-found', [
     `no workload process here is "${shown(wanted)}"`,
-    visible.length > 0 ? `Visible: ${listed(visible)}.` : 'No process but our own is visible.',
+    visible.length > 0 ? `Visible: ${listed(visible)}.` : 'No process but kubereach is visible.',
   ]);
 }
 
 function unreadable(entry: ProcessEntry): Fault {
+  const { uid, gid } = entry;
   const own = ownView();
-  const sameIds = own.uid === entry.uid && own.gid === entry.gid;
-  return fault(
-    'process-unreadable',
-    [
-      `${describe(entry)} runs as uid ${entry.uid} and gid ${entry.gid}; kubereach runs as uid ${own.uid} and gid ${own.gid}`,
-      sameIds &&
-        'The ids match, so the process has capabilities that we lack, or has made itself undumpable.',
-    ],
-    { facts: { uid: entry.uid, gid: entry.gid } },
-  );
+  const evidence = [
+    `${describe(entry)} runs as uid ${uid} and gid ${gid}; kubereach runs as uid ${own.uid} and gid ${own.gid}`,
+    own.uid === uid &&
+      own.gid === gid &&
+      'The ids match, so the process has capabilities that kubereach lacks, or has made itself undumpable.',
+  ];
+  return fault('process-unreadable', evidence, { facts: { uid, gid } });
 }
 
-/** Arguments are left out: they may hold secrets. */
+/** Names a process without its arguments, which may hold secrets. */
 function describe({ name, pid }: ProcessEntry): string {
   return `${name} (pid ${pid})`;
 }

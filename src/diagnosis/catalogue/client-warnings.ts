@@ -53,6 +53,12 @@ export const clientWarnings = {
     ],
     variants: {
       'no-root': NO_ROOT,
+      openssl: {
+        summary: "Go clients accept the server's certificate, but clients that use OpenSSL do not.",
+        fix: () => [
+          'If the workload is in Node or Python, remove any damaged block from the CA bundle, or reissue the certificate without the flaw named above.',
+        ],
+      },
       'byte-order-mark': {
         summary: 'The CA starts with a byte-order mark, so Go clients miss its first certificate.',
         fix: () => ['Save the CA as UTF-8 without a byte-order mark.'],
@@ -77,6 +83,18 @@ export const clientWarnings = {
     liesIn: 'workload',
     harm: 'none',
     fix: ({ name }) => [`Correct ${name}, and percent-encode any password in it.`],
+  },
+  'some-clients-fail': {
+    summary: 'Some Kubernetes clients can use the apiserver from this container, and others would fail.',
+    about:
+      'Clients differ in how they read proxy variables, kubeconfigs, tokens and CAs. With no --client, kubereach fails only if every client that it knows would. The warning that follows this one has the fix for the clients that fail.',
+    retryable: true,
+    liesIn: 'workload',
+    harm: 'now',
+    fix: () => [
+      "Name the workload's client with --client or the annotation kubereach/client, so that kubereach fails exactly when the workload would. For a Go program, that is:",
+      command`kubereach check --client client-go`,
+    ],
   },
   'client-diverges': {
     summary: 'Some clients would not take the path that was checked.',

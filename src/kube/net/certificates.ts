@@ -15,22 +15,31 @@ const PEM_BLOCK =
 const SIGNATURE_LIMIT = 100;
 
 /** Finds the certificates in PEM text, among comments and other blocks. Go reads fewer than OpenSSL does. */
-export function parseBundle(pem: string, asGo = false): Bundle {
+export function parseBundle(pem: string, asGo = false, allowNegativeSerial = false): Bundle {
   const bundle: Bundle = { certificates: [], flaws: [] };
   for (const [block, label, body = ''] of pem.matchAll(PEM_BLOCK)) {
     const der = decodeBase64(body.replace(/[ \t]/g, ''));
-    // To Go, these are only text between the blocks.
-    if (asGo && (!der || label !== 'CERTIFICATE' || /-[ \t]*\r[ \t\r]/.test(block))) continue;
+    const isOnlyTextToGo = !der || label !== 'CERTIFICATE' || /-[ \t]*\r[ \t\r]/.test(block);
+    if (asGo && isOnlyTextToGo) continue;
     try {
       const certificate = new X509Certificate(der ?? '');
-      const flaw = asGo && (der?.equals(certificate.raw) ? fieldsOf(certificate).flaw : 'has trailing data');
-      if (flaw) bundle.flaws.push(`${nameCertificate(certificate)} ${flaw}`);
+      const trailing = !der?.equals(certificate.raw) && `${nameCertificate(certificate)} has trailing data`;
+      const flaw = asGo && (trailing || goParseFlaw(certificate, allowNegativeSerial));
+      if (flaw) bundle.flaws.push(flaw);
       else bundle.certificates.push(certificate);
     } catch {
       bundle.flaws.push('one does not parse');
     }
   }
   return bundle;
+}
+
+/** Says why Go cannot parse a certificate, if it cannot. */
+export function goParseFlaw(certificate: X509Certificate, allowNegativeSerial: boolean): string | undefined {
+  const { flaw, hasNegativeSerial } = fieldsOf(certificate);
+  if (hasNegativeSerial && !allowNegativeSerial)
+    return `${nameCertificate(certificate)} has a negative serial number, which Go refuses from 1.23 on`;
+  return flaw && `${nameCertificate(certificate)} ${flaw}`;
 }
 
 export function validity(certificate: X509Certificate): { from: number; to: number } {
@@ -43,30 +52,33 @@ export function isCurrent(certificate: X509Certificate): boolean {
 }
 
 /**
- * Every way in which signatures lead from the server's certificate, through the others that it sent, to one of
- * the bundle. The one that will last longest is first. Whether a client accepts a path is for its rules to say.
+ * Finds every chain of valid signatures from the server's certificate, through the others that it sent, to one in
+ * the bundle. The path that expires last comes first. Each client's rules then decide whether it accepts a path.
  */
 export function signedPaths(served: X509Certificate[], bundle: X509Certificate[]): X509Certificate[][] {
   const [leaf, ...intermediates] = served;
   if (!leaf) return [];
   if (bundle.some(({ raw }) => raw.equals(leaf.raw))) return [[leaf]];
-  let allowance = SIGNATURE_LIMIT;
+  let signaturesLeft = SIGNATURE_LIMIT;
   const extend = (path: X509Certificate[], last: X509Certificate): X509Certificate[][] => {
     const issuer = plainName(last.issuer);
     const isNamed = ({ subject }: X509Certificate): boolean => plainName(subject) === issuer;
     const isNew = (parent: X509Certificate): boolean => !path.some((known) => isReissue(known, parent));
     const anchors = bundle.filter((parent) => isNamed(parent) && isSignedBy(last, parent));
     const links = intermediates.filter(
-      (parent) => isNamed(parent) && isNew(parent) && allowance-- > 0 && isSignedBy(last, parent),
+      (parent) => isNamed(parent) && isNew(parent) && signaturesLeft-- > 0 && isSignedBy(last, parent),
     );
     return [
       ...anchors.map((anchor) => [...path, anchor]),
       ...links.flatMap((link) => extend([...path, link], link)),
     ];
   };
-  const end = (path: X509Certificate[]): number =>
-    Math.min(...path.slice(1).map((link) => (isCurrent(link) ? validity(link).to : 0)));
-  return extend([leaf], leaf).sort((a, b) => end(b) - end(a));
+  return extend([leaf], leaf).sort((a, b) => endOfValidity(b) - endOfValidity(a));
+}
+
+/** When the first of a path's CAs expires, or 0 if one is not valid now. */
+function endOfValidity(path: X509Certificate[]): number {
+  return Math.min(...path.slice(1).map((ca) => (isCurrent(ca) ? validity(ca).to : 0)));
 }
 
 /** The bundle's certificates that have signed for a served chain, longest-lived first. */
@@ -74,7 +86,7 @@ export function anchorsOf(served: X509Certificate[], bundle: X509Certificate[]):
   return [...new Set(signedPaths(served, bundle).flatMap((path) => path.slice(-1)))];
 }
 
-/** A path that holds both would be a loop. */
+/** Whether two certificates have the same names and key. A path that held both would be a loop. */
 export function isReissue(one: X509Certificate, other: X509Certificate): boolean {
   const alike = one.subject === other.subject && one.subjectAltName === other.subjectAltName;
   return alike && fieldsOf(one).key === fieldsOf(other).key;
@@ -89,7 +101,7 @@ function isSignedBy(certificate: X509Certificate, issuer: X509Certificate): bool
   }
 }
 
-/** A name as the most forgiving clients compare it. */
+/** Normalises a name as the most lenient clients do before they compare it. */
 function plainName(name: string | undefined): string {
   return name?.toLowerCase().replace(/[\\ ]/g, '') ?? '';
 }

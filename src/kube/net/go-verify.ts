@@ -2,50 +2,75 @@
 import type { X509Certificate } from 'node:crypto';
 import { isIp } from './address.ts';
 import { type Element, EXTENSIONS, type Fields, fieldsOf, NAME_TAGS } from './certificate-fields.ts';
-import { isCurrent, isReissue, nameCertificate } from './certificates.ts';
+import { goParseFlaw, isCurrent, isReissue, nameCertificate } from './certificates.ts';
 
-/** Beside those that are read here, Go knows CRL distribution points and four extensions about policies. */
-const UNDERSTOOD = [...Object.values(EXTENSIONS), '551d1f', '551d20', '551d21', '551d24', '551d36'];
+const ANY_POLICY = '551d2000';
+const LARGEST_RSA_KEY = 8192;
 
-/** Why Go would not trust a path from the server's certificate to one of the bundle. */
+/** Says why Go would not trust a path from the server's certificate to one in the bundle, if it would not. */
 export function goObjection(path: X509Certificate[]): string | undefined {
-  // Constraints come last, so that only a real CA can make us compare every name with every constraint.
-  for (const rule of [unfitness, brokenConstraint]) {
+  // Name constraints come later, so that only a real CA can cause every name to be compared with every constraint.
+  for (const rule of [unfitness, brokenNameConstraint, brokenPolicyConstraint]) {
     for (const [index, certificate] of path.entries()) {
-      const problem = rule(certificate, path.slice(0, index), index === path.length - 1);
+      const problem = rule(certificate, path.slice(0, index), path.slice(index + 1));
       if (problem) return `${nameCertificate(certificate)} ${problem}`;
     }
   }
   return undefined;
 }
 
-/** `below` is what the certificate vouches for, the server's own first. */
+/** Says why a certificate cannot have its place in a path. `below` starts with the server's certificate. */
 function unfitness(
   certificate: X509Certificate,
   below: X509Certificate[],
-  isAnchor: boolean,
+  above: X509Certificate[],
 ): string | undefined {
   const fields = fieldsOf(certificate);
   if (!isCurrent(certificate)) return 'is out of date';
   if (!fields.hasSoundKey) return 'has a key that is too short, or of a type that Go lacks';
   if (hasUnknownRule(fields)) return 'has a critical extension that Go does not understand';
   if (!fields.mayServe) return 'has an extended key usage that does not include server authentication';
-  const [signed] = below.slice(-1).map(fieldsOf);
-  if (!signed) return undefined;
-  // Before version 3, a certificate could not say that it is a CA.
-  if (!fields.isCa && !(isAnchor && fields.version < 3)) return 'has no basic constraints that make it a CA';
-  if (!fields.maySign) return 'has a key usage that does not include keyCertSign';
-  if (below.length - 1 > fields.maxPathLength)
-    return `allows only ${fields.maxPathLength} intermediates below it`;
-  if (signed.issuer !== fields.subject)
-    return 'encodes its name in another way than what it signed, and Go compares bytes';
-  if (!signed.hasSoundSignature) return 'signed with an algorithm that Go refuses, such as SHA-1';
-  return below.some((child) => isReissue(child, certificate))
-    ? 'is another issue of what it signed'
-    : undefined;
+  return below.length > 0 ? unfitnessAsCa(certificate, below, above.length === 0) : undefined;
 }
 
-function brokenConstraint(certificate: X509Certificate, below: X509Certificate[]): string | undefined {
+function unfitnessAsCa(
+  ca: X509Certificate,
+  below: X509Certificate[],
+  isInBundle: boolean,
+): string | undefined {
+  const { isCa, version, maySign, maxPathLength = Number.POSITIVE_INFINITY, subject } = fieldsOf(ca);
+  const signed = fieldsOf(below.at(-1) ?? ca);
+  // Before version 3, a certificate could not say that it is a CA.
+  if (!isCa && !(isInBundle && version < 3)) return 'has no basic constraints that make it a CA';
+  if (!maySign) return 'has a key usage that does not include keyCertSign';
+  if (below.length - 1 > maxPathLength) return `allows only ${maxPathLength} intermediates below it`;
+  if (signed.issuer !== subject)
+    return 'encodes its name in another way than what it signed, and Go compares bytes';
+  if (!signed.hasSoundSignature) return 'signed with an algorithm that Go refuses, such as SHA-1';
+  return below.some((child) => isReissue(child, ca)) ? 'is another issue of what it signed' : undefined;
+}
+
+/** Checks that all certificates below the trusted one share a policy, if this one requires that. */
+function brokenPolicyConstraint(
+  certificate: X509Certificate,
+  below: X509Certificate[],
+  above: X509Certificate[],
+): string | undefined {
+  const { requireExplicitPolicy = Number.POSITIVE_INFINITY } = fieldsOf(certificate);
+  if (above.length === 0 || requireExplicitPolicy > below.length) return undefined;
+  const chain = [...below, certificate, ...above.slice(0, -1)].map(fieldsOf);
+  const anyHas = (id: string): boolean => chain.some(({ extensions }) => extensions.has(id));
+  if (anyHas(EXTENSIONS.policyMappings))
+    return 'requires a certificate policy, and kubereach cannot check one that is mapped';
+  const wildcard = anyHas(EXTENSIONS.inhibitAnyPolicy) ? undefined : ANY_POLICY;
+  const isShared = (policy: string): boolean =>
+    (policy !== ANY_POLICY || wildcard !== undefined) &&
+    chain.every(({ policies }) => policies.some((id) => id === policy || id === wildcard));
+  const hasOne = chain.flatMap(({ policies }) => policies).some(isShared);
+  return hasOne ? undefined : 'requires a certificate policy, and the chain shares none';
+}
+
+function brokenNameConstraint(certificate: X509Certificate, below: X509Certificate[]): string | undefined {
   const name = below
     .flatMap((child) => fieldsOf(child).names)
     .find((name) => !isAllowed(name, fieldsOf(certificate)));
@@ -54,13 +79,14 @@ function brokenConstraint(certificate: X509Certificate, below: X509Certificate[]
   return `has name constraints that rule out ${name.tag === NAME_TAGS.ip ? address : textOf(name)}`;
 }
 
-/** Go parses all that the server sends, whether it needs it or not. */
-export function goParseError(served: X509Certificate[]): string | undefined {
-  const flawed = served.find((certificate) => fieldsOf(certificate).flaw);
-  return flawed && `${nameCertificate(flawed)} ${fieldsOf(flawed).flaw}`;
+/** Says why Go cannot read the served certificates. It reads all of them, even those that it does not need. */
+export function goParseError(served: X509Certificate[], allowNegativeSerial = false): string | undefined {
+  const oversized = served.find((certificate) => (fieldsOf(certificate).rsaBits ?? 0) > LARGEST_RSA_KEY);
+  if (oversized) return `${nameCertificate(oversized)} has an RSA key of over ${LARGEST_RSA_KEY} bits`;
+  return served.map((certificate) => goParseFlaw(certificate, allowNegativeSerial)).find(Boolean);
 }
 
-/** Only the alternative names count, never the common name. A wildcard stands for one whole label. */
+/** Whether a certificate covers a host name. Only the alternative names count, and a wildcard is one whole label. */
 export function goCoversName(leaf: X509Certificate, host: string): boolean {
   const name = host.toLowerCase().replace(/\.$/, '');
   const forms = [name, host.toLowerCase(), name.includes('.') && name.replace(/^[^.]+/, '*')];
@@ -75,41 +101,43 @@ function hasUnknownRule({ extensions, names, permitted, excluded }: Fields): boo
   const isUnderstood = (id: string): boolean => {
     if (id === EXTENSIONS.subjectAltName) return names.some(isKnownKind);
     if (id === EXTENSIONS.nameConstraints) return [...permitted, ...excluded].every(isKnownKind);
-    return UNDERSTOOD.includes(id);
+    return Object.values(EXTENSIONS).includes(id);
   };
   return [...extensions].some(([id, critical]) => critical && !isUnderstood(id));
 }
 
-/** Constraints bind only the alternative names, and each only names of its own kind. */
-function isAllowed(name: Element, { permitted, excluded }: Fields): boolean {
-  const [allowed = [], barred = []] = [permitted, excluded].map((all) =>
-    all.filter(({ tag }) => tag === name.tag),
-  );
-  if (!isKnownKind(name) || allowed.length + barred.length === 0) return true;
-  const domain = name.tag === NAME_TAGS.ip ? undefined : domainOf(name);
-  if (domain === '') return false;
-  const isUnder = (constraint: Element, bars: boolean): boolean => {
-    if (domain === undefined) return isInBlock(name.body, constraint.body);
-    const base = textOf(constraint);
-    if (base.includes('@')) return base === textOf(name);
-    // A wildcard is barred if it could stand for a name that is.
-    if (bars && base.includes('.') && domain === base.replace(/^[^.]+/, '*')) return true;
-    return base === '' || domain === base || domain.endsWith(base.startsWith('.') ? base : `.${base}`);
-  };
-  return (
-    !barred.some((constraint) => isUnder(constraint, true)) &&
-    (allowed.length === 0 || allowed.some((constraint) => isUnder(constraint, false)))
-  );
+/** Whether a CA's name constraints allow an alternative name. Each constraint applies to names of its own kind. */
+function isAllowed(name: Element, ca: Fields): boolean {
+  const permitted = ca.permitted.filter(({ tag }) => tag === name.tag);
+  const excluded = ca.excluded.filter(({ tag }) => tag === name.tag);
+  if (!isKnownKind(name) || permitted.length + excluded.length === 0) return true;
+  if (name.tag !== NAME_TAGS.ip && domainOf(name) === '') return false;
+  if (excluded.some((constraint) => isUnder(name, constraint) || isWildcardFor(name, constraint)))
+    return false;
+  return permitted.length === 0 || permitted.some((constraint) => isUnder(name, constraint));
 }
 
-/** Empty where there is none that a constraint could be held against. */
+function isUnder(name: Element, constraint: Element): boolean {
+  if (name.tag === NAME_TAGS.ip) return isInBlock(name.body, constraint.body);
+  const [domain, base] = [domainOf(name), textOf(constraint)];
+  if (base.includes('@')) return base === textOf(name);
+  return base === '' || domain === base || domain.endsWith(base.startsWith('.') ? base : `.${base}`);
+}
+
+/** Whether a name is a wildcard that could stand for the constraint's name. */
+function isWildcardFor(name: Element, constraint: Element): boolean {
+  const base = textOf(constraint);
+  return name.tag === NAME_TAGS.dns && base.includes('.') && textOf(name) === base.replace(/^[^.]+/, '*');
+}
+
+/** The domain in a DNS name, a mail address or a URI. It is empty if there is no valid one. */
 function domainOf(name: Element): string {
   const host = /^[^:]+:\/\/(?:[^/?#]*@)?([^/?#:[]*)/.exec(textOf(name))?.[1] ?? '';
   const domain = name.tag === NAME_TAGS.uri ? (isIp(host) ? '' : host) : textOf(name).replace(/.*@/, '');
   return /^\.|\.\.|\.$|[^!-~]/.test(domain) ? '' : domain;
 }
 
-/** A block is an address followed by its mask. */
+/** Whether an address is in a block, which is an address followed by its mask. */
 function isInBlock(address: Buffer, block: Buffer): boolean {
   const differs = (byte: number, at: number): number =>
     (byte ^ block.readUInt8(at)) & block.readUInt8(address.length + at);

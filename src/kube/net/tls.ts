@@ -21,21 +21,25 @@ const security = (level: number): string => `${DEFAULT_CIPHERS}:@SECLEVEL=${leve
 
 /** How each client sets OpenSSL up. */
 const OPENSSL = {
-  // OpenSSL only has the server prove that it holds its key, which may be RSA of 1024 bits. It is given no CA.
-  go: { ca: [], ciphers: security(1) },
-  // For clients whose rules are not modelled: what either Go or OpenSSL accepts.
+  // Go's rules are applied afterwards. They allow RSA keys of 1024 bits.
+  go: { ciphers: security(1) },
+  // For clients whose rules are not modelled: a chain passes if either Go or OpenSSL accepts it.
   lenient: { allowPartialTrustChain: true, ciphers: security(1) },
   node: {},
-  // From Python 3.13 on, any certificate of the bundle is trusted, root or not.
-  python: { allowPartialTrustChain: true, ciphers: security(2) },
+  // Since 3.13, Python trusts any certificate in the bundle, but requires more extensions.
+  'new-python': { allowPartialTrustChain: true, ciphers: security(2) },
   'old-python': { ciphers: security(2) },
+  // For an unknown version: a chain passes if either of the two accepts it.
+  python: { allowPartialTrustChain: true, ciphers: security(2) },
 } satisfies Record<string, SecureContextOptions>;
 
 export type TlsRules = keyof typeof OPENSSL;
 
-/** Whom a client trusts, and by whose rules. */
+/** The CAs that a client trusts, and its rules for verifying a server. */
 export interface Roots {
   readonly rules: TlsRules;
+  /** GODEBUG has x509negativeserial=1. */
+  readonly allowNegativeSerial?: boolean;
   /** Without it, Node's own roots apply. */
   readonly pem?: string;
   /** Absent for the system's roots, which are parsed only once they are needed. */
@@ -63,8 +67,10 @@ export interface Handshake {
   path: X509Certificate[];
   /** The client's reason for not trusting the chain. */
   chainError: string | undefined;
+  /** OpenSSL's reason, whatever the client's rules are. It tells what Node would do, with no second handshake. */
+  opensslError: string | undefined;
   nameMatches: boolean;
-  /** The server's session ticket, which arrives after the handshake. Only for settings that trust the server. */
+  /** The server's session ticket, which arrives after the handshake. It is given only for settings that trust the server. */
   ticket(now: TlsSettings): Buffer | undefined;
 }
 
@@ -107,24 +113,25 @@ export function handshake(
   });
 }
 
+/** Verifies the served chain by the client's rules. */
 function verify(
-  chain: X509Certificate[],
+  chain: Handshake['chain'],
   socket: TLSSocket & { ssl?: { verifyError(): Error | null } },
   { roots = { rules: 'go', bundle: [] }, insecure }: TlsSettings,
-): Pick<Handshake, 'path' | 'chainError'> {
+): Pick<Handshake, 'path' | 'chainError' | 'opensslError'> {
   const paths = signedPaths(chain, roots.bundle ?? (insecure ? [] : systemRoots(roots)));
-  const byGo = paths.find((path) => !goObjection(path));
-  const path = byGo ?? paths[0] ?? [];
+  const path = paths.find((candidate) => !goObjection(candidate)) ?? paths[0] ?? [];
   const goError = path.length > 0 ? goObjection(path) : 'no trusted CA signed it';
-  if (roots.rules === 'go') return { path, chainError: goParseError(chain) ?? goError };
-  if (socket.authorized) return { path, chainError: undefined };
-  // Node's code for many of the reasons is only UNSPECIFIED. To OpenSSL's words, it adds advice of its own.
+  // Node's code for many reasons is only UNSPECIFIED, and it adds advice of its own to OpenSSL's message.
   const reason = socket.ssl?.verifyError()?.message.split(';')[0] ?? String(socket.authorizationError);
-  // Where there is no DNS name, OpenSSL holds name constraints against the common name. Python asks it not to,
-  // which Node cannot.
-  const byCommonName = reason.endsWith('subtree violation') && !chain[0]?.subjectAltName?.includes('DNS:');
-  const asGo = roots.rules === 'lenient' || (roots.rules !== 'node' && byCommonName);
-  return { path, chainError: asGo ? goError : `OpenSSL says "${reason}"` };
+  const opensslError = socket.authorized ? undefined : `OpenSSL says "${reason}"`;
+  if (roots.rules === 'go')
+    return { path, opensslError, chainError: goParseError(chain, roots.allowNegativeSerial) ?? goError };
+  // Without a DNS name, OpenSSL applies name constraints to the common name. Python turns that off, as Go does.
+  const isAboutCommonName =
+    reason.endsWith('subtree violation') && !chain[0].subjectAltName?.includes('DNS:');
+  const goDecides = roots.rules === 'lenient' || (roots.rules !== 'node' && isAboutCommonName);
+  return { path, opensslError, chainError: opensslError && goDecides ? goError : opensslError };
 }
 
 function coversHost(leaf: X509Certificate, { name, roots }: TlsSettings): boolean {
@@ -142,11 +149,15 @@ function coversHost(leaf: X509Certificate, { name, roots }: TlsSettings): boolea
 
 const parsed = smallCache<X509Certificate[]>(1);
 
-function systemRoots({ pem = rootCertificates.join('\n'), rules }: Roots): X509Certificate[] {
-  return parsed(rules + pem, () => parseBundle(pem, rules === 'go').certificates);
+function systemRoots({
+  pem = rootCertificates.join('\n'),
+  rules,
+  allowNegativeSerial,
+}: Roots): X509Certificate[] {
+  return parsed(rules + pem, () => parseBundle(pem, rules === 'go', allowNegativeSerial).certificates);
 }
 
-/** A connection on which the server took back a ticket. Only the process that issued it can. */
+/** Resumes a TLS session. That succeeds only with the server process that issued the ticket. */
 export async function resume(
   plain: Socket,
   settings: TlsSettings,
@@ -162,7 +173,7 @@ export async function resume(
   return 'error' in result ? undefined : result.resumed;
 }
 
-/** Node is kept from judging the server. Nothing may be sent on the socket before we have. */
+/** Starts TLS with Node's own verification off. The caller must verify the server before it sends anything. */
 function secure(socket: Socket, settings: TlsSettings, attempt: Attempt, session?: Buffer): TLSSocket {
   const { sni, name } = settings;
   const secured = connect({
@@ -182,7 +193,8 @@ const contexts = smallCache<SecureContext>(4);
 
 export function contextFor({ roots, cert, key, smallHello }: Omit<TlsSettings, 'name'>): SecureContext {
   const options: SecureContextOptions = {
-    ca: roots?.pem,
+    // Go's rules do not need OpenSSL to load the system's roots, which is slow.
+    ca: !roots || (roots.rules === 'go' && !roots.bundle) ? [] : roots.pem,
     cert,
     key,
     ...OPENSSL[roots?.rules ?? 'go'],

@@ -6,7 +6,7 @@ import { type Environment, ownView, readText, type View } from './view.ts';
 
 /** The variables that bear on API access. The rest of an environment is dropped unread: it holds secrets. */
 const RELEVANT =
-  /^(KUBE|HELM_(KUBE|NAMESPACE)|TILLER_NAMESPACE$|POD_NAME|NODE_NAME$|PROXY_(USERNAME|PASSWORD)$|SSL_CERT_FILE$|(GODEBUG|HOME|HOSTNAME|PATH)$|(HTTPS?|ALL|NO)_PROXY$)/i;
+  /^(KUBE|HELM_(KUBE|NAMESPACE)|TILLER_NAMESPACE$|POD_NAME|NODE_NAME$|PROXY_(USERNAME|PASSWORD)$|SSL_CERT_FILE$|NODE_TLS_|(GODEBUG|HOME|HOSTNAME|PATH|PYTHONPATH)$|(HTTPS?|ALL|NO)_PROXY$)/i;
 
 const ENVIRONMENT_LIMIT = 4 << 20;
 const CAP_DAC_OVERRIDE_OR_READ_SEARCH = 0b110n;

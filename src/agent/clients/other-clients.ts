@@ -1,0 +1,159 @@
+// With no --client, the checks have failed for one client. This finds out whether they fail for all.
+import { CATALOGUE } from '../../diagnosis/catalogue/catalogue.ts';
+import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
+import { readResolverConfig } from '../../kube/view/resolver-config.ts';
+import { listeningPorts } from '../../kube/view/sockets.ts';
+import type { View } from '../../kube/view/view.ts';
+import { grouped } from '../../lib/maps.ts';
+import type { Observed, Result, Run, With } from '../check.ts';
+import { podNamespace } from '../facts.ts';
+import { clientsAgree } from './check.ts';
+import { displayName, type KnownClient } from './options.ts';
+import type { OtherClient } from './registry.ts';
+import type { Target } from './target.ts';
+
+export interface Runner {
+  check(given: Observed): Promise<Result>;
+  refine(failed: Result, run: Run): Promise<Result>;
+}
+
+/** What one client would meet. It has a `result` if the checks ran with its rules, or with equivalent ones. */
+interface Trial {
+  client: KnownClient;
+  cause: Fault | undefined;
+  result?: Result;
+}
+
+/** Gives the result of a client that works, with a warning that names those that do not. Otherwise, gives a failure. */
+export async function tryOtherClients(first: Result, run: Run, runner: Runner): Promise<Result> {
+  const { view, client } = first.seen;
+  if (!view || !client) return runner.refine(first, run);
+  // The refiners repeat fewer experiments for a cause that they know from the last run.
+  const cause = run.history.cause ?? run.history.lastGood?.seen.firstClientsCause;
+  const [refined, others] = await Promise.all([
+    runner.refine(first, { ...run, history: { ...run.history, cause } }),
+    tryAll(first, { ...first.seen, view }, run, runner),
+  ]);
+  const trials = [{ client, cause: first.cause, result: first }, ...others].map((trial) =>
+    trial.result === first ? { ...trial, cause: refined.cause } : trial,
+  );
+  const working = trials.find((trial) => !trial.cause)?.result;
+  if (working) return withWarning(working, trials, refined.cause);
+  const deeper = deeperFailure(refined, others);
+  if (!deeper) return refined;
+  const result = await runner.refine(deeper, run);
+  return { ...result, warnings: [...result.warnings, ...(refined.cause ? [refined.cause] : [])] };
+}
+
+/** Tries the different routes at the same time, so that one that hangs does not use up the others' time. */
+async function tryAll(first: Result, seen: With<'view'>, run: Run, runner: Runner): Promise<Trial[]> {
+  const step = stepReached(seen);
+  const failsAllAlike = step === 'connection' || step === 'request';
+  if (failsAllAlike && clientsAgree(seen, run.settings.mount)) return [];
+  const { otherClients } = await import('./registry.ts');
+  const others = otherClients(seen, run.settings).map((other) => withoutAbsentDefault(other, seen.view));
+  const routes = grouped(others, ({ target }) => (isFault(target) ? '' : settingsUsed(target, 'connection')));
+  const namespace = podNamespace(seen, run.settings.mount);
+  const trials = [...routes.values()].map((clients) => tryInTurn(clients, first, namespace, runner));
+  return (await Promise.all(trials)).flat();
+}
+
+/** Runs the checks for each client, unless an earlier run already tells the result. An outage so costs one run. */
+async function tryInTurn(
+  clients: OtherClient[],
+  first: Result,
+  namespace: string | undefined,
+  runner: Runner,
+): Promise<Trial[]> {
+  const results = [first];
+  const trials: Trial[] = [];
+  for (const { client, target } of clients) {
+    if (isFault(target)) {
+      trials.push({ client, cause: target });
+      continue;
+    }
+    const known = results.find((result) => appliesTo(result, target, namespace));
+    const result = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
+    results.push(result);
+    trials.push({ client, cause: result.cause, result });
+  }
+  return trials;
+}
+
+/** Turns a client's built-in address into a fault if nothing can be there, so that it is not tried. */
+function withoutAbsentDefault({ client, target }: OtherClient, view: View): OtherClient {
+  if (isFault(target) || target.source !== 'default') return { client, target };
+  const { host, port } = target.server;
+  const exists =
+    host === 'localhost'
+      ? listeningPorts().includes(port)
+      : readResolverConfig(view).search.some((domain) => domain.startsWith('svc.'));
+  if (exists) return { client, target };
+  return { client, target: target.suspect?.fault ?? fault('dns-failed', [`${host} needs cluster DNS`]) };
+}
+
+const STEPS = ['credentials', 'ca', 'connection', 'certificate', 'request'] as const;
+type Step = (typeof STEPS)[number];
+
+/** The step at which a run ended. */
+function stepReached({ credentials, trust, handshake, session }: Observed): Step {
+  if (session) return 'request';
+  if (handshake) return 'certificate';
+  if (trust) return 'connection';
+  return credentials ? 'ca' : 'credentials';
+}
+
+/** The parts of a target on which a step depends, as text that can be compared. */
+function settingsUsed(target: Target, step: Step, podNamespace?: string): string {
+  const { server, proxy, token, basic, certificate, plugin, impersonate, namespace = podNamespace } = target;
+  const route = [server, proxy?.scheme, proxy?.host, proxy?.port, proxy?.login, target.serverName];
+  const trust = [target.ca, target.tlsRules, Boolean(target.caOptional), Boolean(target.insecure)];
+  const identity = [token, basic, certificate, plugin, impersonate, target.refusal];
+  return JSON.stringify(
+    {
+      credentials: [identity, Boolean(target.rawToken)],
+      ca: [route, trust],
+      connection: [route, certificate],
+      certificate: [route, trust],
+      request: [route, identity, namespace],
+    }[step],
+  );
+}
+
+/** Whether a run's result holds for another target too, because the step at which it ended is the same for both. */
+function appliesTo({ seen }: Result, target: Target, namespace: string | undefined): boolean {
+  if (!seen.target) return false;
+  const step = stepReached(seen);
+  return settingsUsed(seen.target, step, namespace) === settingsUsed(target, step, namespace);
+}
+
+/**
+ * Finds a client that got past the first one's misconfiguration, and then failed too. Its cause is the one to
+ * report: behind a proxy that only Go uses, an expired token is what stops every client.
+ */
+function deeperFailure(first: Result, others: Trial[]): Result | undefined {
+  if (!first.cause || CATALOGUE[first.cause.code].liesIn !== 'workload') return undefined;
+  const progress = ({ seen }: Result): number => (seen.target ? STEPS.indexOf(stepReached(seen)) : -1);
+  const isMeant = ({ seen: { target } }: Result): boolean => target?.source !== 'default' && !target?.suspect;
+  return others
+    .flatMap(({ result }) => result ?? [])
+    .filter((result) => isMeant(result) && progress(result) > Math.max(progress(first), 0))
+    .sort((a, b) => progress(b) - progress(a))[0];
+}
+
+/** Adds two warnings to a good result: which clients would fail, and the first one's cause with its fix. */
+function withWarning(working: Result, trials: Trial[], firstClientsCause: Fault | undefined): Result {
+  const failing = grouped(trials, ({ cause }) => cause?.code ?? []);
+  const failures = [...failing].map(
+    ([code, group]) =>
+      `${group.map(({ client }) => displayName(client)).join(', ')}: would fail with ${code}, ${group[0].cause?.evidence[0]}`,
+  );
+  const name = displayName(working.seen.client ?? 'in-cluster');
+  const warning = fault('some-clients-fail', [...failures, `The checks passed with the rules of ${name}.`]);
+  return {
+    ...working,
+    seen: { ...working.seen, firstClientsCause },
+    rows: working.rows.map((row) => (row.name === 'environment' ? { ...row, status: 'warn' } : row)),
+    warnings: [warning, ...(firstClientsCause ? [firstClientsCause] : []), ...working.warnings],
+  };
+}
