@@ -4,18 +4,18 @@ import type { Command } from '../lib/options/command.ts';
 import { flagName } from '../lib/options/option.ts';
 import type { Invocation } from '../lib/options/parse.ts';
 import { shown } from '../lib/shown.ts';
-import { inspectCluster } from '../tools/inspect/cluster.ts';
 import { clearProgress } from '../tools/inspect/collect/progress.ts';
-import { inspectFiles } from '../tools/inspect/files.ts';
+import { parseWorkloadName } from '../tools/inspect/collect/workloads.ts';
 import { type InspectSettings, inspectOptions } from '../tools/inspect/options.ts';
-import { unansweredIn } from '../tools/inspect/report/gaps.ts';
-import { renderInspection, renderJsonInPieces } from '../tools/inspect/report/render-survey.ts';
-import { parseReference } from '../tools/inspect/workloads/find.ts';
+import { type Answer, unansweredIn } from '../tools/inspect/report/answer.ts';
+import { renderJsonInPieces } from '../tools/inspect/report/json.ts';
+import { renderAnswer } from '../tools/inspect/report/text.ts';
 import { exitCodeOf, failOn, output, wantsColour } from './print.ts';
 
 const options = { output, failOn, ...inspectOptions };
 
 const UNANSWERED = 3;
+const CLUSTER_OPTIONS = ['context', 'kubeconfig', 'kuberc', 'requestTimeout'];
 
 export const command: Command<typeof options> = {
   usage: '(KIND/NAME | -A | -n NAMESPACE | -l SELECTOR | -f FILE | --with FILE | --without FILE) [OPTIONS]',
@@ -32,37 +32,45 @@ export const command: Command<typeof options> = {
     'kubereach inspect -f /etc/kubernetes/manifests --host-root /',
   ],
   async run(invocation) {
-    const { settings, operands, given } = invocation;
+    const { settings } = invocation;
     const problem = findProblem(invocation);
     if (problem) throw new UsageError(problem);
-    const offline = settings.filename.length > 0;
-    // The first release took these with -f, so they are no error.
-    for (const name of offline ? ['context', 'kubeconfig', 'kuberc', 'requestTimeout'] : []) {
-      if (given.has(name))
-        process.stderr.write(`kubereach: --${flagName(name)} is not used: -f asks no cluster\n`);
-    }
-
-    const isMany = settings.allNamespaces || settings.namespace || settings.selector || isChange(settings);
-    const reference = offline || (isMany && operands.length === 0) ? undefined : parseReference(operands);
-    const requirements = await gatherRequirements(settings);
-    const report = await (offline
-      ? inspectFiles(settings, requirements)
-      : inspectCluster(reference, settings, requirements)
-    ).finally(clearProgress);
+    const answer = await inspect(invocation).finally(clearProgress);
     const pieces =
       settings.output === 'json'
-        ? renderJsonInPieces(report)
-        : [renderInspection(report, { colour: wantsColour(), verbose: settings.verbose })];
+        ? renderJsonInPieces(answer.report)
+        : [renderAnswer(answer, { colour: wantsColour(), verbose: settings.verbose })];
     for (const piece of pieces) await new Promise((written) => process.stdout.write(piece, written));
-    return !report.cause && unansweredIn(report) ? UNANSWERED : exitCodeOf(report.status, settings.failOn);
+    return exitCodeFor(answer, settings.failOn);
   },
 };
+
+/** Loads only the code for files or for a cluster, since client-node is slow to load. */
+async function inspect({ settings, operands, given }: Invocation<typeof options>): Promise<Answer> {
+  if (settings.filename.length > 0) {
+    for (const name of CLUSTER_OPTIONS.filter((option) => given.has(option)))
+      process.stderr.write(`kubereach: --${flagName(name)} is not used: -f asks no cluster\n`);
+    const { inspectFiles } = await import('../tools/inspect/files.ts');
+    return inspectFiles(settings, await gatherRequirements(settings), settings.output === 'json');
+  }
+  const isSweep = settings.allNamespaces || settings.namespace || settings.selector || isChange(settings);
+  const name = isSweep && operands.length === 0 ? undefined : parseWorkloadName(operands);
+  const { inspectCluster } = await import('../tools/inspect/cluster.ts');
+  return inspectCluster(name, settings, await gatherRequirements(settings));
+}
+
+/** An undetermined workload exits 3 if it was the only one asked about. In a sweep it counts as a warning. */
+function exitCodeFor({ report }: Answer, failOn: string): number {
+  if (!report.cause && unansweredIn(report)) return UNANSWERED;
+  const isUndetermined = 'verdict' in report && report.verdict === 'undetermined';
+  return exitCodeOf(report.status, failOn) || (isUndetermined ? UNANSWERED : 0);
+}
 
 function isChange(settings: InspectSettings): boolean {
   return settings.with.length + settings.without.length > 0;
 }
 
-/** Options that cannot go together, one of which would otherwise be ignored. */
+/** Describes options that cannot go together, since one of them would otherwise be ignored. */
 function findProblem({ settings, operands, passedThrough }: Invocation<typeof options>): string | undefined {
   const { filename, allNamespaces, selector, namespace, port, hostRoot } = settings;
   const [offline, [name]] = [filename.length > 0, operands];

@@ -9,21 +9,64 @@ const nodeSuspects = (facts: Facts): FixStep[] => [
   askKubelet(facts),
 ];
 
+const describePod = ({ pod, namespace }: Facts): FixStep =>
+  command`kubectl describe pod ${pod} -n ${namespace}`;
+
+const readLog = ({ pod, namespace, container }: Facts): FixStep =>
+  command`kubectl logs ${pod} -n ${namespace} -c ${container} --tail 50`;
+
 export const outside = {
+  'pod-not-running': {
+    summary: 'A pod is not running as it should, and no fault of the API was found that explains it.',
+    about:
+      'A warning of `kubereach inspect`, which makes the workload `undetermined`. The pod may fail for a reason that has nothing to do with the API, or in words that kubereach does not know.',
+    retryable: true,
+    liesIn: 'workload',
+    fix: (facts) => ["The pod's status and Events say more:", describePod(facts)],
+    variants: {
+      crashing: {
+        summary: 'A pod crashes, and no error of the API was recognized in its log.',
+        fix: (facts) => ['Read the end of its log, and its status:', readLog(facts), describePod(facts)],
+      },
+      'not-started': {
+        summary: 'A pod has not started, so only its manifest could be checked.',
+        fix: (facts) => [
+          'Fix what keeps it from starting, and then ask again. Its Events say more:',
+          describePod(facts),
+        ],
+      },
+      unready: {
+        summary: 'A pod is not ready, and no error of the API was recognized in its log.',
+        fix: (facts) => [
+          'Look at what its readiness probe says, and at its log:',
+          describePod(facts),
+          readLog(facts),
+        ],
+      },
+    },
+  },
+  'api-errors-logged': {
+    summary: 'The workload logs an error about Kubernetes that does not show its cause.',
+    about:
+      "A warning of `kubereach inspect`, which makes the workload `undetermined`. The error keeps recurring, or came at the end of a container's last run. Either its words are unknown, or they fit many causes.",
+    retryable: true,
+    liesIn: 'workload',
+    fix: (facts) => ['Read the lines around it:', readLog(facts)],
+  },
   'gate-not-running': {
-    summary: "kubereach's own gate or sidecar cannot run, and holds the pod.",
+    summary: "kubereach's own init container or sidecar cannot run, and holds the pod.",
     about:
       'Its image cannot be pulled, it was killed for memory, or it was given a wrong option. This says nothing of the apiserver.',
     retryable: true,
     liesIn: 'workload',
-    fix: ({ pod, namespace, name }) => [
+    fix: (facts) => [
       'Correct the options or resources of that container. To see more:',
-      command`kubectl describe pod ${pod} -n ${namespace}`,
-      command`kubectl logs ${pod} -n ${namespace} -c ${name}`,
+      describePod(facts),
+      readLog({ ...facts, container: facts.name }),
     ],
     variants: {
       image: {
-        summary: "The image of kubereach's gate or sidecar cannot be pulled, so it holds the pod.",
+        summary: "The image of kubereach's init container or sidecar cannot be pulled, so it holds the pod.",
         fix: () => [
           "No image is published. Build it, push it where this pod may pull from, and name it with inject's --image or the chart's image.",
         ],
@@ -89,7 +132,7 @@ export const outside = {
   'not-checked': {
     summary: 'Something could not be read, so some workloads are only partly checked.',
     about:
-      'A warning of `kubereach inspect`. You lack a right, or the apiserver or a kubelet did not answer. It says nothing of the workloads, for better or worse.',
+      'A warning of `kubereach inspect`. You lack a permission, or the apiserver or a kubelet did not answer. It says nothing about whether the workloads work. A workload whose log could not be read is `undetermined`.',
     retryable: true,
     liesIn: 'workload',
     fix: () => [],

@@ -1,183 +1,172 @@
 import type { Requirement } from '../../agent/permissions/requirement.ts';
-import type { Report } from '../../diagnosis/schema.ts';
-import { usernameOf } from '../../kube/rbac.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { grouped } from '../../lib/maps.ts';
 import { shellWord } from '../../lib/printable.ts';
 import { shown } from '../../lib/shown.ts';
 import { plural } from '../../lib/words.ts';
 import { collectEagerly } from '../heap.ts';
-import type { Examination } from './checks/examine.ts';
-import { judgeAll, judging } from './checks/judge.ts';
-import { byNeighbours, isBlocked } from './checks/node.ts';
+import { isBlocked } from './analyze/node.ts';
+import { compareNodes } from './analyze/nodes-compared.ts';
+import { namespacesAffected } from './analyze/objects/change.ts';
+import { type ChangeFiles, changedSource, checkRemovedExist, readChange } from './collect/change.ts';
+import { liveCluster } from './collect/cluster.ts';
+import { clusterSource } from './collect/cluster-objects.ts';
+import { Connection, LOGIN_EXPIRED } from './collect/connection.ts';
+import { type Login, logIn } from './collect/login.ts';
+import type { Inspection } from './collect/observe.ts';
+import { pairWorkloads, selectPairs } from './collect/selection.ts';
+import { objectsOf, type Source, withFetching } from './collect/store.ts';
+import { findWorkload, listWorkloads, type WorkloadName, workloadQueries, workloadsInFiles } from './collect/workloads.ts';
+import { inspectAll, inspectPair, type Result } from './inspection.ts';
+import { isUnread, itemsOf, keyOf, titleOf, type Unread } from './objects.ts';
+import type { WorkloadObjects } from './observation.ts';
 import type { InspectSettings } from './options.ts';
-import { gapWarning } from './report/gaps.ts';
-import {
-  type Frame,
-  reportOf,
-  reportOnMany,
-  reportOnOne,
-  row,
-  type Survey,
-  skippedChecks,
-} from './report/report.ts';
-import { overlaid } from './sources/file-source.ts';
-import { listing } from './sources/listing.ts';
-import { connectAsOperator } from './sources/operator.ts';
-import { newSession, pooledApi } from './sources/pool.ts';
-import { namespacesOf, readProposal } from './sources/proposal.ts';
-import { itemsOf, noting, type Source, type Unknown } from './sources/source.ts';
-import { findWorkload, type Reference } from './workloads/find.ts';
-import { type Entry, keyOf, listWorkloads, type Owner, titleOf } from './workloads/list.ts';
-import { isTroubled, statusOf } from './workloads/pod-status.ts';
-import type { Inspection } from './workloads/subject.ts';
+import { ownerOf } from './pods.ts';
+import { type Answer, answerForMany, answerForNone, answerForOne, type Frame, ownConnectionFailed, row, withSkippedRowsOnly } from './report/answer.ts';
 
-/** A page of objects is megabytes where other replies are small, so it gets this many times as long. */
-const PAGE_PATIENCE = 6;
-
+/** How many other workloads are read on a blocked pod's node, and how many on other nodes. */
 const NEIGHBOURS = 10;
 
 const LOGS_LEFT_OUT = {
-  unready: 'The logs of ready pods were not read, so a fault that only they show was not seen.',
-  none: 'No log was read, so a fault that only a log shows was not seen.',
+  all: [],
+  unready: ['The logs of ready pods were not read, so a fault that only they show was not seen.'],
+  none: ['No log was read, so a fault that only a log shows was not seen.'],
 };
 
-/** Judges the workload that is named or, with no name, all that -A, -n, -l or --with take in. */
-export async function inspectCluster(
-  reference: Reference | undefined,
-  settings: InspectSettings,
-  requirements: Requirement[],
-): Promise<Report | Survey> {
-  const [operator, { clusterSource }] = await Promise.all([
-    connectAsOperator(settings),
-    import('./sources/cluster-source.ts'),
-  ]);
-  // If the operator cannot use the apiserver either, that is the finding.
-  if ('failure' in operator) return operator.failure;
+interface ClusterInspection extends Inspection {
+  connection: Connection;
+  change?: ChangeFiles;
+  /** The namespaces in which each kind is listed whole. A sweep adds its own once it knows them. */
+  listed: Set<string>;
+}
 
-  const { connection, target, secrets } = operator;
-  const { requestTimeout } = settings;
-  const proposal = await readProposal(settings, operator.namespace);
-  const direct = clusterSource(pooledApi(connection, PAGE_PATIENCE * requestTimeout));
-  const affected =
-    proposal && !reference && !settings.allNamespaces && (await namespacesOf(proposal, direct));
-  const namespaces = reference ? [] : namespacesToJudge(settings, affected || [operator.namespace]);
-  const source = listing(direct, namespaces);
-  const inspection: Inspection = {
+/** Inspects the workload that is named or, with no name, all that -A, -n, -l or the change take in. */
+export async function inspectCluster(name: WorkloadName | undefined, settings: InspectSettings, requirements: Requirement[]): Promise<Answer> {
+  const login = await logIn(settings);
+  if ('failure' in login) return ownConnectionFailed(login.failure);
+  const frame = { target: login.target, secrets: [...login.secrets], flags: clusterFlags(settings) };
+  const logInAgain = async (): Promise<Login | undefined> => {
+    const renewed = await logIn(settings);
+    if ('failure' in renewed) return undefined;
+    frame.secrets.push(...renewed.secrets);
+    return renewed;
+  };
+  const connection = new Connection(login, settings.requestTimeout, logInAgain);
+  const change = await readChange(settings, login.namespace);
+  const listed = new Set<string>();
+  const source = clusterSource(connection, listed);
+  const inspection = {
     settings,
     requirements,
+    isNamed: name !== undefined,
+    connection,
+    cluster: liveCluster(connection.api, login),
     source,
-    cluster: {
-      api: pooledApi(connection, requestTimeout),
-      newSession: () => newSession(connection, requestTimeout),
-      server: target?.server,
-      served: operator.served,
-      timeouts: new Map(),
-    },
-    named: reference !== undefined,
-    proposal,
-    workloadsIn: async (namespace) => (await listWorkloads(source, namespace)).entries,
+    listed,
+    change,
+    changedSource: change && changedSource(source, change),
+    inputs: change?.inputs ?? [],
   };
-  const flags = (['context', 'kubeconfig'] as const).flatMap((name) =>
-    settings[name] ? `--${name} ${shellWord(settings[name])}` : [],
-  );
-  const frame = { target, secrets, flags: flags.join(' ') };
-  return reference
-    ? inspectOne(inspection, { ...reference, namespace: operator.namespace }, frame)
-    : inspectMany(inspection, namespaces, frame);
+  return name ? inspectOne(inspection, { ...name, namespace: login.namespace }, frame) : sweep(inspection, login.namespace, frame);
 }
 
-/** `''` is every namespace. --with takes in whatever its manifests can affect, though -n narrows a cluster-wide one. */
-function namespacesToJudge({ allNamespaces, namespace }: InspectSettings, affected: string[]): string[] {
-  const all = [...affected.map((one) => one || (namespace ?? '')), ...(namespace ? [namespace] : [])];
-  return allNamespaces || all.includes('') ? [''] : [...new Set(all)];
+/** Returns the flags that chose the cluster, which each printed command needs too. */
+function clusterFlags({ context, kubeconfig }: InspectSettings): string {
+  const flags = [context && `--context ${shellWord(context)}`, kubeconfig && `--kubeconfig ${shellWord(kubeconfig)}`];
+  return flags.filter(Boolean).join(' ');
 }
 
-async function inspectOne(inspection: Inspection, query: Reference & Owner, frame: Frame): Promise<Report> {
-  const { source, proposal } = inspection;
-  const proposed = (owner: Owner): Entry | undefined =>
-    proposal?.entries.findLast((entry) => keyOf(entry) === keyOf(owner));
-  const named = proposed(query);
-  const unread: Unknown[] = [];
-  const isNew = named && itemsOf(await noting(source, unread).find(query)).length === 0;
-  const found = isNew
-    ? { entry: named, detail: `${titleOf(named)} in ${query.namespace}, which the change adds` }
-    : await findWorkload(noting(source, unread), query);
-  const gaps = unread.map((gap) => ({ ...gap, essential: true }));
-  if ('unknown' in found) return reportOf(frame, [], gapWarning(gaps));
-  const { entry, detail } = found;
-  if (proposal?.deletes(entry))
-    throw new UsageError(`the change deletes ${titleOf(entry)}, so there is nothing to judge`);
-  const after = named ?? proposed(entry) ?? entry;
-  const own = await judging(inspection)(isNew ? { after } : { before: entry, after });
-  const [examined = own] = byNeighbours([own, ...(await neighboursOf(own, inspection))]);
-  const checks = [row('workload', 'pass', [detail, ...(proposal?.notes ?? [])].join('. '))];
-  return reportOnOne(
-    { ...examined, gaps: [...gaps, ...examined.gaps] },
-    { ...frame, username: usernameOf(examined), checks },
-  );
+async function inspectOne(inspection: ClusterInspection, query: WorkloadName & { namespace: string }, frame: Frame): Promise<Answer> {
+  const { source, change } = inspection;
+  const applied = workloadsInFiles(change?.applied ?? []);
+  const appliedAs = (key: string): WorkloadObjects | undefined => applied.findLast((one) => keyOf(one) === key);
+  const named = appliedAs(keyOf(query));
+  const { workload: before, unread } = await withFetching(() => findWorkload(source, query, named !== undefined));
+  const after = named ?? (before && (appliedAs(keyOf(before)) ?? before));
+  if (!after) return answerForNone(frame, unread.map(essential));
+  if (before && change?.deletes(before)) throw new UsageError(`the change deletes ${titleOf(before)}, so there is nothing to check`);
+
+  const own = await inspectPair({ before, after }, inspection, [...unread.map(essential), ...(await unansweredChange(inspection))]);
+  const [result = own] = compareNodes([own, ...(await inspectNeighbours(own, inspection))]);
+  const detail = [describeSubject(result, titleOf(query)), ...(change?.notes ?? [])].join('. ');
+  return answerForOne(result, { ...frame, checks: [row('workload', 'pass', detail)] });
 }
 
-/** For a pod whose connections do not get through: a few other workloads on its node, and a few elsewhere. */
-async function neighboursOf(own: Examination, inspection: Inspection): Promise<Examination[]> {
-  if (!own.node || !isBlocked(own.faults[0])) return [];
-  const others = (await inspection.workloadsIn('')).filter((one) => one.live && keyOf(one) !== own.label);
-  const isCalm = ({ workload }: Entry): number =>
-    Number(!statusOf(workload.manifest).containers.some(isTroubled));
-  const bySide = grouped(
-    others.sort((a, b) => isCalm(a) - isCalm(b)),
-    ({ workload }) => String(workload.spec.nodeName === own.node),
-  );
-  const settings = {
-    ...inspection.settings,
-    container: undefined,
-    port: undefined,
-    inside: false,
-    require: [],
-  };
-  return judgeAll(
-    [...bySide.values()].flatMap((side) => side.slice(0, NEIGHBOURS)),
-    { ...inspection, settings, requirements: [], named: false },
-  );
+function describeSubject({ subject, namespace, podsRead, podsNotRead, change }: Result, title: string): string {
+  const workload = `${title} in ${namespace}`;
+  if (subject.title === title && subject.isPod) return workload;
+  if (!subject.isPod) return change ? `a new pod of ${workload}` : `the template of ${workload}`;
+  const count = podsNotRead > 0 ? `${podsRead} of its ${podsRead + podsNotRead} pods` : `all ${podsRead} of its pods`;
+  return `${subject.title}, of ${workload}${podsRead > 1 ? `; ${count} were read` : ''}`;
 }
 
-async function inspectMany(inspection: Inspection, namespaces: string[], frame: Frame): Promise<Survey> {
-  const { source, settings, proposal } = inspection;
+/** For a pod whose connections do not get through, inspects a few other workloads on its node and a few elsewhere. */
+async function inspectNeighbours(own: Result, inspection: ClusterInspection): Promise<Result[]> {
+  const node = own.pods.find((pod) => pod.isBlocked)?.node;
+  if (!node || !isBlocked(own.failures[0]) || own.pods.some((pod) => pod.node !== node)) return [];
+  const pods = itemsOf(await withFetching(() => objectsOf(inspection.source).find({ kind: 'Pod' })));
+  const others = pods
+    .filter((pod) => pod.status?.phase === 'Running' && keyOf(ownerOf(pod)) !== own.label)
+    .map((pod) => ({ ...ownerOf(pod), pods: [pod], jobs: [] }));
+  const onePodEach = [...grouped(others, keyOf).values()].map(([first]) => first);
+  const bySide = grouped(onePodEach, ({ pods: [pod] }) => String(pod?.spec?.nodeName === node));
+  const neighbours = [...bySide.values()].flatMap((side) => side.slice(0, NEIGHBOURS));
+  const settings = { ...inspection.settings, container: undefined, port: undefined, inside: false, require: [] };
+  return inspectAll(pairWorkloads(neighbours, undefined), { ...inspection, settings, requirements: [], isNamed: false }, withSkippedRowsOnly);
+}
+
+async function sweep(inspection: ClusterInspection, ownNamespace: string, frame: Frame): Promise<Answer> {
+  const { source, settings, change, connection, listed } = inspection;
   collectEagerly();
-  const lists = await Promise.all(
-    namespaces.map((namespace) => listWorkloads(source, namespace, settings.selector)),
-  );
-  const entries = lists.flatMap((list) => list.entries).sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-  const unread = lists.flatMap((list) => list.unread);
-  if (entries.length === 0 && !proposal?.entries.length)
-    await requireNamespaces(
-      overlaid(source, proposal?.applied ?? [], () => false),
-      namespaces,
-    );
+  const namespaces = await withFetching(() => namespacesToSweep(inspection, ownNamespace));
+  for (const namespace of namespaces) listed.add(namespace);
+  const lists = await Promise.all(namespaces.map((namespace) => fetchWorkloads(source, namespace)));
+  const workloads = lists.flatMap((list) => list.workloads).sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  const unlisted = lists.flatMap((list) => list.unread).map(essential);
+  const pairs = pairWorkloads(workloads, change);
+  if (pairs.length === 0) await withFetching(() => requireNamespaces(inspection, namespaces));
 
-  // Without its pods, only a workload's template was seen.
-  const withoutPods = unread.filter(({ query }) => query?.kind === 'Pod');
-  const examined = await judgeAll(entries, inspection, (one) => ({
-    ...one,
-    checks: skippedChecks(one),
-    gaps: [...withoutPods, ...one.gaps],
-  }));
-  const scope = `${plural(examined.length, 'workload')} in ${namespaces.join(', ') || 'all namespaces'}`;
-  const checks = [row('workloads', unread.length > 0 ? 'skip' : 'pass', scope)];
-  const notes = [settings.logs !== 'all' && LOGS_LEFT_OUT[settings.logs], ...(proposal?.notes ?? [])];
-  return reportOnMany(
-    byNeighbours(examined),
-    { ...frame, checks },
-    notes.flatMap((note) => note || []),
-    unread.map((gap) => ({ ...gap, essential: true })),
-  );
+  // Without the list of pods, only a workload's template was seen.
+  const withoutPods = unlisted.filter(({ query }) => query?.kind === 'Pod');
+  const results = await inspectAll(selectPairs(pairs, settings), inspection, withSkippedRowsOnly, withoutPods);
+  const where = namespaces.join(', ') || 'all namespaces';
+  const unread = [...unlisted, ...(await unansweredChange(inspection))];
+  if (settings.selector && results.length === 0) unread.push(essential({ unread: `--selector matches no workload in ${where}` }));
+  if (connection.hasExpired) unread.unshift(essential({ unread: LOGIN_EXPIRED }));
+  const checks = [row('workloads', unlisted.length > 0 ? 'skip' : 'pass', `${plural(results.length, 'workload')} in ${where}`)];
+  const notes = [...LOGS_LEFT_OUT[settings.logs], ...(change?.notes ?? [])];
+  return answerForMany(compareNodes(results), { ...frame, checks }, { where, notes, unread });
 }
 
-/** The apiserver lists nothing in a misspelt namespace, and that must not pass for a healthy one. */
-async function requireNamespaces(source: Source, namespaces: string[]): Promise<void> {
-  for (const name of namespaces) {
-    const found = name && (await source.find({ kind: 'Namespace', name }));
-    if (found && 'items' in found && found.items.length === 0)
+/** Returns the namespaces to sweep, where `''` is all. A change takes in all that it can affect, though -n narrows a cluster-wide one. */
+function namespacesToSweep({ settings, change, source }: ClusterInspection, ownNamespace: string): string[] {
+  const { allNamespaces, namespace } = settings;
+  if (allNamespaces) return [''];
+  if (!change) return [ownNamespace];
+  const affected = namespacesAffected(change, objectsOf(source)).map((one) => one || (namespace ?? ''));
+  return affected.includes('') ? [''] : [...new Set([...affected, ...(namespace ? [namespace] : [])])];
+}
+
+/** Lists the workloads of a namespace, with the requests for all kinds sent at once. */
+async function fetchWorkloads(source: Source, namespace: string): Promise<ReturnType<typeof listWorkloads>> {
+  await Promise.all(workloadQueries(namespace).map((query) => withFetching(() => source(query))));
+  return listWorkloads(source, namespace);
+}
+
+/** Throws for a namespace that does not exist. The apiserver lists nothing in a misspelt one, as in an empty one. */
+function requireNamespaces({ source, change }: ClusterInspection, namespaces: string[]): void {
+  for (const name of namespaces.filter(Boolean)) {
+    const found = source({ kind: 'Namespace', name });
+    const isMissing = !isUnread(found) && found.items.length === 0;
+    if (isMissing && !change?.applies({ kind: 'Namespace', namespace: '', name }))
       throw new UsageError(`the namespace "${shown(name)}" does not exist`);
   }
+}
+
+async function unansweredChange({ change, source }: ClusterInspection): Promise<Unread[]> {
+  return change ? withFetching(() => checkRemovedExist(change, source)) : [];
+}
+
+function essential(unread: Unread): Unread {
+  return { ...unread, isEssential: true };
 }

@@ -1,7 +1,5 @@
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
-import { fault } from '../../diagnosis/fault.ts';
-import type { Report } from '../../diagnosis/schema.ts';
 import { ownView } from '../../kube/view/view.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { grouped } from '../../lib/maps.ts';
@@ -9,87 +7,69 @@ import { inputName } from '../../lib/read-input.ts';
 import { shownPath } from '../../lib/shown.ts';
 import { listed } from '../../lib/words.ts';
 import { collectEagerly } from '../heap.ts';
-import { makesUnseenPods, titleOf } from '../manifests/workload.ts';
-import type { Examination } from './checks/examine.ts';
-import { judgeAll } from './checks/judge.ts';
+import { makesUnseenPods } from '../manifests/workload.ts';
+import { findComponent } from './analyze/objects/components.ts';
+import { changedSource, checkRemovedExist, readChange } from './collect/change.ts';
+import { fileSource, readObjects } from './collect/file-objects.ts';
+import { pairWorkloads, samplePod, selectPairs } from './collect/selection.ts';
+import { workloadsInFiles } from './collect/workloads.ts';
+import { inspectAll, inspectPair } from './inspection.ts';
+import { type KubeObject, keyOf, refOf, titleOf } from './objects.ts';
+import type { Observation, WorkloadObjects } from './observation.ts';
 import type { InspectSettings } from './options.ts';
-import { reportOnMany, reportOnOne, row, type Survey, skippedChecks } from './report/report.ts';
-import { fileSource, readManifests } from './sources/file-source.ts';
-import { readProposal } from './sources/proposal.ts';
-import { findComponent, MANIFEST_NAME } from './workloads/control-plane.ts';
-import { type Entry, entriesIn, keyOf } from './workloads/list.ts';
-import type { Inspection } from './workloads/subject.ts';
+import { type Answer, answerForMany, answerForOne, row, withSkippedRowsOnly } from './report/answer.ts';
 
-export async function inspectFiles(
-  settings: InspectSettings & { output: string | undefined },
-  requirements: Requirement[],
-): Promise<Report | Survey> {
-  const { examined, notes, total } = await judgeFiles(settings, requirements);
-  const [only, second] = examined;
-  if (only && !second && total === 1)
-    return reportOnOne(only, { checks: notes.map((note) => row('input', 'skip', note)) });
-  // Only JSON lists each workload's checks.
-  const checks = (settings.output === 'json' ? examined : []).flatMap(({ label, checks }) =>
-    checks.map((check) => ({ ...check, name: `${label} ${check.name}` })),
-  );
-  return reportOnMany(examined, { checks }, notes);
-}
-
-async function judgeFiles(
-  settings: InspectSettings & { output: string | undefined },
-  requirements: Requirement[],
-): Promise<{ examined: Examination[]; notes: string[]; total: number }> {
-  const { filename, hostRoot, namespace = 'default' } = settings;
-  if (hostRoot && ownView().kind(hostRoot) !== 'directory')
-    throw new UsageError(`--host-root is "${shownPath(hostRoot)}", but must be a directory`);
+/** Inspects the workloads in the files of -f. `withRows` lists every check of each, which only JSON does. */
+export async function inspectFiles(settings: InspectSettings, requirements: Requirement[], withRows: boolean): Promise<Answer> {
+  const hostFile = settings.hostRoot === undefined ? undefined : hostFilesUnder(settings.hostRoot);
   collectEagerly();
-  const manifests = await readManifests(filename, settings.namespace, hostRoot);
-  const proposal = await readProposal(settings, settings.namespace);
-  const entries = entriesIn(manifests);
-  const unseen = manifests.filter(makesUnseenPods).map(titleOf);
-  const notes = [
-    unseen.length > 0 && `Not judged, since no pod template is known in that kind: ${listed(unseen)}.`,
-    hostRoot &&
-      !entries.some(({ workload }) => findComponent(workload.spec)) &&
-      '--host-root was not used: it is only for control-plane pods.',
-    ...(proposal?.notes ?? []),
-  ].flatMap((note) => note || []);
-  if (entries.length === 0)
-    throw new UsageError(
-      [`there is no Pod or workload in ${filename.map(inputName).join(', ')}`, ...notes].join('. '),
-    );
+  const objects = await readObjects('filename', settings, settings.namespace);
+  const change = await readChange(settings, settings.namespace);
+  const workloads = workloadsInFiles(objects);
+  const notes = [...notesOnInput(objects, workloads, settings), ...(change?.notes ?? [])];
+  const files = settings.filename.map(inputName).join(', ');
+  if (workloads.length === 0) throw new UsageError([`there is no Pod or workload in ${files}`, ...notes].join('. '));
 
-  const byNamespace = grouped(entries, (entry) => entry.namespace);
-  const inspection: Inspection = {
-    settings,
-    requirements,
-    source: fileSource(manifests),
-    named: false,
-    proposal,
-    workloadsIn: async (name) => byNamespace.get(name) ?? [],
-  };
-  const pods = grouped(entries, (entry) => (entry.kind === 'Pod' ? keyOf(entry) : []));
-  const examined = await judgeAll(entries, inspection, (one, entry) => {
-    const label = entry.namespace === namespace ? one.label.slice(`${namespace}/`.length) : one.label;
-    const isListed = settings.output === 'json' || entries.length === 1;
-    return inItsFile(
-      { ...one, label, checks: isListed ? one.checks : skippedChecks(one) },
-      entry,
-      pods.get(keyOf(entry)) ?? [],
-    );
-  });
-  return { examined, notes, total: entries.length };
+  const source = fileSource(objects);
+  const inputs = [...objects, ...(change?.inputs ?? [])];
+  const inspection = { settings, requirements, isNamed: false, source, inputs, hostFile, change, changedSource: change && changedSource(source, change) };
+  const pairs = selectPairs(pairWorkloads(workloads, change), settings);
+  const unread = change ? checkRemovedExist(change, source) : [];
+  if (pairs[0] && pairs.length === 1 && workloads.length === 1)
+    return answerForOne(await inspectPair(pairs[0], inspection, unread), { checks: notes.map((note) => row('input', 'skip', note)) });
+
+  const labelOf = labeller(workloads, settings.namespace ?? 'default');
+  const results = await inspectAll(pairs, inspection, (result, { after }) => ({
+    ...(withRows ? result : withSkippedRowsOnly(result)),
+    label: labelOf(after),
+  }));
+  if (settings.selector && pairs.length === 0) unread.push({ unread: `--selector matches no workload in ${files}`, isEssential: true });
+  const checks = (withRows ? results : []).flatMap(({ label, rows }) => rows.map((one) => ({ ...one, name: `${label} ${one.name}` })));
+  return answerForMany(results, { checks }, { where: files, notes, unread });
 }
 
-/** Where another file defines the same pod, each is named by its file, and a backup among them draws a warning. */
-function inItsFile(examined: Examination, entry: Entry, namesakes: Entry[]): Examination {
-  const { file } = entry.workload.manifest;
-  const rivals = namesakes.map(({ workload }) => workload.manifest.file).filter((other) => other !== file);
-  if (rivals.length === 0) return examined;
-  const evidence = `${file.name} defines ${entry.workload.title}, as does ${rivals.map(({ name }) => name).join(' and ')}`;
-  const stray = MANIFEST_NAME.test(file.name)
-    ? []
-    : [fault('static-pod-duplicated', [evidence], { facts: { file: file.name } })];
-  const label = `${examined.label} in ${basename(file.name)}`;
-  return { ...examined, label, warnings: [...examined.warnings, ...stray] };
+function hostFilesUnder(root: string): Observation['hostFile'] {
+  const view = ownView();
+  if (view.kind(root) !== 'directory') throw new UsageError(`--host-root is "${shownPath(root)}", but must be a directory`);
+  return (path) => view.kind(join(root, path));
+}
+
+function notesOnInput(objects: KubeObject[], workloads: WorkloadObjects[], { hostRoot }: InspectSettings): string[] {
+  const unseen = objects.filter(({ origin }) => origin && makesUnseenPods(origin.manifest)).map(refOf).map(titleOf);
+  const isHostRootUnused = hostRoot && !workloads.some((workload) => findComponent(samplePod(workload).spec));
+  return [
+    ...(unseen.length > 0 ? [`Not checked, since no pod template is known in that kind: ${listed(unseen)}.`] : []),
+    ...(isHostRootUnused ? ['--host-root was not used: it is only for control-plane pods.'] : []),
+  ];
+}
+
+/** Returns a function that names a workload: with its namespace if that is another, and its file if a pod is in several. */
+function labeller(workloads: WorkloadObjects[], namespace: string): (workload: WorkloadObjects) => string {
+  const fileOf = ({ controller }: WorkloadObjects): string => controller?.origin?.manifest.file.name ?? '';
+  const namesakes = grouped(workloads, (workload) => (workload.kind === 'Pod' ? keyOf(workload) : []));
+  return (workload) => {
+    const label = workload.namespace === namespace ? titleOf(workload) : keyOf(workload);
+    const isInSeveral = namesakes.get(keyOf(workload))?.some((other) => fileOf(other) !== fileOf(workload));
+    return isInSeveral ? `${label} in ${basename(fileOf(workload))}` : label;
+  };
 }

@@ -1,9 +1,10 @@
 import type { X509Certificate } from 'node:crypto';
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
+import type { PermissionReview } from '../../agent/permissions/review.ts';
 import type { Fault } from '../../diagnosis/fault.ts';
 import type { Discovery } from '../../kube/api/discovery.ts';
-import type { ResourceAttributes, ServiceAccountRef } from '../../kube/rbac.ts';
+import type { ServiceAccountRef } from '../../kube/rbac.ts';
 import type { LogError } from '../log-errors/log.ts';
 import type { Container, Workload } from '../manifests/workload.ts';
 import type { Json, KubeObject, ObjectOf, ObjectRef, Objects, Unread } from './objects.ts';
@@ -19,7 +20,7 @@ export type Controller = ObjectOf<
 export interface WorkloadObjects extends ObjectRef {
   /** The object that has its pod template. A bare pod has none, and nor has a custom resource in a cluster. */
   controller?: KubeObject;
-  /** Its pods that exist, the most informative first. */
+  /** Its pods, the newest first. Those that were deleted or have been replaced are left out. */
   pods: Pod[];
   /** The Jobs that a CronJob or a custom resource has made. */
   jobs: ObjectOf<'Job'>[];
@@ -65,13 +66,12 @@ export interface PodLogs {
   sidecar?: AgentReport | Unread;
 }
 
-/** The apiserver's answer to whether a ServiceAccount has some permissions. */
-export interface Review {
-  denied: ResourceAttributes[];
-  /** Those of them that an authorizer refuses outright, so that no Role can grant them. */
-  vetoed: ResourceAttributes[];
-  /** What the authorizers said of the denials. */
-  reasons: string[];
+/** What happened to a port-forward to the pod. */
+export interface PortForwardResult {
+  port: number;
+  hasOpened: boolean;
+  /** Absent if the port answered. The code is `HANDSHAKE`, `STREAM` or `TIMEOUT`. */
+  error?: { code: string; message: string };
 }
 
 /** What only a live cluster can tell. Its functions fetch on demand, as `Objects.find` does. */
@@ -83,7 +83,8 @@ export interface Cluster {
   discovery(): Discovery | Unread;
   /** The issuer of ServiceAccount tokens, which is also their default audience. */
   issuer(): string | undefined;
-  review(serviceAccount: ServiceAccountRef, permissions: ResourceAttributes[]): Review | Unread;
+  /** Asks the apiserver whether a ServiceAccount has these permissions. */
+  review(serviceAccount: ServiceAccountRef, requirements: Requirement[]): PermissionReview | Unread;
 }
 
 /** The change that is checked: --without deletes objects, and --with then applies others. */
@@ -108,8 +109,8 @@ export interface Observation extends ServiceAccountRef {
   logs?: PodLogs;
   /** The result of --inside. */
   inside?: AgentReport | Unread;
-  /** The result of --port: a failure or warning, or how the port answered. */
-  portForward?: { detail: string; failure?: Fault; warning?: Fault } | Unread;
+  /** The result of --port. */
+  portForward?: PortForwardResult | Unread;
   objects: Objects;
   /** Every object of -f and --with. */
   inputs: KubeObject[];

@@ -1,8 +1,12 @@
 import { MINUTE } from '../../lib/time.ts';
+import { type KubeObject, keyOf, type ObjectRef, refOf } from './objects.ts';
 import type { ContainerStatus, Pod } from './observation.ts';
 
 /** A container that was restarted counts as restarting until it has run this long. */
 const SETTLED_MS = 60 * MINUTE;
+/** A container that crashed has recovered once it has run this long. After several crashes, it must run for longer. */
+export const RECOVERED_MS = MINUTE;
+const CRASH_LOOP = { restarts: 3, recoveredMs: 10 * MINUTE };
 
 /** Returns the statuses of a pod's containers, the init containers first. */
 export function containerStatuses(pod: Pod | undefined): ContainerStatus[] {
@@ -35,4 +39,46 @@ export function uptimeMs({ state }: ContainerStatus, now: number): number {
 export function isTroubled(container: ContainerStatus, now: number): boolean {
   if (hasSucceeded(container)) return false;
   return !container.ready || (container.restartCount > 0 && uptimeMs(container, now) < SETTLED_MS);
+}
+
+/** Why a pod is not running as it should, and the container that shows it. */
+export interface PodProblem {
+  state: 'crashing' | 'not-started' | 'unready';
+  container?: ContainerStatus;
+}
+
+/** Returns what is wrong with a pod's state. It returns nothing if the pod is running and ready, or has succeeded. */
+export function problemOf(pod: Pod, now: number): PodProblem | undefined {
+  const phase = pod.status?.phase;
+  if (phase === 'Succeeded') return undefined;
+  const containers = containerStatuses(pod).filter((one) => !hasSucceeded(one));
+  const crashing = containers.find((one) => isCrashing(one, now));
+  if (crashing || phase === 'Failed') return { state: 'crashing', container: crashing };
+
+  const unready = containers.find(({ ready }) => !ready);
+  const isStarting = phase === undefined || phase === 'Pending' || (unready && !hasStarted(unready));
+  if (isStarting) return { state: 'not-started', container: unready };
+  const isReady = !pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True');
+  return phase === 'Running' && isReady && !unready ? undefined : { state: 'unready', container: unready };
+}
+
+function isCrashing(container: ContainerStatus, now: number): boolean {
+  const { state, lastState, restartCount } = container;
+  if (!state?.running) return Boolean(state?.terminated ?? lastState?.terminated);
+  const recoveredMs = restartCount >= CRASH_LOOP.restarts ? CRASH_LOOP.recoveredMs : RECOVERED_MS;
+  return Boolean(lastState?.terminated?.exitCode) && uptimeMs(container, now) < recoveredMs;
+}
+
+/** Returns the workload that owns an object, through a ReplicaSet or a Job. A static pod's node is no workload. */
+export function ownerOf(object: KubeObject, controllers?: Map<string, KubeObject>): ObjectRef {
+  const own = refOf(object);
+  const reference = object.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!reference || reference.kind === 'Node' || !['Pod', 'ReplicaSet', 'Job'].includes(own.kind)) return own;
+  const owner = { kind: reference.kind, namespace: own.namespace, name: reference.name };
+  const controller = own.kind === 'Pod' && controllers?.get(keyOf(owner));
+  if (controller) return ownerOf(controller);
+  // Without the ReplicaSet at hand, its name tells: a Deployment adds the hash of the template to its own.
+  const suffix = `-${object.metadata.labels?.['pod-template-hash']}`;
+  const isOfDeployment = owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix);
+  return isOfDeployment ? { ...owner, kind: 'Deployment', name: owner.name.slice(0, -suffix.length) } : owner;
 }

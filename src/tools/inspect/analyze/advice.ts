@@ -1,5 +1,6 @@
-import { command, type FixStep } from '../../../diagnosis/fix.ts';
+import { command, type FixStep, type Snippet } from '../../../diagnosis/fix.ts';
 import type { Container } from '../../manifests/workload.ts';
+import { titleOf } from '../objects.ts';
 import type { Subject } from '../observation.ts';
 import { reportFromInside } from './pod-reports.ts';
 
@@ -17,4 +18,9 @@ export function lookInside(
     settings.image ? `${lead}:` : `${lead} (IMAGE is kubereach's image):`,
     command`kubectl reach pod/${pod.metadata.name} --inside ${flags}`,
   ];
+}
+
+/** Returns the command that inspects this workload. A custom resource cannot be named, so its pod is. */
+export function inspectCommand({ owner, workload, namespace }: Subject): Snippet {
+  return command`kubereach inspect ${owner.controller ? titleOf(owner) : workload.title} -n ${namespace}`;
 }

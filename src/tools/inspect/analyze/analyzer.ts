@@ -1,5 +1,5 @@
 import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
-import type { Fault } from '../../../diagnosis/fault.ts';
+import type { Basis, Fault } from '../../../diagnosis/fault.ts';
 import type { Unread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
 
@@ -41,6 +41,8 @@ export type Analyzer = (subject: Subject) => Analysis | undefined;
 export interface Check {
   name: string;
   analyze: Analyzer;
+  /** What its findings rest on, unless they say otherwise. By default, that is what the cluster or a file holds. */
+  basis?: Basis;
   /** It runs for excluded workloads too. */
   includesExcluded?: boolean;
 }
@@ -51,6 +53,10 @@ export function failure(fault: Fault, explains?: Code[]): Candidate {
 
 export function warning(fault: Fault, explains?: Code[]): Candidate {
   return { fault, severity: 'warning', explains };
+}
+
+export function doubt(fault: Fault): Candidate {
+  return { fault, severity: 'doubt' };
 }
 
 /** A check that was made. Candidates that do not apply may be left in as `false` or `undefined`. */

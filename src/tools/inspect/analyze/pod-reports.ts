@@ -1,6 +1,19 @@
 import { type ResourceAttributes, usernameOf } from '../../../kube/rbac.ts';
+import { allContainers, type Container, commandLine, INIT_CONTAINER, type PodSpec } from '../../manifests/workload.ts';
 import { isUnread } from '../objects.ts';
-import type { AgentReport, LoggedError, Observation } from '../observation.ts';
+import type { AgentReport, LoggedError, Observation, Subject } from '../observation.ts';
+
+const RUNS_WAIT = /^(\S*kubereach\S* )?wait( |$)/;
+
+/** Returns kubereach's init container. One that was written by hand may have any name. */
+export function initContainerOf({ initContainers }: PodSpec): Container | undefined {
+  return initContainers?.find((one) => one.name === INIT_CONTAINER || RUNS_WAIT.test(commandLine(one)));
+}
+
+/** Returns the container that logged an error. */
+export function containerOf({ workload, container }: Subject, error: LoggedError): Container {
+  return allContainers(workload.spec).find(({ name }) => name === error.container.name) ?? container;
+}
 
 /** Returns what kubereach found from inside the pod: by the run of --inside, or else by the sidecar. */
 export function reportFromInside({ inside, logs }: Observation): AgentReport | undefined {

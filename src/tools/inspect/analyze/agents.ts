@@ -1,0 +1,89 @@
+import { type Fault, fault } from '../../../diagnosis/fault.ts';
+import { timestamp } from '../../../lib/time.ts';
+import { SIDECAR } from '../../manifests/workload.ts';
+import { faultFromTermination } from '../collect/findings.ts';
+import { isUnread, type Unread } from '../objects.ts';
+import type { AgentReport, ContainerStatus, Subject } from '../observation.ts';
+import { containerStatuses, hasEnded, hasStarted, hasSucceeded } from '../pods.ts';
+import { type Analysis, type Candidate, checked, failed, notChecked, skipped } from './analyzer.ts';
+import { SYMPTOMS } from './error-kinds.ts';
+import { initContainerOf } from './pod-reports.ts';
+
+/** The kubelet gives these reasons for a container that is only waiting for its turn. */
+const ORDINARY_WAITS = ['PodInitializing', 'ContainerCreating', 'CrashLoopBackOff'];
+
+/** Reports what kubereach's init container found, or why it cannot run. */
+export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis | undefined {
+  const status = containerStatuses(pod).find(({ name }) => name === initContainerOf(workload.spec)?.name);
+  if (!status) return undefined;
+  const { name } = status;
+  const lastWords = terminationFault(status);
+  if (hasSucceeded(status))
+    return lastWords
+      ? checked(`${name} failed open`, symptom(lastWords, 'warning'))
+      : checked(`${name} let the pod start`);
+
+  const report = logs?.initContainer;
+  if (report && !isUnread(report) && report.cause) return analyzeReport(report);
+  if (lastWords) return checked(`${name} holds the pod`, symptom(lastWords, 'failure'));
+  const stuck = whyNotRunning(status);
+  if (stuck) return failed(stuck);
+  if (!hasStarted(status)) return skipped(`${name} has not started yet`);
+  return analyzeReport(report ?? { unread: `${name} holds the pod, and its log was not read` });
+}
+
+/** Reports what kubereach's sidecar finds now, or why it cannot run. */
+export function analyzeSidecar({ pod, logs }: Subject): Analysis | undefined {
+  const status = containerStatuses(pod).find(({ name }) => name === SIDECAR);
+  if (!pod || !status) return undefined;
+  const stuck = !status.state?.running && !hasEnded(pod) && whyNotRunning(status);
+  if (stuck) return failed(stuck);
+  return logs?.sidecar ? analyzeReport(logs.sidecar) : skipped(`the log of ${SIDECAR} was not read`);
+}
+
+function analyzeReport(report: AgentReport | Unread): Analysis {
+  if (isUnread(report)) return notChecked(report);
+  const { container, cause, identity } = report;
+  const since = `since ${timestamp(report.since)}`;
+  const warnings = report.warnings.map((one) =>
+    symptom(introduced(one, `${container} has reported ${one.code}`), 'warning'),
+  );
+  if (!cause)
+    return checked(
+      `${container} has reached the apiserver${identity ? ` as ${identity}` : ''} ${since}`,
+      ...warnings,
+    );
+  const reported = symptom(introduced(cause, `${container} has reported ${cause.code} ${since}`), 'failure');
+  return checked(`${container} cannot use the apiserver`, { ...reported, explains: SYMPTOMS }, ...warnings);
+}
+
+/** What a container says in kubereach's place could be forged, and the cluster may show the same fault more exactly. */
+function symptom(found: Fault, severity: Candidate['severity']): Candidate {
+  return { fault: { ...found, basis: 'said' }, severity, symptomOf: [found.code] };
+}
+
+/** Starts a fault's first line of evidence with who reported it. */
+function introduced(found: Fault, lead: string): Fault {
+  const [first, ...rest] = found.evidence;
+  return { ...found, evidence: [first ? `${lead}: ${first}` : lead, ...rest] };
+}
+
+function terminationFault({ name, state, lastState }: ContainerStatus): Fault | undefined {
+  const found = faultFromTermination((state?.terminated ?? lastState?.terminated)?.message ?? '');
+  return found && { ...found, evidence: [`${name} ended with ${found.code}`, ...found.evidence] };
+}
+
+function whyNotRunning({ name, state, lastState }: ContainerStatus): Fault | undefined {
+  const { reason, message } = state?.waiting ?? {};
+  if (reason && !ORDINARY_WAITS.includes(reason)) {
+    const variant = reason.includes('Image') ? 'image' : undefined;
+    return fault('gate-not-running', [`${name} is in ${reason}`, message], { variant, facts: { name } });
+  }
+  const ended = state?.terminated ?? lastState?.terminated;
+  if (!ended || ended.exitCode === 0) return undefined;
+  const evidence = [
+    `${name} exited ${ended.exitCode} (${ended.reason}) without naming a cause`,
+    ended.message?.trim(),
+  ];
+  return fault('gate-not-running', evidence, { facts: { name } });
+}

@@ -1,0 +1,40 @@
+import { SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
+import { anchorsOf, parseBundle } from '../../../kube/net/certificates.ts';
+import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
+import type { LoggedError, Subject } from '../observation.ts';
+import { publishedCa } from './objects/ca.ts';
+import { overriddenAddress, serviceAddress } from './objects/service.ts';
+import { tokenFault } from './objects/token.ts';
+import { containerOf } from './pod-reports.ts';
+
+/** The causes that a pod with its token and the kubelet's own variables cannot have. */
+const OF_THE_POD = { ...SECTIONS.Environment, ...SECTIONS.Files, ...SECTIONS.Client, anonymous: true };
+
+/** Returns what shows that neither the pod nor the cluster is behind a logged error, which leaves the program itself. */
+export function whyNotThePod(subject: Subject, error: LoggedError): string | undefined {
+  const container = containerOf(subject, error);
+  const isPlain = !kubeconfigOf(container) && !overriddenAddress(container);
+  if (!isPlain || tokenFault({ ...subject, container }) !== 'mounted') return undefined;
+
+  const code = error.causes.find((cause) => cause.code !== 'client-fault')?.code ?? 'anonymous';
+  if (Object.hasOwn(OF_THE_POD, code))
+    return 'Its token is mounted, and nothing in its manifest sends it elsewhere.';
+  if (code === 'ca-mismatch' && isPublishedCaInUse(subject))
+    return "The CA that the cluster gives this pod did sign the apiserver's certificate.";
+  return code === 'certificate-name-mismatch' ? describeCoveredNames(subject) : undefined;
+}
+
+/** Says that the certificate which the user was served covers the names that pods dial, if it does. */
+function describeCoveredNames({ cluster, objects }: Subject): string | undefined {
+  const [certificate] = cluster?.certificates ?? [];
+  const service = serviceAddress(objects);
+  if (!service || !certificate?.checkIP(service.host) || !certificate.checkHost('kubernetes.default.svc'))
+    return undefined;
+  return `The apiserver's certificate covers ${service.host} and kubernetes.default.svc.`;
+}
+
+/** Whether the CA bundle that a new pod gets has signed the certificate that the user was served. */
+export function isPublishedCaInUse({ objects, namespace, cluster }: Subject): boolean {
+  const { certificates } = parseBundle(publishedCa(objects, namespace).pem);
+  return cluster !== undefined && anchorsOf(cluster.certificates, certificates).length > 0;
+}

@@ -1,0 +1,171 @@
+import { describeUnknown } from '../../../agent/permissions/resolve.ts';
+import { webhookDetails } from '../../../diagnosis/admission.ts';
+import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
+import { type Fault, fault } from '../../../diagnosis/fault.ts';
+import { timestamp } from '../../../lib/time.ts';
+import { listed } from '../../../lib/words.ts';
+import { isUnread, itemsOf, type ObjectOf, type Objects } from '../objects.ts';
+import type { LoggedError, Subject } from '../observation.ts';
+import { startedAt } from '../pods.ts';
+import { isPublishedCaInUse } from './client-fault.ts';
+import { publishedCa } from './objects/ca.ts';
+import { findServiceAccount } from './objects/service-account.ts';
+import { tokenFault } from './objects/token.ts';
+import { containerOf } from './pod-reports.ts';
+
+/** The cluster shows the fault, rules it out, or cannot tell. */
+type Answer = Fault | 'ruled-out' | undefined;
+
+const QUESTIONS: Partial<Record<Code, (subject: Subject, error: LoggedError) => Answer>> = {
+  // A controller logs this of the ServiceAccounts that it manages. If its own exists, the error is about another.
+  'account-missing': (subject) => (itemsOf(findServiceAccount(subject)).length > 0 ? 'ruled-out' : undefined),
+  // The apiserver has answered the user, so it has not crashed for lack of a file.
+  'file-not-mounted': () => 'ruled-out',
+  'token-not-mounted': missingToken,
+  'ca-mismatch': replacedCa,
+  'webhook-failed': (subject, error) =>
+    (error.causes[0]?.variant === 'slow' ? slowWebhook : deadWebhook)(subject, error),
+  'admission-refused': limitRange,
+  'resource-unknown': missingKind,
+  'aggregated-api-unavailable': (subject, error) =>
+    isGroupDown(subject, error) === false ? 'ruled-out' : undefined,
+  'quota-exhausted': fullQuota,
+};
+
+/** Asks the cluster whether a cause that a logged error points to is there now. */
+export function askCluster(code: Code, subject: Subject, error: LoggedError): Answer {
+  return QUESTIONS[code]?.(subject, error);
+}
+
+function missingToken(subject: Subject, error: LoggedError): Answer {
+  const token = tokenFault({ ...subject, container: containerOf(subject, error) });
+  if (token === 'mounted') return 'ruled-out';
+  return token === 'unknown' ? undefined : token;
+}
+
+/** Finds a container that read the CA bundle before it changed. */
+function replacedCa(subject: Subject, { container }: LoggedError): Answer {
+  const { changedAt } = publishedCa(subject.objects, subject.namespace);
+  const isStale = container.state?.running && startedAt(container) < changedAt;
+  if (!isStale || !isPublishedCaInUse(subject)) return undefined;
+  const evidence = `kube-root-ca.crt changed at ${timestamp(changedAt)}, after ${container.name} had started.`;
+  return fault('ca-replaced', [evidence], { likely: true });
+}
+
+type Webhook = NonNullable<ObjectOf<'ValidatingWebhookConfiguration'>['webhooks']>[number] & {
+  holder: string;
+};
+
+/** Lists the cluster's webhooks. `isComplete` is false if some could not be read. */
+function allWebhooks(objects: Objects): { webhooks: Webhook[]; isComplete: boolean } {
+  const validating = objects.find({ kind: 'ValidatingWebhookConfiguration' });
+  const mutating = objects.find({ kind: 'MutatingWebhookConfiguration' });
+  const webhooks = [...itemsOf(validating), ...itemsOf(mutating)].flatMap(
+    ({ kind, metadata, webhooks = [] }) =>
+      webhooks.map((webhook) => ({ ...webhook, holder: `${kind} ${metadata.name}` })),
+  );
+  return { webhooks, isComplete: !isUnread(validating) && !isUnread(mutating) };
+}
+
+/** Finds a webhook whose Service has no ready endpoint. One with a ready pod may still hang, or have a bad certificate. */
+function deadWebhook({ objects }: Subject, { webhook }: LoggedError): Answer {
+  if (!webhook?.name) return undefined;
+  const { webhooks, isComplete } = objects.shared(allWebhooks);
+  const found = webhooks.find(
+    ({ name, failurePolicy }) => name === webhook.name && failurePolicy !== 'Ignore',
+  );
+  if (!found) return isComplete ? 'ruled-out' : undefined;
+  const { service } = found.clientConfig;
+  if (!service || mayHaveEndpoint(objects, service)) return undefined;
+  const evidence = `The ${found.holder} sends ${webhook.name} to the Service ${service.name} in ${service.namespace}, which has no ready endpoint.`;
+  return fault('webhook-failed', [evidence], webhookDetails({ ...webhook, service }));
+}
+
+function mayHaveEndpoint(
+  objects: Objects,
+  { name, namespace }: { name: string; namespace: string },
+): boolean {
+  const slices = objects.find({
+    kind: 'EndpointSlice',
+    namespace,
+    labelSelector: `kubernetes.io/service-name=${name}`,
+  });
+  const endpoints = itemsOf(slices).flatMap((slice) => slice.endpoints ?? []);
+  return isUnread(slices) || endpoints.some(({ conditions }) => conditions?.ready !== false);
+}
+
+/** Names the webhooks that a hanging create goes through. One that fails open leaves no word of itself in the error. */
+function slowWebhook({ objects, logs }: Subject, { quote }: LoggedError): Answer {
+  const readsHangToo = logs?.errors.some(
+    ({ causes, isRecent }) => isRecent && causes[0]?.code.endsWith('-timeout'),
+  );
+  if (readsHangToo) return 'ruled-out';
+  const resource = /(?:\/api\S*\/|post )([a-z]+)/.exec(quote)?.[1];
+  const covers = (list: string[] = [], word?: string): boolean =>
+    list.some((one) => one.startsWith('*') || !word || one === word);
+  const { webhooks, isComplete } = objects.shared(allWebhooks);
+  const names = webhooks
+    .filter(({ rules }) =>
+      rules?.some((rule) => covers(rule.operations, 'CREATE') && covers(rule.resources, resource)),
+    )
+    .map(({ name, failurePolicy }) => (failurePolicy === 'Ignore' ? `${name} (fails open)` : name));
+  if (names.length === 0) return isComplete ? 'ruled-out' : undefined;
+  const evidence = `No read hangs in the log, and such a create goes through ${listed(names)}.`;
+  return fault('webhook-failed', [evidence], { variant: 'slow', basis: 'said' });
+}
+
+/** Names the namespace's LimitRanges, because the apiserver does not say which one refused. */
+function limitRange({ objects, namespace }: Subject, { causes }: LoggedError): Answer {
+  if (causes[0]?.variant !== 'limit-range') return undefined;
+  const names = itemsOf(objects.find({ kind: 'LimitRange', namespace })).map(({ metadata }) => metadata.name);
+  if (names.length === 0) return undefined;
+  return fault('admission-refused', [`${namespace} has the LimitRange ${listed(names)}.`], {
+    variant: 'limit-range',
+    basis: 'said',
+  });
+}
+
+/** Looks in discovery for the kind that an error names. It may be gone, served in another version, or back by now. */
+function missingKind(subject: Subject, error: LoggedError): Answer {
+  if (isGroupDown(subject, error)) return 'ruled-out';
+  const discovery = error.missing && subject.cluster?.discovery();
+  if (!error.missing || !discovery || isUnread(discovery)) return undefined;
+  const { name, version, group } = error.missing;
+  const word = name.toLowerCase();
+  const isServed = discovery.resources.some(
+    (one) =>
+      (one.name === word || one.aliases.includes(word)) &&
+      one.group === (group ?? one.group) &&
+      one.version === (version ?? one.version),
+  );
+  if (isServed) return 'ruled-out';
+  const written = [word, version, group].filter(Boolean).join('.');
+  return fault(
+    'resource-unknown',
+    [`Discovery confirms that ${describeUnknown(written, discovery.resources)}.`],
+    { facts: error.facts },
+  );
+}
+
+/** Whether the APIService that an error names is unavailable, which makes its kinds seem unknown. */
+function isGroupDown({ objects }: Subject, { facts }: LoggedError): boolean | undefined {
+  const found = facts.name ? objects.find({ kind: 'APIService', name: String(facts.name) }) : undefined;
+  if (!found || isUnread(found)) return undefined;
+  return found.items[0]?.status?.conditions?.some(({ status }) => status === 'False') ?? false;
+}
+
+/** Reads the quota that an error names. One that is not used up may still have too little left for the request. */
+function fullQuota({ objects, namespace }: Subject, { facts }: LoggedError): Answer {
+  const name = facts.name?.toString();
+  const [quota] = name ? itemsOf(objects.find({ kind: 'ResourceQuota', namespace, name })) : [];
+  if (!quota) return undefined;
+  const { hard = {}, used = {} } = quota.status ?? {};
+  const full = Object.keys(hard).filter((resource) => used[resource] === hard[resource]);
+  const limits = listed(full.map((resource) => `${resource} (${hard[resource]})`));
+  const state =
+    full.length > 0 ? `has used all of its ${limits}` : 'is not used up, but may have too little left';
+  return fault('quota-exhausted', [`The ResourceQuota ${name} ${state}.`], {
+    likely: full.length === 0,
+    facts: { name },
+  });
+}

@@ -1,0 +1,51 @@
+import { describePermission } from '../../../agent/permissions/requirement.ts';
+import { grouped } from '../../../lib/maps.ts';
+import type { Denial } from '../../log-errors/denials.ts';
+import { isUnread } from '../objects.ts';
+import type { LoggedError, Subject } from '../observation.ts';
+import type { Candidate } from './analyzer.ts';
+import { MAX_SILENCE_MS } from './error-kinds.ts';
+import { ownDenials } from './pod-reports.ts';
+
+const MAX_DENIALS = 100;
+const MOST_SEVERE_FIRST: Candidate['severity'][] = ['failure', 'doubt', 'warning'];
+
+/** A permission that the pod says it was denied, and how much that weighs if it is still missing. */
+export interface ReportedDenial extends Denial {
+  evidence: string;
+  isRecent: boolean;
+  severity: Candidate['severity'];
+}
+
+/** Returns each permission that the pod's log or kubereach's own containers name as denied, once. */
+export function reportedDenials(subject: Subject): ReportedDenial[] {
+  const logged = (subject.logs?.errors ?? []).toReversed().flatMap((error) => deniedInLog(subject, error));
+  const rank = ({ severity }: ReportedDenial): number => MOST_SEVERE_FIRST.indexOf(severity);
+  const all = [...deniedToKubereach(subject), ...logged].sort((a, b) => rank(a) - rank(b));
+  const byPermission = grouped(all, ({ need }) => describePermission(need));
+  return [...byPermission.values()].slice(0, MAX_DENIALS).map(([worst]) => worst);
+}
+
+function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
+  const own = ownDenials(subject, error);
+  const { evidence, isRecent } = error;
+  const severity = severityOfDenial(error, subject.owner.kind === 'CronJob');
+  return error.denials.filter(({ need }) => own.includes(need)).map((denial) => ({ ...denial, evidence, isRecent, severity }));
+}
+
+/** A workload that is ready, and has stopped asking or only mentions the denial, can do without the permission. */
+function severityOfDenial(error: LoggedError, isCronJob: boolean): Candidate['severity'] {
+  const { container, run, ageMs, level, fromInformer } = error;
+  const isMention = (level === 'info' || level === 'debug') && !fromInformer;
+  if (run === 'over') return isCronJob && container.state?.terminated && !isMention ? 'doubt' : 'warning';
+  if (run === 'crashed' || !container.ready) return 'failure';
+  return isMention || ageMs > MAX_SILENCE_MS ? 'warning' : 'failure';
+}
+
+function deniedToKubereach({ logs }: Subject): ReportedDenial[] {
+  return [logs?.initContainer, logs?.sidecar].flatMap((report) => {
+    if (!report || isUnread(report) || report.cause?.code !== 'permission-denied') return [];
+    const evidence = `${report.container} requires that.`;
+    return (report.cause.permissions ?? []).map((need) => ({ need, evidence, isRecent: true, severity: 'failure' as const }));
+  });
+}

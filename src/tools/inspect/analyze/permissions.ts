@@ -1,0 +1,118 @@
+import { mayNot } from '../../../agent/permissions/grant.ts';
+import { describePermission, distinct, type Requirement, requiredOf } from '../../../agent/permissions/requirement.ts';
+import { resolveRequirements } from '../../../agent/permissions/resolve.ts';
+import { describeGranted, type PermissionReview } from '../../../agent/permissions/review.ts';
+import { type Fault, fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
+import { passed, warningsOf } from '../../../diagnosis/outcome.ts';
+import { type ResourceAttributes, scopeOf, usernameOf } from '../../../kube/rbac.ts';
+import { UsageError } from '../../../lib/errors.ts';
+import { grantForDenials } from '../../log-errors/grant.ts';
+import { isUnread, type Unread } from '../objects.ts';
+import type { Subject } from '../observation.ts';
+import { permissionsOf } from '../rbac/grants.ts';
+import { nearMisses } from '../rbac/near-misses.ts';
+import { knownResources } from '../rbac/served.ts';
+import { inspectCommand } from './advice.ts';
+import { type Analysis, checked, failed, warning } from './analyzer.ts';
+import { type ReportedDenial, reportedDenials } from './denials.ts';
+
+const MAX_QUOTES = 3;
+const NOTHING_ASKED: PermissionReview = { outcome: passed(''), missing: [] };
+
+/** Checks the permissions that are required, and those that the pod says it was denied, so that one Role fixes all. */
+export function analyzePermissions(subject: Subject): Analysis | undefined {
+  const denials = reportedDenials(subject);
+  if (subject.requirements.length === 0 && denials.length === 0) return undefined;
+  const required = review(subject, subject.requirements);
+  const reported = review(subject, denials.map(({ need }) => asRequirement(need)));
+  const unread = [...(isUnread(required) ? [{ ...required, isEssential: true }] : []), ...(isUnread(reported) ? [reported] : [])];
+  const { outcome, missing } = isUnread(required) ? NOTHING_ASKED : required;
+  if (isFault(outcome) && missing.length === 0) return failed(outcome);
+
+  const standing = stillDenied(subject, denials, reported);
+  if (missing.length + standing.length === 0) {
+    const detail = (!isFault(outcome) && outcome.detail) || 'what it was denied earlier has been granted';
+    const warnings = warningsOf(outcome).map((one) => warning(one));
+    return { ...checked(unread[0] ? `skipped: ${unread[0].unread}` : detail, ...warnings), unread, isSkipped: unread.length > 0 };
+  }
+  const found = denialFault(subject, missing, standing, [required, reported]);
+  const severities = missing.length > 0 ? ['failure'] : standing.map(({ severity }) => severity);
+  const severity = (['failure', 'doubt'] as const).find((one) => severities.includes(one)) ?? 'warning';
+  return { ...checked('a permission that it asked for is still missing', { fault: found, severity }), unread };
+}
+
+/** Asks the apiserver. Its reviews know nothing of files or of a change to RBAC, so then the bindings are read. */
+function review(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
+  if (requirements.length === 0) return NOTHING_ASKED;
+  const { cluster, change } = subject;
+  return cluster && !change?.changesRbac ? cluster.review(subject, requirements) : readBindings(subject, requirements);
+}
+
+function asRequirement(need: ResourceAttributes): Requirement {
+  if ('path' in need) return { verbs: [need.verb], resource: need.path };
+  const { verb, group, resource, subresource, name, namespace } = need;
+  return { verbs: [verb], resource: subresource ? `${resource}/${subresource}` : resource, groups: [group], name, namespace };
+}
+
+/** Keeps the denials that have not been fixed since. A user who may not ask for reviews can often read the bindings. */
+function stillDenied(subject: Subject, denials: ReportedDenial[], reported: PermissionReview | Unread): ReportedDenial[] {
+  if (isUnread(reported)) {
+    const permissions = permissionsOf(subject.objects, subject);
+    return denials.filter(({ need, isRecent }) => isRecent && !permissions.allows(need));
+  }
+  const missing = new Set(reported.missing.map((need) => describePermission(need)));
+  return denials.filter(({ need }) => missing.has(describePermission(need)));
+}
+
+/** Works permissions out from roles and bindings alone. */
+function readBindings(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
+  const { objects, cluster, namespace } = subject;
+  const resolution = resolveRequirements(requiredOf(subject, requirements), namespace, knownResources(cluster));
+  if (isFault(resolution)) return { outcome: resolution, missing: [] };
+  const [ambiguous] = resolution.unresolved;
+  if (ambiguous) throw new UsageError(`--require: there is no cluster to resolve "${ambiguous}"; write it as PLURAL.GROUP`);
+
+  const permissions = permissionsOf(objects, subject);
+  const missing = resolution.needs.filter((need) => !permissions.allows(need));
+  if (missing.length === 0) return { outcome: passed(describeGranted(resolution.needs)), missing };
+  // A ClusterRole that the files lack is usually one of the cluster's own, such as view.
+  const unseen = permissions.bySubject
+    .flatMap(({ withUnreadRole }) => withUnreadRole)
+    .find(({ roleRef, scope }) => roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope));
+  const why = cluster ? 'could not be read' : 'is not in the files';
+  const unread = permissions.unread[0] ?? (unseen && { unread: `it depends on the ${unseen.roleTitle}, which ${why}` });
+  const basis = `Only ${cluster ? 'roles and bindings' : 'the bindings in these files'} were read.`;
+  return unread ?? { outcome: fault('permission-denied', [basis], { basis: 'held', likely: true }), missing };
+}
+
+function denialFault(
+  subject: Subject,
+  required: ResourceAttributes[],
+  denials: ReportedDenial[],
+  reviews: (PermissionReview | Unread)[],
+): Fault {
+  const { namespace, account, cluster } = subject;
+  const username = usernameOf(subject);
+  const missing = distinct([...required, ...denials.map(({ need }) => need)]);
+  const refusals = reviews.flatMap((one) => (!isUnread(one) && isFault(one.outcome) ? [one.outcome] : []));
+  const quotes = [...new Set(denials.map(({ evidence }) => evidence))].slice(0, MAX_QUOTES);
+  // A review can prove that a permission is missing, but not that it is needed.
+  const basis = required.length > 0 ? (refusals[0]?.basis ?? 'tried') : 'said';
+  // No Role helps against an authorizer's veto, and the review's own finding says so.
+  const veto = refusals.find(({ variant }) => variant === 'by-authorizer');
+  if (veto) return withEvidence({ ...veto, basis, fix: required.length > 0 ? veto.fix : [] }, quotes);
+
+  const fromBindings = refusals.find(({ likely }) => likely);
+  const unasked = reviews.find(isUnread);
+  const discovery = cluster && denials.length > 0 ? knownResources(cluster) : undefined;
+  const { steps } = grantForDenials(denials, { username, namespace, required, discovery, command: inspectCommand(subject) });
+  const evidence = [
+    ...mayNot(missing, username),
+    ...(fromBindings?.evidence ?? []),
+    ...nearMisses(subject, missing),
+    ...quotes,
+    unasked && `Whether that still holds is unknown: ${unasked.unread}.`,
+  ];
+  const variant = account === 'default' ? 'default-account' : undefined;
+  return fault('permission-denied', evidence, { variant, basis, likely: Boolean(fromBindings), permissions: missing, fix: steps });
+}

@@ -1,0 +1,62 @@
+import { fault } from '../../../diagnosis/fault.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { plural } from '../../../lib/words.ts';
+import { itemsOf, type ObjectOf, type Objects } from '../objects.ts';
+import type { ContainerStatus, Pod, Subject } from '../observation.ts';
+import { type PodProblem, problemOf } from '../pods.ts';
+import { type Analysis, checked, doubt } from './analyzer.ts';
+
+const MAX_EVENTS = 3;
+
+type Event = ObjectOf<'Event'>;
+
+/** Reports a pod that crashes, has not started or is unready, in the kubelet's words. Its log may show nothing. */
+export function analyzePodState({ pod, objects, excluded, now }: Subject): Analysis | undefined {
+  if (!pod) return undefined;
+  const problem = problemOf(pod, now);
+  if (!problem) return checked(pod.status?.phase === 'Succeeded' ? 'the pod has succeeded' : 'the pod is running and ready');
+  const events = excluded || problem.state === 'crashing' ? [] : recentWarnings(objects, pod);
+  const state = `pod ${pod.metadata.name} ${describeProblem(pod, problem)}`;
+  const [latest, ...earlier] = events;
+  const summary = latest ? `${state}; ${latest}` : state;
+  const facts = { container: problem.container?.name };
+  return checked(summary, doubt(fault('pod-not-running', [summary, ...earlier], { variant: problem.state, facts })));
+}
+
+function describeProblem({ status = {} }: Pod, { state, container }: PodProblem): string {
+  const verb = { crashing: status.phase === 'Failed' ? 'has failed' : 'is crashing', 'not-started': 'has not started', unready: 'is not ready' }[state];
+  const condition = status.conditions?.find((one) => one.status !== 'True' && one.reason);
+  const { reason, message } = status.reason ? status : (condition ?? {});
+  const ofPod = [reason, message].filter(Boolean).join(': ') || `it is ${status.phase ?? 'Pending'}`;
+  return `${verb}: ${container && !status.reason ? describeContainer(container) : ofPod}`;
+}
+
+function describeContainer({ name, state, lastState, restartCount, ready }: ContainerStatus): string {
+  const ended = state?.terminated ?? lastState?.terminated;
+  const waiting = state?.waiting;
+  const clauses = [
+    waiting && `is in ${waiting.reason ?? 'a waiting state'}`,
+    // A crash loop's message only gives the length of the wait.
+    waiting?.message && !ended && `the kubelet says: ${waiting.message}`,
+    state?.running && (ready ? 'is running again' : 'is running, but not ready'),
+    ended && `exited with ${ended.exitCode} (${ended.reason ?? 'no reason given'})`,
+    ended?.reason === 'StartError' && `the kubelet says: ${ended.message}`,
+    restartCount > 0 && `has had ${plural(restartCount, 'restart')}`,
+  ];
+  return `${name} ${clauses.filter(Boolean).join(', ')}`;
+}
+
+/** Returns the latest warning Event of each reason, such as FailedMount, which a pod's status does not show. */
+function recentWarnings(objects: Objects, { metadata }: Pod): string[] {
+  const events = objects.shared(warningsByPod, metadata.namespace).get(metadata.uid ?? '') ?? [];
+  const byReason = grouped(events, ({ reason }) => reason ?? '');
+  return [...byReason].slice(0, MAX_EVENTS).map(([reason, [latest]]) => `${reason}: ${latest.message}`);
+}
+
+function warningsByPod(objects: Objects, namespace: string): Map<string, Event[]> {
+  const fieldSelector = 'involvedObject.kind=Pod,type=Warning';
+  const timeOf = (event: Event): string => event.lastTimestamp ?? event.eventTime ?? '';
+  const events = itemsOf(objects.find({ kind: 'Event', namespace, fieldSelector }));
+  const newestFirst = events.toSorted((a, b) => timeOf(b).localeCompare(timeOf(a)));
+  return grouped(newestFirst, ({ involvedObject }) => involvedObject.uid ?? []);
+}

@@ -1,0 +1,28 @@
+import { fault } from '../../../diagnosis/fault.ts';
+import { span } from '../../../lib/time.ts';
+import { isUnread } from '../objects.ts';
+import type { Subject } from '../observation.ts';
+import { type Analysis, checked, failed, notChecked, warning } from './analyzer.ts';
+
+/** Says what the port-forward of --port shows about the node and the port. */
+export function analyzePortForward({ portForward, workload, settings }: Subject): Analysis | undefined {
+  if (!portForward) return undefined;
+  if (isUnread(portForward)) return notChecked({ ...portForward, isEssential: true });
+  const { port, hasOpened, error } = portForward;
+  const node = workload.spec.nodeName;
+  const fromNode = error?.code === 'STREAM' ? error.message : '';
+  if (!error || /reset by peer|broken pipe/.test(fromNode)) return checked(`port ${port} answers through the node`);
+  if (/connection refused/i.test(fromNode))
+    return failed(fault('port-not-listening', [`nothing listens on port ${port}`, `${node} says: ${fromNode}`]));
+
+  if (error.code === 'TIMEOUT' && hasOpened) {
+    const silence = `port ${port} sent nothing within ${span(settings.requestTimeout)}`;
+    return checked('the stream opened', warning(fault('port-forward-failed', [silence], { variant: 'silent', likely: true })));
+  }
+  return failed(
+    fault('port-forward-failed', [
+      `a port-forward through ${node} ${error.code === 'TIMEOUT' ? 'hangs' : 'fails'}: ${error.message}`,
+      'Plain API calls work, so the fault is between the apiserver and the pod.',
+    ]),
+  );
+}

@@ -1,0 +1,104 @@
+import type { Kind } from '../../../kube/kinds.ts';
+import { API_VERSIONS } from '../../../kube/kinds.ts';
+import { isRbac } from '../../../kube/rbac.ts';
+import { UsageError } from '../../../lib/errors.ts';
+import { inputName } from '../../../lib/read-input.ts';
+import { listed } from '../../../lib/words.ts';
+import { isUnread, type KubeObject, keyOf, type ObjectRef, refOf, type Unread } from '../objects.ts';
+import type { Change } from '../observation.ts';
+import type { InspectSettings } from '../options.ts';
+import { readObjects } from './file-objects.ts';
+import { indexObjects, queryKindOf } from './object-index.ts';
+import type { Source } from './store.ts';
+import { isWorkload } from './workloads.ts';
+
+const AROUND_A_POD = /^(ServiceAccount|ConfigMap|Namespace)$|NetworkPolicy$/;
+
+/** A change, with what was read beside the objects whose effect is checked. */
+export interface ChangeFiles extends Change {
+  /** Every object of --with. */
+  inputs: KubeObject[];
+  /** The objects of --without whose effect is checked. */
+  removed: KubeObject[];
+  notes: string[];
+}
+
+/** Reads --with and --without. It returns nothing if neither is given. */
+export async function readChange(settings: InspectSettings, namespace: string | undefined): Promise<ChangeFiles | undefined> {
+  const inputs = await readOption('with', settings, namespace);
+  const all = [...inputs, ...(await readOption('without', settings, namespace))];
+  if (all.length === 0) return undefined;
+  const touched = all.filter(isChecked);
+  const otherKinds = listed([...new Set(all.filter((one) => !isChecked(one)).map(({ kind }) => kind))]);
+  if (touched.length === 0) {
+    const files = listed([...settings.with, ...settings.without].map(inputName));
+    throw new UsageError(
+      `--with and --without check policies, ServiceAccounts, roles and workloads, but ${files} holds only ${otherKinds}`,
+    );
+  }
+  const applied = touched.filter(({ origin }) => origin?.option === 'with');
+  const removed = touched.filter(({ origin }) => origin?.option === 'without');
+  const notes = otherKinds ? [`The effect of these kinds was not checked: ${otherKinds}.`] : [];
+  return { ...changeOf(applied, removed), inputs, removed, notes };
+}
+
+async function readOption(option: 'with' | 'without', settings: InspectSettings, namespace: string | undefined): Promise<KubeObject[]> {
+  const objects = await readObjects(option, settings, namespace);
+  // A command that fails in a pipeline prints nothing, and that must not look like a harmless change.
+  if (settings[option].length > 0 && objects.length === 0)
+    throw new UsageError(`--${option}: ${listed(settings[option].map(inputName))} holds no object`);
+  return objects;
+}
+
+function isChecked(object: KubeObject): boolean {
+  return isRbac(object) || AROUND_A_POD.test(object.kind) || isWorkload(object);
+}
+
+function changeOf(applied: KubeObject[], removed: KubeObject[]): Change {
+  const keysOf = (objects: KubeObject[]): Set<string> =>
+    new Set(objects.map((object) => keyOf({ ...refOf(object), kind: queryKindOf(object) })));
+  const [appliedKeys, removedKeys] = [keysOf(applied), keysOf(removed)];
+  const applies = (ref: ObjectRef): boolean => appliedKeys.has(keyOf(ref));
+  const isRemoved = (ref: ObjectRef): boolean => removedKeys.has(keyOf(ref)) && !applies(ref);
+  // Deleting a namespace deletes everything in it.
+  const losesNamespace = (ref: ObjectRef): boolean =>
+    isRemoved({ kind: 'Namespace', namespace: '', name: ref.namespace }) && !applies(ref);
+  const touched = [...applied, ...removed];
+  return {
+    applied,
+    touched,
+    applies,
+    deletes: (ref) => removed.length > 0 && (isRemoved(ref) || losesNamespace(ref)),
+    changesRbac: touched.some(isRbac) || removed.some(({ kind }) => kind === 'Namespace'),
+  };
+}
+
+/** Answers queries as a source would after the change. */
+export function changedSource(source: Source, change: Change): Source {
+  const findApplied = indexObjects(change.applied);
+  return (query) => {
+    const { kind, namespace = '', name } = query;
+    const applied = findApplied(query);
+    if (name && (applied.length > 0 || change.deletes({ kind, namespace, name }))) return { items: applied };
+    const present = source(query);
+    if (isUnread(present)) return present;
+    const stays = (object: KubeObject): boolean => {
+      const ref = { ...refOf(object), kind };
+      return !change.deletes(ref) && !change.applies(ref);
+    };
+    return { items: [...present.items.filter(stays), ...applied] };
+  };
+}
+
+/** Reports a --without that deletes nothing. It probably names the wrong namespace, and must not look harmless. */
+export function checkRemovedExist({ removed }: ChangeFiles, source: Source): Unread[] {
+  const mayExist = (object: KubeObject): boolean => {
+    const kind = queryKindOf(object);
+    if (!Object.hasOwn(API_VERSIONS, kind)) return true;
+    const found = source({ ...refOf(object), kind: kind as Kind });
+    return isUnread(found) ? !found.isAbsent : found.items.length > 0;
+  };
+  if (removed.length === 0 || removed.some(mayExist)) return [];
+  const names = listed(removed.map((object) => keyOf(refOf(object)).replace(/^\//, '')), 3);
+  return [{ unread: `none of the objects of --without exists: ${names}`, isEssential: true }];
+}

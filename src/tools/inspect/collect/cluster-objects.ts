@@ -1,0 +1,132 @@
+import { ApiException, KubernetesObjectApi, type ResponseContext } from '@kubernetes/client-node';
+import { API_VERSIONS, KIND_NAMES } from '../../../kube/kinds.ts';
+import { cached } from '../../../lib/maps.ts';
+import { messageOf } from '../../../lib/printable.ts';
+import { describeQuery, isUnread, type KubeObject, type Lookup, type ObjectOf, type Query, type Unread } from '../objects.ts';
+import type { Connection } from './connection.ts';
+import { indexObjects, type ObjectIndex } from './object-index.ts';
+import { showProgress } from './progress.ts';
+import { fetchOnDemand, type Source } from './store.ts';
+
+const PAGE_SIZE = 500;
+/** One ConfigMap can hold a megabyte. */
+const CONFIG_MAP_PAGE_SIZE = 100;
+/** The variables and configuration files that analyzers read in a ConfigMap are shorter than this. */
+const MAX_VALUE_LENGTH = 8 << 10;
+const MAX_RESTARTS = 3;
+/** Every cluster serves these, so a 404 for one comes from something in between. */
+const BUILT_IN = /^(v1|(apps|batch|\w+(\.authorization)?\.k8s\.io)\/v1)$/;
+
+/** A whole run needs only a few objects of these kinds. */
+const NEVER_LISTED = ['Service', 'EndpointSlice'];
+/** One ServiceAccount's bindings can name any number of these. */
+const ALWAYS_LISTED = ['Role', 'ClusterRole'];
+
+type ObjectPath = Parameters<KubernetesObjectApi['read']>[0];
+
+class ObjectApi extends KubernetesObjectApi {
+  /** Keeps the case of a name, which client-node lowers. A role can be named `PodReader`. */
+  protected override async specUriPath(object: ObjectPath, action: string): Promise<string> {
+    const collection = await super.specUriPath(object, 'list');
+    return action === 'list' ? collection : `${collection}/${encodeURIComponent(object.metadata.name)}`;
+  }
+
+  /** Returns the JSON as it is. client-node's deserializer is slow, and drops the fields that it does not know. */
+  protected override async processResponse<Shape>({ httpStatusCode, headers, body }: ResponseContext): Promise<Shape> {
+    if (httpStatusCode >= 300) throw new ApiException(httpStatusCode, 'refused', await body.text(), headers);
+    return JSON.parse(await body.text());
+  }
+}
+
+/**
+ * Reads objects from a cluster. Each kind is listed once in each of `listedNamespaces`, where `''` means all, and
+ * queries are answered from that. Elsewhere, or if that list is refused, the query itself is sent.
+ */
+export function clusterSource(connection: Connection, listedNamespaces: ReadonlySet<string>): Source {
+  const api = new ObjectApi(connection.configuration);
+  const lookups = fetchOnDemand<Lookup<KubeObject>>();
+  const indexes = new Map<KubeObject[], ObjectIndex>();
+  const send = (query: Query): Lookup<KubeObject> => {
+    const { kind, namespace = '', name = '', labelSelector = '', fieldSelector = '' } = query;
+    return lookups(`${kind}/${namespace}/${name}/${labelSelector}/${fieldSelector}`, () => lookUp(api, query));
+  };
+  return (query) => {
+    for (const namespace of widerScopes(query, listedNamespaces)) {
+      const all = send({ kind: query.kind, namespace, fieldSelector: query.fieldSelector });
+      if (!isUnread(all)) return { items: cached(indexes, all.items, () => indexObjects(all.items))(query) };
+      if (all.isAbsent) return all;
+    }
+    return send(query);
+  };
+}
+
+/** Returns the namespaces whose whole list should answer a query. */
+function widerScopes({ kind, namespace = '', labelSelector }: Query, listed: ReadonlySet<string>): string[] {
+  if (labelSelector || NEVER_LISTED.includes(kind)) return [];
+  return ['', namespace].filter((scope) => listed.has(scope) || ALWAYS_LISTED.includes(kind));
+}
+
+async function lookUp(api: ObjectApi, query: Query, restarts = 0): Promise<Lookup<KubeObject>> {
+  const type = { apiVersion: API_VERSIONS[query.kind], kind: KIND_NAMES[query.kind] ?? query.kind };
+  const { name, namespace } = query;
+  try {
+    if (!name) return { items: await listPages(api, type, query) };
+    return { items: [(await api.read({ ...type, metadata: { name, namespace } })) as KubeObject] };
+  } catch (error) {
+    // A list's pages expire when etcd compacts, and then it must begin again.
+    const hasExpired = error instanceof ApiException && error.code === 410;
+    if (hasExpired && restarts < MAX_RESTARTS) return lookUp(api, query, restarts + 1);
+    return isMissingObject(error, query) ? { items: [] } : describeFailure(error, query);
+  }
+}
+
+async function listPages(api: ObjectApi, type: Pick<KubeObject, 'apiVersion' | 'kind'>, query: Query): Promise<KubeObject[]> {
+  const { namespace, fieldSelector, labelSelector } = query;
+  const unset = [undefined, undefined, undefined] as const;
+  const size = type.kind === 'ConfigMap' ? CONFIG_MAP_PAGE_SIZE : PAGE_SIZE;
+  const objects: KubeObject[] = [];
+  let next: string | undefined;
+  do {
+    const page = await api.list(type.apiVersion, type.kind, namespace, ...unset, fieldSelector, labelSelector, size, next);
+    for (const item of page.items ?? []) objects.push(slimmed(Object.assign(item, type) as KubeObject));
+    showProgress(`Reading ${type.kind} objects: ${objects.length}`);
+    next = (page.metadata as { continue?: string } | undefined)?.continue;
+  } while (next);
+  return objects;
+}
+
+/** Whether the apiserver itself has said that the named object does not exist. A gateway's 404 does not name it. */
+function isMissingObject(error: unknown, { name }: Query): boolean {
+  return Boolean(name) && error instanceof ApiException && error.code === 404 && error.body.includes(`"${name}"`);
+}
+
+function describeFailure(error: unknown, query: Query): Unread {
+  const { kind, name, namespace } = query;
+  const status = error instanceof ApiException ? error.code : undefined;
+  // client-node has only these words for a kind that its group lacks.
+  const isUnserved = status === 404 || messageOf(error).startsWith('Unrecognized API version and kind');
+  if (isUnserved && !BUILT_IN.test(API_VERSIONS[kind]))
+    return { unread: `the cluster has no ${kind} objects`, isAbsent: true };
+
+  const what = describeQuery(query);
+  if (status !== 403) return { unread: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`, query };
+  const resource = `${(KIND_NAMES[kind] ?? kind).toLowerCase().replace(/y$/, 'ie')}s`;
+  const permission = `${name ? 'get' : 'list'} ${resource}${namespace ? ` in ${namespace}` : ''}`;
+  return { unread: `you may not read ${what}`, query, permission };
+}
+
+/** Removes the large parts of a listed object that no analyzer reads, since a whole cluster's objects stay in memory. */
+function slimmed(object: KubeObject): KubeObject {
+  const { apiVersion, kind, metadata } = object;
+  // Who wrote a ServiceAccount's fields is evidence, and so is when the CA bundle was written.
+  if (kind !== 'ServiceAccount' && metadata.name !== 'kube-root-ca.crt') metadata.managedFields = undefined;
+  delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
+  // A Deployment keeps ten old ReplicaSets, and only their owner matters.
+  if (kind === 'ReplicaSet' && metadata.ownerReferences?.some(({ controller }) => controller))
+    return { apiVersion, kind, metadata };
+  if (kind === 'Node') delete (object as ObjectOf<'Node'>).status?.images;
+  if (kind !== 'ConfigMap' || metadata.name === 'kube-root-ca.crt') return object;
+  const values = Object.entries((object as ObjectOf<'ConfigMap'>).data ?? {});
+  const data = Object.fromEntries(values.filter(([, value]) => value.length <= MAX_VALUE_LENGTH));
+  return { apiVersion, kind, metadata, data } as KubeObject;
+}

@@ -1,0 +1,50 @@
+import * as z from 'zod/mini';
+import type { Requirement } from '../../../agent/permissions/requirement.ts';
+import { discoverAll } from '../../../agent/permissions/resolve.ts';
+import { checkPermissions, type PermissionReview } from '../../../agent/permissions/review.ts';
+import { isFault } from '../../../diagnosis/fault.ts';
+import { warningsOf } from '../../../diagnosis/outcome.ts';
+import type { Api, Discovery } from '../../../kube/api/discovery.ts';
+import { bodyOf } from '../../../kube/api/reply.ts';
+import { groupsOf, type ServiceAccountRef, usernameOf } from '../../../kube/rbac.ts';
+import type { Unread } from '../objects.ts';
+import type { Cluster } from '../observation.ts';
+import type { Login } from './login.ts';
+import { fetchOnDemand } from './store.ts';
+
+/** The findings of a review that are about the workload. Any other is trouble in asking. */
+const ABOUT_THE_WORKLOAD = ['permission-denied', 'resource-unknown', 'websocket-denied'];
+
+const issuerSchema = z.object({ issuer: z.string() });
+
+/** Answers the analyzers' questions that need a live apiserver, each with one request. */
+export function liveCluster(api: Api, { target, certificates }: Login): Cluster {
+  const discovery = fetchOnDemand<Discovery | Unread>();
+  const issuer = fetchOnDemand<string | undefined>();
+  const reviews = fetchOnDemand<PermissionReview | Unread>();
+  return {
+    server: target?.server,
+    certificates,
+    discovery: () => discovery('', () => fetchDiscovery(api)),
+    issuer: () => issuer('', async () => bodyOf(issuerSchema, await api.get('/.well-known/openid-configuration'))?.issuer),
+    review: (serviceAccount, requirements) =>
+      reviews(usernameOf(serviceAccount) + JSON.stringify(requirements), () => review(api, serviceAccount, requirements)),
+  };
+}
+
+async function fetchDiscovery(api: Api): Promise<Discovery | Unread> {
+  const known = await discoverAll(api);
+  return !isFault(known) && known.complete ? known : { unread: "the apiserver's discovery could not be read" };
+}
+
+async function review(api: Api, serviceAccount: ServiceAccountRef, requirements: Requirement[]): Promise<PermissionReview | Unread> {
+  const { namespace } = serviceAccount;
+  const subject = { username: usernameOf(serviceAccount), namespace, groups: groupsOf(namespace) };
+  const result = await checkPermissions(api, requirements, subject);
+  const { outcome } = result;
+  const findings = isFault(outcome) ? [outcome] : warningsOf(outcome);
+  const trouble = findings.find(({ code }) => !ABOUT_THE_WORKLOAD.includes(code));
+  if (trouble) return { unread: `the permissions could not be reviewed (${trouble.evidence[0]})` };
+  if (isFault(outcome) || !outcome.skipped) return result;
+  return { unread: 'you may not create access reviews', permission: 'create subjectaccessreviews' };
+}

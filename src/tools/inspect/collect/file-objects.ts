@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { API_VERSIONS } from '../../../kube/kinds.ts';
+import { isRecord, type Manifest, manifestsIn, readManifestFile } from '../../../kube/manifests.ts';
+import { ownView } from '../../../kube/view/view.ts';
+import { podPathOf } from '../../manifests/workload.ts';
+import { validated } from '../analyze/objects/validate.ts';
+import { describeQuery, type KubeObject, type Origin } from '../objects.ts';
+import type { InspectSettings } from '../options.ts';
+import { indexObjects, queryKindOf } from './object-index.ts';
+import type { Source } from './store.ts';
+
+const CLUSTER_SCOPED = /^(Cluster|CiliumClusterwide|Namespace$|Node$)|(WebhookConfiguration|(Admin|Global)NetworkPolicy)$/;
+const MANIFEST_NAME = /\.(ya?ml|json)$/;
+const KUBELET_FOLDER = /kubernetes\/manifests\/?$/;
+
+/** Reads the files and folders that an option names. An object with no namespace is put in `namespace`. */
+export async function readObjects(
+  option: Origin['option'],
+  settings: InspectSettings,
+  namespace: string | undefined,
+): Promise<KubeObject[]> {
+  const manifests: Manifest[][] = [];
+  for (const path of settings[option]) {
+    const isForKubelet = (option === 'filename' && settings.hostRoot !== undefined) || KUBELET_FOLDER.test(path);
+    const isFolder = ownView().kind(path) === 'directory';
+    manifests.push(await (isFolder ? readFolder(path, isForKubelet) : readFile(path)));
+  }
+  return manifests.flat().map((manifest) => toObject(manifest, option, namespace));
+}
+
+async function readFile(path: string): Promise<Manifest[]> {
+  return manifestsIn(await readManifestFile(path));
+}
+
+/** Reads the manifests directly in a folder. The kubelet tries every file, and ignores those that are no manifest. */
+async function readFolder(folder: string, isForKubelet: boolean): Promise<Manifest[]> {
+  const view = ownView();
+  const names = view.list(folder).filter((name) => !name.startsWith('.'));
+  const manifests: Manifest[][] = [];
+  for (const file of names.sort().map((name) => join(folder, name))) {
+    if (MANIFEST_NAME.test(file)) manifests.push(await readFile(file));
+    else if (isForKubelet && view.kind(file) === 'file') manifests.push(await readFile(file).catch(() => []));
+  }
+  return manifests.flat();
+}
+
+/** Makes a manifest into the object that applying it would create. A workload's shape is checked when it is analyzed. */
+function toObject(manifest: Manifest, option: Origin['option'], given: string | undefined): KubeObject {
+  const { kind, apiVersion, value } = manifest;
+  const written = isRecord(value.metadata) ? value.metadata : {};
+  const namespace = CLUSTER_SCOPED.test(kind) ? undefined : written.namespace || given || 'default';
+  const isNamespaceAssumed = Boolean(namespace) && !written.namespace && !given;
+  Object.assign(value, { kind, metadata: { ...written, name: written.name ?? '(unnamed)', namespace } });
+  const isLookedUp = Object.hasOwn(API_VERSIONS, queryKindOf(manifest)) && !podPathOf(manifest);
+  const fields = isLookedUp ? validated(manifest) : value;
+  return { ...fields, apiVersion, origin: { option, manifest, isNamespaceAssumed } } as KubeObject;
+}
+
+/** Answers queries from files. They are never the whole cluster, so an object that they lack may exist all the same. */
+export function fileSource(objects: KubeObject[]): Source {
+  const find = indexObjects(objects);
+  return (query) => {
+    const items = find(query);
+    if (items.length > 0 || !query.name) return { items };
+    return { unread: `${describeQuery(query)} is not in the files`, isAbsent: true };
+  };
+}

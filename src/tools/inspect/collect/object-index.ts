@@ -1,0 +1,33 @@
+import { API_VERSIONS, KIND_NAMES, type Kind } from '../../../kube/kinds.ts';
+import { cached, grouped } from '../../../lib/maps.ts';
+import { isForeignPolicy } from '../../manifests/egress.ts';
+import type { KubeObject, Query } from '../objects.ts';
+
+export type ObjectIndex = (query: Query) => KubeObject[];
+
+/** Answers queries from objects at hand, without searching. Of two objects with one name, the later counts. */
+export function indexObjects(objects: KubeObject[]): ObjectIndex {
+  const byKind = grouped(objects, queryKindOf);
+  const indexes = new Map<Kind, Map<string, KubeObject[]>>();
+  return ({ kind, namespace = '', name = '' }) => {
+    if (!namespace && !name) return byKind.get(kind) ?? [];
+    const index = cached(indexes, kind, () => grouped(byKind.get(kind) ?? [], keysOf));
+    const found = index.get(`${namespace}/${name}`) ?? [];
+    return name ? found.slice(-1) : found;
+  };
+}
+
+function keysOf({ metadata: { namespace = '', name } }: KubeObject): string[] {
+  return [`${namespace}/`, `${namespace}/${name}`];
+}
+
+/** Returns the kind under which an object is looked up. Several API groups have a kind named NetworkPolicy. */
+export function queryKindOf(object: Pick<KubeObject, 'kind' | 'apiVersion'>): string {
+  const { kind, apiVersion } = object;
+  if (!kind.endsWith('NetworkPolicy')) return kind;
+  const groupOf = (version: string): string | undefined => version.split('/')[0];
+  const renamed = (Object.keys(KIND_NAMES) as Kind[]).find(
+    (key) => KIND_NAMES[key] === kind && groupOf(API_VERSIONS[key]) === groupOf(apiVersion),
+  );
+  return renamed ?? (isForeignPolicy(object) ? `${apiVersion} ${kind}` : kind);
+}

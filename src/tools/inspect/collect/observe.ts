@@ -1,0 +1,92 @@
+import { serviceAccountNameOf, type Workload } from '../../manifests/workload.ts';
+import { usageOf } from '../analyze/objects/usage.ts';
+import { logsApiErrors } from '../analyze/pod-reports.ts';
+import { isUnread } from '../objects.ts';
+import type { Observation, Pod, WorkloadObjects } from '../observation.ts';
+import { containerStatuses, hasEnded } from '../pods.ts';
+import type { Connection } from './connection.ts';
+import { readPodLogs } from './pod-logs.ts';
+import { choosePods } from './selection.ts';
+import { objectsOf, type Source, withFetching } from './store.ts';
+import { podIn, templateHolder } from './workloads.ts';
+
+/** How many pods of a workload are read. */
+const MAX_PODS = { named: 50, inSweep: 3, beforeChange: 1 };
+/** This bounds the connections to the apiserver. */
+const AT_ONCE = 8;
+
+/** What all the workloads of one run share. */
+export interface Inspection extends Pick<Observation, 'settings' | 'requirements' | 'inputs' | 'isNamed' | 'cluster' | 'change' | 'hostFile'> {
+  source: Source;
+  /** The objects as they would be after the change. */
+  changedSource?: Source;
+  /** Absent with -f. */
+  connection?: Connection;
+}
+
+/** Starts the observation of one pod or template. */
+export function observe(owner: WorkloadObjects, workload: Workload, inspection: Inspection, pod?: Pod): Observation {
+  const { source, settings, requirements, inputs, isNamed, cluster, change, hostFile } = inspection;
+  const { namespace } = owner;
+  const account = serviceAccountNameOf(workload.spec);
+  const objects = objectsOf(source);
+  return { owner, namespace, account, workload, pod, objects, inputs, hostFile, cluster, change, requirements, settings, isNamed, now: Date.now() };
+}
+
+/** Observes a workload's pods, with their logs and what --inside and --port find. Without a pod, it observes the template. */
+export async function observePods(owner: WorkloadObjects, inspection: Inspection): Promise<Observation[]> {
+  const { source, settings, connection, isNamed, change } = inspection;
+  const limit = change ? MAX_PODS.beforeChange : MAX_PODS[isNamed ? 'named' : 'inSweep'];
+  const pods = await withFetching(() => choosePods(owner, limit, source, settings.selector));
+  const observations = pods.map((pod) => observe(owner, podIn(pod), inspection, pod));
+  // A CronJob's next run is made from its template, which may have changed since the last.
+  const holder = templateHolder(owner);
+  if (holder && (pods.length === 0 || (owner.kind === 'CronJob' && pods.every(hasEnded))))
+    observations.push(observe(owner, podIn(holder), inspection));
+  if (!connection) return observations;
+
+  const addLogs = async (one: Observation): Promise<void> => {
+    one.logs = one.pod && (await readPodLogs(one, connection));
+  };
+  await mapConcurrently(observations, addLogs, isNamed ? AT_ONCE : 1);
+  await tryFromInside(observations, connection);
+  return observations;
+}
+
+/** Runs --inside and --port in one pod: the first that logs errors of the API, or else the most informative. */
+async function tryFromInside(observations: Observation[], connection: Connection): Promise<void> {
+  const observation = observations.find(logsApiErrors) ?? observations[0];
+  if (!observation) return;
+  const { port, inside } = observation.settings;
+  if (port !== undefined) {
+    const { tryPortForward } = await import('./port-forward.ts');
+    observation.portForward = await tryPortForward(observation, connection, port);
+  }
+  if (inside && !hasLiveSidecar(observation)) {
+    const { runInside } = await import('../inside/run.ts');
+    const usage = await withFetching(() => usageOf(observation));
+    observation.inside = await runInside({ ...observation, ...usage }, connection);
+  }
+}
+
+/** Whether kubereach's sidecar is running the checks in the pod already. */
+function hasLiveSidecar({ pod, logs }: Observation): boolean {
+  const report = logs?.sidecar;
+  if (!report || isUnread(report)) return false;
+  return containerStatuses(pod).some(({ name, state }) => name === report.container && state?.running);
+}
+
+/** Like `map`, but for asynchronous work, of which only `limit` calls run at a time. */
+export async function mapConcurrently<Item, Value>(
+  items: Item[],
+  work: (item: Item, index: number) => Promise<Value>,
+  limit = AT_ONCE,
+): Promise<Value[]> {
+  const values: Value[] = [];
+  const queue = items.entries();
+  const worker = async (): Promise<void> => {
+    for (const [index, item] of queue) values[index] = await work(item, index);
+  };
+  await Promise.all(Array.from({ length: limit }, worker));
+  return values;
+}

@@ -1,0 +1,181 @@
+import { hostPort } from '../../../kube/net/address.ts';
+import { MINUTE, SECOND, span } from '../../../lib/time.ts';
+import { plural } from '../../../lib/words.ts';
+import { readLogErrors } from '../../log-errors/log.ts';
+import { isMeshContainer } from '../../manifests/mesh.ts';
+import { allContainers, commandLine, isKubereachContainer, literalEnv, SIDECAR } from '../../manifests/workload.ts';
+import { apiserverAddresses, overriddenAddress, serviceAddress } from '../analyze/objects/service.ts';
+import { hasCredentials } from '../analyze/objects/usage.ts';
+import { initContainerOf } from '../analyze/pod-reports.ts';
+import { isUnread, itemsOf, type Unread } from '../objects.ts';
+import type { AgentReport, ContainerStatus, LoggedError, Observation, Pod, PodLogs } from '../observation.ts';
+import { containerStatuses, hasStarted, hasSucceeded, isTroubled, RECOVERED_MS, uptimeMs } from '../pods.ts';
+import type { Connection } from './connection.ts';
+import { reportInLog } from './findings.ts';
+import { fetchLiveLog, fetchLog, type Log, timeOf } from './logs.ts';
+import { withFetching } from './store.ts';
+
+const MAX_CONTAINERS = 12;
+/** An error that was last logged longer ago than this has stopped. */
+const RECENT_MS = 5 * MINUTE;
+
+/** A pod whose logs are being read. */
+interface Reading extends Observation {
+  pod: Pod;
+  connection: Connection;
+  /** Every `host:port` by which the log may name the apiserver. */
+  addresses: string[];
+}
+
+type ContainerLogs = Pick<PodLogs, 'errors' | 'extents' | 'unread'>;
+
+/** Reads the logs of a pod, one after another. It returns nothing if they are not worth reading. */
+export async function readPodLogs(observation: Observation, connection: Connection): Promise<PodLogs | undefined> {
+  const { pod, account, workload } = observation;
+  const addresses = await withFetching(() => isWorthReading(observation) && addressesOf(observation));
+  if (!pod || !addresses) return undefined;
+  const reading = { ...observation, pod, connection, addresses };
+  const containers = workloadContainers(reading);
+  const logs: ContainerLogs[] = [];
+  for (const container of containers.slice(0, MAX_CONTAINERS)) logs.push(await readContainer(reading, container));
+  const leftOut = containers
+    .slice(MAX_CONTAINERS)
+    .map(({ name }) => ({ unread: `the log of ${name} is read only with --container`, isLog: true }));
+  return {
+    account,
+    errors: logs.flatMap(({ errors }) => errors).sort((a, b) => a.at - b.at),
+    extents: logs.flatMap(({ extents }) => extents),
+    unread: [...logs.flatMap(({ unread }) => unread), ...leftOut],
+    initContainer: await readAgent(reading, initContainerOf(workload.spec)?.name),
+    sidecar: await readAgent(reading, SIDECAR),
+  };
+}
+
+function isWorthReading(observation: Observation): boolean {
+  const { pod, settings, isNamed, now } = observation;
+  const started = containerStatuses(pod).filter(hasStarted);
+  if (settings.logs === 'none' || started.length === 0) return false;
+  if (started.some((container) => isTroubled(container, now) || container.name === SIDECAR)) return true;
+  return settings.logs === 'all' && (isNamed || hasCredentials(observation));
+}
+
+function addressesOf({ objects, workload, cluster }: Observation): string[] {
+  const server = cluster?.server ? new URL(cluster.server) : undefined;
+  const inCluster = [
+    serviceAddress(objects),
+    ...itemsOf(apiserverAddresses(objects)),
+    ...allContainers(workload.spec).map(overriddenAddress),
+  ];
+  const addresses = inCluster.flatMap((address) => (address ? hostPort(address) : []));
+  return server ? [...addresses, `${server.hostname}:${server.port || 443}`] : addresses;
+}
+
+/** Returns the workload's own containers that have a log, those in trouble first. */
+function workloadContainers({ pod, workload: { spec }, settings, now }: Reading): ContainerStatus[] {
+  const isOwn = (status: ContainerStatus): boolean => {
+    if (settings.container) return status.name === settings.container;
+    const container = allContainers(spec).find(({ name }) => name === status.name);
+    // An init container that has succeeded is past whatever it logged.
+    if (!container || (hasSucceeded(status) && !spec.containers.includes(container))) return false;
+    return container !== initContainerOf(spec) && !isKubereachContainer(container) && !isMeshContainer(container);
+  };
+  const started = containerStatuses(pod).filter(hasStarted).filter(isOwn);
+  return started.sort((a, b) => Number(isTroubled(b, now)) - Number(isTroubled(a, now)));
+}
+
+/** Reads a container's present run. If it is in trouble or was named, its previous run and its last words too. */
+async function readContainer(reading: Reading, container: ContainerStatus): Promise<ContainerLogs> {
+  const { connection, pod, isNamed, now } = reading;
+  const { name, state, lastState, restartCount } = container;
+  const isBrief = Boolean(state?.running) && !isNamed && !isTroubled(container, now);
+  const query = { container: name, sinceSeconds: isBrief ? RECENT_MS / SECOND : undefined };
+  const current = await (state?.running ? fetchLiveLog : fetchLog)(connection, pod, query);
+  const hasPrevious = !isBrief && (restartCount > 0 || lastState?.terminated);
+  const previous = hasPrevious ? await fetchLog(connection, pod, { container: name, previous: true }) : undefined;
+
+  const runs = [readRun(reading, container, current, false)];
+  // While a container waits to be restarted, both its logs are those of the run that ended.
+  const isSameRun = previous && 'text' in previous && 'text' in current && previous.text === current.text;
+  if (previous && !isSameRun) runs.push(readRun(reading, container, previous, true));
+  const errors = runs.flatMap((run) => run.errors);
+  return {
+    errors: errors.length > 0 ? errors : errorsInLastWords(reading, container),
+    extents: runs.flatMap(({ extents }) => extents),
+    unread: runs.flatMap(({ unread }) => unread),
+  };
+}
+
+function readRun(reading: Reading, container: ContainerStatus, log: Log | Unread, isPrevious: boolean): ContainerLogs {
+  const { name, state } = container;
+  const run = outcomeOfRun(container, isPrevious, reading.now);
+  // The node may have deleted an earlier run's log. That matters only if it is the crash of a container that runs again.
+  const matters = !isPrevious || (run === 'crashed' && Boolean(state?.running));
+  if (isUnread(log)) return { errors: [], extents: [], unread: matters ? [log] : [] };
+
+  const gap = describeGap(log, name, run === 'running');
+  const lines = plural(log.lines, log.isCut ? 'older line' : 'line');
+  const where = isPrevious ? ', in its previous run' : '';
+  return {
+    errors: errorsIn(reading, container, log, isPrevious, (at) => `logged ${span(Math.max(SECOND, log.readAt - at))} ago${where}`),
+    extents: [`${lines} of ${name}${isPrevious ? "'s previous run" : ''}`],
+    unread: gap && matters ? [{ unread: gap, isLog: true }] : [],
+  };
+}
+
+function describeGap(log: Log, container: string, isRunning: boolean): string | undefined {
+  if (log.isCut) return `the newest lines of ${container} were not read, since they are too long`;
+  return isRunning && log.isBrief ? `${container} logs so much that less than a minute of it was read` : undefined;
+}
+
+/** Finds errors in a container's termination message. Some programs write their last words only there. */
+function errorsInLastWords(reading: Reading, container: ContainerStatus): LoggedError[] {
+  const { state, lastState } = container;
+  const { message, finishedAt = '' } = state?.terminated ?? lastState?.terminated ?? {};
+  if (!message || !isTroubled(container, reading.now)) return [];
+  const log = { text: message, readAt: Date.parse(finishedAt) || reading.now };
+  return errorsIn(reading, container, log, Boolean(state?.running), () => 'ended with');
+}
+
+function errorsIn(
+  { addresses, now }: Reading,
+  container: ContainerStatus,
+  log: Pick<Log, 'text' | 'readAt'>,
+  isPrevious: boolean,
+  describeTime: (at: number) => string,
+): LoggedError[] {
+  const run = outcomeOfRun(container, isPrevious, now);
+  const isLastRun = run === 'crashed' || (!isPrevious && hasSucceeded(container));
+  const until = isLastRun ? endOfRun(container, isPrevious, log) : log.readAt;
+  return readLogErrors(log.text, addresses).map((error) => {
+    const times = error.times.map((time) => time || log.readAt);
+    const at = times.at(-1) ?? log.readAt;
+    const evidence = `${container.name} ${describeTime(at)}: ${error.quote}`;
+    return { ...error, times, at, container, evidence, run, ageMs: until - at, isRecent: until - at < RECENT_MS };
+  });
+}
+
+function outcomeOfRun(container: ContainerStatus, isPrevious: boolean, now: number): LoggedError['run'] {
+  if (hasSucceeded(container)) return 'over';
+  if (isPrevious) return container.ready && uptimeMs(container, now) > RECOVERED_MS ? 'over' : 'crashed';
+  return container.state?.running ? 'running' : 'crashed';
+}
+
+/** Returns when a run ended: by the kubelet's word, or else by the last line of its log. */
+function endOfRun({ state, lastState }: ContainerStatus, isPrevious: boolean, log: Pick<Log, 'text' | 'readAt'>): number {
+  const ended = isPrevious ? lastState?.terminated : (state?.terminated ?? lastState?.terminated);
+  const lastLine = log.text.slice(log.text.lastIndexOf('\n', log.text.length - 2) + 1);
+  return Date.parse(ended?.finishedAt ?? '') || timeOf(lastLine) || log.readAt;
+}
+
+/** Reads what kubereach's init container or sidecar reports now. */
+async function readAgent({ connection, pod, workload }: Reading, name: string | undefined): Promise<AgentReport | Unread | undefined> {
+  const status = containerStatuses(pod).find((one) => one.name === name);
+  const container = allContainers(workload.spec).find((one) => one.name === name);
+  if (!status || !container || !hasStarted(status) || hasSucceeded(status)) return undefined;
+  const level = /--log-level[= ](\w+)/.exec(commandLine(container))?.[1] ?? literalEnv(container, 'KUBEREACH_LOG_LEVEL');
+  // The end of an outage is logged at the level info.
+  if (name === SIDECAR && level && !['info', 'debug', 'trace'].includes(level))
+    return { unread: `${SIDECAR} does not log its result at the level ${level}` };
+  const log = await fetchLog(connection, pod, { container: status.name });
+  return isUnread(log) ? log : reportInLog(log, status.name);
+}

@@ -1,0 +1,98 @@
+import { UsageError } from '../../../lib/errors.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { type Selector, selects } from '../../manifests/selector.ts';
+import { allContainers, serviceAccountNameOf, type Workload } from '../../manifests/workload.ts';
+import { itemsOf, type KubeObject, keyOf } from '../objects.ts';
+import type { Change, Pod, WorkloadObjects } from '../observation.ts';
+import type { InspectSettings } from '../options.ts';
+import { containerStatuses, hasStarted, isTroubled, problemOf } from '../pods.ts';
+import type { Source } from './store.ts';
+import { podIn, templateHolder, workloadsInFiles } from './workloads.ts';
+
+/** A workload as it is and as it would be. With no change they are the same. One that a change adds has no `before`. */
+export interface Pair {
+  before?: WorkloadObjects;
+  after: WorkloadObjects;
+}
+
+/** Returns one of a workload's pods, or else its template. */
+export function samplePod(workload: WorkloadObjects): Workload {
+  const running = workload.pods.find(({ status }) => status?.phase !== 'Succeeded');
+  return podIn((running ?? templateHolder(workload) ?? workload.pods[0]) as KubeObject);
+}
+
+/** Pairs each workload with what a change makes of it. Those that the change deletes are left out. */
+export function pairWorkloads(workloads: WorkloadObjects[], change: Change | undefined): Pair[] {
+  if (!change) return workloads.map((workload) => ({ before: workload, after: workload }));
+  const applied = new Map(workloadsInFiles(change.applied).map((one) => [keyOf(one), one]));
+  const existing = new Set(workloads.map(keyOf));
+  const deleted = grouped(workloads.filter(change.deletes), identitiesOf);
+  const predecessorOf = (added: WorkloadObjects): WorkloadObjects | undefined =>
+    identitiesOf(added).flatMap((identity) => deleted.get(identity)?.[0] ?? [])[0];
+  const kept = workloads.filter((one) => !change.deletes(one));
+  const added = [...applied.values()].filter((one) => !existing.has(keyOf(one)));
+  return [
+    ...kept.map((before) => ({ before, after: applied.get(keyOf(before)) ?? before })),
+    ...added.map((after) => ({ before: predecessorOf(after), after })),
+  ];
+}
+
+/** Returns what a workload keeps when a change replaces it with another: its name, or else its own ServiceAccount. */
+function identitiesOf(workload: WorkloadObjects): string[] {
+  const { namespace, name } = workload;
+  const account = serviceAccountNameOf(samplePod(workload).spec);
+  return [`${namespace}/${name}`, ...(account === 'default' ? [] : [`${namespace} as ${account}`])];
+}
+
+/** Keeps the workloads that -l and --container ask for. */
+export function selectPairs(pairs: Pair[], { selector, container }: InspectSettings): Pair[] {
+  const sidesOf = ({ before, after }: Pair): WorkloadObjects[] => [before ?? after, after];
+  const selected = selector ? pairs.filter((pair) => sidesOf(pair).some((one) => matches(selector, one))) : pairs;
+  // For a single workload, the error that follows names its containers.
+  if (!container || selected.length <= 1) return selected;
+  const hasContainer = (one: WorkloadObjects): boolean =>
+    allContainers(samplePod(one).spec).some(({ name }) => name === container);
+  const kept = selected.filter((pair) => sidesOf(pair).every(hasContainer));
+  if (kept.length === 0) throw new UsageError(`--container: none of these workloads has a container "${container}"`);
+  return kept;
+}
+
+function matches(selector: Selector, workload: WorkloadObjects): boolean {
+  const pods = workload.pods.length > 0 ? workload.pods : [samplePod(workload)];
+  return pods.some(({ metadata }) => matchesPod(selector, workload, metadata.labels ?? {}));
+}
+
+/** A pod's labels and its workload's count together, or `app!=web` would match wherever one of them lacks the label. */
+function matchesPod(selector: Selector, { controller }: WorkloadObjects, labels: Record<string, string>): boolean {
+  const own = controller?.metadata.labels;
+  return selects(selector, { ...own, ...labels }) || selects(selector, { ...labels, ...own });
+}
+
+/** Chooses up to `limit` pods to read, the most informative first: one in each state, and then one on each node. */
+export function choosePods(workload: WorkloadObjects, limit: number, source: Source, selector?: Selector): Pod[] {
+  const matching = workload.pods.filter(({ metadata }) => selector && matchesPod(selector, workload, metadata.labels ?? {}));
+  const pods = matching.length > 0 ? matching : workload.pods;
+  if (pods.length <= 1) return pods;
+  const now = Date.now();
+  const leaders = pods.length > limit ? leaseHolders(source, workload.namespace) : new Set();
+  const isNotable = (pod: Pod): boolean =>
+    leaders.has(pod.metadata.name) || containerStatuses(pod).some((one) => isTroubled(one, now));
+  const ranked = pods
+    .map((pod) => ({ pod, state: stateRank(pod, now), isNotable: isNotable(pod) }))
+    .sort((a, b) => a.state - b.state || Number(b.isNotable) - Number(a.isNotable));
+  const inEachState = [...grouped(ranked, ({ state }) => String(state)).values()].map(([first]) => first);
+  const onEachNode = [...grouped(ranked, ({ pod }) => pod.spec?.nodeName ?? '').values()].map(([first]) => first);
+  return [...new Set([...inEachState, ...onEachNode, ...ranked])].slice(0, limit).map(({ pod }) => pod);
+}
+
+/** Ranks a pod that fails first, then one that runs, and last one that has not started and so has no log. */
+function stateRank(pod: Pod, now: number): number {
+  if (!problemOf(pod, now)) return 1;
+  return containerStatuses(pod).some(hasStarted) ? 0 : 2;
+}
+
+/** Returns the pods that hold a Lease. The other replicas of a controller only wait, so their logs say little. */
+function leaseHolders(source: Source, namespace: string): Set<string> {
+  const leases = itemsOf(source({ kind: 'Lease', namespace })) as { spec?: { holderIdentity?: string } }[];
+  return new Set(leases.map(({ spec }) => spec?.holderIdentity?.replace(/_.*/, '') ?? ''));
+}

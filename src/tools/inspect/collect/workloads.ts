@@ -1,0 +1,143 @@
+import { COMMON_RESOURCES } from '../../../agent/permissions/common-resources.ts';
+import { findResource } from '../../../agent/permissions/resolve.ts';
+import type { Manifest } from '../../../kube/manifests.ts';
+import { UsageError } from '../../../lib/errors.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { pairsOf, type Selector, selects } from '../../manifests/selector.ts';
+import { asWorkload, podPathOf, type Workload } from '../../manifests/workload.ts';
+import { describeQuery, isUnread, itemsOf, type KubeObject, keyOf, type ObjectOf, type ObjectRef, refOf, titleOf, type Unread } from '../objects.ts';
+import type { Controller, Pod, WorkloadObjects } from '../observation.ts';
+import { hasEnded, ownerOf } from '../pods.ts';
+import type { Source } from './store.ts';
+
+const KINDS = ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job', 'CronJob'] as const;
+
+export interface WorkloadName {
+  kind: (typeof KINDS)[number];
+  name: string;
+}
+
+/** Reads `KIND/NAME`, `KIND NAME`, or a pod's name alone. */
+export function parseWorkloadName(operands: string[]): WorkloadName {
+  const words = operands.join('/').split('/');
+  const [name = '', type = 'pod', ...extra] = words.toReversed();
+  const plural = findResource(type, COMMON_RESOURCES)?.name;
+  const kind = KINDS.find((candidate) => `${candidate.toLowerCase()}s` === plural);
+  if (kind && extra.length === 0 && /^[a-z0-9][a-z0-9.-]*$/.test(name)) return { kind, name };
+  throw new UsageError(
+    `inspect takes KIND/NAME or -f FILE, where KIND is one of ${KINDS.join(', ').toLowerCase()}; for many workloads, give -A, -n NAMESPACE or -l SELECTOR`,
+  );
+}
+
+/** Whether an object from a file has a pod template. */
+export function isWorkload({ origin }: KubeObject): boolean {
+  return origin !== undefined && podPathOf(origin.manifest) !== undefined;
+}
+
+/** Returns the workloads among objects from files. They have no pods. */
+export function workloadsInFiles(objects: KubeObject[]): WorkloadObjects[] {
+  return objects.filter(isWorkload).map((controller) => ({ ...refOf(controller), controller, pods: [], jobs: [] }));
+}
+
+/** Returns the pod or pod template in an object. One from a file is validated, and the apiserver has validated the others. */
+export function podIn(object: KubeObject): Workload {
+  if (object.origin) return asWorkload(object.origin.manifest) as Workload;
+  const title = titleOf(refOf(object));
+  const document = { text: '', start: 0, firstLine: 1, value: object, line: 1 };
+  const file = { name: title, text: '', parts: [] };
+  const { kind, apiVersion } = object;
+  const manifest = { kind, apiVersion, value: object as object, file, document, path: [] } as Manifest;
+  const { metadata = {}, spec } = templateOf(object as Pod | Controller) ?? {};
+  const specPath = [...(podPathOf(manifest) ?? []), 'spec'];
+  return { manifest, title, namespace: object.metadata.namespace, metadata, spec, specPath } as Workload;
+}
+
+function templateOf(object: Pod | Controller): Pick<Partial<Pod>, 'spec'> & { metadata?: object } | undefined {
+  if (object.kind === 'Pod') return object;
+  return object.kind === 'CronJob' ? object.spec?.jobTemplate.spec?.template : object.spec?.template;
+}
+
+/** Returns the object with a workload's pod template. A custom resource is not read, but a Job that it made has one. */
+export function templateHolder({ controller, jobs }: WorkloadObjects): KubeObject | undefined {
+  return controller ?? jobs.at(-1);
+}
+
+/** Lists the workloads of a namespace, or of all for `''`. One that has finished is left out, unless a pod shows why it failed. */
+export function listWorkloads(source: Source, namespace: string): { workloads: WorkloadObjects[]; unread: Unread[] } {
+  const lists = KINDS.map((kind) => source({ kind, namespace }));
+  const objects = lists.flatMap(itemsOf);
+  const controllers = byKey(objects.filter(({ kind }) => kind !== 'Pod'));
+  const families = grouped(objects, (object) => keyOf(ownerOf(object, controllers)));
+  const workloads = [...families].map(([key, family]) =>
+    workloadOf(ownerOf(family[0], controllers), controllers.get(key), family),
+  );
+  return { workloads: workloads.filter(isActive), unread: lists.filter(isUnread) };
+}
+
+/** The queries that `listWorkloads` makes, so that they can be sent together. */
+export function workloadQueries(namespace: string): { kind: WorkloadName['kind']; namespace: string }[] {
+  return KINDS.map((kind) => ({ kind, namespace }));
+}
+
+function byKey(objects: KubeObject[]): Map<string, KubeObject> {
+  return new Map(objects.map((object) => [keyOf(refOf(object)), object]));
+}
+
+function workloadOf(ref: ObjectRef, controller: KubeObject | undefined, family: KubeObject[]): WorkloadObjects {
+  const pods = family.filter((one): one is Pod => one.kind === 'Pod');
+  const jobs = family.filter((one): one is ObjectOf<'Job'> => one.kind === 'Job' && one !== controller);
+  return { ...ref, controller, pods: currentPods(pods, ref.kind === 'CronJob'), jobs };
+}
+
+/** Returns the pods that count, the newest first. One that has ended counts if it is the newest, or a CronJob's last run. */
+function currentPods(pods: Pod[], isCronJob: boolean): Pod[] {
+  const createdAt = ({ metadata }: Pod): number => Date.parse(metadata.creationTimestamp ?? '');
+  const newestFirst = pods.filter(({ metadata }) => !metadata.deletionTimestamp).sort((a, b) => createdAt(b) - createdAt(a));
+  const lastRun = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
+  return newestFirst.filter((pod) => pod === lastRun || !hasEnded(pod));
+}
+
+function isActive(workload: WorkloadObjects): boolean {
+  if (workload.pods.some(({ status }) => status?.phase !== 'Succeeded')) return true;
+  const holder = templateHolder(workload);
+  return holder !== undefined && !(holder.kind === 'Job' && hasFinished(holder as ObjectOf<'Job'>));
+}
+
+function hasFinished({ status }: ObjectOf<'Job'>): boolean {
+  return Boolean(status?.completionTime ?? status?.conditions?.some(({ type }) => type === 'Failed'));
+}
+
+/** Finds a workload by its name, with its pods. `unread` says why those could not be listed. */
+export function findWorkload(
+  source: Source,
+  query: WorkloadName & { namespace: string },
+  mayBeMissing: boolean,
+): { workload?: WorkloadObjects; unread: Unread[] } {
+  const found = source(query);
+  if (isUnread(found)) return { unread: [found] };
+  const [object] = found.items;
+  if (!object && mayBeMissing) return { unread: [] };
+  if (!object) throw new UsageError(`${describeQuery(query)} does not exist`);
+  if (object.kind === 'Pod') return { workload: { ...ownerOf(object), pods: [object as Pod], jobs: [] }, unread: [] };
+
+  const { namespace } = query;
+  const selector = (object as ObjectOf<'Deployment'>).spec?.selector as Selector | undefined;
+  const pods = source({ kind: 'Pod', namespace, labelSelector: pairsOf(selector?.matchLabels).join(',') });
+  const jobs = object.kind === 'CronJob' ? source({ kind: 'Job', namespace }) : { items: [] };
+  const controllers = byKey([object, ...itemsOf(jobs)]);
+  const family = [...itemsOf(pods), ...itemsOf(jobs)].filter((one) => belongsTo(object, selector, one, controllers));
+  return { workload: workloadOf(query, object, family), unread: [pods, jobs].filter(isUnread) };
+}
+
+/** Whether a pod or Job is a controller's. A selector often matches other workloads' pods too, so the owners decide. */
+function belongsTo(
+  controller: KubeObject,
+  selector: Selector | undefined,
+  object: KubeObject,
+  controllers: Map<string, KubeObject>,
+): boolean {
+  if (!selects(selector, object.metadata.labels ?? {})) return false;
+  const owner = ownerOf(object, controllers);
+  const isUnclaimed = selector !== undefined && (owner.kind === 'Pod' || owner.kind === 'ReplicaSet');
+  return isUnclaimed || keyOf(owner) === keyOf(ownerOf(controller));
+}

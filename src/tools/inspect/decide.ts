@@ -1,0 +1,105 @@
+import { BASES, type Fault, firmEvidence, withEvidence } from '../../diagnosis/fault.ts';
+import { grouped } from '../../lib/maps.ts';
+import { listed } from '../../lib/words.ts';
+import type { Candidate } from './analyze/analyzer.ts';
+import type { Unread } from './objects.ts';
+
+export const VERDICTS = ['failing', 'undetermined', 'verified', 'no-fault-found', 'excluded'] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+const SEVERITIES: Candidate['severity'][] = ['failure', 'doubt', 'warning', 'explanation'];
+
+/** What the analyzers found for one pod of a workload, or for its template. */
+export interface PodFindings {
+  /** The pod's name. A template has none. */
+  name?: string;
+  candidates: Candidate[];
+  unread: Unread[];
+  /** kubereach has seen the API work from inside the pod. */
+  worksInside?: boolean;
+  excluded?: string;
+}
+
+export interface Decision {
+  verdict: Verdict;
+  /** Why the workload is undetermined or excluded. */
+  reason?: string;
+  /** The first is the cause. */
+  failures: Fault[];
+  /** Any doubts come first. */
+  warnings: Fault[];
+}
+
+/** Gives a workload its one verdict, from the findings of each pod that was read, and what else went unread. */
+export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
+  const ranked = rank(mergePods(pods.map((pod) => ({ ...pod, candidates: foldSymptoms(pod.candidates) }))));
+  const withSeverity = (wanted: Candidate['severity']): Fault[] =>
+    ranked.filter(({ severity }) => severity === wanted).map(({ fault }) => fault);
+  const [failures, warnings] = [withSeverity('failure'), withSeverity('warning')];
+  if (failures.length > 0) return { verdict: 'failing', failures, warnings };
+
+  const excluded = pods.every((pod) => pod.excluded) ? pods[0]?.excluded : undefined;
+  const doubts = excluded ? [] : withSeverity('doubt');
+  const missed = [...unread, ...pods.flatMap((pod) => pod.unread)].find(({ isEssential, isLog }) => isEssential || isLog);
+  const reason = doubts[0]?.evidence[0] ?? missed?.unread;
+  if (doubts.length > 0 || missed) return { verdict: 'undetermined', reason, failures, warnings: [...doubts, ...warnings] };
+  if (excluded) return { verdict: 'excluded', reason: excluded, failures, warnings };
+  return { verdict: pods.some(({ worksInside }) => worksInside) ? 'verified' : 'no-fault-found', failures, warnings };
+}
+
+/** Sorts by severity. Then what kubereach tried outranks what the cluster holds, which outranks what a pod said. */
+function rank(candidates: Candidate[]): Candidate[] {
+  const byBasis = ({ fault }: Candidate): number => BASES.indexOf(fault.basis ?? 'held');
+  return candidates.toSorted((a, b) => bySeverity(a) - bySeverity(b) || byBasis(a) - byBasis(b));
+}
+
+function bySeverity({ severity }: Candidate): number {
+  return SEVERITIES.indexOf(severity);
+}
+
+/** Makes each symptom evidence for the finding that explains it. A symptom that nothing explains stays a finding. */
+export function foldSymptoms(candidates: Candidate[]): Candidate[] {
+  const findings = rank(candidates.filter(({ symptomOf }) => !symptomOf));
+  for (const symptom of candidates.filter(({ symptomOf }) => symptomOf)) {
+    const index = findings.findIndex((finding) => explains(finding, symptom));
+    const cause = findings[index];
+    if (cause) findings[index] = withSymptom(cause, symptom);
+    else findings.push(symptom);
+  }
+  return findings;
+}
+
+function explains({ fault, explains = [] }: Candidate, { symptomOf = [] }: Candidate): boolean {
+  const [likeliest] = symptomOf;
+  return symptomOf.includes(fault.code) || (likeliest !== undefined && explains.includes(likeliest));
+}
+
+/** Adds a symptom to its cause. The cause becomes as severe as the symptom, since the pod shows that it does harm. */
+function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
+  const evidence = firmEvidence(symptom.fault).slice(0, 1).filter((line) => !cause.fault.evidence.includes(line));
+  const { severity } = bySeverity(symptom) < bySeverity(cause) ? symptom : cause;
+  const explained = [...(cause.explains ?? []), ...(symptom.explains ?? [])];
+  return { ...cause, fault: withEvidence(cause.fault, evidence), severity, explains: explained };
+}
+
+/** Reports each finding once, from the pod in which it is worst, and says which pods have it. */
+function mergePods(pods: PodFindings[]): Candidate[] {
+  if (pods.length === 1) return pods.flatMap(({ candidates }) => candidates);
+  const all = pods.flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })));
+  all.sort((a, b) => bySeverity(a.candidate) - bySeverity(b.candidate));
+  const byFinding = grouped(all, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
+  return [...byFinding.values()].flatMap((group) => {
+    const [worst] = group;
+    const affected = group.filter(({ candidate }) => candidate.severity === worst.candidate.severity).map(({ pod }) => pod);
+    const note = describeSpread(affected, pods);
+    const own = group.filter(({ pod }) => pod === worst.pod);
+    return own.map(({ candidate }) => ({ ...candidate, fault: withEvidence(candidate.fault, [note]) }));
+  });
+}
+
+/** Says which pods have a finding, unless all of them do. */
+function describeSpread(affected: PodFindings[], pods: PodFindings[]): string | undefined {
+  const namesOf = (some: PodFindings[]): string => listed([...new Set(some.flatMap(({ name }) => name ?? []))], 5);
+  const [having, others] = [namesOf(affected), namesOf(pods.filter((pod) => !affected.includes(pod)))];
+  return having && others ? `This was found in ${having}, but not in ${others}.` : undefined;
+}

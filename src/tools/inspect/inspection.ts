@@ -1,0 +1,149 @@
+import type { Fault } from '../../diagnosis/fault.ts';
+import type { CheckResult } from '../../diagnosis/schema.ts';
+import { type Container, type Workload } from '../manifests/workload.ts';
+import { type CheckResults, runChecks, withDefaults } from './analyze/checks.ts';
+import type { Comparison, Side } from './analyze/comparison.ts';
+import { isBlocked } from './analyze/node.ts';
+import type { PodOnNode } from './analyze/nodes-compared.ts';
+import { compareSides, requirementsAfter } from './analyze/objects/change.ts';
+import { usageOf } from './analyze/objects/usage.ts';
+import { successFromInside } from './analyze/pod-reports.ts';
+import { type Inspection, mapConcurrently, observe, observePods } from './collect/observe.ts';
+import { showProgress } from './collect/progress.ts';
+import { type Pair, samplePod } from './collect/selection.ts';
+import { objectsOf, type Source, withFetching } from './collect/store.ts';
+import { type Decision, decide, foldSymptoms, type PodFindings } from './decide.ts';
+import { keyOf, type ObjectRef, type Unread } from './objects.ts';
+import type { Observation, Subject, WorkloadObjects } from './observation.ts';
+import { hasEnded } from './pods.ts';
+
+/** The volume in which admission gives a pod its token. */
+const ADMITTED_VOLUME = /^kube-api-access-\w{5}$/;
+
+/** The result for one workload. It holds no manifest, so that those can be freed before the report is made. */
+export interface Result extends ObjectRef, Decision {
+  /** Names the workload where its findings stand among those of others. */
+  label: string;
+  account: string;
+  /** The pod or template that `rows` are about. */
+  subject: { title: string; isPod: boolean };
+  excluded: string | undefined;
+  rows: CheckResult[];
+  caveats: string[];
+  unread: Unread[];
+  pods: PodOnNode[];
+  podsRead: number;
+  podsNotRead: number;
+  change?: { effect: Comparison['effect']; added: Fault[]; causeBefore: Fault | undefined };
+}
+
+type Analyzed = Side & CheckResults;
+
+/** Inspects many workloads, a few at a time. `finish` may change each result while its workload is at hand. */
+export function inspectAll(pairs: Pair[], inspection: Inspection, finish: (result: Result, pair: Pair) => Result, unread: Unread[] = []): Promise<Result[]> {
+  return mapConcurrently(pairs, async (pair, index) => {
+    showProgress(`Checking workload ${index + 1} of ${pairs.length}`);
+    return finish(await inspectPair(pair, inspection, unread), pair);
+  });
+}
+
+/** Inspects a workload as it is or, given a change, as it would be. `unread` is what was missed in finding it. */
+export function inspectPair(pair: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
+  return inspection.change ? inspectChange(pair, inspection, unread) : inspectWorkload(pair.after, inspection, unread);
+}
+
+async function inspectWorkload(owner: WorkloadObjects, inspection: Inspection, unread: Unread[]): Promise<Result> {
+  const observations = await observePods(owner, inspection);
+  const analyzed = await withFetching(() => observations.map((one) => analyze(one, inspection.source)));
+  const podsRead = observations.filter(({ pod }) => pod).length;
+  return {
+    ...resultOf(owner, analyzed, analyzed.map(findingsOf), unread),
+    pods: analyzed.flatMap(podOnNode),
+    podsRead,
+    podsNotRead: owner.pods.length - podsRead,
+  };
+}
+
+/** Runs the checks, and collects the lookups that fail. */
+function analyze(observation: Observation, source: Source, wasEvident = false): Analyzed {
+  const failedLookups = new Set<Unread>();
+  const observed = { ...observation, objects: objectsOf(source, failedLookups) };
+  const subject: Subject = Object.assign(observed, usageOf(observed, wasEvident));
+  const results = runChecks(subject);
+  return { ...results, subject, unread: [...results.unread, ...failedLookups] };
+}
+
+function findingsOf({ subject, candidates, unread }: Side): PodFindings {
+  const { pod, excluded } = subject;
+  const worksInside = successFromInside(subject) !== undefined && (subject.inside !== undefined || !(pod && hasEnded(pod)));
+  return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
+}
+
+function podOnNode({ subject: { pod, logs, excluded }, candidates }: Analyzed): PodOnNode[] {
+  const node = pod?.spec?.nodeName;
+  if (!node || !logs || logs.unread.length > 0 || excluded) return [];
+  const failures = foldSymptoms(candidates).filter(({ severity }) => severity === 'failure');
+  return [{ name: pod.metadata.name, node, isBlocked: failures.some(({ fault }) => isBlocked(fault)) }];
+}
+
+/** Makes the result, with the rows of the pod in which the checks went worst. */
+function resultOf(owner: WorkloadObjects, analyzed: Analyzed[], findings: PodFindings[], missed: Unread[]): Result {
+  const firstWith = (status: CheckResult['status']): Analyzed | undefined =>
+    analyzed.find(({ rows }) => rows.some((row) => row.status === status));
+  const tried = analyzed.find(({ subject }) => subject.inside ?? subject.portForward);
+  const { subject, rows } = (firstWith('fail') ?? tried ?? firstWith('warn') ?? analyzed[0]) as Analyzed;
+  const { kind, namespace, name } = owner;
+  return {
+    kind,
+    namespace,
+    name,
+    label: keyOf(owner),
+    account: subject.account,
+    subject: { title: subject.workload.title, isPod: subject.pod !== undefined },
+    ...decide(findings, missed),
+    excluded: subject.excluded,
+    rows,
+    caveats: [...new Set(analyzed.flatMap(({ caveats }) => caveats))],
+    unread: [...missed, ...findings.flatMap(({ unread }) => unread)],
+    pods: [],
+    podsRead: 0,
+    podsNotRead: 0,
+  };
+}
+
+/** Compares a new pod of a workload before and after the change. A ServiceAccount's settings apply only to new pods. */
+async function inspectChange({ before, after }: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
+  const { source, changedSource = source } = inspection;
+  const [present] = before ? await observePods(before, inspection) : [];
+  const old = before && { ...observe(before, asNewPod(samplePod(before)), inspection), logs: present?.logs };
+  const pod = old && after === before ? old.workload : asNewPod(samplePod(after));
+  const requirements = [...requirementsAfter(old?.workload, pod), ...inspection.requirements];
+  const next = { ...observe(after, pod, inspection), logs: present?.logs, requirements };
+  return withFetching(() => {
+    const oldSide = old && analyze(old, source);
+    return compare(oldSide, analyze(next, changedSource, oldSide?.subject.isEvident), unread);
+  });
+}
+
+function compare(before: Analyzed | undefined, after: Analyzed, missed: Unread[]): Result {
+  const { effect, kept, unread, ...comparison } = compareSides(before, after);
+  const added = comparison.added.map((candidate) => withDefaults(candidate, after.subject));
+  const findings = { candidates: [...added, ...kept], unread, excluded: after.subject.excluded };
+  const result = resultOf(after.subject.owner, [after], [findings], missed);
+  const addedFaults = added.map(({ fault }) => fault);
+  // What the change brings comes before what was wrong already.
+  result.failures.sort((a, b) => Number(addedFaults.includes(b)) - Number(addedFaults.includes(a)));
+  result.change = { effect, added: addedFaults, causeBefore: before && decide([findingsOf(before)]).failures[0] };
+  return result;
+}
+
+/** Turns a pod back into what was asked for, without the token mount that admission added. */
+function asNewPod(workload: Workload): Workload {
+  const withoutToken = (container: Container): Container => ({
+    ...container,
+    volumeMounts: container.volumeMounts?.filter(({ name }) => !ADMITTED_VOLUME.test(name)),
+  });
+  const { containers, initContainers } = workload.spec;
+  const spec = { ...workload.spec, containers: containers.map(withoutToken), initContainers: initContainers?.map(withoutToken) };
+  return { ...workload, spec };
+}

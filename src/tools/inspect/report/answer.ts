@@ -1,0 +1,211 @@
+import type { Fault } from '../../../diagnosis/fault.ts';
+import type { VerdictLine } from '../../../diagnosis/render/verdict.ts';
+import { buildReport, type Draft, emptyDraft } from '../../../diagnosis/report.ts';
+import type { CheckResult, Finding, Report } from '../../../diagnosis/schema.ts';
+import { usernameOf } from '../../../kube/rbac.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { printable } from '../../../lib/printable.ts';
+import { removerOf } from '../../../lib/redact.ts';
+import { listed, plural } from '../../../lib/words.ts';
+import type { Comparison } from '../analyze/comparison.ts';
+import type { Verdict } from '../decide.ts';
+import type { Result } from '../inspection.ts';
+import type { ObjectRef, Unread } from '../objects.ts';
+import { notCheckedWarning } from './not-checked.ts';
+
+/** One entry of `workloads` in the JSON report. */
+export interface WorkloadEntry extends ObjectRef, Pick<Report, 'status' | 'cause' | 'warnings'> {
+  verdict: Verdict;
+  /** Why it is undetermined or excluded. */
+  reason?: string;
+  /** The released name for why it is excluded. */
+  leftAlone?: string;
+  notChecked?: string[];
+  podsNotRead?: number;
+  change?: Comparison['effect'];
+  /** With --with, the codes of the findings that the change brings. */
+  added?: string[];
+  /** With --with, its cause as things are now. */
+  causeBefore?: Finding | null;
+}
+
+export interface OneAnswer {
+  report: Report & Partial<Pick<WorkloadEntry, 'verdict' | 'reason' | 'podsNotRead'>>;
+  headline: VerdictLine;
+}
+
+export interface SweepAnswer {
+  report: Report & { workloads: WorkloadEntry[]; notes: string[] };
+  /** The namespaces or files that were looked at. */
+  where: string;
+  /** The notes that the text always shows. --verbose shows all of the report's. */
+  mainNotes: string[];
+}
+
+/** The JSON report, and what its text needs besides. */
+export type Answer = OneAnswer | SweepAnswer;
+
+/** What a report holds besides its findings. */
+export type Frame = Partial<Pick<Draft, 'target' | 'secrets' | 'username' | 'checks' | 'flags'>>;
+
+const TONES = { failing: 'fail', undetermined: 'warn', verified: 'pass', 'no-fault-found': 'pass', excluded: 'skip' } as const;
+
+export function row(name: string, status: CheckResult['status'], detail: string): CheckResult {
+  return { name, status, durationMs: 0, detail };
+}
+
+/** A report has one cause. Any other failures come first among its warnings. */
+function reportOf(frame: Frame, [cause, ...others]: Fault[], warnings: Fault[]): Report {
+  return buildReport({ ...emptyDraft(), ...frame, inspected: true, cause, warnings: [...others, ...warnings] });
+}
+
+function cleaner({ secrets = [] }: Frame): (text: string) => string {
+  const removeSecrets = removerOf(secrets);
+  return (text) => printable(removeSecrets(text));
+}
+
+export function ownConnectionFailed(report: Report): OneAnswer {
+  const steps = ['This is your own connection, not the pod: the pod was not reached', ...report.steps];
+  const text = 'You cannot use the apiserver yourself, so no workload was checked.';
+  return { report: { ...report, steps }, headline: { tone: 'fail', text } };
+}
+
+/** Answers for a workload that could not be read at all. */
+export function answerForNone(frame: Frame, unread: Unread[]): OneAnswer {
+  const reason = cleaner(frame)(unread[0]?.unread ?? '');
+  const report = { ...reportOf(frame, [], notCheckedWarning(unread)), verdict: 'undetermined' as const, reason };
+  return { report, headline: { tone: 'warn', text: `undetermined: ${reason}` } };
+}
+
+export function answerForOne(result: Result, frame: Frame): OneAnswer {
+  const { verdict, failures, warnings, unread, change } = result;
+  const checks = [...(frame.checks ?? []), ...result.rows, ...(change ? [changeRow(change, failures)] : [])];
+  const username = frame.target ? usernameOf(result) : undefined;
+  const report = reportOf({ ...frame, checks, username }, failures, [...warnings, ...notCheckedWarning(unread)]);
+  const reason = result.reason && cleaner(frame)(result.reason);
+  const explanations = {
+    failing: change ? 'the workload could not use the apiserver after this change.' : 'the workload cannot use the apiserver.',
+    undetermined: `no cause was found, but ${reason}`,
+    verified: 'the API works from inside its pod, and its logs agree.',
+    'no-fault-found': describeWhatWasSeen(result),
+    excluded: `${reason}.`,
+  };
+  const headline = { tone: TONES[verdict], text: `${verdict}: ${explanations[verdict]}` };
+  return { report: { ...report, verdict, reason, podsNotRead: result.podsNotRead || undefined }, headline };
+}
+
+function describeWhatWasSeen({ rows, subject }: Result): string {
+  const hasLogs = rows.some(({ name, status }) => name === 'log' && status !== 'skip');
+  const hint = subject.isPod ? '; --inside does that' : '';
+  return `its manifests ${hasLogs ? 'and logs ' : ''}show no fault. Its network was not tried${hint}.`;
+}
+
+function changeRow({ effect, added, causeBefore }: NonNullable<Result['change']>, failures: Fault[]): CheckResult {
+  if (effect === 'breaks') return row('change', 'fail', 'the change would break it');
+  if (effect === 'cures') return row('change', 'pass', `the change would fix ${causeBefore?.code}`);
+  if (added.length > 0) return row('change', 'warn', 'the change may break it');
+  return row('change', 'pass', `the change would neither break nor fix it${failures.length > 0 ? ': it fails already' : ''}`);
+}
+
+/** Drops the rows that a sweep does not report, since a result is kept for every workload. */
+export function withSkippedRowsOnly(result: Result): Result {
+  return { ...result, rows: result.rows.filter(isSkipped) };
+}
+
+function isSkipped({ name, status }: CheckResult): boolean {
+  return status === 'skip' && name !== 'workload';
+}
+
+/** Answers for many workloads. The report's own `cause` and `warnings` hold every finding too, under its workload's name. */
+export function answerForMany(
+  results: Result[],
+  frame: Frame,
+  { where, notes, unread }: { where: string; notes: string[]; unread: Unread[] },
+): SweepAnswer {
+  const clean = cleaner(frame);
+  const ordered = results.toSorted((a, b) => urgency(a) - urgency(b));
+  const entries = ordered.map((result) => ({ result, entry: entryOf(result, frame, clean) }));
+  const findings = entries.map(({ result, entry }) => findingsToBlame(result, entry, clean(result.label)));
+  const [cause = null, ...otherFailures] = findings.flatMap(({ failures }) => failures);
+  const labelled = results.flatMap(({ label, unread }) => unread.map((one) => ({ ...one, label })));
+  const base = reportOf(frame, [], notCheckedWarning([...unread, ...labelled]));
+  const warnings = [...otherFailures, ...findings.flatMap((one) => one.warnings), ...base.warnings];
+
+  const mainNotes = [...notes, ...noteOnPodsNotRead(results)].map(clean);
+  const allNotes = [...mainNotes, ...[...notesOnSkips(results), ...notesOnCaveats(results)].map(clean)];
+  const status = cause ? 'fail' : warnings.length > 0 ? 'warn' : 'ok';
+  const workloads = entries.map(({ entry }) => entry);
+  return { report: { ...base, status, cause, warnings, workloads, notes: allNotes }, where: clean(where), mainNotes };
+}
+
+/** Orders a sweep: what a change breaks, other failures, what is undetermined or would be fixed, warnings, and the rest. */
+function urgency({ verdict, warnings, change }: Result): number {
+  if (verdict === 'failing') return change?.effect === 'breaks' ? 0 : 1;
+  if (verdict === 'undetermined' || change?.effect === 'cures') return 2;
+  return warnings.length > 0 ? 3 : 4;
+}
+
+function entryOf(result: Result, { secrets, flags }: Frame, clean: (text: string) => string): WorkloadEntry {
+  const { verdict, failures, change } = result;
+  const present = (some: Fault[], warnings: Fault[] = []): Pick<Report, 'status' | 'cause' | 'warnings'> =>
+    some.length + warnings.length > 0 ? reportOf({ secrets: secrets ?? [], flags }, some, warnings) : { status: 'ok', cause: null, warnings: [] };
+  const { status, cause, warnings } = present(failures, result.warnings);
+  const notChecked = [...new Set(result.unread.map(({ unread }) => clean(unread)))];
+  const reason = result.reason && clean(result.reason);
+  return {
+    kind: clean(result.kind),
+    namespace: clean(result.namespace),
+    name: clean(result.name),
+    verdict,
+    reason,
+    status: status === 'ok' && notChecked.length > 0 ? 'warn' : status,
+    cause,
+    warnings,
+    notChecked: notChecked.length > 0 ? notChecked : undefined,
+    leftAlone: result.excluded && clean(result.excluded),
+    podsNotRead: result.podsNotRead || undefined,
+    change: change?.effect,
+    added: change && [...new Set(change.added.map(({ code }) => code))],
+    causeBefore: change && present(change.causeBefore ? [change.causeBefore] : []).cause,
+  };
+}
+
+/** Returns a workload's findings under its name. What is wrong already is not the fault of a change. */
+function findingsToBlame(result: Result, entry: WorkloadEntry, label: string): { failures: Finding[]; warnings: Finding[] } {
+  const faults = [...result.failures, ...result.warnings];
+  const blamed = { failures: [] as Finding[], warnings: [] as Finding[] };
+  for (const [index, finding] of [...(entry.cause ? [entry.cause] : []), ...entry.warnings].entries()) {
+    if (result.change && !result.change.added.includes(faults[index] as Fault)) continue;
+    const [first, ...rest] = finding.evidence;
+    const list = index < result.failures.length ? blamed.failures : blamed.warnings;
+    list.push({ ...finding, evidence: [`${label}: ${first}`, ...rest] });
+  }
+  return blamed;
+}
+
+function noteOnPodsNotRead(results: Result[]): string[] {
+  const sampled = results.filter(({ podsNotRead }) => podsNotRead > 0);
+  const count = sampled.reduce((sum, { podsNotRead }) => sum + podsNotRead, 0);
+  if (count === 0) return [];
+  return [`Not read: ${plural(count, 'more pod')} of ${plural(sampled.length, 'workload')}. Name a workload to read all of its pods.`];
+}
+
+/** Names each skipped check once, so that a count of healthy workloads does not hide it. */
+function notesOnSkips(results: Result[]): string[] {
+  const byCheck = grouped(results, ({ rows }) => rows.filter(isSkipped).map(({ name }) => name));
+  return [...byCheck].map(([name, all]) => {
+    const [{ label, rows }] = all;
+    const detail = rows.find((one) => one.name === name)?.detail;
+    return `The ${name} check was skipped for ${plural(all.length, 'workload')},${all.length > 1 ? ' such as' : ''} ${label} (${detail}).`;
+  });
+}
+
+function notesOnCaveats(results: Result[]): string[] {
+  const byCaveat = grouped(results, ({ caveats }) => caveats);
+  return [...byCaveat].map(([caveat, all]) => `${listed(all.map(({ label }) => label), 2)}: ${caveat}`);
+}
+
+/** Returns the warning that the question itself went unanswered. */
+export function unansweredIn({ warnings }: Report): Finding | undefined {
+  return warnings.find(({ code, variant }) => code === 'not-checked' && variant === 'unanswered');
+}

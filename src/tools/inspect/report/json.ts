@@ -1,0 +1,25 @@
+const ITEMS_AT_ONCE = 200;
+
+/** Renders an object as indented JSON, in pieces. A large report as one string would take more memory than all the rest. */
+export function* renderJsonInPieces(report: object): Generator<string> {
+  const fields = Object.entries(report).filter(([, value]) => value !== undefined);
+  for (const [index, [field, value]] of fields.entries()) {
+    yield `${index === 0 ? '{' : ','}\n  "${field}": `;
+    if (Array.isArray(value) && value.length > 0) yield* renderList(value);
+    else yield indented(value);
+  }
+  yield '\n}\n';
+}
+
+function* renderList(items: unknown[]): Generator<string> {
+  const end = '\n  ]';
+  for (let from = 0; from < items.length; from += ITEMS_AT_ONCE) {
+    const withoutBrackets = indented(items.slice(from, from + ITEMS_AT_ONCE)).slice(1, -end.length);
+    yield (from === 0 ? '[' : ',') + withoutBrackets;
+  }
+  yield end;
+}
+
+function indented(value: unknown): string {
+  return JSON.stringify(value, null, 2).replaceAll('\n', '\n  ');
+}

@@ -1,0 +1,34 @@
+import { type Fault, fault } from '../../../diagnosis/fault.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { listed } from '../../../lib/words.ts';
+import type { Unread } from '../objects.ts';
+
+const MAX_REASONS = 8;
+
+/** Something that could not be read, and the workload that it kept from being checked. */
+export type LabelledUnread = Unread & { label?: string };
+
+/** Makes one warning of all that could not be read, with the permissions that would settle it. */
+export function notCheckedWarning(all: LabelledUnread[]): Fault[] {
+  if (all.length === 0) return [];
+  const essential = all.filter(({ isEssential }) => isEssential);
+  const byReason = grouped([...essential, ...all], ({ unread }) => unread);
+  const reasons = [...byReason].slice(0, MAX_REASONS).map(([reason, group]) => withLabels(reason, group));
+  const more = byReason.size > MAX_REASONS && `And ${byReason.size - MAX_REASONS} more reasons.`;
+  const variant = essential.length > 0 ? 'unanswered' : undefined;
+  return [fault('not-checked', [...reasons, more], { basis: 'nothing', variant, fix: stepsFor(all) })];
+}
+
+function withLabels(reason: string, group: LabelledUnread[]): string {
+  const labels = [...new Set(group.flatMap(({ label }) => label ?? []))];
+  return labels.length > 0 ? `${reason} (for ${listed(labels, 2)})` : reason;
+}
+
+function stepsFor(all: Unread[]): string[] {
+  const permissions = [...new Set(all.flatMap(({ permission }) => permission ?? []))];
+  if (permissions.length === 0) return ['Correct that if you can, and ask again. Otherwise look by hand.'];
+  const request = `Ask for permission to ${listed(permissions)}.`;
+  return all.every(({ permission }) => permission)
+    ? [request]
+    : [request, 'For the rest, look by hand or ask again later.'];
+}

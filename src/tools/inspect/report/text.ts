@@ -1,0 +1,165 @@
+import picocolors from 'picocolors';
+import {
+  type Colors,
+  joinParagraphs,
+  MARKS,
+  renderCause,
+  renderText,
+  renderWarning,
+} from '../../../diagnosis/render/text.ts';
+import type { CheckResult, Finding } from '../../../diagnosis/schema.ts';
+import { grouped } from '../../../lib/maps.ts';
+import { listed, plural } from '../../../lib/words.ts';
+import { VERDICTS } from '../decide.ts';
+import { titleOf } from '../objects.ts';
+import { type Answer, type SweepAnswer, unansweredIn, type WorkloadEntry } from './answer.ts';
+
+/** The table says enough about these warnings: healthy clusters draw the first two, and the others have no fix to paste. */
+const TABLE_ONLY = ['client-diverges', 'proxy-in-use', 'pod-not-running', 'api-errors-logged'];
+const EFFECTS = { breaks: 'would break', cures: 'would be fixed', none: 'may break' };
+const MAX_REASON_LENGTH = 200;
+
+interface Style {
+  colour: boolean;
+  verbose: boolean;
+}
+
+/** One workload's finding. */
+interface Instance {
+  entry: WorkloadEntry;
+  finding: Finding;
+}
+
+export function renderAnswer(answer: Answer, { colour, verbose }: Style): string {
+  if (!('headline' in answer)) return renderSweep(answer, picocolors.createColors(colour), verbose);
+  const { report, headline } = answer;
+  // Files hardly ever hold the apiserver's endpoints.
+  const isRoutine = ({ name, status }: CheckResult): boolean =>
+    !report.target && name === 'service' && status === 'skip';
+  const checks = report.checks.filter((check) => verbose || !isRoutine(check));
+  return renderText({ ...report, checks }, { colour, verdict: headline });
+}
+
+/** Prints each cause with one fix, and then the table and the counts, which come last so that they stay on the screen. */
+function renderSweep(answer: SweepAnswer, colors: Colors, verbose: boolean): string {
+  const { report, mainNotes } = answer;
+  const shown = report.workloads.filter(needsAttention);
+  const instances = shown.flatMap((entry) => findingsOf(entry).map((finding) => ({ entry, finding })));
+  const groups = [...grouped(instances, ({ finding }) => `${finding.code}/${finding.variant}`).values()];
+  const explained = groups.filter((group) => verbose || !group.every(isTableOnly));
+  const notChecked = report.warnings.at(-1);
+  const hint = explained.length < groups.length ? ['--verbose explains every row.'] : [];
+  const notes = verbose ? [...describeExcluded(report.workloads), ...report.notes] : [...mainNotes, ...hint];
+  return joinParagraphs([
+    ...explained.map((group) => renderGroup(group, colors)),
+    notChecked?.basis === 'nothing' ? renderWarning(notChecked, colors) : [],
+    notes.map(colors.dim),
+    renderTable(shown, colors),
+    [colors.bold(summarize(answer))],
+  ]);
+}
+
+function needsAttention(entry: WorkloadEntry): boolean {
+  return findingsOf(entry).length > 0 || entry.change === 'cures' || entry.verdict === 'undetermined';
+}
+
+/** Returns the findings to show. Of a change, those are only the ones that it brings. */
+function findingsOf({ cause, warnings, added }: WorkloadEntry): Finding[] {
+  const all = cause ? [cause, ...warnings] : warnings;
+  return added ? all.filter(({ code }) => added.includes(code)) : all;
+}
+
+function isTableOnly({ entry, finding }: Instance): boolean {
+  return (
+    entry.cause !== finding &&
+    !entry.change &&
+    (entry.verdict === 'excluded' || TABLE_ONLY.includes(finding.code))
+  );
+}
+
+/** Prints a finding with the evidence and the fix of its first workload, and names the other workloads that have it. */
+function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[] {
+  const nameOf = ({ entry }: Instance): string => `${titleOf(entry)} in ${entry.namespace}`;
+  const first = group.find(({ entry, finding }) => entry.cause === finding) ?? group[0];
+  const others = [...new Set(group.map(nameOf))].filter((name) => name !== nameOf(first));
+  const [keyEvidence, ...rest] = first.finding.evidence;
+  const evidence = [`${nameOf(first)}: ${keyEvidence}`, ...rest];
+  const render = first.entry.cause === first.finding ? renderCause : renderWarning;
+  const lines = render({ ...first.finding, evidence }, colors);
+  if (others.length === 0) return lines;
+  return [
+    ...lines,
+    `  Also found in ${listed(others, 3)}. Inspect each by name for its own fix, or use -o json.`,
+  ];
+}
+
+function renderTable(entries: WorkloadEntry[], colors: Colors): string[] {
+  const rows = entries.map((entry) => ({ mark: markOf(entry, colors), cells: cellsOf(entry) }));
+  const widthOf = (column: number): number =>
+    rows.reduce((most, { cells }) => Math.max(most, cells[column]?.length ?? 0), 0);
+  const widths = [widthOf(0), widthOf(1), widthOf(2)];
+  return rows.map(
+    ({ mark, cells }) =>
+      `${mark} ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ')}`,
+  );
+}
+
+function markOf({ verdict, change }: WorkloadEntry, colors: Colors): string {
+  if (change === 'cures') return colors.green(MARKS.pass);
+  if (verdict === 'undetermined') return colors.yellow('?');
+  return verdict === 'failing' && change !== 'none' ? colors.red(MARKS.fail) : colors.yellow(MARKS.warn);
+}
+
+function cellsOf(entry: WorkloadEntry): string[] {
+  const { namespace, verdict, reason = '', change, causeBefore } = entry;
+  const findings = change === 'cures' && causeBefore ? [causeBefore] : findingsOf(entry);
+  const codes = [...new Set(findings.map(({ code }) => code))].join(', ');
+  if (verdict !== 'undetermined')
+    return [namespace, titleOf(entry), change ? EFFECTS[change] : verdict, codes];
+  const why = reason.length > MAX_REASON_LENGTH ? `${reason.slice(0, MAX_REASON_LENGTH - 1)}…` : reason;
+  return [namespace, titleOf(entry), verdict, why];
+}
+
+function describeExcluded(entries: WorkloadEntry[]): string[] {
+  const byReason = grouped(entries, ({ verdict, reason }) => (verdict === 'excluded' && reason) || []);
+  return [...byReason].map(([reason, all]) => `Excluded, since ${reason}: ${listed(all.map(titleOf), 3)}.`);
+}
+
+/** Returns the last line: the count of each verdict or the effect of the change, and why the question was not answered. */
+function summarize({ report, where }: SweepAnswer): string {
+  const { workloads } = report;
+  const unanswered = unansweredIn(report);
+  const complaint = unanswered ? `The question was not answered: ${unanswered.evidence[0]}.` : '';
+  if (workloads.length === 0) return complaint || `There is no workload to check in ${where}.`;
+  // To say that a change breaks nothing, all that it bears on must have been seen.
+  const isEffectKnown = workloads.some(({ change }) => (unanswered ? change === 'breaks' : change));
+  return `${isEffectKnown ? summarizeChange(workloads) : countVerdicts(workloads)} ${complaint}`.trimEnd();
+}
+
+function countVerdicts(entries: WorkloadEntry[]): string {
+  const byVerdict = grouped(entries, ({ verdict }) => verdict);
+  const counts = VERDICTS.filter((verdict) => byVerdict.has(verdict)).map(
+    (verdict) => `${byVerdict.get(verdict)?.length} ${verdict}`,
+  );
+  return `${plural(entries.length, 'workload')}: ${counts.join(', ')}.`;
+}
+
+function summarizeChange(entries: WorkloadEntry[]): string {
+  const count = (holds: (entry: WorkloadEntry) => unknown): number => entries.filter(holds).length;
+  const broken = count(({ change }) => change === 'breaks');
+  const atRisk = count(({ change, added }) => change === 'none' && added?.length);
+  const fixed = count(({ change }) => change === 'cures');
+  const failing = count(({ change, cause }) => change === 'none' && cause);
+  const incomplete = count(({ notChecked }) => notChecked);
+  const effects = [
+    (broken > 0 || atRisk === 0) && `would break ${broken || 'none'}`,
+    atRisk > 0 && `may break ${atRisk}`,
+    fixed > 0 && `would fix ${fixed}`,
+  ];
+  const sentences = [
+    `The change ${effects.filter(Boolean).join(' and ')} of ${plural(entries.length, 'workload')}.`,
+    failing > 0 && `${failing} would fail with or without it.`,
+    incomplete > 0 && `${incomplete} could be only partly checked.`,
+  ];
+  return sentences.filter(Boolean).join(' ');
+}
