@@ -4,6 +4,7 @@ import { type ResourceAttributes, type Rule, scopeOf } from '../../../kube/rbac.
 import { cached } from '../../../lib/maps.ts';
 import {
   type Grant,
+  hasBuiltInRole,
   isDefault,
   type Permissions,
   permissionsInGrant,
@@ -53,9 +54,7 @@ export function differenceOf(had: Permissions, has: Permissions, known: Known): 
       from,
       to: index < MOST_COMPARED ? left.filter((one) => isPartOf(one, from)) : [],
     }));
-    const unseen = changed.filter(
-      ({ unreadRole, roleRef }) => unreadRole && !isPodSecurityRole(roleRef.name),
-    );
+    const unseen = changed.filter((grant) => grant.unreadRole && (grant.isForApi || hasBuiltInRole(grant)));
     return {
       lost: parts.filter(({ to }) => to.length === 0).map(({ from }) => from),
       narrowed: parts.filter(({ to }) => to.length > 0),
@@ -74,10 +73,6 @@ function changedGrants(before: SubjectGrants, after: SubjectGrants): Grant[] {
   return oncePerPair(before, after, () =>
     before.grants.filter((grant) => !isKept(grant)).slice(0, MOST_COMPARED),
   );
-}
-
-function isPodSecurityRole(name: string): boolean {
-  return /(^|[:.-])psp([:.-]|$)|podsecuritypolicy/.test(name);
 }
 
 /** Lists what a ServiceAccount may do with the API by its own bindings and those of its namespace's group. */

@@ -21,6 +21,8 @@ export interface Grant extends RoleBinding {
   isRoleMissing: boolean;
   /** Why the role could not be read. It may allow anything. */
   unreadRole?: Unread;
+  /** It is evidence that its subject calls the API. */
+  isForApi?: boolean;
 }
 
 /** What a cluster's default bindings give every ServiceAccount. */
@@ -53,20 +55,13 @@ export function hasBuiltInRole({ roleRef }: RoleBinding): boolean {
 /** The grants of one subject. A group's are shared by all its members, so they are never copied. */
 export class SubjectGrants {
   readonly grants: Grant[];
-  /** Those that are evidence that the subject calls the API. */
   readonly forApi: Grant[];
   readonly withUnreadRole: Grant[];
   readonly #byScope: Map<string, Grant[]>;
 
-  constructor(subject: BoundSubject, grants: Grant[]) {
+  constructor(grants: Grant[]) {
     this.grants = grants;
-    this.forApi = grants.filter(({ roleRef, rules, isRoleMissing, unreadRole }) =>
-      showsApiUse({
-        subject,
-        roleName: roleRef.name,
-        rules: isRoleMissing || unreadRole ? undefined : rules,
-      }),
-    );
+    this.forApi = grants.filter(({ isForApi }) => isForApi);
     this.withUnreadRole = grants.filter(({ unreadRole }) => unreadRole);
     this.#byScope = grouped(grants, ({ scope }) => scope);
   }
@@ -127,11 +122,12 @@ function grantsOfGroup(objects: Objects, key: string): SubjectGrants {
 
 function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): SubjectGrants {
   const bindings = bindingsAround(objects, namespace).index.of(subject);
-  const accepted = bindings.filter(({ refusal }) => !refusal);
-  return new SubjectGrants(
-    subject,
-    accepted.map((binding) => withRole(objects, binding)),
-  );
+  const grants = bindings.filter(({ refusal }) => !refusal).map((binding) => withRole(objects, binding));
+  for (const grant of grants) {
+    const rules = grant.isRoleMissing || grant.unreadRole ? undefined : grant.rules;
+    grant.isForApi = showsApiUse({ subject, roleName: grant.roleRef.name, rules });
+  }
+  return new SubjectGrants(grants);
 }
 
 export function withRole(objects: Objects, binding: RoleBinding): Grant {

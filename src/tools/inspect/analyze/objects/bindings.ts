@@ -53,7 +53,7 @@ export function analyzeBindings(subject: Subject): Analysis | undefined {
         same.some((one) => isSurelyMeant(one, subject)),
       ),
     ),
-    ...own.missingRoles.map((found) => asCandidate(found)),
+    ...own.missingRoles.map((found) => asCandidate(found, !found.likely)),
     ...own.rules.map((found) => asCandidate(found, found.variant === 'rule-ineffective')),
   ];
   if (!own.roles && permissions.unread.length > 0)
@@ -68,7 +68,7 @@ function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindin
     grant.unreadRole !== undefined ||
     permissionsInGrant(grant).some((permission) => !isUseless(permission, knownResources(subject.cluster)));
   const missing = grants.flatMap((grant) => describeMissingRole(grant, subject.objects) ?? []);
-  const isProven = grants.some(({ isRoleMissing }) => isRoleMissing);
+  const isProven = grants.some(({ isRoleMissing, isForApi }) => isRoleMissing && isForApi);
   const missingRoles = fault('binding-broken', missing.slice(0, MOST_BINDINGS), {
     variant: 'role-missing',
     likely: !isProven,

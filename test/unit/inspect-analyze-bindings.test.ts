@@ -1,0 +1,206 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { nearMisses, unusedServiceAccount } from '../../src/tools/inspect/rbac/near-misses.ts';
+import { account, cluster, files, findingsIn, grant, rule, sideOf } from '../support/analyzed.ts';
+import { deployment, object, podSpec } from '../support/manifests.ts';
+
+const as = (name, serviceAccountName = name, metadata = {}) =>
+  deployment(name, podSpec({}, { serviceAccountName }), metadata);
+const WEB = [account('web'), as('web')];
+const BOUND = [...WEB, ...grant('reader', 'web')];
+const WIDE = { kind: 'ClusterRole' };
+const LEASES = [rule('get,create,update', 'leases', 'coordination.k8s.io')];
+const release = (name, namespace = 'shop') => ({
+  annotations: { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace },
+});
+const createdAt = (time) => ({ creationTimestamp: `2026-01-01T${time}Z` });
+const served = (group, name, ...aliases) => ({ group, name, aliases, namespaced: true, subresources: [] });
+
+const FAILS = (variant) => ({ web: `failure binding-broken${variant ? `/${variant}` : ''}` });
+const WARNS = (variant) => ({ web: `warning binding-broken${variant ? `/${variant}` : ''}` });
+
+const CASES = {
+  "a scaffold's placeholder subject": [
+    files([...WEB, ...grant('manager', 'system/controller-manager', undefined, WIDE)]),
+    FAILS('other-account'),
+  ],
+  'a placeholder in the binding for leader election alone': [
+    files([...BOUND, ...grant('election', 'system/controller-manager', LEASES)]),
+    WARNS('other-account'),
+  ],
+  'a second binding that names the release': [
+    files([...BOUND, ...grant('election', 'prod', LEASES)]),
+    WARNS('other-account'),
+  ],
+  'the same in a namespace of a cluster': [
+    cluster([...BOUND, ...grant('election', 'prod', LEASES)]),
+    WARNS('other-account'),
+  ],
+  'a ClusterRoleBinding of the same Helm release': [
+    cluster([
+      account('web'),
+      as('web', 'web', release('prod')),
+      account('other'),
+      as('other', 'other', release('other')),
+      ...grant('manager', 'system/manager', undefined, { ...WIDE, ...release('prod') }),
+    ]),
+    FAILS('other-account'),
+  ],
+  "another Helm release's, of the same name": [
+    cluster([
+      account('web'),
+      as('web', 'web', release('prod')),
+      ...grant('manager', 'old/web', undefined, { ...WIDE, ...release('prod', 'old') }),
+    ]),
+    {},
+  ],
+  'a binding that is left from a deleted namespace': [
+    cluster([...BOUND, ...grant('old', 'gone/web', LEASES, WIDE)]),
+    {},
+  ],
+  'the same, beside a later workload that needs no permissions': [
+    cluster([
+      account('web', createdAt('12:00:00')),
+      as('web'),
+      ...grant('old', 'gone/web', LEASES, { ...WIDE, ...createdAt('09:00:00') }),
+    ]),
+    {},
+  ],
+  'a binding with the wrong namespace that was applied with the ServiceAccount': [
+    cluster([
+      account('web', createdAt('12:00:00')),
+      as('web'),
+      ...grant('web', 'kube-system/web', LEASES, { ...WIDE, ...createdAt('12:00:01') }),
+    ]),
+    FAILS('other-namespace'),
+  ],
+  "another team's working binding": [
+    cluster([...WEB, account('web', { namespace: 'team' }), ...grant('theirs', 'team/web', LEASES, WIDE)]),
+    {},
+  ],
+  'a leftover in a namespace of several workloads': [
+    cluster([...BOUND, deployment('cache'), ...grant('migration', 'migration', LEASES)]),
+    {},
+  ],
+  'a broken binding that would add nothing': [files([...BOUND, ...grant('again', 'nobody')]), {}],
+  'of several workloads, the one whose labels the binding has': [
+    files([...BOUND, deployment('cache'), ...grant('election', 'prod', LEASES, { labels: { app: 'web' } })]),
+    WARNS('other-account'),
+  ],
+  "a binding whose labels are another application's": [
+    files([...BOUND, ...grant('remote', 'made-elsewhere', LEASES, { labels: { app: 'remote' } })]),
+    {},
+  ],
+  "a chart's RoleBinding for Prometheus": [
+    files([...BOUND, ...grant('scrape', 'monitoring/prometheus', [rule('get,list,watch', 'services')])]),
+    {},
+  ],
+  'a spare subject of a binding that works': [files([...WEB, ...grant('reader', ['web', 'optional'])]), {}],
+  'a forgotten serviceAccountName': [
+    files([account('web'), deployment('web'), ...grant('reader', 'web')]),
+    FAILS('other-account'),
+  ],
+  "a ServiceAccount for a custom resource's pods": [
+    files([
+      account('main'),
+      deployment('web'),
+      object('monitoring.coreos.com/v1', 'Prometheus', 'main', { spec: { serviceAccountName: 'main' } }),
+      ...grant('reader', 'main'),
+    ]),
+    {},
+  ],
+  'a ServiceAccount that is written as a User': [
+    files([...WEB, ...grant('reader', { kind: 'User', name: 'web' })]),
+    FAILS(),
+  ],
+  'a person who shares its name': [cluster([...WEB, ...grant('reader', { kind: 'User', name: 'web' })]), {}],
+  'a ClusterRoleBinding whose subject has no namespace': [
+    files([...WEB, ...grant('reader', { kind: 'ServiceAccount', name: 'web' }, undefined, WIDE)]),
+    FAILS(),
+  ],
+  'a role that does not exist': [cluster([...WEB, grant('reader', 'web')[1]]), FAILS('role-missing')],
+  'a role that is not in the files': [files([...WEB, grant('reader', 'web')[1]]), WARNS('role-missing')],
+  'a role with capitals in its name': [cluster([...WEB, ...grant('PodReader', 'web')]), {}],
+  'a ServiceAccount that the files create in another namespace': [
+    files([account('web', { namespace: 'default' }), as('web')]),
+    { web: 'failure account-missing' },
+  ],
+  'a ServiceAccount of the same name that another workload uses': [
+    files([account('web', { namespace: 'lab' }), as('trial', 'web', { namespace: 'lab' }), as('web')]),
+    {},
+  ],
+};
+
+for (const [title, [world, expected]] of Object.entries(CASES))
+  test(`bindings: ${title}`, () => assert.deepEqual(findingsIn(world), expected));
+
+const lock = { resourceNames: ['lock'] };
+const RULES = {
+  'a singular': [[rule('get', 'configmap')], WARNS('rule-ineffective')],
+  'a kind': [[rule('get', 'Deployment', 'apps')], WARNS('rule-ineffective')],
+  'a misspelling': [[rule('get', 'confgmaps')], WARNS('rule-ineffective')],
+  'a resource of another group': [[rule('get', 'deployments')], WARNS('rule-ineffective')],
+  'a singular beside its plural': [[rule('get', 'configmap,configmaps')], {}],
+  'resources that are each in one of the groups': [
+    [{ ...rule('get', 'pods,deployments'), apiGroups: ['', 'apps'] }],
+    {},
+  ],
+  'a group that is not served': [[rule('get', 'widget', 'example.com')], {}],
+  'a group that was removed': [[rule('get', 'ingresses', 'extensions')], {}],
+  'resources that only the authorizer knows': [
+    [rule('impersonate', 'users,groups'), rule('get', 'nodes/metrics')],
+    {},
+  ],
+  'create by name': [[{ ...LEASES[0], ...lock }], WARNS('rule-ineffective')],
+  'create by name, and by another rule': [
+    [{ ...LEASES[0], ...lock }, rule('create', 'leases', 'coordination.k8s.io')],
+    {},
+  ],
+  'create of a subresource by name': [[rule('create', 'serviceaccounts/token', '', lock)], {}],
+  'watch without list': [[rule('get,watch', 'secrets')], WARNS('watch-without-list')],
+  'a spare watch on leases': [[rule('get,watch,create,update', 'leases', 'coordination.k8s.io')], {}],
+};
+
+for (const [title, [rules, expected]] of Object.entries(RULES))
+  test(`rules: ${title}`, () =>
+    assert.deepEqual(findingsIn(files([...BOUND, ...grant('more', 'web', rules)])), expected));
+
+test('a role whose only rule grants nothing is a failure, and the plural is named', () => {
+  const world = files([...WEB, ...grant('reader', 'web', [rule('get', 'configmap')])]);
+  assert.deepEqual(findingsIn(world), FAILS('rule-ineffective'));
+  assert.match(sideOf(world, 'web').candidates[0].fault.evidence[0], /"configmap".*configmaps/);
+});
+
+test("in an operator's group, discovery shows a singular, and a CRD that is not installed is no mistake", () => {
+  const resources = [served('', 'pods'), served('example.com', 'widgets', 'widget')];
+  const findings = (resource) =>
+    findingsIn(
+      cluster([...BOUND, ...grant('more', 'web', [rule('get', resource, 'example.com')])], { resources }),
+    );
+  assert.deepEqual([findings('widget'), findings('gadgets')], [WARNS('rule-ineffective'), {}]);
+});
+
+const LIST_PODS = [{ verb: 'list', group: '', resource: 'pods', namespace: 'shop' }];
+
+test("a denial's near misses name a binding that grants nothing, and never one that works for others", () => {
+  const lines = (...objects) => nearMisses(sideOf(cluster([...WEB, ...objects]), 'web').subject, LIST_PODS);
+  const theirs = grant('theirs', 'team/web', undefined, WIDE);
+  assert.deepEqual(lines(account('web', { namespace: 'team' }), ...theirs), []);
+  assert.match(lines(...theirs).join(), /ClusterRoleBinding theirs .*team\/web/);
+  assert.match(
+    lines(...grant('far', 'web', undefined, { namespace: 'lab' })).join(),
+    /RoleBinding far in lab/,
+  );
+});
+
+test('a denied workload that runs as default is shown the unused ServiceAccount that has the permission', () => {
+  const suggested = (...objects) =>
+    unusedServiceAccount(sideOf(cluster([deployment('web'), ...objects]), 'web').subject, LIST_PODS);
+  const reader = [account('reader'), ...grant('reader', 'reader')];
+  assert.equal(suggested(account('elector'), ...grant('elector', 'elector', LEASES), ...reader), 'reader');
+  assert.equal(suggested(...reader, as('other', 'reader')), undefined);
+  assert.equal(
+    suggested(account('ci'), ...grant('cluster-admin', 'ci', [rule('*', '*', '*')], WIDE)),
+    undefined,
+  );
+});
