@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { KnownFacts } from '../diagnosis/fault.ts';
 import type { Route } from '../kube/net/dial.ts';
@@ -9,7 +10,7 @@ import { HOST_VARIABLE } from './clients/service-account.ts';
 import { serviceAccountOf } from './credentials/claims.ts';
 import { NAMESPACE_NAME } from './permissions/requirement.ts';
 
-/** The pod's own namespace. Even with nothing mounted, its DNS search list gives it away. */
+/** The pod's own namespace. If nothing is mounted, it is read from the DNS search list. */
 export function podNamespace({ view, credentials }: Observed, mount: string): string | undefined {
   if (!view) return undefined;
   try {
@@ -20,7 +21,7 @@ export function podNamespace({ view, credentials }: Observed, mount: string): st
       /^([^.]+)\.svc\./.exec(readResolverConfig(view).search[0] ?? '')?.[1];
     return namespace && NAMESPACE_NAME.test(namespace) ? namespace : undefined;
   } catch (error) {
-    // The report that says so must still be made.
+    // The report of that very error must still be made.
     if (isOutOfDescriptors(error)) return undefined;
     throw error;
   }
@@ -32,7 +33,15 @@ export function subjectOf(seen: Observed, mount: string): { username: string; na
   return { username: seen.identity?.username ?? 'USER', namespace };
 }
 
-/** What fixes are filled in with. */
+/** Whether this is a pod with a network namespace of its own, and not a machine or a pod with hostNetwork. */
+export function hasOwnNetwork({ view, credentials }: Observed): boolean {
+  if (view?.env[HOST_VARIABLE] === undefined) return false;
+  // The kubelet says so in the first line of /etc/hosts.
+  const isHostNetwork = readText(view, '/etc/hosts')?.includes('(host network)');
+  return !isHostNetwork && credentials?.token?.claims?.node !== hostname();
+}
+
+/** The facts that fixes are filled in with. */
 export function podFacts(
   seen: Observed,
   mount: string,
@@ -41,11 +50,11 @@ export function podFacts(
   if (!view) return {};
   const claims = credentials?.token?.claims;
   const { env, uid, gid } = view;
-  const hostname = env[HOST_VARIABLE] === undefined ? undefined : env.HOSTNAME;
+  const podHostname = env[HOST_VARIABLE] === undefined ? undefined : env.HOSTNAME;
   return {
     namespace: podNamespace(seen, mount),
     ...serviceAccountOf(claims?.subject),
-    pod: claims?.pod?.name ?? (env.POD_NAME || hostname || undefined),
+    pod: claims?.pod?.name ?? (env.POD_NAME || podHostname || undefined),
     node: claims?.node ?? (env.NODE_NAME || undefined),
     uid,
     gid,
@@ -54,10 +63,10 @@ export function podFacts(
   };
 }
 
-/** The way to the target, with as much trust and as many credentials as have been read. */
+/** The route to the target, with the CA and the client certificate if they have been read. */
 export function routeTo({ target, view, trust, credentials }: With<'target' | 'view'>): Route {
   const { server, proxy, serverName, insecure } = target;
-  // The cure for a path that loses large hellos must work for us as it does for Go.
+  // This setting fixes a path that loses large hellos for Go, so it must do the same for kubereach.
   const smallHello = /\btls(mlkem|kyber)=0/.test(view.env.GODEBUG ?? '');
   const { cert, key } = credentials?.certificate ?? {};
   return {

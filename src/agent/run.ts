@@ -222,5 +222,6 @@ export function reportOf({ rows, seen, cause, warnings }: Result, { mount }: Run
     checks: [...rows],
     facts: hasFixes ? podFacts(seen, mount) : {},
     secrets: secretsOf(seen),
+    experiments: seen.experiments,
   });
 }

@@ -5,32 +5,36 @@ import { NO_HISTORY, newRun, remember, runOnce } from './run.ts';
 import type { RunSettings } from './settings.ts';
 
 /**
- * Repeats a pass on fresh connections and groups the outcomes, to catch a fault that comes and goes.
- * The last pass is the one reported; where the outcomes differ, it carries them as a warning.
+ * Runs the checks several times, each on a new connection, to catch an intermittent fault.
+ * Returns the last result, with a warning that groups the outcomes if they differ.
  */
 export async function runSamples(settings: RunSettings, count: number): Promise<Result> {
-  const outcomes = new Map<string, { times: number; example: string }>();
-  const codes = new Set<string>();
+  const results: Result[] = [];
   let history = NO_HISTORY;
-  for (let made = 1; ; made++) {
-    const pass = newRun(made === count ? settings : { ...settings, holdMs: undefined }, history);
-    const result = await runOnce(pass);
-    // Each sample is judged by itself: the one before may have met another apiserver.
+  for (;;) {
+    const isLast = results.length + 1 === count;
+    const run = newRun(isLast ? settings : { ...settings, holdMs: undefined, experiments: false }, history);
+    const result = await runOnce(run);
+    results.push(result);
+    // A server that has sent Retry-After gets no further run.
+    if (isLast || run.attempt.pause) return withOutcomes(result, results);
+    // A sample is not compared with an earlier success, which may have come from another apiserver.
     history = { ...remember(history, result), lastGood: undefined };
-
-    const { cause, seen } = result;
-    const code = cause?.code ?? 'ok';
-    const outcome = seen.handshake ? `${code}, from ${nameCertificate(seen.handshake.chain[0])}` : code;
-    const times = (outcomes.get(outcome)?.times ?? 0) + 1;
-    outcomes.set(outcome, { times, example: cause ? `: ${cause.evidence[0]}` : '' });
-    codes.add(code);
-    // A server that has asked for a pause gets no further pass.
-    if (made < count && !pass.attempt.pause) continue;
-
-    if (codes.size === 1) return result;
-    const evidence = [...outcomes].map(
-      ([name, { times, example }]) => `${times} of ${made}: ${name}${example}`,
-    );
-    return { ...result, warnings: [...result.warnings, fault('intermittent-failures', evidence)] };
   }
+}
+
+function withOutcomes(last: Result, all: Result[]): Result {
+  if (all.every(({ cause }) => cause?.code === last.cause?.code)) return last;
+  const evidence = [...new Set(all.map(outcomeOf))].map((outcome) => {
+    const alike = all.filter((result) => outcomeOf(result) === outcome);
+    const example = alike.at(-1)?.cause?.evidence[0];
+    return `${alike.length} of ${all.length}: ${outcome}${example ? `: ${example}` : ''}`;
+  });
+  const others = last.warnings.filter(({ code }) => code !== 'intermittent-failures');
+  return { ...last, warnings: [...others, fault('intermittent-failures', evidence)] };
+}
+
+function outcomeOf({ cause, seen: { handshake } }: Result): string {
+  const code = cause?.code ?? 'ok';
+  return handshake ? `${code}, from ${nameCertificate(handshake.chain[0])}` : code;
 }

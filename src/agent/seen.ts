@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import type { Experiments } from '../diagnosis/experiments.ts';
 import type { Fault } from '../diagnosis/fault.ts';
 import type { Session, SessionSettings } from '../kube/api/session.ts';
 import type { Address } from '../kube/net/address.ts';
@@ -46,7 +47,9 @@ export interface Seen {
   keyIds: string[];
   /** The apiservers' own addresses, behind the Service. */
   apiservers: Address[];
-  sweep: Sweep;
+  /** Those of them that fail while others work, as HOST:PORT. */
+  brokenApiservers: string[];
+  experiments: Experiments;
 }
 
 export interface Identity {
@@ -58,15 +61,4 @@ export interface Identity {
   unreviewed: boolean;
   tookMs: number;
   clockSkewMs: number | undefined;
-}
-
-/** The result of dialling every apiserver on its own address. */
-export interface Sweep {
-  /** `problem` is absent where the apiserver is well. */
-  probes: { address: string; problem?: string }[];
-  /** The cause that prompted it. */
-  during: string | undefined;
-  pass: number;
-  /** How many more probes could have been afforded then. */
-  credit: number;
 }

@@ -57,6 +57,9 @@ export interface RunSettings {
   try?: boolean;
   process?: string;
   holdMs?: number;
+  experiments?: boolean;
+  /** The apiservers' own addresses, behind the Service. */
+  apiservers?: Address[];
   /** The settings that were wrong, and that were ignored because of --fail-open. */
   mistakes?: string[];
 }

@@ -1,9 +1,17 @@
+import { MOST_APISERVERS } from '../agent/checks/apiservers.ts';
 import { reportOf } from '../agent/run.ts';
 import { runSamples } from '../agent/samples.ts';
 import { RUN_USAGE, runOptions, runSettings } from '../agent/settings.ts';
+import { type Address, parseIpPort } from '../kube/net/address.ts';
 import type { Command } from '../lib/options/command.ts';
-import { count, duration, optional, withDefault } from '../lib/options/option.ts';
+import { count, duration, optional, readWith, toggle, withDefault } from '../lib/options/option.ts';
 import { exitCodeOf, failOn, output, printReport } from './print.ts';
+
+function parseApiservers(list: string): Address[] | undefined {
+  const written = [...new Set(list.split(',').map((entry) => entry.trim()))];
+  const addresses = written.flatMap((entry) => parseIpPort(entry) ?? []);
+  return addresses.length === written.length && written.length <= MOST_APISERVERS ? addresses : undefined;
+}
 
 const options = {
   output,
@@ -11,9 +19,18 @@ const options = {
   ...runOptions,
   samples: withDefault(
     '1',
-    count('make this many passes and group their outcomes, for a fault that comes and goes', 100),
+    count('run the checks this many times and group the results, for an intermittent fault', 100),
   ),
   hold: optional(duration('also leave a connection idle this long, for watches that go quiet')),
+  experiments: toggle(
+    'also time a dozen connections, and send a request with no token and with an invalid one',
+  ),
+  apiservers: optional({
+    help: "the apiservers' own addresses, to try each of them if connections fail",
+    placeholder: 'IP:PORT,...',
+    accepts: `up to ${MOST_APISERVERS} addresses, such as 192.0.2.11:6443,[2001:db8::12]:6443`,
+    schema: readWith(parseApiservers),
+  }),
 };
 
 export const command: Command<typeof options> = {
@@ -27,8 +44,8 @@ export const command: Command<typeof options> = {
     'kubereach check --process my-operator --client controller-runtime',
   ],
   async run(invocation) {
-    const { samples, hold } = invocation.settings;
-    const settings = { ...(await runSettings('once', invocation)), holdMs: hold };
+    const { samples, hold, experiments, apiservers } = invocation.settings;
+    const settings = { ...(await runSettings('once', invocation)), holdMs: hold, experiments, apiservers };
     const report = reportOf(await runSamples(settings, samples), settings);
     printReport(report, invocation.settings.output);
     return exitCodeOf(report.status, invocation.settings.failOn);

@@ -68,19 +68,32 @@ export function patternOf({ service, apiservers }: Connections): ConnectionPatte
   return working > 0 ? 'service-routing' : 'all-fail';
 }
 
+/** The variant of a fault that these connections show, and the broken apiserver's address for its fix. */
+export function faultDetails(connections: Connections): {
+  variant?: 'intermittent' | 'some-apiservers' | 'service-routing' | 'all-apiservers';
+  likely?: boolean;
+  facts?: { name?: string };
+} {
+  const pattern = patternOf(connections);
+  if (pattern === 'all-work') return { variant: 'intermittent', likely: true };
+  if (pattern === 'all-fail')
+    return connections.apiservers.length > 0 ? { variant: 'all-apiservers', likely: true } : {};
+  return { variant: pattern, facts: { name: connections.apiservers.find(alwaysFails)?.address } };
+}
+
 /** One line of evidence for each address. */
 export function describeConnections({ madeAt, service, apiservers }: Connections): string[] {
   return [
-    `At ${madeAt}, ${describeSeries(service, service.address)}`,
-    ...apiservers.map((series) => describeSeries(series, `the apiserver at ${series.address}`)),
+    `At ${madeAt}, ${describeSeries(service, '')}`,
+    ...apiservers.map((series) => describeSeries(series)),
   ];
 }
 
-function describeSeries({ tries }: Series, destination: string): string {
+export function describeSeries({ address, tries }: Series, prefix = 'the apiserver at '): string {
   const failures = tries.flatMap(({ failure }) => (failure ? `${failure.step}: ${failure.message}` : []));
   const delayed = tries.filter(lostPacket).length;
   const sentences = [
-    `${tries.length - failures.length} of ${tries.length} new connections to ${destination} worked.`,
+    `${tries.length - failures.length} of ${tries.length} new connections to ${prefix}${address} worked.`,
     failures.length > 0 && `${failures.length} failed (${listed([...new Set(failures)], 2)}).`,
     delayed > 0 && `${delayed} took over a second to open, which means a lost packet.`,
   ];

@@ -1,135 +1,92 @@
+import { alwaysFails, describeSeries, type Series } from '../../diagnosis/experiments.ts';
 import { fault } from '../../diagnosis/fault.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
-import { Session, type SessionSettings } from '../../kube/api/session.ts';
+import type { Session } from '../../kube/api/session.ts';
 import { type Address, hostPort, isIp } from '../../kube/net/address.ts';
-import type { Attempt } from '../../kube/net/attempt.ts';
-import { dial, type Route } from '../../kube/net/dial.ts';
-import { isVerified } from '../../kube/net/tls.ts';
-import { listed, plural } from '../../lib/words.ts';
-import { defineCheck, type History, type Observed, type Run } from '../check.ts';
-import type { Sweep } from '../seen.ts';
-import { degraded, notReady } from './readiness.ts';
+import { listed } from '../../lib/words.ts';
+import { defineCheck, type History, type Observed, type Run, type With } from '../check.ts';
 
-const ADDRESS_LIMIT = 9;
-const CONTROLS = 4;
+export const MOST_APISERVERS = 9;
 
-/** Dials every apiserver on its own address. Each pass earns one probe, so on average that adds one connection. */
-export async function sweepApiservers(
-  { route, credentials }: Observed,
-  { attempt, history }: Run,
-  during?: string,
-): Promise<Sweep | undefined> {
-  const { apiservers = [], sweep: last } = history.seen;
-  const earned = (last?.credit ?? ADDRESS_LIMIT) + history.passes - (last?.pass ?? 0);
-  const credit = Math.min(earned, 2 * ADDRESS_LIMIT) - apiservers.length;
-  // With little time left, every apiserver would look dead.
-  const tooLate = attempt.remainingMs < attempt.stepMs / 2;
-  if (!route || apiservers.length === 0 || credit < 0 || tooLate || attempt.pause) return undefined;
-  const ask = (server: Address, part: Attempt): Promise<string | undefined> =>
-    probe({ ...route, server }, credentials?.headers ?? {}, part);
-  const first = await Promise.all(apiservers.map((server) => ask(server, attempt.limitedTo(attempt.stepMs))));
-  const probes = apiservers.map(async (server, index) => {
-    const [address, problem] = [hostPort(server), first[index]];
-    const known = last?.probes.some((earlier) => earlier.address === address && earlier.problem);
-    if (!problem || known || first.every(Boolean)) return { address, problem };
-    // One apiserver is not singled out for one connection that failed.
-    const again = await Promise.all(Array.from({ length: CONTROLS }, () => ask(server, attempt.briefly())));
-    return { address, problem: again.every(Boolean) ? problem : undefined };
-  });
-  return { probes: await Promise.all(probes), during, pass: history.passes, credit };
+/** From outside the cluster, or through a proxy, the apiservers' own addresses are not on the client's path. */
+function usesService({ target }: Observed): boolean {
+  return target?.source === 'in-cluster' && !target.proxy;
 }
 
-/** Whether it found a broken apiserver among working ones. */
-export function isMixed(sweep: Sweep | undefined): boolean {
-  return new Set(sweep?.probes.map(({ problem }) => problem === undefined)).size === 2;
+/** The apiservers' own addresses: from --apiservers, or else as this run or an earlier one read them. */
+export function knownApiservers(seen: Observed, { settings, history }: Run): Address[] {
+  return usesService(seen) ? (settings.apiservers ?? seen.apiservers ?? history.seen.apiservers ?? []) : [];
 }
 
-/** The certificate is verified for the Service's name, as it would be behind the Service. */
-async function probe(
-  route: Route,
-  credentials: SessionSettings['credentials'],
-  attempt: Attempt,
-): Promise<string | undefined> {
-  const dialled = await dial(route, attempt);
-  if ('error' in dialled)
-    return `${dialled.step}: ${dialled.error.code === 'ECONNREFUSED' ? 'connection refused' : dialled.error.message}`;
-  if (dialled.handshake && !isVerified(dialled.handshake))
-    return `its certificate does not verify (${dialled.handshake.chainError ?? 'it lacks the name'})`;
-  const session = new Session({ route, pathPrefix: '', credentials, retries: 0 }, attempt, dialled);
-  const reply = await session.get('/readyz');
-  if ('error' in reply) return reply.error.message;
-  if (reply.status === 401) return 'it rejects the token';
-  return reply.status >= 500 && !degraded(reply)
-    ? (notReady(reply)?.evidence[0] ?? `HTTP ${reply.status}`)
-    : undefined;
+/** Reads the apiservers' own addresses from the kubernetes EndpointSlice. Few ServiceAccounts have that permission. */
+export async function readApiservers(session: Session, seen: Observed): Promise<Address[] | undefined> {
+  if (!usesService(seen)) return undefined;
+  const { apiserverAddresses, ENDPOINT_SLICE_PATH } = await import('../../kube/api/discovery.ts');
+  const found = bodyOf(apiserverAddresses, await session.get(ENDPOINT_SLICE_PATH));
+  return found?.filter(({ host }) => isIp(host)).slice(0, MOST_APISERVERS);
 }
 
-export function describeSweep({ probes }: Sweep): string[] {
-  const well = probes.filter(({ problem }) => !problem).map(({ address }) => address);
-  const total = plural(probes.length, 'apiserver');
-  // Where all fail, the fault may as well be the path's or the token's.
-  const verdict = well.length > 0 ? 'is broken' : 'fails too';
-  return [
-    ...probes.flatMap(({ address, problem }) =>
-      problem ? `The apiserver at ${address} ${verdict}: ${problem}.` : [],
-    ),
-    well.length > 0
-      ? `Dialled directly, ${well.length} of ${total} answered: ${listed(well)}.`
-      : `Dialled directly, none of ${total} works for this pod.`,
-  ];
-}
-
-/** Learns the apiservers' own addresses, if it may read them, so that each can be dialled after a failure. */
+/** Reads the apiservers' addresses while connections work, so that each can be tried after a failure. */
 export const endpoints = defineCheck({
   name: 'endpoints',
   under: 'tcp',
-  applies: ({ role }) => role === 'sidecar',
-  needs: ['session', 'target', 'identity'],
+  applies: ({ role, experiments }) => role === 'sidecar' || experiments === true,
+  needs: ['session', 'identity'],
   gives: ['apiservers'],
   every: 10,
-  async run({ session, target, identity }) {
-    // From outside the cluster, or through a proxy, those addresses say nothing of our path.
-    if (target.source !== 'in-cluster' || target.proxy || identity.legacy) return undefined;
-    const { apiserverAddresses, ENDPOINT_SLICE_PATH } = await import('../../kube/api/discovery.ts');
-    const found = bodyOf(apiserverAddresses, await session.get(ENDPOINT_SLICE_PATH));
-    const apiservers = found?.filter(({ host }) => isIp(host)).slice(0, ADDRESS_LIMIT);
+  async run(seen) {
+    const apiservers = seen.identity.legacy ? undefined : await readApiservers(seen.session, seen);
     return apiservers && { detail: '', value: { apiservers } };
   },
 });
-
-/** This many separate failures among the recent passes is a fault that comes and goes. */
-const FLAPS = 3;
 
 /** Warns while one apiserver among working ones stays broken, or while failures keep coming back. */
 export const intermittence = defineCheck({
   name: 'intermittence',
   under: 'tcp',
   applies: ({ role }) => role === 'sidecar',
-  needs: [],
-  gives: ['sweep'],
-  async run(seen, pass) {
-    const last = pass.history.seen.sweep;
-    const sweep = (isMixed(last) && (await sweepApiservers(seen, pass))) || last;
-    const evidence = [
-      ...(sweep && isMixed(sweep) ? describeSweep(sweep) : []),
-      ...describeFlapping(pass.history),
-    ];
+  needs: ['route'],
+  gives: ['brokenApiservers'],
+  async run(seen, run) {
+    const broken = await recheckApiservers(seen, run);
+    const evidence = [...broken.map((series) => describeSeries(series)), ...describeOutages(run.history)];
+    const name = broken[0]?.address;
+    const warning = fault(
+      'intermittent-failures',
+      evidence,
+      name ? { variant: 'some-apiservers', facts: { name } } : {},
+    );
     return {
       detail: '',
-      value: { sweep },
-      warnings: [evidence.length > 0 && fault('intermittent-failures', evidence)],
+      value: name ? {} : { brokenApiservers: [] },
+      warnings: [evidence.length > 0 && warning],
     };
   },
 });
 
-export function describeFlapping({ recent }: History): string[] {
+/** Connects once to each apiserver that was found broken and is still behind the Service. Returns those that fail. */
+async function recheckApiservers(seen: With<'route'>, run: Run): Promise<Series[]> {
+  const { attempt, history } = run;
+  const suspects = knownApiservers(seen, run).filter((one) =>
+    history.seen.brokenApiservers?.includes(hostPort(one)),
+  );
+  if (suspects.length === 0 || attempt.isShortOfTime || attempt.pause) return [];
+  const { probeOf, requestFor, tryApiservers } = await import('../experiments/connections.ts');
+  const probe = probeOf(seen, attempt, requestFor('/readyz'));
+  return (await tryApiservers(probe, suspects, 1)).filter(alwaysFails);
+}
+
+/** This many separate outages among the recent runs make a fault intermittent. */
+const OUTAGES_TO_WARN = 3;
+
+function describeOutages({ recent }: History): string[] {
   const failures = recent.filter((code) => code !== undefined);
-  const onsets = recent.filter((code, index) => code && !recent[index - 1]).length;
-  if (onsets < FLAPS) return [];
-  const tally = [...new Set(failures)].map(
+  const outages = recent.filter((code, index) => code && !recent[index - 1]).length;
+  if (outages < OUTAGES_TO_WARN) return [];
+  const counts = [...new Set(failures)].map(
     (code) => `${code} ${failures.filter((other) => other === code).length} times`,
   );
   return [
-    `${failures.length} of the last ${recent.length} passes failed, in ${onsets} outages: ${listed(tally)}.`,
+    `${failures.length} of the last ${recent.length} runs failed, in ${outages} outages: ${listed(counts)}.`,
   ];
 }

@@ -25,6 +25,14 @@ const settings = defineCheck({
     passed('the checks run without the invalid settings', fault('settings-invalid', mistakes)),
 });
 
+const experiments = defineCheck({
+  name: 'experiments',
+  applies: (given) => given.experiments === true,
+  needs: ['connection'],
+  gives: ['experiments'],
+  run: async (seen, run) => (await import('../experiments/requested.ts')).runExperiments(seen, run),
+});
+
 /** Every check, in the order in which they run. The report's rows and the metrics follow from this list. */
 export const CHECKS = inOrder([
   settings,
@@ -53,5 +61,6 @@ export const CHECKS = inOrder([
   intermittence,
   clusterDns,
   tryRequests,
+  experiments,
   idle,
 ]);

@@ -20,13 +20,14 @@ export const tcp = defineCheck({
     const opened = await openSocket(route, addresses, attempt);
     if ('error' in opened) return tcpFault(opened.error, target, route);
     const { proxy } = target;
-    // A kubeconfig's proxy-url is a choice; a variable is often an accident.
-    const detour =
+    // Only a proxy from a variable gets a warning, because a kubeconfig's proxy-url is set on purpose.
+    const warning =
       proxy?.bypass && fault('proxy-in-use', [describeDetour(proxy, route)], { facts: proxy.bypass });
-    return { detail: `connected to ${hostPort(proxy ?? route.server)}`, value: opened, warnings: [detour] };
+    return { detail: `connected to ${hostPort(proxy ?? route.server)}`, value: opened, warnings: [warning] };
   },
 });
 
+/** Says which setting sends requests to the proxy. */
 export function describeDetour(proxy: ChosenProxy, { server }: Route): string {
   const uncovered = proxy.bypass ? `, since ${proxy.bypass.variable} does not cover ${server.host}` : '';
   return `${proxy.origin} sends requests to ${proxyUrl(proxy)}${uncovered}.`;
@@ -35,7 +36,7 @@ export function describeDetour(proxy: ChosenProxy, { server }: Route): string {
 function tcpFault(error: ProbeError, target: Target, route: Route): Fault {
   const hop = route.proxy ?? route.server;
   const address = hostPort(hop);
-  if (error.code === 'ECONNREFUSED') return refused(address, target, isLoopback(hop.host));
+  if (error.code === 'ECONNREFUSED') return refusalFault(address, target, isLoopback(hop.host));
   if (error.code === 'TIMEOUT' || error.code === 'ETIMEDOUT')
     return fault('connection-timeout', [`${address}: ${error.message}`]);
   if (error.code === 'ECONNRESET')
@@ -43,12 +44,11 @@ function tcpFault(error: ProbeError, target: Target, route: Route): Fault {
   const blocked = error.code === 'EPERM' || error.code === 'EACCES';
   return fault('network-unreachable', [
     `${address}: ${error.code.startsWith('E') ? `cannot be reached (${error.code})` : error.message}`,
-    blocked && 'A packet filter on this node forbids the connection.',
-    hop.host.includes(':') && 'The address is IPv6: check that the pod has an IPv6 address and route.',
+    blocked && 'A local packet filter forbids the connection.',
   ]);
 }
 
-function refused(address: string, target: Target, loopback: boolean): Fault {
+function refusalFault(address: string, target: Target, loopback: boolean): Fault {
   const ports = listeningPorts();
   const problem = `${address} refused the connection`;
   if (loopback) {
@@ -61,8 +61,6 @@ function refused(address: string, target: Target, loopback: boolean): Fault {
   const mesh = ports.map((port) => MESH_PORTS[port]).find(Boolean);
   return fault('connection-refused', [
     problem,
-    mesh
-      ? `${mesh}'s proxy listens in this pod, and may be the one that refuses.`
-      : 'No mesh proxy listens in this pod. If it has one, that has not started yet.',
+    mesh && `${mesh}'s proxy listens in this pod, and may be the one that refuses.`,
   ]);
 }

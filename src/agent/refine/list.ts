@@ -1,16 +1,15 @@
 import type { AnyRefiner } from '../check.ts';
-import { byApiserver, byEtcd } from './apiservers.ts';
 import { byCaHistory, byClock } from './certificates.ts';
 import { byClient, byProxy } from './client.ts';
+import { byConnections } from './connections.ts';
 import { bySecondHandshake } from './handshake.ts';
-import { byClusterDns, byReplySize, withReachability } from './network.ts';
+import { byEtcd, byReplySize, withReachability } from './replies.ts';
+import { byRoute } from './route.ts';
 import { byTokenHistory } from './token.ts';
 
-/** Every refiner, in order: first what the failed check could not tell, then what it may be a symptom of, then what the history adds. */
+/** Every refiner, in order. Those that find another cause behind a failed connection come before the experiments on it. */
 export const REFINERS: AnyRefiner[] = [
   withReachability,
-  byClusterDns,
-  bySecondHandshake,
   byClock,
   byClient,
   byProxy,
@@ -18,5 +17,7 @@ export const REFINERS: AnyRefiner[] = [
   byReplySize,
   byCaHistory,
   byTokenHistory,
-  byApiserver,
+  byConnections,
+  byRoute,
+  bySecondHandshake,
 ];

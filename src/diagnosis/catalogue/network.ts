@@ -1,28 +1,70 @@
-import { command, type Snippet } from '../fix.ts';
-import { AROUND_THE_POD, checkNode } from './around-the-pod.ts';
+import { command, type FixStep, type Snippet } from '../fix.ts';
+import { AROUND_THE_POD } from './around-the-pod.ts';
 import { type Advice, type Causes, type Facts, inspectPod } from './cause.ts';
 
 export const LIST_APISERVERS = command`kubectl get endpointslice kubernetes -n default`;
 
 const INSPECT_STATIC_POD = command`kubereach inspect -f /etc/kubernetes/manifests/kube-apiserver.yaml --host-root /`;
 
-const serviceProxy = ({ node }: Pick<Facts, 'node'>): Snippet =>
+const systemPodsOnNode = ({ node }: Pick<Facts, 'node'>): Snippet =>
   command`kubectl get pods -n kube-system -o wide --field-selector spec.nodeName=${node}`;
 
-/** What a sidecar concludes from probing each apiserver by its own address. */
+/** Advice for connections that fail only some of the time. */
+export const findLossyPath = (): FixStep[] => [
+  'Either one apiserver is down, or packets are lost on the way, as when a conntrack table or a NAT is full. List the apiservers, and then try each of them from this pod:',
+  LIST_APISERVERS,
+  command`kubereach check --experiments --apiservers IP:PORT,IP:PORT`,
+];
+
+/** What further connections to the Service, and to each apiserver by its own address, can show. */
 export const BY_APISERVER = {
+  intermittent: {
+    summary: 'Some connections to the apiserver fail, while others work.',
+    fix: findLossyPath,
+  },
   'service-routing': {
     summary: "Every apiserver answers on its own address, so the Service's routing is broken.",
-    fix: (facts) => ['Check kube-proxy, or what replaces it, on this node:', serviceProxy(facts)],
+    fix: (facts) => ['Check kube-proxy, or what replaces it, on this node:', systemPodsOnNode(facts)],
   },
   'some-apiservers': {
-    summary: 'The Service sends some connections to an apiserver that is broken, while others work.',
+    summary: 'The Service sends some connections to an apiserver that fails, while others work.',
     fix: ({ name }) => [
-      `Repair the apiserver at ${name}, or stop it so that it leaves the Service:`,
+      `Fix the apiserver at ${name}, or any firewall or NetworkPolicy that blocks only that address. Stopping that apiserver takes it out of the Service. To list the Service's endpoints:`,
       LIST_APISERVERS,
     ],
   },
 } satisfies Record<string, Advice>;
+
+const CONNECTION_VARIANTS = {
+  ...BY_APISERVER,
+  ...AROUND_THE_POD,
+  'second-network': {
+    summary:
+      "The pod's routes send apiserver traffic through a second network, where Service addresses do not exist.",
+    fix: ({ host, name, pod, namespace }) => [
+      `Route ${host} through eth0 instead of ${name}. With Multus, remove default-route from the pod's networks annotation, or the route that covers it from the NetworkAttachmentDefinition. With a VPN, exclude the Service range from the tunnel. To see the pod's networks:`,
+      command`kubectl get pod ${pod} -n ${namespace} -o jsonpath='{.metadata.annotations}'`,
+    ],
+  },
+} satisfies Record<string, Advice>;
+
+/** Advice for packets that leave the pod and are lost. It points to the node only if other nodes get through. */
+const findWherePacketsStop = (facts: Facts): FixStep[] => [
+  "See whether pods on other nodes get through. If they do not, check the firewall or security group in front of the apiserver's own address, which is often on port 6443:",
+  LIST_APISERVERS,
+  "If they do, check kube-proxy, the network plugin and the firewall on this pod's node:",
+  systemPodsOnNode(facts),
+];
+
+const findWhoRefuses = (facts: Facts, inspected?: boolean): FixStep[] =>
+  inspected
+    ? findWherePacketsStop(facts)
+    : [
+        ...inspectPod('From outside the pod, check the Service and the NetworkPolicies:', facts),
+        'If that is refused too, the apiserver is down. On a control-plane node:',
+        INSPECT_STATIC_POD,
+        "Under a service mesh, start this container after the mesh's proxy.",
+      ];
 
 export const NAMESERVER_FAULTS = {
   'server-failure': {
@@ -56,7 +98,7 @@ export const network = {
   'proxy-not-bypassed': {
     summary: 'Requests go to a proxy that does not get them to the apiserver, while the direct route works.',
     about:
-      'Go clients send everything to HTTPS_PROXY unless NO_PROXY covers the address as it is dialled. Names such as .svc and .cluster.local never cover an IP address, and 10.* covers nothing.',
+      'Go clients send everything to HTTPS_PROXY unless NO_PROXY covers the address that the client connects to. Names such as .svc and .cluster.local never cover an IP address, and 10.* covers nothing.',
     retryable: true,
     liesIn: 'workload',
     fix: ({ host, variable, value }) => [
@@ -67,7 +109,7 @@ export const network = {
       declared: {
         summary: "The container's proxy variables would send its requests for the apiserver to the proxy.",
         fix: ({ variable, value }) => [
-          "Unless the proxy is meant to carry them, set this in the container's env:",
+          "Unless the proxy is meant to handle them, set this in the container's env:",
           command`${variable}=${value}`,
         ],
       },
@@ -93,18 +135,9 @@ export const network = {
       "The apiserver is down, so that its Service has no endpoints; a policy rejects the connection; or a mesh's proxy is not up yet. If every pod and kubectl are refused too, it is the apiserver.",
     retryable: true,
     liesIn: 'path',
-    fix: (facts, inspected) =>
-      inspected
-        ? checkNode(facts)
-        : [
-            ...inspectPod('From outside the pod, check the Service and the policies:', facts),
-            'If that is refused too, the apiserver is down. On a control-plane node:',
-            INSPECT_STATIC_POD,
-            "Under a service mesh, start this container after the mesh's proxy.",
-          ],
+    fix: findWhoRefuses,
     variants: {
-      ...BY_APISERVER,
-      ...AROUND_THE_POD,
+      ...CONNECTION_VARIANTS,
       'no-endpoints': {
         summary: 'The kubernetes Service has no endpoints, so every pod is refused.',
         fix: () => [
@@ -115,17 +148,10 @@ export const network = {
       'all-apiservers': {
         summary:
           'Every apiserver refuses connections on its own address too: they are all down, or a policy rejects this pod.',
-        fix: (facts, inspected) =>
-          inspected
-            ? checkNode(facts)
-            : [
-                ...inspectPod('If this works, it is a policy or a firewall:', facts),
-                'If not, on a control-plane node:',
-                INSPECT_STATIC_POD,
-              ],
+        fix: findWhoRefuses,
       },
       loopback: {
-        summary: 'The client is pointed at this machine itself, and nothing listens on that port.',
+        summary: 'The client connects to localhost, and nothing listens on that port.',
         fix: ({ name }) => [
           `The address comes from ${name}. Correct or remove it, unless a local apiserver or proxy should be listening there: then start that.`,
         ],
@@ -135,28 +161,23 @@ export const network = {
   'connection-timeout': {
     summary: 'Connections to the apiserver get no answer: packets are dropped on the way.',
     about:
-      "A NetworkPolicy, a firewall, a missing kube-proxy or a wrong endpoint. Policies see the apiserver's real address after translation, often port 6443, not the Service's 443. If the cluster DNS answers, a policy is the likelier, unless the answer came from NodeLocal DNSCache, which needs no Service routing.",
+      "A NetworkPolicy, a firewall, a missing kube-proxy or a wrong endpoint. Policies see the apiserver's real address after translation, often port 6443, not the Service's 443. kubereach opens a dozen more connections to see whether all are dropped, and looks at the pod's own routes.",
     retryable: true,
     liesIn: 'path',
-    fix: (facts, inspected) =>
-      inspected
-        ? checkNode(facts)
-        : [
-            ...inspectPod(
-              'See whether a NetworkPolicy drops them, and get the egress rule that cures it:',
-              facts,
-            ),
-            "If none does, check kube-proxy and the network plugin on this node, then any firewall before the apiserver's real address:",
-            serviceProxy(facts),
-            LIST_APISERVERS,
-          ],
+    fix: (facts, inspected) => [
+      ...inspectPod(
+        'See whether a NetworkPolicy drops them, and get the egress rule that allows them:',
+        facts,
+        inspected,
+      ),
+      ...findWherePacketsStop(facts),
+    ],
     variants: {
-      ...BY_APISERVER,
-      ...AROUND_THE_POD,
+      ...CONNECTION_VARIANTS,
       'network-policy': {
-        summary: "NetworkPolicies keep this pod from the apiserver's real address.",
+        summary: "NetworkPolicies block this pod's traffic to the apiserver's own address.",
         fix: () => [
-          "Beside those policies, add one that selects only this workload's pods and opens only the way to the apiserver.",
+          "Add a NetworkPolicy that selects only this workload's pods, and allows egress only to the apiserver.",
         ],
       },
     },
@@ -164,11 +185,14 @@ export const network = {
   'network-unreachable': {
     summary: 'There is no route to the apiserver.',
     about:
-      "The pod's network is not set up yet, lacks the address's IP family, or a router or firewall turns the packets back.",
+      "The pod's network is not set up yet, lacks the address's IP family, or a router or firewall rejects the packets.",
     retryable: true,
     liesIn: 'path',
-    fix: (facts) => ['Check the network plugin and kube-proxy on this node:', serviceProxy(facts)],
-    variants: { ...BY_APISERVER, ...AROUND_THE_POD },
+    fix: (facts) => [
+      'If the pod has no route or no address of that IP family, check the network plugin on its node. Otherwise look for a firewall that rejects the packets. To find the plugin:',
+      systemPodsOnNode(facts),
+    ],
+    variants: CONNECTION_VARIANTS,
   },
   'idle-connection-dropped': {
     summary: 'An idle connection stops answering, while a new one works.',
@@ -181,7 +205,7 @@ export const network = {
       command`kubereach check --hold 5m`,
     ],
     fix: () => [
-      'Raise the idle timeout of the load balancer or NAT before the apiserver. In the client, turn on TCP keep-alive and give watches a timeoutSeconds below that timeout.',
+      'Raise the idle timeout of the load balancer or NAT in front of the apiserver. In the client, turn on TCP keep-alive and give watches a timeoutSeconds below that timeout.',
     ],
   },
   'large-reply-stalled': {
@@ -193,7 +217,7 @@ export const network = {
     harm: 'now',
     fix: ({ node }) => [
       `Lower the network plugin's MTU to fit the path from ${node} to the apiserver, tunnels included, or let ICMP "fragmentation needed" through. Pods take a new MTU only when they are recreated. To find the plugin:`,
-      serviceProxy({ node }),
+      systemPodsOnNode({ node }),
     ],
   },
 } satisfies Causes;

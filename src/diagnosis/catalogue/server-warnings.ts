@@ -1,6 +1,6 @@
 import { command } from '../fix.ts';
 import { recreatePod, type Warnings } from './cause.ts';
-import { LIST_APISERVERS, NAMESERVER_FAULTS } from './network.ts';
+import { BY_APISERVER, findLossyPath, NAMESERVER_FAULTS } from './network.ts';
 import { SYNC_CLOCK } from './tls.ts';
 
 export const serverWarnings = {
@@ -58,13 +58,14 @@ export const serverWarnings = {
     ],
   },
   'intermittent-failures': {
-    summary: 'Some passes succeed and others fail.',
+    summary: 'Some connections or requests to the apiserver fail, while others work.',
     about:
-      'Often one of several apiservers is dead, or has another key or certificate. `kubereach check --samples 20` groups fresh connections by outcome. A sidecar notices it by itself, and names the apiserver if it may read the kubernetes EndpointSlice.',
+      'Often one of several apiservers is down, or has another key or certificate. `kubereach check --samples 20` groups new connections by outcome. A sidecar notices it by itself, and names the apiserver if it may read the kubernetes EndpointSlice.',
     retryable: true,
     liesIn: 'path',
     harm: 'ahead',
-    fix: () => ['Check each apiserver by its own address:', LIST_APISERVERS],
+    fix: findLossyPath,
+    variants: { 'some-apiservers': BY_APISERVER['some-apiservers'] },
   },
   'apiserver-degraded': {
     summary: 'The apiserver says that it is not ready, but for a reason that leaves the API working.',

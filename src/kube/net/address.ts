@@ -27,6 +27,14 @@ export function parsePort(text: string): number | undefined {
   return /^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535 ? Number(text) : undefined;
 }
 
+/** Reads 192.0.2.1:443 or [2001:db8::1]:443. */
+export function parseIpPort(text: string): Address | undefined {
+  const [, written = '', digits = ''] = /^(\[.*\]|[^:]*):(\d+)$/.exec(text) ?? [];
+  const host = unbracketed(written);
+  const port = parsePort(digits);
+  return port && isIp(host) ? { host, port } : undefined;
+}
+
 export function unbracketed(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }

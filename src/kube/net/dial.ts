@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { elapsedSince, monotonicMs } from '../../lib/time.ts';
 import type { ResolverConfig } from '../view/resolver-config.ts';
 import type { Address } from './address.ts';
 import type { Attempt, Probed, ProbeError } from './attempt.ts';
@@ -19,30 +20,36 @@ export interface Route {
 export interface Connected {
   socket: Socket;
   handshake?: Handshake;
+  /** How long TCP took to connect. Unknown through a proxy. */
+  connectMs?: number;
 }
 
 export interface Interrupted {
   step: 'dns' | 'tcp' | 'tls';
   error: ProbeError;
+  connectMs?: number;
 }
 
-/** Whether a connection meets its route's own demands: verified, or with no TLS or no verification asked for. */
+/** Whether a connection may be used: its certificate verifies, or its route asks for no TLS or no verification. */
 export function isAcceptable({ handshake: secured }: Connected, { tls }: Route): boolean {
   return !secured || isVerified(secured) || Boolean(tls?.insecure);
 }
 
-/** Opens a new connection: the three steps that a pass takes as checks of their own. */
+/** Opens a new connection: DNS, TCP and TLS, which a run otherwise takes as three checks. */
 export async function dial(route: Route, attempt: Attempt): Promise<Connected | Interrupted> {
   const resolved = await resolveHost((route.proxy ?? route.server).host, route.resolver, attempt);
   if ('error' in resolved) return { step: 'dns', ...resolved };
+  const start = monotonicMs();
   const opened = await openSocket(route, resolved.addresses, attempt);
   if ('error' in opened) return { step: 'tcp', ...opened };
-  if (!route.tls) return opened;
+  const connectMs = route.proxy ? undefined : elapsedSince(start);
+  if (!route.tls) return { ...opened, connectMs };
   const secured = await handshake(opened.socket, route.tls, attempt);
-  return 'error' in secured ? { step: 'tls', ...secured } : { socket: secured.socket, handshake: secured };
+  if ('error' in secured) return { step: 'tls', ...secured, connectMs };
+  return { socket: secured.socket, handshake: secured, connectMs };
 }
 
-/** Connects to the first hop's addresses, and on through the proxy if that is one. */
+/** Opens a TCP connection to the server, through the proxy if there is one. `addresses` are then the proxy's. */
 export async function openSocket(
   { server, proxy, tls }: Route,
   addresses: string[],
@@ -52,7 +59,7 @@ export async function openSocket(
   return proxy && 'socket' in direct ? openTunnel(direct.socket, proxy, server, tls, attempt) : direct;
 }
 
-/** Whether a route ends at a server that its CA vouches for. */
+/** Whether a route ends at a server that its CA verifies. */
 export async function reachesTrustedServer(route: Route, attempt: Attempt): Promise<boolean> {
   const dialled = await dial(route, attempt);
   return !('error' in dialled) && isAcceptable(dialled, route);

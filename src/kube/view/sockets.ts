@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import type { Address } from '../net/address.ts';
 import { processLink } from './process-table.ts';
 import { ownView, readText, type View } from './view.ts';
@@ -21,7 +20,7 @@ export interface WaitingConnection {
   inode: string;
 }
 
-/** The containers of a pod share one table. */
+/** The rows of the kernel's TCP tables that match. The containers of a pod share those tables. */
 function rows(pid: number | 'self', pattern: RegExp): RegExpExecArray[] {
   return ['tcp', 'tcp6'].flatMap((family) => [
     ...(readText(ownView(), `/proc/${pid}/net/${family}`, TABLE_LIMIT) ?? '').matchAll(pattern),
@@ -59,18 +58,13 @@ export function waitingConnections({ process }: View): WaitingConnection[] {
   );
 }
 
-/** The kernel prints an address as 32-bit words, each with its lowest byte first. */
+/** Reads an address from the TCP table, where it is printed as 32-bit words with the lowest byte first. */
 function addressFrom(digits: string): string {
   const bytes = Buffer.from(digits, 'hex').swap32();
   const groups = bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:');
   return bytes.length === 4 || groups.startsWith('0000:0000:0000:0000:0000:ffff')
     ? bytes.subarray(-4).join('.')
     : groups;
-}
-
-/** On the host's network, the table holds the connections of the whole node. The kubelet says so in /etc/hosts. */
-export function isOnHostNetwork(view: View, node: string | undefined): boolean {
-  return node === hostname() || (readText(view, '/etc/hosts')?.includes('(host network)') ?? false);
 }
 
 /** Whether a process has this socket open. */

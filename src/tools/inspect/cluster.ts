@@ -16,13 +16,28 @@ import { type Login, logIn } from './collect/login.ts';
 import type { Inspection } from './collect/observe.ts';
 import { pairWorkloads, selectPairs } from './collect/selection.ts';
 import { objectsOf, type Source, withFetching } from './collect/store.ts';
-import { findWorkload, listWorkloads, type WorkloadName, workloadQueries, workloadsInFiles } from './collect/workloads.ts';
+import {
+  findWorkload,
+  listWorkloads,
+  type WorkloadName,
+  workloadQueries,
+  workloadsInFiles,
+} from './collect/workloads.ts';
 import { inspectAll, inspectPair, type Result } from './inspection.ts';
 import { isUnread, itemsOf, keyOf, titleOf, type Unread } from './objects.ts';
 import type { WorkloadObjects } from './observation.ts';
 import type { InspectSettings } from './options.ts';
 import { ownerOf } from './pods.ts';
-import { type Answer, answerForMany, answerForNone, answerForOne, type Frame, ownConnectionFailed, row, withSkippedRowsOnly } from './report/answer.ts';
+import {
+  type Answer,
+  answerForMany,
+  answerForNone,
+  answerForOne,
+  type Frame,
+  ownConnectionFailed,
+  row,
+  withSkippedRowsOnly,
+} from './report/answer.ts';
 
 /** How many other workloads are read on a blocked pod's node, and how many on other nodes. */
 const NEIGHBOURS = 10;
@@ -41,7 +56,11 @@ interface ClusterInspection extends Inspection {
 }
 
 /** Inspects the workload that is named or, with no name, all that -A, -n, -l or the change take in. */
-export async function inspectCluster(name: WorkloadName | undefined, settings: InspectSettings, requirements: Requirement[]): Promise<Answer> {
+export async function inspectCluster(
+  name: WorkloadName | undefined,
+  settings: InspectSettings,
+  requirements: Requirement[],
+): Promise<Answer> {
   const login = await logIn(settings);
   if ('failure' in login) return ownConnectionFailed(login.failure);
   const frame = { target: login.target, secrets: [...login.secrets], flags: clusterFlags(settings) };
@@ -67,36 +86,56 @@ export async function inspectCluster(name: WorkloadName | undefined, settings: I
     changedSource: change && changedSource(source, change),
     inputs: change?.inputs ?? [],
   };
-  return name ? inspectOne(inspection, { ...name, namespace: login.namespace }, frame) : sweep(inspection, login.namespace, frame);
+  return name
+    ? inspectOne(inspection, { ...name, namespace: login.namespace }, frame)
+    : sweep(inspection, login.namespace, frame);
 }
 
 /** Returns the flags that chose the cluster, which each printed command needs too. */
 function clusterFlags({ context, kubeconfig }: InspectSettings): string {
-  const flags = [context && `--context ${shellWord(context)}`, kubeconfig && `--kubeconfig ${shellWord(kubeconfig)}`];
+  const flags = [
+    context && `--context ${shellWord(context)}`,
+    kubeconfig && `--kubeconfig ${shellWord(kubeconfig)}`,
+  ];
   return flags.filter(Boolean).join(' ');
 }
 
-async function inspectOne(inspection: ClusterInspection, query: WorkloadName & { namespace: string }, frame: Frame): Promise<Answer> {
+async function inspectOne(
+  inspection: ClusterInspection,
+  query: WorkloadName & { namespace: string },
+  frame: Frame,
+): Promise<Answer> {
   const { source, change } = inspection;
   const applied = workloadsInFiles(change?.applied ?? []);
-  const appliedAs = (key: string): WorkloadObjects | undefined => applied.findLast((one) => keyOf(one) === key);
+  const appliedAs = (key: string): WorkloadObjects | undefined =>
+    applied.findLast((one) => keyOf(one) === key);
   const named = appliedAs(keyOf(query));
-  const { workload: before, unread } = await withFetching(() => findWorkload(source, query, named !== undefined));
+  const { workload: before, unread } = await withFetching(() =>
+    findWorkload(source, query, named !== undefined),
+  );
   const after = named ?? (before && (appliedAs(keyOf(before)) ?? before));
   if (!after) return answerForNone(frame, unread.map(essential));
-  if (before && change?.deletes(before)) throw new UsageError(`the change deletes ${titleOf(before)}, so there is nothing to check`);
+  if (before && change?.deletes(before))
+    throw new UsageError(`the change deletes ${titleOf(before)}, so there is nothing to check`);
 
-  const own = await inspectPair({ before, after }, inspection, [...unread.map(essential), ...(await unansweredChange(inspection))]);
+  const own = await inspectPair({ before, after }, inspection, [
+    ...unread.map(essential),
+    ...(await unansweredChange(inspection)),
+  ]);
   const [result = own] = compareNodes([own, ...(await inspectNeighbours(own, inspection))]);
   const detail = [describeSubject(result, titleOf(query)), ...(change?.notes ?? [])].join('. ');
   return answerForOne(result, { ...frame, checks: [row('workload', 'pass', detail)] });
 }
 
-function describeSubject({ subject, namespace, podsRead, podsNotRead, change }: Result, title: string): string {
+function describeSubject(
+  { subject, namespace, podsRead, podsNotRead, change }: Result,
+  title: string,
+): string {
   const workload = `${title} in ${namespace}`;
   if (subject.title === title && subject.isPod) return workload;
   if (!subject.isPod) return change ? `a new pod of ${workload}` : `the template of ${workload}`;
-  const count = podsNotRead > 0 ? `${podsRead} of its ${podsRead + podsNotRead} pods` : `all ${podsRead} of its pods`;
+  const count =
+    podsNotRead > 0 ? `${podsRead} of its ${podsRead + podsNotRead} pods` : `all ${podsRead} of its pods`;
   return `${subject.title}, of ${workload}${podsRead > 1 ? `; ${count} were read` : ''}`;
 }
 
@@ -111,8 +150,18 @@ async function inspectNeighbours(own: Result, inspection: ClusterInspection): Pr
   const onePodEach = [...grouped(others, keyOf).values()].map(([first]) => first);
   const bySide = grouped(onePodEach, ({ pods: [pod] }) => String(pod?.spec?.nodeName === node));
   const neighbours = [...bySide.values()].flatMap((side) => side.slice(0, NEIGHBOURS));
-  const settings = { ...inspection.settings, container: undefined, port: undefined, inside: false, require: [] };
-  return inspectAll(pairWorkloads(neighbours, undefined), { ...inspection, settings, requirements: [], isNamed: false }, withSkippedRowsOnly);
+  const settings = {
+    ...inspection.settings,
+    container: undefined,
+    port: undefined,
+    inside: false,
+    require: [],
+  };
+  return inspectAll(
+    pairWorkloads(neighbours, undefined),
+    { ...inspection, settings, requirements: [], isNamed: false },
+    withSkippedRowsOnly,
+  );
 }
 
 async function sweep(inspection: ClusterInspection, ownNamespace: string, frame: Frame): Promise<Answer> {
@@ -128,12 +177,24 @@ async function sweep(inspection: ClusterInspection, ownNamespace: string, frame:
 
   // Without the list of pods, only a workload's template was seen.
   const withoutPods = unlisted.filter(({ query }) => query?.kind === 'Pod');
-  const results = await inspectAll(selectPairs(pairs, settings), inspection, withSkippedRowsOnly, withoutPods);
+  const results = await inspectAll(
+    selectPairs(pairs, settings),
+    inspection,
+    withSkippedRowsOnly,
+    withoutPods,
+  );
   const where = namespaces.join(', ') || 'all namespaces';
   const unread = [...unlisted, ...(await unansweredChange(inspection))];
-  if (settings.selector && results.length === 0) unread.push(essential({ unread: `--selector matches no workload in ${where}` }));
+  if (settings.selector && results.length === 0)
+    unread.push(essential({ unread: `--selector matches no workload in ${where}` }));
   if (connection.hasExpired) unread.unshift(essential({ unread: LOGIN_EXPIRED }));
-  const checks = [row('workloads', unlisted.length > 0 ? 'skip' : 'pass', `${plural(results.length, 'workload')} in ${where}`)];
+  const checks = [
+    row(
+      'workloads',
+      unlisted.length > 0 ? 'skip' : 'pass',
+      `${plural(results.length, 'workload')} in ${where}`,
+    ),
+  ];
   const notes = [...LOGS_LEFT_OUT[settings.logs], ...(change?.notes ?? [])];
   return answerForMany(compareNodes(results), { ...frame, checks }, { where, notes, unread });
 }

@@ -40,11 +40,18 @@ export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
 
   const excluded = pods.every((pod) => pod.excluded) ? pods[0]?.excluded : undefined;
   const doubts = excluded ? [] : withSeverity('doubt');
-  const missed = [...unread, ...pods.flatMap((pod) => pod.unread)].find(({ isEssential, isLog }) => isEssential || isLog);
+  const missed = [...unread, ...pods.flatMap((pod) => pod.unread)].find(
+    ({ isEssential, isLog }) => isEssential || isLog,
+  );
   const reason = doubts[0]?.evidence[0] ?? missed?.unread;
-  if (doubts.length > 0 || missed) return { verdict: 'undetermined', reason, failures, warnings: [...doubts, ...warnings] };
+  if (doubts.length > 0 || missed)
+    return { verdict: 'undetermined', reason, failures, warnings: [...doubts, ...warnings] };
   if (excluded) return { verdict: 'excluded', reason: excluded, failures, warnings };
-  return { verdict: pods.some(({ worksInside }) => worksInside) ? 'verified' : 'no-fault-found', failures, warnings };
+  return {
+    verdict: pods.some(({ worksInside }) => worksInside) ? 'verified' : 'no-fault-found',
+    failures,
+    warnings,
+  };
 }
 
 /** Sorts by severity. Then what kubereach tried outranks what the cluster holds, which outranks what a pod said. */
@@ -76,7 +83,9 @@ function explains({ fault, explains = [] }: Candidate, { symptomOf = [] }: Candi
 
 /** Adds a symptom to its cause. The cause becomes as severe as the symptom, since the pod shows that it does harm. */
 function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
-  const evidence = firmEvidence(symptom.fault).slice(0, 1).filter((line) => !cause.fault.evidence.includes(line));
+  const evidence = firmEvidence(symptom.fault)
+    .slice(0, 1)
+    .filter((line) => !cause.fault.evidence.includes(line));
   const { severity } = bySeverity(symptom) < bySeverity(cause) ? symptom : cause;
   const explained = [...(cause.explains ?? []), ...(symptom.explains ?? [])];
   return { ...cause, fault: withEvidence(cause.fault, evidence), severity, explains: explained };
@@ -90,7 +99,9 @@ function mergePods(pods: PodFindings[]): Candidate[] {
   const byFinding = grouped(all, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
   return [...byFinding.values()].flatMap((group) => {
     const [worst] = group;
-    const affected = group.filter(({ candidate }) => candidate.severity === worst.candidate.severity).map(({ pod }) => pod);
+    const affected = group
+      .filter(({ candidate }) => candidate.severity === worst.candidate.severity)
+      .map(({ pod }) => pod);
     const note = describeSpread(affected, pods);
     const own = group.filter(({ pod }) => pod === worst.pod);
     return own.map(({ candidate }) => ({ ...candidate, fault: withEvidence(candidate.fault, [note]) }));
@@ -99,7 +110,8 @@ function mergePods(pods: PodFindings[]): Candidate[] {
 
 /** Says which pods have a finding, unless all of them do. */
 function describeSpread(affected: PodFindings[], pods: PodFindings[]): string | undefined {
-  const namesOf = (some: PodFindings[]): string => listed([...new Set(some.flatMap(({ name }) => name ?? []))], 5);
+  const namesOf = (some: PodFindings[]): string =>
+    listed([...new Set(some.flatMap(({ name }) => name ?? []))], 5);
   const [having, others] = [namesOf(affected), namesOf(pods.filter((pod) => !affected.includes(pod)))];
   return having && others ? `This was found in ${having}, but not in ${others}.` : undefined;
 }

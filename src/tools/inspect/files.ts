@@ -20,7 +20,11 @@ import type { InspectSettings } from './options.ts';
 import { type Answer, answerForMany, answerForOne, row, withSkippedRowsOnly } from './report/answer.ts';
 
 /** Inspects the workloads in the files of -f. `withRows` lists every check of each, which only JSON does. */
-export async function inspectFiles(settings: InspectSettings, requirements: Requirement[], withRows: boolean): Promise<Answer> {
+export async function inspectFiles(
+  settings: InspectSettings,
+  requirements: Requirement[],
+  withRows: boolean,
+): Promise<Answer> {
   const hostFile = settings.hostRoot === undefined ? undefined : hostFilesUnder(settings.hostRoot);
   collectEagerly();
   const objects = await readObjects('filename', settings, settings.namespace);
@@ -28,37 +32,62 @@ export async function inspectFiles(settings: InspectSettings, requirements: Requ
   const workloads = workloadsInFiles(objects);
   const notes = [...notesOnInput(objects, workloads, settings), ...(change?.notes ?? [])];
   const files = settings.filename.map(inputName).join(', ');
-  if (workloads.length === 0) throw new UsageError([`there is no Pod or workload in ${files}`, ...notes].join('. '));
+  if (workloads.length === 0)
+    throw new UsageError([`there is no Pod or workload in ${files}`, ...notes].join('. '));
 
   const source = fileSource(objects);
   const inputs = [...objects, ...(change?.inputs ?? [])];
-  const inspection = { settings, requirements, isNamed: false, source, inputs, hostFile, change, changedSource: change && changedSource(source, change) };
+  const inspection = {
+    settings,
+    requirements,
+    isNamed: false,
+    source,
+    inputs,
+    hostFile,
+    change,
+    changedSource: change && changedSource(source, change),
+  };
   const pairs = selectPairs(pairWorkloads(workloads, change), settings);
   const unread = change ? checkRemovedExist(change, source) : [];
   if (pairs[0] && pairs.length === 1 && workloads.length === 1)
-    return answerForOne(await inspectPair(pairs[0], inspection, unread), { checks: notes.map((note) => row('input', 'skip', note)) });
+    return answerForOne(await inspectPair(pairs[0], inspection, unread), {
+      checks: notes.map((note) => row('input', 'skip', note)),
+    });
 
   const labelOf = labeller(workloads, settings.namespace ?? 'default');
   const results = await inspectAll(pairs, inspection, (result, { after }) => ({
     ...(withRows ? result : withSkippedRowsOnly(result)),
     label: labelOf(after),
   }));
-  if (settings.selector && pairs.length === 0) unread.push({ unread: `--selector matches no workload in ${files}`, isEssential: true });
-  const checks = (withRows ? results : []).flatMap(({ label, rows }) => rows.map((one) => ({ ...one, name: `${label} ${one.name}` })));
+  if (settings.selector && pairs.length === 0)
+    unread.push({ unread: `--selector matches no workload in ${files}`, isEssential: true });
+  const checks = (withRows ? results : []).flatMap(({ label, rows }) =>
+    rows.map((one) => ({ ...one, name: `${label} ${one.name}` })),
+  );
   return answerForMany(results, { checks }, { where: files, notes, unread });
 }
 
 function hostFilesUnder(root: string): Observation['hostFile'] {
   const view = ownView();
-  if (view.kind(root) !== 'directory') throw new UsageError(`--host-root is "${shownPath(root)}", but must be a directory`);
+  if (view.kind(root) !== 'directory')
+    throw new UsageError(`--host-root is "${shownPath(root)}", but must be a directory`);
   return (path) => view.kind(join(root, path));
 }
 
-function notesOnInput(objects: KubeObject[], workloads: WorkloadObjects[], { hostRoot }: InspectSettings): string[] {
-  const unseen = objects.filter(({ origin }) => origin && makesUnseenPods(origin.manifest)).map(refOf).map(titleOf);
+function notesOnInput(
+  objects: KubeObject[],
+  workloads: WorkloadObjects[],
+  { hostRoot }: InspectSettings,
+): string[] {
+  const unseen = objects
+    .filter(({ origin }) => origin && makesUnseenPods(origin.manifest))
+    .map(refOf)
+    .map(titleOf);
   const isHostRootUnused = hostRoot && !workloads.some((workload) => findComponent(samplePod(workload).spec));
   return [
-    ...(unseen.length > 0 ? [`Not checked, since no pod template is known in that kind: ${listed(unseen)}.`] : []),
+    ...(unseen.length > 0
+      ? [`Not checked, since no pod template is known in that kind: ${listed(unseen)}.`]
+      : []),
     ...(isHostRootUnused ? ['--host-root was not used: it is only for control-plane pods.'] : []),
   ];
 }

@@ -1,6 +1,6 @@
 import type { Fault } from '../../diagnosis/fault.ts';
 import type { CheckResult } from '../../diagnosis/schema.ts';
-import { type Container, type Workload } from '../manifests/workload.ts';
+import type { Container, Workload } from '../manifests/workload.ts';
 import { type CheckResults, runChecks, withDefaults } from './analyze/checks.ts';
 import type { Comparison, Side } from './analyze/comparison.ts';
 import { isBlocked } from './analyze/node.ts';
@@ -40,7 +40,12 @@ export interface Result extends ObjectRef, Decision {
 type Analyzed = Side & CheckResults;
 
 /** Inspects many workloads, a few at a time. `finish` may change each result while its workload is at hand. */
-export function inspectAll(pairs: Pair[], inspection: Inspection, finish: (result: Result, pair: Pair) => Result, unread: Unread[] = []): Promise<Result[]> {
+export function inspectAll(
+  pairs: Pair[],
+  inspection: Inspection,
+  finish: (result: Result, pair: Pair) => Result,
+  unread: Unread[] = [],
+): Promise<Result[]> {
   return mapConcurrently(pairs, async (pair, index) => {
     showProgress(`Checking workload ${index + 1} of ${pairs.length}`);
     return finish(await inspectPair(pair, inspection, unread), pair);
@@ -49,10 +54,16 @@ export function inspectAll(pairs: Pair[], inspection: Inspection, finish: (resul
 
 /** Inspects a workload as it is or, given a change, as it would be. `unread` is what was missed in finding it. */
 export function inspectPair(pair: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
-  return inspection.change ? inspectChange(pair, inspection, unread) : inspectWorkload(pair.after, inspection, unread);
+  return inspection.change
+    ? inspectChange(pair, inspection, unread)
+    : inspectWorkload(pair.after, inspection, unread);
 }
 
-async function inspectWorkload(owner: WorkloadObjects, inspection: Inspection, unread: Unread[]): Promise<Result> {
+async function inspectWorkload(
+  owner: WorkloadObjects,
+  inspection: Inspection,
+  unread: Unread[],
+): Promise<Result> {
   const observations = await observePods(owner, inspection);
   const analyzed = await withFetching(() => observations.map((one) => analyze(one, inspection.source)));
   const podsRead = observations.filter(({ pod }) => pod).length;
@@ -75,7 +86,8 @@ function analyze(observation: Observation, source: Source, wasEvident = false): 
 
 function findingsOf({ subject, candidates, unread }: Side): PodFindings {
   const { pod, excluded } = subject;
-  const worksInside = successFromInside(subject) !== undefined && (subject.inside !== undefined || !(pod && hasEnded(pod)));
+  const worksInside =
+    successFromInside(subject) !== undefined && (subject.inside !== undefined || !(pod && hasEnded(pod)));
   return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
 }
 
@@ -87,7 +99,12 @@ function podOnNode({ subject: { pod, logs, excluded }, candidates }: Analyzed): 
 }
 
 /** Makes the result, with the rows of the pod in which the checks went worst. */
-function resultOf(owner: WorkloadObjects, analyzed: Analyzed[], findings: PodFindings[], missed: Unread[]): Result {
+function resultOf(
+  owner: WorkloadObjects,
+  analyzed: Analyzed[],
+  findings: PodFindings[],
+  missed: Unread[],
+): Result {
   const firstWith = (status: CheckResult['status']): Analyzed | undefined =>
     analyzed.find(({ rows }) => rows.some((row) => row.status === status));
   const tried = analyzed.find(({ subject }) => subject.inside ?? subject.portForward);
@@ -112,7 +129,11 @@ function resultOf(owner: WorkloadObjects, analyzed: Analyzed[], findings: PodFin
 }
 
 /** Compares a new pod of a workload before and after the change. A ServiceAccount's settings apply only to new pods. */
-async function inspectChange({ before, after }: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
+async function inspectChange(
+  { before, after }: Pair,
+  inspection: Inspection,
+  unread: Unread[],
+): Promise<Result> {
   const { source, changedSource = source } = inspection;
   const [present] = before ? await observePods(before, inspection) : [];
   const old = before && { ...observe(before, asNewPod(samplePod(before)), inspection), logs: present?.logs };
@@ -133,7 +154,11 @@ function compare(before: Analyzed | undefined, after: Analyzed, missed: Unread[]
   const addedFaults = added.map(({ fault }) => fault);
   // What the change brings comes before what was wrong already.
   result.failures.sort((a, b) => Number(addedFaults.includes(b)) - Number(addedFaults.includes(a)));
-  result.change = { effect, added: addedFaults, causeBefore: before && decide([findingsOf(before)]).failures[0] };
+  result.change = {
+    effect,
+    added: addedFaults,
+    causeBefore: before && decide([findingsOf(before)]).failures[0],
+  };
   return result;
 }
 
@@ -144,6 +169,10 @@ function asNewPod(workload: Workload): Workload {
     volumeMounts: container.volumeMounts?.filter(({ name }) => !ADMITTED_VOLUME.test(name)),
   });
   const { containers, initContainers } = workload.spec;
-  const spec = { ...workload.spec, containers: containers.map(withoutToken), initContainers: initContainers?.map(withoutToken) };
+  const spec = {
+    ...workload.spec,
+    containers: containers.map(withoutToken),
+    initContainers: initContainers?.map(withoutToken),
+  };
   return { ...workload, spec };
 }

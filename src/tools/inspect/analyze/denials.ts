@@ -30,7 +30,9 @@ function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
   const own = ownDenials(subject, error);
   const { evidence, isRecent } = error;
   const severity = severityOfDenial(error, subject.owner.kind === 'CronJob');
-  return error.denials.filter(({ need }) => own.includes(need)).map((denial) => ({ ...denial, evidence, isRecent, severity }));
+  return error.denials
+    .filter(({ need }) => own.includes(need))
+    .map((denial) => ({ ...denial, evidence, isRecent, severity }));
 }
 
 /** A workload that is ready, and has stopped asking or only mentions the denial, can do without the permission. */
@@ -46,6 +48,11 @@ function deniedToKubereach({ logs }: Subject): ReportedDenial[] {
   return [logs?.initContainer, logs?.sidecar].flatMap((report) => {
     if (!report || isUnread(report) || report.cause?.code !== 'permission-denied') return [];
     const evidence = `${report.container} requires that.`;
-    return (report.cause.permissions ?? []).map((need) => ({ need, evidence, isRecent: true, severity: 'failure' as const }));
+    return (report.cause.permissions ?? []).map((need) => ({
+      need,
+      evidence,
+      isRecent: true,
+      severity: 'failure' as const,
+    }));
   });
 }

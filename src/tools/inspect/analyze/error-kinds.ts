@@ -81,7 +81,8 @@ export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['
 
 function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
   // A webhook or a policy refuses what a controller applies for its tenants. The others refuse its own pods.
-  if (cause?.code === 'admission-refused' && [undefined, 'webhook', 'policy'].includes(cause.variant)) return 'routinely';
+  if (cause?.code === 'admission-refused' && [undefined, 'webhook', 'policy'].includes(cause.variant))
+    return 'routinely';
   if (cause?.code === 'webhook-failed' && cause.variant === 'slow') return 'now-and-then';
   return cause && TOLERANCES[cause.code];
 }

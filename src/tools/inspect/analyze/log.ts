@@ -9,7 +9,13 @@ import { inspectCommand, lookInside } from './advice.ts';
 import { type Analysis, type Candidate, checked, doubt, notChecked, skipped } from './analyzer.ts';
 import { whyNotThePod } from './client-fault.ts';
 import { askCluster } from './confirm.ts';
-import { type ErrorSeries, isPeriodic, keepsRecurring, STATED_BY_APISERVER, severityOf } from './error-kinds.ts';
+import {
+  type ErrorSeries,
+  isPeriodic,
+  keepsRecurring,
+  STATED_BY_APISERVER,
+  severityOf,
+} from './error-kinds.ts';
 import { serviceAddress } from './objects/service.ts';
 import { containerOf, ownDenials, successFromInside } from './pod-reports.ts';
 
@@ -27,7 +33,10 @@ export function analyzeLog(subject: Subject): Analysis | undefined {
 
   const read = `the last ${listed(extents)}`;
   const found = seriesIn(subject, logs).flatMap((series) => candidateFor(subject, series) ?? []);
-  const candidates = [...found.filter(({ severity }) => severity === 'failure'), ...found.filter(({ severity }) => severity !== 'failure')]
+  const candidates = [
+    ...found.filter(({ severity }) => severity === 'failure'),
+    ...found.filter(({ severity }) => severity !== 'failure'),
+  ]
     .slice(0, MAX_FINDINGS)
     .map((candidate) => ({ ...candidate, fault: withEvidence(candidate.fault, [`Read: ${read}.`]) }));
   const standing = candidates.length > 0 ? 'an API error' : 'no other API error that still stands';
@@ -38,7 +47,9 @@ export function analyzeLog(subject: Subject): Analysis | undefined {
 /** Groups the workload's own errors by their likeliest cause. The series that was logged last comes first. */
 function seriesIn(subject: Subject, { errors }: PodLogs): ErrorSeries[] {
   const own = errors.filter((error) => isOwnError(subject, error)).map((error) => tracedBack(subject, error));
-  const groups = grouped(own.toReversed(), ({ causes, facts, vague, key }) => (vague ? key : `${causes[0]?.code} ${facts.name}`));
+  const groups = grouped(own.toReversed(), ({ causes, facts, vague, key }) =>
+    vague ? key : `${causes[0]?.code} ${facts.name}`,
+  );
   return [...groups.values()].map((group) => ({
     latest: group[0],
     times: group.flatMap(({ times }) => times).sort((a, b) => a - b),
@@ -61,7 +72,9 @@ function tracedBack(subject: Subject, error: LoggedError): LoggedError {
   // Dropped packets end an old connection too. Only a new one that works shows that idleness did it.
   if (code === 'idle-connection-dropped' && !successFromInside(subject))
     return { ...error, causes: [{ code: 'connection-timeout' }, ...error.causes] };
-  const origin = subject.logs?.errors.find((other) => other.container === error.container && leadsTo(other, code));
+  const origin = subject.logs?.errors.find(
+    (other) => other.container === error.container && leadsTo(other, code),
+  );
   if (!origin) return error;
   const { causes, evidence, facts, proxy } = origin;
   return { ...error, causes, evidence, facts, proxy };
@@ -105,9 +118,11 @@ function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): bo
 function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest, times } = series;
   const { run, container, level, causes } = latest;
-  const isLastRun = run === 'crashed' || (subject.owner.kind === 'CronJob' && Boolean(container.state?.terminated));
+  const isLastRun =
+    run === 'crashed' || (subject.owner.kind === 'CronJob' && Boolean(container.state?.terminated));
   const isRoutine = container.ready && (level === 'info' || level === 'debug');
-  const counts = isLastRun || (run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series)));
+  const counts =
+    isLastRun || (run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series)));
   if (!latest.isRecent || !counts) return undefined;
   const evidence = [
     latest.evidence,
@@ -119,7 +134,11 @@ function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefin
 }
 
 /** Makes a fault of the likeliest cause that the cluster has not ruled out. */
-function likeliestFault(subject: Subject, { latest, times }: ErrorSeries, possible: Cause[]): Fault | undefined {
+function likeliestFault(
+  subject: Subject,
+  { latest, times }: ErrorSeries,
+  possible: Cause[],
+): Fault | undefined {
   const inProgram = possible.find(({ code }) => code === 'client-fault');
   const podIsRight = inProgram && whyNotThePod(subject, latest);
   const cause = podIsRight ? inProgram : possible.find((one) => one !== inProgram);
@@ -135,7 +154,10 @@ function likeliestFault(subject: Subject, { latest, times }: ErrorSeries, possib
     !podIsRight && others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
   ];
   const facts = { ...serviceAddress(subject.objects), ...latest.facts };
-  return withEvidence({ ...cause, evidence: [], facts, ...stepsFor(subject, latest, cause) } as Fault, evidence);
+  return withEvidence(
+    { ...cause, evidence: [], facts, ...stepsFor(subject, latest, cause) } as Fault,
+    evidence,
+  );
 }
 
 /** Returns the steps for a cause that only the log points to. Unless its fix is easy to undo, a closer look comes first. */
@@ -143,7 +165,8 @@ function stepsFor(subject: Subject, error: LoggedError, cause: Cause): Pick<Faul
   if (cause.code === 'permission-denied' && !cause.variant && error.denials.length === 0)
     return { nextStep: askForPermission(subject) };
   if (STATED_BY_APISERVER.includes(cause.code)) return {};
-  if (cause.code === 'client-fault') return { fix: lookInside(subject, error.container, 'To confirm it from inside the pod') };
+  if (cause.code === 'client-fault')
+    return { fix: lookInside(subject, error.container, 'To confirm it from inside the pod') };
   const look = lookInside(subject, error.container);
   if (error.proxy) return { nextStep: [bypassProxy(error), ...look] };
   return look.length > 0 ? { nextStep: look } : {};

@@ -30,14 +30,19 @@ interface Explanation {
 
 /** Whether a finding says that connections do not get through, but not why. */
 export function isBlocked(found: { code: Code; variant?: string } | undefined): boolean {
-  return found !== undefined && BLOCKED_CODES.includes(found.code) && UNEXPLAINED_VARIANTS.includes(found.variant);
+  return (
+    found !== undefined && BLOCKED_CODES.includes(found.code) && UNEXPLAINED_VARIANTS.includes(found.variant)
+  );
 }
 
 /** Looks around a pod whose connections do not get through: at its mesh proxy, the apiservers and its node's network. */
 export function analyzeNode(subject: Subject): Analysis | undefined {
   const code = blockedCode(subject);
   if (!code || !subject.pod) return undefined;
-  const found = byMeshProxy(subject, subject.pod, code) ?? byApiservers(subject, code) ?? byNodeNetwork(subject, subject.pod);
+  const found =
+    byMeshProxy(subject, subject.pod, code) ??
+    byApiservers(subject, code) ??
+    byNodeNetwork(subject, subject.pod);
   if (!found) return undefined;
   const { variant, evidence, facts } = found;
   const fault = { code, variant, evidence: [evidence], facts, likely: true } as Fault;
@@ -49,7 +54,8 @@ function blockedCode(subject: Subject): Code | undefined {
   const { logs } = subject;
   const report = reportFromInside(subject) ?? logs?.initContainer;
   const cause = report && 'cause' in report ? report.cause : undefined;
-  const found = cause ?? logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]))?.causes[0];
+  const found =
+    cause ?? logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]))?.causes[0];
   return isBlocked(found) ? found?.code : undefined;
 }
 
@@ -92,9 +98,13 @@ function findOverlap(objects: Objects): string | undefined {
 /** Finds kube-proxy or a network plugin that is down on the pod's node. */
 function byNodeNetwork({ objects, now }: Subject, pod: Pod): Explanation | undefined {
   const node = pod.spec?.nodeName;
-  const others = node ? objects.shared(networkPodsOn, node).filter(({ metadata }) => metadata.uid !== pod.metadata.uid) : [];
+  const others = node
+    ? objects.shared(networkPodsOn, node).filter(({ metadata }) => metadata.uid !== pod.metadata.uid)
+    : [];
   for (const other of others) {
-    const down = containerStatuses(other).find((one) => isTroubled(one, now) && (!one.ready || uptimeMs(one, now) < MINUTE));
+    const down = containerStatuses(other).find(
+      (one) => isTroubled(one, now) && (!one.ready || uptimeMs(one, now) < MINUTE),
+    );
     if (!down) continue;
     const { name, namespace } = other.metadata;
     const state = `${down.state?.waiting?.reason ?? 'not steadily ready'}, after ${plural(down.restartCount, 'restart')}`;
@@ -107,7 +117,11 @@ function byNodeNetwork({ objects, now }: Subject, pod: Pod): Explanation | undef
 function networkPodsOn(objects: Objects, node: string): Pod[] {
   const pods = itemsOf(objects.find({ kind: 'Pod', fieldSelector: `spec.nodeName=${node}` }));
   return pods.filter((pod) => {
-    const names = [ownerOf(pod).name, pod.metadata.labels?.['k8s-app'] ?? '', ...containerStatuses(pod).map(({ name }) => name)];
+    const names = [
+      ownerOf(pod).name,
+      pod.metadata.labels?.['k8s-app'] ?? '',
+      ...containerStatuses(pod).map(({ name }) => name),
+    ];
     return pod.spec?.nodeName === node && names.some((name) => NODE_NETWORK.test(name));
   });
 }

@@ -19,7 +19,8 @@ interface Compared {
 /** Puts a cause down to a node if the pods that cannot connect are all on it, while pods on other nodes can. */
 export function compareNodes<Result extends Compared>(results: Result[]): Result[] {
   const blocked = results.filter(({ pods }) => pods.some((pod) => pod.isBlocked));
-  const acrossWorkloads = blocked.length > 1 ? evidenceAgainstNode(results.flatMap(({ pods }) => pods)) : undefined;
+  const acrossWorkloads =
+    blocked.length > 1 ? evidenceAgainstNode(results.flatMap(({ pods }) => pods)) : undefined;
   return results.map((result) => {
     const [cause, ...others] = result.failures;
     if (!cause || !isBlocked(cause) || !result.pods.some((pod) => pod.isBlocked)) return result;
@@ -35,16 +36,28 @@ function isWholeNodeBlocked(pods: PodOnNode[]): boolean {
 }
 
 function evidenceAgainstNode(pods: PodOnNode[]): string | undefined {
-  const [first, second] = grouped(pods.filter((pod) => pod.isBlocked), ({ node }) => node);
+  const [first, second] = grouped(
+    pods.filter((pod) => pod.isBlocked),
+    ({ node }) => node,
+  );
   if (!first || second) return undefined;
   const [node, blocked] = first;
   const elsewhere = pods.filter((pod) => pod.node !== node).length;
   if (elsewhere === 0) return undefined;
-  const names = listed(blocked.map(({ name }) => name), 4);
+  const names = listed(
+    blocked.map(({ name }) => name),
+    4,
+  );
   return `On node ${node}, this error is in ${names}. It is in none of the ${plural(elsewhere, 'pod')} that were read on other nodes.`;
 }
 
 function onItsNode(cause: Fault, evidence: string): Fault {
-  const details = { variant: 'node-firewall', evidence: firmEvidence(cause), likely: true, nextStep: undefined, fix: cause.nextStep };
+  const details = {
+    variant: 'node-firewall',
+    evidence: firmEvidence(cause),
+    likely: true,
+    nextStep: undefined,
+    fix: cause.nextStep,
+  };
   return withEvidence({ ...cause, ...details } as Fault, [evidence]);
 }

@@ -1,5 +1,10 @@
 import { mayNot } from '../../../agent/permissions/grant.ts';
-import { describePermission, distinct, type Requirement, requiredOf } from '../../../agent/permissions/requirement.ts';
+import {
+  describePermission,
+  distinct,
+  type Requirement,
+  requiredOf,
+} from '../../../agent/permissions/requirement.ts';
 import { resolveRequirements } from '../../../agent/permissions/resolve.ts';
 import { describeGranted, type PermissionReview } from '../../../agent/permissions/review.ts';
 import { type Fault, fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
@@ -24,8 +29,14 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   const denials = reportedDenials(subject);
   if (subject.requirements.length === 0 && denials.length === 0) return undefined;
   const required = review(subject, subject.requirements);
-  const reported = review(subject, denials.map(({ need }) => asRequirement(need)));
-  const unread = [...(isUnread(required) ? [{ ...required, isEssential: true }] : []), ...(isUnread(reported) ? [reported] : [])];
+  const reported = review(
+    subject,
+    denials.map(({ need }) => asRequirement(need)),
+  );
+  const unread = [
+    ...(isUnread(required) ? [{ ...required, isEssential: true }] : []),
+    ...(isUnread(reported) ? [reported] : []),
+  ];
   const { outcome, missing } = isUnread(required) ? NOTHING_ASKED : required;
   if (isFault(outcome) && missing.length === 0) return failed(outcome);
 
@@ -33,29 +44,48 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   if (missing.length + standing.length === 0) {
     const detail = (!isFault(outcome) && outcome.detail) || 'what it was denied earlier has been granted';
     const warnings = warningsOf(outcome).map((one) => warning(one));
-    return { ...checked(unread[0] ? `skipped: ${unread[0].unread}` : detail, ...warnings), unread, isSkipped: unread.length > 0 };
+    return {
+      ...checked(unread[0] ? `skipped: ${unread[0].unread}` : detail, ...warnings),
+      unread,
+      isSkipped: unread.length > 0,
+    };
   }
   const found = denialFault(subject, missing, standing, [required, reported]);
   const severities = missing.length > 0 ? ['failure'] : standing.map(({ severity }) => severity);
   const severity = (['failure', 'doubt'] as const).find((one) => severities.includes(one)) ?? 'warning';
-  return { ...checked('a permission that it asked for is still missing', { fault: found, severity }), unread };
+  return {
+    ...checked('a permission that it asked for is still missing', { fault: found, severity }),
+    unread,
+  };
 }
 
 /** Asks the apiserver. Its reviews know nothing of files or of a change to RBAC, so then the bindings are read. */
 function review(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
   if (requirements.length === 0) return NOTHING_ASKED;
   const { cluster, change } = subject;
-  return cluster && !change?.changesRbac ? cluster.review(subject, requirements) : readBindings(subject, requirements);
+  return cluster && !change?.changesRbac
+    ? cluster.review(subject, requirements)
+    : readBindings(subject, requirements);
 }
 
 function asRequirement(need: ResourceAttributes): Requirement {
   if ('path' in need) return { verbs: [need.verb], resource: need.path };
   const { verb, group, resource, subresource, name, namespace } = need;
-  return { verbs: [verb], resource: subresource ? `${resource}/${subresource}` : resource, groups: [group], name, namespace };
+  return {
+    verbs: [verb],
+    resource: subresource ? `${resource}/${subresource}` : resource,
+    groups: [group],
+    name,
+    namespace,
+  };
 }
 
 /** Keeps the denials that have not been fixed since. A user who may not ask for reviews can often read the bindings. */
-function stillDenied(subject: Subject, denials: ReportedDenial[], reported: PermissionReview | Unread): ReportedDenial[] {
+function stillDenied(
+  subject: Subject,
+  denials: ReportedDenial[],
+  reported: PermissionReview | Unread,
+): ReportedDenial[] {
   if (isUnread(reported)) {
     const permissions = permissionsOf(subject.objects, subject);
     return denials.filter(({ need, isRecent }) => isRecent && !permissions.allows(need));
@@ -67,10 +97,17 @@ function stillDenied(subject: Subject, denials: ReportedDenial[], reported: Perm
 /** Works permissions out from roles and bindings alone. */
 function readBindings(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
   const { objects, cluster, namespace } = subject;
-  const resolution = resolveRequirements(requiredOf(subject, requirements), namespace, knownResources(cluster));
+  const resolution = resolveRequirements(
+    requiredOf(subject, requirements),
+    namespace,
+    knownResources(cluster),
+  );
   if (isFault(resolution)) return { outcome: resolution, missing: [] };
   const [ambiguous] = resolution.unresolved;
-  if (ambiguous) throw new UsageError(`--require: there is no cluster to resolve "${ambiguous}"; write it as PLURAL.GROUP`);
+  if (ambiguous)
+    throw new UsageError(
+      `--require: there is no cluster to resolve "${ambiguous}"; write it as PLURAL.GROUP`,
+    );
 
   const permissions = permissionsOf(objects, subject);
   const missing = resolution.needs.filter((need) => !permissions.allows(need));
@@ -78,9 +115,13 @@ function readBindings(subject: Subject, requirements: Requirement[]): Permission
   // A ClusterRole that the files lack is usually one of the cluster's own, such as view.
   const unseen = permissions.bySubject
     .flatMap(({ withUnreadRole }) => withUnreadRole)
-    .find(({ roleRef, scope }) => roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope));
+    .find(
+      ({ roleRef, scope }) =>
+        roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope),
+    );
   const why = cluster ? 'could not be read' : 'is not in the files';
-  const unread = permissions.unread[0] ?? (unseen && { unread: `it depends on the ${unseen.roleTitle}, which ${why}` });
+  const unread =
+    permissions.unread[0] ?? (unseen && { unread: `it depends on the ${unseen.roleTitle}, which ${why}` });
   const basis = `Only ${cluster ? 'roles and bindings' : 'the bindings in these files'} were read.`;
   return unread ?? { outcome: fault('permission-denied', [basis], { basis: 'held', likely: true }), missing };
 }
@@ -105,7 +146,13 @@ function denialFault(
   const fromBindings = refusals.find(({ likely }) => likely);
   const unasked = reviews.find(isUnread);
   const discovery = cluster && denials.length > 0 ? knownResources(cluster) : undefined;
-  const { steps } = grantForDenials(denials, { username, namespace, required, discovery, command: inspectCommand(subject) });
+  const { steps } = grantForDenials(denials, {
+    username,
+    namespace,
+    required,
+    discovery,
+    command: inspectCommand(subject),
+  });
   const evidence = [
     ...mayNot(missing, username),
     ...(fromBindings?.evidence ?? []),
@@ -114,5 +161,11 @@ function denialFault(
     unasked && `Whether that still holds is unknown: ${unasked.unread}.`,
   ];
   const variant = account === 'default' ? 'default-account' : undefined;
-  return fault('permission-denied', evidence, { variant, basis, likely: Boolean(fromBindings), permissions: missing, fix: steps });
+  return fault('permission-denied', evidence, {
+    variant,
+    basis,
+    likely: Boolean(fromBindings),
+    permissions: missing,
+    fix: steps,
+  });
 }

@@ -1,5 +1,11 @@
 import { type ResourceAttributes, usernameOf } from '../../../kube/rbac.ts';
-import { allContainers, type Container, commandLine, INIT_CONTAINER, type PodSpec } from '../../manifests/workload.ts';
+import {
+  allContainers,
+  type Container,
+  commandLine,
+  INIT_CONTAINER,
+  type PodSpec,
+} from '../../manifests/workload.ts';
 import { isUnread } from '../objects.ts';
 import type { AgentReport, LoggedError, Observation, Subject } from '../observation.ts';
 

@@ -14,17 +14,27 @@ type Event = ObjectOf<'Event'>;
 export function analyzePodState({ pod, objects, excluded, now }: Subject): Analysis | undefined {
   if (!pod) return undefined;
   const problem = problemOf(pod, now);
-  if (!problem) return checked(pod.status?.phase === 'Succeeded' ? 'the pod has succeeded' : 'the pod is running and ready');
+  if (!problem)
+    return checked(
+      pod.status?.phase === 'Succeeded' ? 'the pod has succeeded' : 'the pod is running and ready',
+    );
   const events = excluded || problem.state === 'crashing' ? [] : recentWarnings(objects, pod);
   const state = `pod ${pod.metadata.name} ${describeProblem(pod, problem)}`;
   const [latest, ...earlier] = events;
   const summary = latest ? `${state}; ${latest}` : state;
   const facts = { container: problem.container?.name };
-  return checked(summary, doubt(fault('pod-not-running', [summary, ...earlier], { variant: problem.state, facts })));
+  return checked(
+    summary,
+    doubt(fault('pod-not-running', [summary, ...earlier], { variant: problem.state, facts })),
+  );
 }
 
 function describeProblem({ status = {} }: Pod, { state, container }: PodProblem): string {
-  const verb = { crashing: status.phase === 'Failed' ? 'has failed' : 'is crashing', 'not-started': 'has not started', unready: 'is not ready' }[state];
+  const verb = {
+    crashing: status.phase === 'Failed' ? 'has failed' : 'is crashing',
+    'not-started': 'has not started',
+    unready: 'is not ready',
+  }[state];
   const condition = status.conditions?.find((one) => one.status !== 'True' && one.reason);
   const { reason, message } = status.reason ? status : (condition ?? {});
   const ofPod = [reason, message].filter(Boolean).join(': ') || `it is ${status.phase ?? 'Pending'}`;

@@ -11,13 +11,19 @@ export function analyzePortForward({ portForward, workload, settings }: Subject)
   const { port, hasOpened, error } = portForward;
   const node = workload.spec.nodeName;
   const fromNode = error?.code === 'STREAM' ? error.message : '';
-  if (!error || /reset by peer|broken pipe/.test(fromNode)) return checked(`port ${port} answers through the node`);
+  if (!error || /reset by peer|broken pipe/.test(fromNode))
+    return checked(`port ${port} answers through the node`);
   if (/connection refused/i.test(fromNode))
-    return failed(fault('port-not-listening', [`nothing listens on port ${port}`, `${node} says: ${fromNode}`]));
+    return failed(
+      fault('port-not-listening', [`nothing listens on port ${port}`, `${node} says: ${fromNode}`]),
+    );
 
   if (error.code === 'TIMEOUT' && hasOpened) {
     const silence = `port ${port} sent nothing within ${span(settings.requestTimeout)}`;
-    return checked('the stream opened', warning(fault('port-forward-failed', [silence], { variant: 'silent', likely: true })));
+    return checked(
+      'the stream opened',
+      warning(fault('port-forward-failed', [silence], { variant: 'silent', likely: true })),
+    );
   }
   return failed(
     fault('port-forward-failed', [

@@ -24,7 +24,10 @@ export interface ChangeFiles extends Change {
 }
 
 /** Reads --with and --without. It returns nothing if neither is given. */
-export async function readChange(settings: InspectSettings, namespace: string | undefined): Promise<ChangeFiles | undefined> {
+export async function readChange(
+  settings: InspectSettings,
+  namespace: string | undefined,
+): Promise<ChangeFiles | undefined> {
   const inputs = await readOption('with', settings, namespace);
   const all = [...inputs, ...(await readOption('without', settings, namespace))];
   if (all.length === 0) return undefined;
@@ -42,7 +45,11 @@ export async function readChange(settings: InspectSettings, namespace: string | 
   return { ...changeOf(applied, removed), inputs, removed, notes };
 }
 
-async function readOption(option: 'with' | 'without', settings: InspectSettings, namespace: string | undefined): Promise<KubeObject[]> {
+async function readOption(
+  option: 'with' | 'without',
+  settings: InspectSettings,
+  namespace: string | undefined,
+): Promise<KubeObject[]> {
   const objects = await readObjects(option, settings, namespace);
   // A command that fails in a pipeline prints nothing, and that must not look like a harmless change.
   if (settings[option].length > 0 && objects.length === 0)
@@ -99,6 +106,9 @@ export function checkRemovedExist({ removed }: ChangeFiles, source: Source): Unr
     return isUnread(found) ? !found.isAbsent : found.items.length > 0;
   };
   if (removed.length === 0 || removed.some(mayExist)) return [];
-  const names = listed(removed.map((object) => keyOf(refOf(object)).replace(/^\//, '')), 3);
+  const names = listed(
+    removed.map((object) => keyOf(refOf(object)).replace(/^\//, '')),
+    3,
+  );
   return [{ unread: `none of the objects of --without exists: ${names}`, isEssential: true }];
 }

@@ -2,7 +2,15 @@ import { ApiException, KubernetesObjectApi, type ResponseContext } from '@kubern
 import { API_VERSIONS, KIND_NAMES } from '../../../kube/kinds.ts';
 import { cached } from '../../../lib/maps.ts';
 import { messageOf } from '../../../lib/printable.ts';
-import { describeQuery, isUnread, type KubeObject, type Lookup, type ObjectOf, type Query, type Unread } from '../objects.ts';
+import {
+  describeQuery,
+  isUnread,
+  type KubeObject,
+  type Lookup,
+  type ObjectOf,
+  type Query,
+  type Unread,
+} from '../objects.ts';
 import type { Connection } from './connection.ts';
 import { indexObjects, type ObjectIndex } from './object-index.ts';
 import { showProgress } from './progress.ts';
@@ -32,7 +40,11 @@ class ObjectApi extends KubernetesObjectApi {
   }
 
   /** Returns the JSON as it is. client-node's deserializer is slow, and drops the fields that it does not know. */
-  protected override async processResponse<Shape>({ httpStatusCode, headers, body }: ResponseContext): Promise<Shape> {
+  protected override async processResponse<Shape>({
+    httpStatusCode,
+    headers,
+    body,
+  }: ResponseContext): Promise<Shape> {
     if (httpStatusCode >= 300) throw new ApiException(httpStatusCode, 'refused', await body.text(), headers);
     return JSON.parse(await body.text());
   }
@@ -48,7 +60,9 @@ export function clusterSource(connection: Connection, listedNamespaces: Readonly
   const indexes = new Map<KubeObject[], ObjectIndex>();
   const send = (query: Query): Lookup<KubeObject> => {
     const { kind, namespace = '', name = '', labelSelector = '', fieldSelector = '' } = query;
-    return lookups(`${kind}/${namespace}/${name}/${labelSelector}/${fieldSelector}`, () => lookUp(api, query));
+    return lookups(`${kind}/${namespace}/${name}/${labelSelector}/${fieldSelector}`, () =>
+      lookUp(api, query),
+    );
   };
   return (query) => {
     for (const namespace of widerScopes(query, listedNamespaces)) {
@@ -80,14 +94,27 @@ async function lookUp(api: ObjectApi, query: Query, restarts = 0): Promise<Looku
   }
 }
 
-async function listPages(api: ObjectApi, type: Pick<KubeObject, 'apiVersion' | 'kind'>, query: Query): Promise<KubeObject[]> {
+async function listPages(
+  api: ObjectApi,
+  type: Pick<KubeObject, 'apiVersion' | 'kind'>,
+  query: Query,
+): Promise<KubeObject[]> {
   const { namespace, fieldSelector, labelSelector } = query;
   const unset = [undefined, undefined, undefined] as const;
   const size = type.kind === 'ConfigMap' ? CONFIG_MAP_PAGE_SIZE : PAGE_SIZE;
   const objects: KubeObject[] = [];
   let next: string | undefined;
   do {
-    const page = await api.list(type.apiVersion, type.kind, namespace, ...unset, fieldSelector, labelSelector, size, next);
+    const page = await api.list(
+      type.apiVersion,
+      type.kind,
+      namespace,
+      ...unset,
+      fieldSelector,
+      labelSelector,
+      size,
+      next,
+    );
     for (const item of page.items ?? []) objects.push(slimmed(Object.assign(item, type) as KubeObject));
     showProgress(`Reading ${type.kind} objects: ${objects.length}`);
     next = (page.metadata as { continue?: string } | undefined)?.continue;
@@ -97,7 +124,9 @@ async function listPages(api: ObjectApi, type: Pick<KubeObject, 'apiVersion' | '
 
 /** Whether the apiserver itself has said that the named object does not exist. A gateway's 404 does not name it. */
 function isMissingObject(error: unknown, { name }: Query): boolean {
-  return Boolean(name) && error instanceof ApiException && error.code === 404 && error.body.includes(`"${name}"`);
+  return (
+    Boolean(name) && error instanceof ApiException && error.code === 404 && error.body.includes(`"${name}"`)
+  );
 }
 
 function describeFailure(error: unknown, query: Query): Unread {
@@ -109,7 +138,8 @@ function describeFailure(error: unknown, query: Query): Unread {
     return { unread: `the cluster has no ${kind} objects`, isAbsent: true };
 
   const what = describeQuery(query);
-  if (status !== 403) return { unread: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`, query };
+  if (status !== 403)
+    return { unread: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`, query };
   const resource = `${(KIND_NAMES[kind] ?? kind).toLowerCase().replace(/y$/, 'ie')}s`;
   const permission = `${name ? 'get' : 'list'} ${resource}${namespace ? ` in ${namespace}` : ''}`;
   return { unread: `you may not read ${what}`, query, permission };

@@ -26,18 +26,30 @@ export function liveCluster(api: Api, { target, certificates }: Login): Cluster 
     server: target?.server,
     certificates,
     discovery: () => discovery('', () => fetchDiscovery(api)),
-    issuer: () => issuer('', async () => bodyOf(issuerSchema, await api.get('/.well-known/openid-configuration'))?.issuer),
+    issuer: () =>
+      issuer(
+        '',
+        async () => bodyOf(issuerSchema, await api.get('/.well-known/openid-configuration'))?.issuer,
+      ),
     review: (serviceAccount, requirements) =>
-      reviews(usernameOf(serviceAccount) + JSON.stringify(requirements), () => review(api, serviceAccount, requirements)),
+      reviews(usernameOf(serviceAccount) + JSON.stringify(requirements), () =>
+        review(api, serviceAccount, requirements),
+      ),
   };
 }
 
 async function fetchDiscovery(api: Api): Promise<Discovery | Unread> {
   const known = await discoverAll(api);
-  return !isFault(known) && known.complete ? known : { unread: "the apiserver's discovery could not be read" };
+  return !isFault(known) && known.complete
+    ? known
+    : { unread: "the apiserver's discovery could not be read" };
 }
 
-async function review(api: Api, serviceAccount: ServiceAccountRef, requirements: Requirement[]): Promise<PermissionReview | Unread> {
+async function review(
+  api: Api,
+  serviceAccount: ServiceAccountRef,
+  requirements: Requirement[],
+): Promise<PermissionReview | Unread> {
   const { namespace } = serviceAccount;
   const subject = { username: usernameOf(serviceAccount), namespace, groups: groupsOf(namespace) };
   const result = await checkPermissions(api, requirements, subject);

@@ -9,7 +9,8 @@ import type { InspectSettings } from '../options.ts';
 import { indexObjects, queryKindOf } from './object-index.ts';
 import type { Source } from './store.ts';
 
-const CLUSTER_SCOPED = /^(Cluster|CiliumClusterwide|Namespace$|Node$)|(WebhookConfiguration|(Admin|Global)NetworkPolicy)$/;
+const CLUSTER_SCOPED =
+  /^(Cluster|CiliumClusterwide|Namespace$|Node$)|(WebhookConfiguration|(Admin|Global)NetworkPolicy)$/;
 const MANIFEST_NAME = /\.(ya?ml|json)$/;
 const KUBELET_FOLDER = /kubernetes\/manifests\/?$/;
 
@@ -21,7 +22,8 @@ export async function readObjects(
 ): Promise<KubeObject[]> {
   const manifests: Manifest[][] = [];
   for (const path of settings[option]) {
-    const isForKubelet = (option === 'filename' && settings.hostRoot !== undefined) || KUBELET_FOLDER.test(path);
+    const isForKubelet =
+      (option === 'filename' && settings.hostRoot !== undefined) || KUBELET_FOLDER.test(path);
     const isFolder = ownView().kind(path) === 'directory';
     manifests.push(await (isFolder ? readFolder(path, isForKubelet) : readFile(path)));
   }

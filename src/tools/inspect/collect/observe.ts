@@ -16,7 +16,11 @@ const MAX_PODS = { named: 50, inSweep: 3, beforeChange: 1 };
 const AT_ONCE = 8;
 
 /** What all the workloads of one run share. */
-export interface Inspection extends Pick<Observation, 'settings' | 'requirements' | 'inputs' | 'isNamed' | 'cluster' | 'change' | 'hostFile'> {
+export interface Inspection
+  extends Pick<
+    Observation,
+    'settings' | 'requirements' | 'inputs' | 'isNamed' | 'cluster' | 'change' | 'hostFile'
+  > {
   source: Source;
   /** The objects as they would be after the change. */
   changedSource?: Source;
@@ -25,12 +29,32 @@ export interface Inspection extends Pick<Observation, 'settings' | 'requirements
 }
 
 /** Starts the observation of one pod or template. */
-export function observe(owner: WorkloadObjects, workload: Workload, inspection: Inspection, pod?: Pod): Observation {
+export function observe(
+  owner: WorkloadObjects,
+  workload: Workload,
+  inspection: Inspection,
+  pod?: Pod,
+): Observation {
   const { source, settings, requirements, inputs, isNamed, cluster, change, hostFile } = inspection;
   const { namespace } = owner;
   const account = serviceAccountNameOf(workload.spec);
   const objects = objectsOf(source);
-  return { owner, namespace, account, workload, pod, objects, inputs, hostFile, cluster, change, requirements, settings, isNamed, now: Date.now() };
+  return {
+    owner,
+    namespace,
+    account,
+    workload,
+    pod,
+    objects,
+    inputs,
+    hostFile,
+    cluster,
+    change,
+    requirements,
+    settings,
+    isNamed,
+    now: Date.now(),
+  };
 }
 
 /** Observes a workload's pods, with their logs and what --inside and --port find. Without a pod, it observes the template. */

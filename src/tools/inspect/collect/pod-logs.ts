@@ -3,7 +3,13 @@ import { MINUTE, SECOND, span } from '../../../lib/time.ts';
 import { plural } from '../../../lib/words.ts';
 import { readLogErrors } from '../../log-errors/log.ts';
 import { isMeshContainer } from '../../manifests/mesh.ts';
-import { allContainers, commandLine, isKubereachContainer, literalEnv, SIDECAR } from '../../manifests/workload.ts';
+import {
+  allContainers,
+  commandLine,
+  isKubereachContainer,
+  literalEnv,
+  SIDECAR,
+} from '../../manifests/workload.ts';
 import { apiserverAddresses, overriddenAddress, serviceAddress } from '../analyze/objects/service.ts';
 import { hasCredentials } from '../analyze/objects/usage.ts';
 import { initContainerOf } from '../analyze/pod-reports.ts';
@@ -30,14 +36,18 @@ interface Reading extends Observation {
 type ContainerLogs = Pick<PodLogs, 'errors' | 'extents' | 'unread'>;
 
 /** Reads the logs of a pod, one after another. It returns nothing if they are not worth reading. */
-export async function readPodLogs(observation: Observation, connection: Connection): Promise<PodLogs | undefined> {
+export async function readPodLogs(
+  observation: Observation,
+  connection: Connection,
+): Promise<PodLogs | undefined> {
   const { pod, account, workload } = observation;
   const addresses = await withFetching(() => isWorthReading(observation) && addressesOf(observation));
   if (!pod || !addresses) return undefined;
   const reading = { ...observation, pod, connection, addresses };
   const containers = workloadContainers(reading);
   const logs: ContainerLogs[] = [];
-  for (const container of containers.slice(0, MAX_CONTAINERS)) logs.push(await readContainer(reading, container));
+  for (const container of containers.slice(0, MAX_CONTAINERS))
+    logs.push(await readContainer(reading, container));
   const leftOut = containers
     .slice(MAX_CONTAINERS)
     .map(({ name }) => ({ unread: `the log of ${name} is read only with --container`, isLog: true }));
@@ -77,7 +87,9 @@ function workloadContainers({ pod, workload: { spec }, settings, now }: Reading)
     const container = allContainers(spec).find(({ name }) => name === status.name);
     // An init container that has succeeded is past whatever it logged.
     if (!container || (hasSucceeded(status) && !spec.containers.includes(container))) return false;
-    return container !== initContainerOf(spec) && !isKubereachContainer(container) && !isMeshContainer(container);
+    return (
+      container !== initContainerOf(spec) && !isKubereachContainer(container) && !isMeshContainer(container)
+    );
   };
   const started = containerStatuses(pod).filter(hasStarted).filter(isOwn);
   return started.sort((a, b) => Number(isTroubled(b, now)) - Number(isTroubled(a, now)));
@@ -91,7 +103,9 @@ async function readContainer(reading: Reading, container: ContainerStatus): Prom
   const query = { container: name, sinceSeconds: isBrief ? RECENT_MS / SECOND : undefined };
   const current = await (state?.running ? fetchLiveLog : fetchLog)(connection, pod, query);
   const hasPrevious = !isBrief && (restartCount > 0 || lastState?.terminated);
-  const previous = hasPrevious ? await fetchLog(connection, pod, { container: name, previous: true }) : undefined;
+  const previous = hasPrevious
+    ? await fetchLog(connection, pod, { container: name, previous: true })
+    : undefined;
 
   const runs = [readRun(reading, container, current, false)];
   // While a container waits to be restarted, both its logs are those of the run that ended.
@@ -105,7 +119,12 @@ async function readContainer(reading: Reading, container: ContainerStatus): Prom
   };
 }
 
-function readRun(reading: Reading, container: ContainerStatus, log: Log | Unread, isPrevious: boolean): ContainerLogs {
+function readRun(
+  reading: Reading,
+  container: ContainerStatus,
+  log: Log | Unread,
+  isPrevious: boolean,
+): ContainerLogs {
   const { name, state } = container;
   const run = outcomeOfRun(container, isPrevious, reading.now);
   // The node may have deleted an earlier run's log. That matters only if it is the crash of a container that runs again.
@@ -116,7 +135,13 @@ function readRun(reading: Reading, container: ContainerStatus, log: Log | Unread
   const lines = plural(log.lines, log.isCut ? 'older line' : 'line');
   const where = isPrevious ? ', in its previous run' : '';
   return {
-    errors: errorsIn(reading, container, log, isPrevious, (at) => `logged ${span(Math.max(SECOND, log.readAt - at))} ago${where}`),
+    errors: errorsIn(
+      reading,
+      container,
+      log,
+      isPrevious,
+      (at) => `logged ${span(Math.max(SECOND, log.readAt - at))} ago${where}`,
+    ),
     extents: [`${lines} of ${name}${isPrevious ? "'s previous run" : ''}`],
     unread: gap && matters ? [{ unread: gap, isLog: true }] : [],
   };
@@ -124,7 +149,9 @@ function readRun(reading: Reading, container: ContainerStatus, log: Log | Unread
 
 function describeGap(log: Log, container: string, isRunning: boolean): string | undefined {
   if (log.isCut) return `the newest lines of ${container} were not read, since they are too long`;
-  return isRunning && log.isBrief ? `${container} logs so much that less than a minute of it was read` : undefined;
+  return isRunning && log.isBrief
+    ? `${container} logs so much that less than a minute of it was read`
+    : undefined;
 }
 
 /** Finds errors in a container's termination message. Some programs write their last words only there. */
@@ -150,7 +177,16 @@ function errorsIn(
     const times = error.times.map((time) => time || log.readAt);
     const at = times.at(-1) ?? log.readAt;
     const evidence = `${container.name} ${describeTime(at)}: ${error.quote}`;
-    return { ...error, times, at, container, evidence, run, ageMs: until - at, isRecent: until - at < RECENT_MS };
+    return {
+      ...error,
+      times,
+      at,
+      container,
+      evidence,
+      run,
+      ageMs: until - at,
+      isRecent: until - at < RECENT_MS,
+    };
   });
 }
 
@@ -161,18 +197,26 @@ function outcomeOfRun(container: ContainerStatus, isPrevious: boolean, now: numb
 }
 
 /** Returns when a run ended: by the kubelet's word, or else by the last line of its log. */
-function endOfRun({ state, lastState }: ContainerStatus, isPrevious: boolean, log: Pick<Log, 'text' | 'readAt'>): number {
+function endOfRun(
+  { state, lastState }: ContainerStatus,
+  isPrevious: boolean,
+  log: Pick<Log, 'text' | 'readAt'>,
+): number {
   const ended = isPrevious ? lastState?.terminated : (state?.terminated ?? lastState?.terminated);
   const lastLine = log.text.slice(log.text.lastIndexOf('\n', log.text.length - 2) + 1);
   return Date.parse(ended?.finishedAt ?? '') || timeOf(lastLine) || log.readAt;
 }
 
 /** Reads what kubereach's init container or sidecar reports now. */
-async function readAgent({ connection, pod, workload }: Reading, name: string | undefined): Promise<AgentReport | Unread | undefined> {
+async function readAgent(
+  { connection, pod, workload }: Reading,
+  name: string | undefined,
+): Promise<AgentReport | Unread | undefined> {
   const status = containerStatuses(pod).find((one) => one.name === name);
   const container = allContainers(workload.spec).find((one) => one.name === name);
   if (!status || !container || !hasStarted(status) || hasSucceeded(status)) return undefined;
-  const level = /--log-level[= ](\w+)/.exec(commandLine(container))?.[1] ?? literalEnv(container, 'KUBEREACH_LOG_LEVEL');
+  const level =
+    /--log-level[= ](\w+)/.exec(commandLine(container))?.[1] ?? literalEnv(container, 'KUBEREACH_LOG_LEVEL');
   // The end of an outage is logged at the level info.
   if (name === SIDECAR && level && !['info', 'debug', 'trace'].includes(level))
     return { unread: `${SIDECAR} does not log its result at the level ${level}` };

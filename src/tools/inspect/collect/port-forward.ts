@@ -15,7 +15,8 @@ export async function tryPortForward(
   connection: Connection,
   port: number,
 ): Promise<PortForwardResult | Unread> {
-  if (pod?.status?.phase !== 'Running') return { unread: pod ? `the pod is ${pod.status?.phase}` : 'it has no pod' };
+  if (pod?.status?.phase !== 'Running')
+    return { unread: pod ? `the pod is ${pod.status?.phase}` : 'it has no pod' };
   const opened = await connection.newSession().open('');
   if ('error' in opened) return { unread: `no new connection could be made (${opened.error.message})` };
 
@@ -24,21 +25,27 @@ export async function tryPortForward(
     const [replies, errors, requests] = [new PassThrough(), new PassThrough(), new PassThrough()];
     replies.on('data', () => settle({}));
     errors.on('data', (text: Buffer) => settle(failed('STREAM', text.toString())));
-    new PortForward(configFor(opened)).portForward(namespace, pod.metadata.name, [port], replies, errors, requests).then(
-      (stream) => {
-        hasOpened = true;
-        const socket = typeof stream === 'function' ? stream() : stream;
-        socket?.on('close', () => settle({}));
-        requests.write(PROBE);
-      },
-      // The WebSocket library rejects with an event, not an Error.
-      (event: { message?: string }) => settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
-    );
+    new PortForward(configFor(opened))
+      .portForward(namespace, pod.metadata.name, [port], replies, errors, requests)
+      .then(
+        (stream) => {
+          hasOpened = true;
+          const socket = typeof stream === 'function' ? stream() : stream;
+          socket?.on('close', () => settle({}));
+          requests.write(PROBE);
+        },
+        // The WebSocket library rejects with an event, not an Error.
+        (event: { message?: string }) =>
+          settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
+      );
     return () => {};
   });
   const error = 'error' in result ? result.error : undefined;
   if (error?.code === 'HANDSHAKE' && /\b403\b/.test(error.message))
-    return { unread: 'you may not use pods/portforward', permission: `get,create pods/portforward in ${namespace}` };
+    return {
+      unread: 'you may not use pods/portforward',
+      permission: `get,create pods/portforward in ${namespace}`,
+    };
   return { port, hasOpened, error };
 }
 
@@ -55,4 +62,3 @@ function configFor({ socket, headers, path }: Opened): KubeConfig {
     },
   } as KubeConfig;
 }
-

@@ -47,13 +47,16 @@ function identitiesOf(workload: WorkloadObjects): string[] {
 /** Keeps the workloads that -l and --container ask for. */
 export function selectPairs(pairs: Pair[], { selector, container }: InspectSettings): Pair[] {
   const sidesOf = ({ before, after }: Pair): WorkloadObjects[] => [before ?? after, after];
-  const selected = selector ? pairs.filter((pair) => sidesOf(pair).some((one) => matches(selector, one))) : pairs;
+  const selected = selector
+    ? pairs.filter((pair) => sidesOf(pair).some((one) => matches(selector, one)))
+    : pairs;
   // For a single workload, the error that follows names its containers.
   if (!container || selected.length <= 1) return selected;
   const hasContainer = (one: WorkloadObjects): boolean =>
     allContainers(samplePod(one).spec).some(({ name }) => name === container);
   const kept = selected.filter((pair) => sidesOf(pair).every(hasContainer));
-  if (kept.length === 0) throw new UsageError(`--container: none of these workloads has a container "${container}"`);
+  if (kept.length === 0)
+    throw new UsageError(`--container: none of these workloads has a container "${container}"`);
   return kept;
 }
 
@@ -63,14 +66,25 @@ function matches(selector: Selector, workload: WorkloadObjects): boolean {
 }
 
 /** A pod's labels and its workload's count together, or `app!=web` would match wherever one of them lacks the label. */
-function matchesPod(selector: Selector, { controller }: WorkloadObjects, labels: Record<string, string>): boolean {
+function matchesPod(
+  selector: Selector,
+  { controller }: WorkloadObjects,
+  labels: Record<string, string>,
+): boolean {
   const own = controller?.metadata.labels;
   return selects(selector, { ...own, ...labels }) || selects(selector, { ...labels, ...own });
 }
 
 /** Chooses up to `limit` pods to read, the most informative first: one in each state, and then one on each node. */
-export function choosePods(workload: WorkloadObjects, limit: number, source: Source, selector?: Selector): Pod[] {
-  const matching = workload.pods.filter(({ metadata }) => selector && matchesPod(selector, workload, metadata.labels ?? {}));
+export function choosePods(
+  workload: WorkloadObjects,
+  limit: number,
+  source: Source,
+  selector?: Selector,
+): Pod[] {
+  const matching = workload.pods.filter(
+    ({ metadata }) => selector && matchesPod(selector, workload, metadata.labels ?? {}),
+  );
   const pods = matching.length > 0 ? matching : workload.pods;
   if (pods.length <= 1) return pods;
   const now = Date.now();
@@ -81,7 +95,9 @@ export function choosePods(workload: WorkloadObjects, limit: number, source: Sou
     .map((pod) => ({ pod, state: stateRank(pod, now), isNotable: isNotable(pod) }))
     .sort((a, b) => a.state - b.state || Number(b.isNotable) - Number(a.isNotable));
   const inEachState = [...grouped(ranked, ({ state }) => String(state)).values()].map(([first]) => first);
-  const onEachNode = [...grouped(ranked, ({ pod }) => pod.spec?.nodeName ?? '').values()].map(([first]) => first);
+  const onEachNode = [...grouped(ranked, ({ pod }) => pod.spec?.nodeName ?? '').values()].map(
+    ([first]) => first,
+  );
   return [...new Set([...inEachState, ...onEachNode, ...ranked])].slice(0, limit).map(({ pod }) => pod);
 }
 

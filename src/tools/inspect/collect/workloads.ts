@@ -5,7 +5,18 @@ import { UsageError } from '../../../lib/errors.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { pairsOf, type Selector, selects } from '../../manifests/selector.ts';
 import { asWorkload, podPathOf, type Workload } from '../../manifests/workload.ts';
-import { describeQuery, isUnread, itemsOf, type KubeObject, keyOf, type ObjectOf, type ObjectRef, refOf, titleOf, type Unread } from '../objects.ts';
+import {
+  describeQuery,
+  isUnread,
+  itemsOf,
+  type KubeObject,
+  keyOf,
+  type ObjectOf,
+  type ObjectRef,
+  refOf,
+  titleOf,
+  type Unread,
+} from '../objects.ts';
 import type { Controller, Pod, WorkloadObjects } from '../observation.ts';
 import { hasEnded, ownerOf } from '../pods.ts';
 import type { Source } from './store.ts';
@@ -36,7 +47,9 @@ export function isWorkload({ origin }: KubeObject): boolean {
 
 /** Returns the workloads among objects from files. They have no pods. */
 export function workloadsInFiles(objects: KubeObject[]): WorkloadObjects[] {
-  return objects.filter(isWorkload).map((controller) => ({ ...refOf(controller), controller, pods: [], jobs: [] }));
+  return objects
+    .filter(isWorkload)
+    .map((controller) => ({ ...refOf(controller), controller, pods: [], jobs: [] }));
 }
 
 /** Returns the pod or pod template in an object. One from a file is validated, and the apiserver has validated the others. */
@@ -52,7 +65,9 @@ export function podIn(object: KubeObject): Workload {
   return { manifest, title, namespace: object.metadata.namespace, metadata, spec, specPath } as Workload;
 }
 
-function templateOf(object: Pod | Controller): Pick<Partial<Pod>, 'spec'> & { metadata?: object } | undefined {
+function templateOf(
+  object: Pod | Controller,
+): (Pick<Partial<Pod>, 'spec'> & { metadata?: object }) | undefined {
   if (object.kind === 'Pod') return object;
   return object.kind === 'CronJob' ? object.spec?.jobTemplate.spec?.template : object.spec?.template;
 }
@@ -63,7 +78,10 @@ export function templateHolder({ controller, jobs }: WorkloadObjects): KubeObjec
 }
 
 /** Lists the workloads of a namespace, or of all for `''`. One that has finished is left out, unless a pod shows why it failed. */
-export function listWorkloads(source: Source, namespace: string): { workloads: WorkloadObjects[]; unread: Unread[] } {
+export function listWorkloads(
+  source: Source,
+  namespace: string,
+): { workloads: WorkloadObjects[]; unread: Unread[] } {
   const lists = KINDS.map((kind) => source({ kind, namespace }));
   const objects = lists.flatMap(itemsOf);
   const controllers = byKey(objects.filter(({ kind }) => kind !== 'Pod'));
@@ -83,7 +101,11 @@ function byKey(objects: KubeObject[]): Map<string, KubeObject> {
   return new Map(objects.map((object) => [keyOf(refOf(object)), object]));
 }
 
-function workloadOf(ref: ObjectRef, controller: KubeObject | undefined, family: KubeObject[]): WorkloadObjects {
+function workloadOf(
+  ref: ObjectRef,
+  controller: KubeObject | undefined,
+  family: KubeObject[],
+): WorkloadObjects {
   const pods = family.filter((one): one is Pod => one.kind === 'Pod');
   const jobs = family.filter((one): one is ObjectOf<'Job'> => one.kind === 'Job' && one !== controller);
   return { ...ref, controller, pods: currentPods(pods, ref.kind === 'CronJob'), jobs };
@@ -92,7 +114,9 @@ function workloadOf(ref: ObjectRef, controller: KubeObject | undefined, family: 
 /** Returns the pods that count, the newest first. One that has ended counts if it is the newest, or a CronJob's last run. */
 function currentPods(pods: Pod[], isCronJob: boolean): Pod[] {
   const createdAt = ({ metadata }: Pod): number => Date.parse(metadata.creationTimestamp ?? '');
-  const newestFirst = pods.filter(({ metadata }) => !metadata.deletionTimestamp).sort((a, b) => createdAt(b) - createdAt(a));
+  const newestFirst = pods
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .sort((a, b) => createdAt(b) - createdAt(a));
   const lastRun = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
   return newestFirst.filter((pod) => pod === lastRun || !hasEnded(pod));
 }
@@ -118,14 +142,17 @@ export function findWorkload(
   const [object] = found.items;
   if (!object && mayBeMissing) return { unread: [] };
   if (!object) throw new UsageError(`${describeQuery(query)} does not exist`);
-  if (object.kind === 'Pod') return { workload: { ...ownerOf(object), pods: [object as Pod], jobs: [] }, unread: [] };
+  if (object.kind === 'Pod')
+    return { workload: { ...ownerOf(object), pods: [object as Pod], jobs: [] }, unread: [] };
 
   const { namespace } = query;
   const selector = (object as ObjectOf<'Deployment'>).spec?.selector as Selector | undefined;
   const pods = source({ kind: 'Pod', namespace, labelSelector: pairsOf(selector?.matchLabels).join(',') });
   const jobs = object.kind === 'CronJob' ? source({ kind: 'Job', namespace }) : { items: [] };
   const controllers = byKey([object, ...itemsOf(jobs)]);
-  const family = [...itemsOf(pods), ...itemsOf(jobs)].filter((one) => belongsTo(object, selector, one, controllers));
+  const family = [...itemsOf(pods), ...itemsOf(jobs)].filter((one) =>
+    belongsTo(object, selector, one, controllers),
+  );
   return { workload: workloadOf(query, object, family), unread: [pods, jobs].filter(isUnread) };
 }
 

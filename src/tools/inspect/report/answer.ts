@@ -48,7 +48,13 @@ export type Answer = OneAnswer | SweepAnswer;
 /** What a report holds besides its findings. */
 export type Frame = Partial<Pick<Draft, 'target' | 'secrets' | 'username' | 'checks' | 'flags'>>;
 
-const TONES = { failing: 'fail', undetermined: 'warn', verified: 'pass', 'no-fault-found': 'pass', excluded: 'skip' } as const;
+const TONES = {
+  failing: 'fail',
+  undetermined: 'warn',
+  verified: 'pass',
+  'no-fault-found': 'pass',
+  excluded: 'skip',
+} as const;
 
 export function row(name: string, status: CheckResult['status'], detail: string): CheckResult {
   return { name, status, durationMs: 0, detail };
@@ -56,7 +62,13 @@ export function row(name: string, status: CheckResult['status'], detail: string)
 
 /** A report has one cause. Any other failures come first among its warnings. */
 function reportOf(frame: Frame, [cause, ...others]: Fault[], warnings: Fault[]): Report {
-  return buildReport({ ...emptyDraft(), ...frame, inspected: true, cause, warnings: [...others, ...warnings] });
+  return buildReport({
+    ...emptyDraft(),
+    ...frame,
+    inspected: true,
+    cause,
+    warnings: [...others, ...warnings],
+  });
 }
 
 function cleaner({ secrets = [] }: Frame): (text: string) => string {
@@ -73,7 +85,11 @@ export function ownConnectionFailed(report: Report): OneAnswer {
 /** Answers for a workload that could not be read at all. */
 export function answerForNone(frame: Frame, unread: Unread[]): OneAnswer {
   const reason = cleaner(frame)(unread[0]?.unread ?? '');
-  const report = { ...reportOf(frame, [], notCheckedWarning(unread)), verdict: 'undetermined' as const, reason };
+  const report = {
+    ...reportOf(frame, [], notCheckedWarning(unread)),
+    verdict: 'undetermined' as const,
+    reason,
+  };
   return { report, headline: { tone: 'warn', text: `undetermined: ${reason}` } };
 }
 
@@ -81,10 +97,15 @@ export function answerForOne(result: Result, frame: Frame): OneAnswer {
   const { verdict, failures, warnings, unread, change } = result;
   const checks = [...(frame.checks ?? []), ...result.rows, ...(change ? [changeRow(change, failures)] : [])];
   const username = frame.target ? usernameOf(result) : undefined;
-  const report = reportOf({ ...frame, checks, username }, failures, [...warnings, ...notCheckedWarning(unread)]);
+  const report = reportOf({ ...frame, checks, username }, failures, [
+    ...warnings,
+    ...notCheckedWarning(unread),
+  ]);
   const reason = result.reason && cleaner(frame)(result.reason);
   const explanations = {
-    failing: change ? 'the workload could not use the apiserver after this change.' : 'the workload cannot use the apiserver.',
+    failing: change
+      ? 'the workload could not use the apiserver after this change.'
+      : 'the workload cannot use the apiserver.',
     undetermined: `no cause was found, but ${reason}`,
     verified: 'the API works from inside its pod, and its logs agree.',
     'no-fault-found': describeWhatWasSeen(result),
@@ -100,11 +121,18 @@ function describeWhatWasSeen({ rows, subject }: Result): string {
   return `its manifests ${hasLogs ? 'and logs ' : ''}show no fault. Its network was not tried${hint}.`;
 }
 
-function changeRow({ effect, added, causeBefore }: NonNullable<Result['change']>, failures: Fault[]): CheckResult {
+function changeRow(
+  { effect, added, causeBefore }: NonNullable<Result['change']>,
+  failures: Fault[],
+): CheckResult {
   if (effect === 'breaks') return row('change', 'fail', 'the change would break it');
   if (effect === 'cures') return row('change', 'pass', `the change would fix ${causeBefore?.code}`);
   if (added.length > 0) return row('change', 'warn', 'the change may break it');
-  return row('change', 'pass', `the change would neither break nor fix it${failures.length > 0 ? ': it fails already' : ''}`);
+  return row(
+    'change',
+    'pass',
+    `the change would neither break nor fix it${failures.length > 0 ? ': it fails already' : ''}`,
+  );
 }
 
 /** Drops the rows that a sweep does not report, since a result is kept for every workload. */
@@ -135,7 +163,11 @@ export function answerForMany(
   const allNotes = [...mainNotes, ...[...notesOnSkips(results), ...notesOnCaveats(results)].map(clean)];
   const status = cause ? 'fail' : warnings.length > 0 ? 'warn' : 'ok';
   const workloads = entries.map(({ entry }) => entry);
-  return { report: { ...base, status, cause, warnings, workloads, notes: allNotes }, where: clean(where), mainNotes };
+  return {
+    report: { ...base, status, cause, warnings, workloads, notes: allNotes },
+    where: clean(where),
+    mainNotes,
+  };
 }
 
 /** Orders a sweep: what a change breaks, other failures, what is undetermined or would be fixed, warnings, and the rest. */
@@ -148,7 +180,9 @@ function urgency({ verdict, warnings, change }: Result): number {
 function entryOf(result: Result, { secrets, flags }: Frame, clean: (text: string) => string): WorkloadEntry {
   const { verdict, failures, change } = result;
   const present = (some: Fault[], warnings: Fault[] = []): Pick<Report, 'status' | 'cause' | 'warnings'> =>
-    some.length + warnings.length > 0 ? reportOf({ secrets: secrets ?? [], flags }, some, warnings) : { status: 'ok', cause: null, warnings: [] };
+    some.length + warnings.length > 0
+      ? reportOf({ secrets: secrets ?? [], flags }, some, warnings)
+      : { status: 'ok', cause: null, warnings: [] };
   const { status, cause, warnings } = present(failures, result.warnings);
   const notChecked = [...new Set(result.unread.map(({ unread }) => clean(unread)))];
   const reason = result.reason && clean(result.reason);
@@ -171,7 +205,11 @@ function entryOf(result: Result, { secrets, flags }: Frame, clean: (text: string
 }
 
 /** Returns a workload's findings under its name. What is wrong already is not the fault of a change. */
-function findingsToBlame(result: Result, entry: WorkloadEntry, label: string): { failures: Finding[]; warnings: Finding[] } {
+function findingsToBlame(
+  result: Result,
+  entry: WorkloadEntry,
+  label: string,
+): { failures: Finding[]; warnings: Finding[] } {
   const faults = [...result.failures, ...result.warnings];
   const blamed = { failures: [] as Finding[], warnings: [] as Finding[] };
   for (const [index, finding] of [...(entry.cause ? [entry.cause] : []), ...entry.warnings].entries()) {
@@ -187,7 +225,9 @@ function noteOnPodsNotRead(results: Result[]): string[] {
   const sampled = results.filter(({ podsNotRead }) => podsNotRead > 0);
   const count = sampled.reduce((sum, { podsNotRead }) => sum + podsNotRead, 0);
   if (count === 0) return [];
-  return [`Not read: ${plural(count, 'more pod')} of ${plural(sampled.length, 'workload')}. Name a workload to read all of its pods.`];
+  return [
+    `Not read: ${plural(count, 'more pod')} of ${plural(sampled.length, 'workload')}. Name a workload to read all of its pods.`,
+  ];
 }
 
 /** Names each skipped check once, so that a count of healthy workloads does not hide it. */
@@ -202,7 +242,13 @@ function notesOnSkips(results: Result[]): string[] {
 
 function notesOnCaveats(results: Result[]): string[] {
   const byCaveat = grouped(results, ({ caveats }) => caveats);
-  return [...byCaveat].map(([caveat, all]) => `${listed(all.map(({ label }) => label), 2)}: ${caveat}`);
+  return [...byCaveat].map(
+    ([caveat, all]) =>
+      `${listed(
+        all.map(({ label }) => label),
+        2,
+      )}: ${caveat}`,
+  );
 }
 
 /** Returns the warning that the question itself went unanswered. */

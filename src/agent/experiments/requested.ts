@@ -1,0 +1,59 @@
+import {
+  describeConnections,
+  type Experiments,
+  faultDetails,
+  patternOf,
+} from '../../diagnosis/experiments.ts';
+import { fault } from '../../diagnosis/fault.ts';
+import { Session, type SessionSettings } from '../../kube/api/session.ts';
+import type { Attempt } from '../../kube/net/attempt.ts';
+import { span } from '../../lib/time.ts';
+import type { Answer, Run, With } from '../check.ts';
+import { knownApiservers } from '../checks/apiservers.ts';
+import { requestFor, tryConnections } from './connections.ts';
+
+/** Any authenticated user may read it, and by default an anonymous one may not. */
+const TOKEN_PATH = '/api';
+
+/** The experiments of `check --experiments`, for a workload that logs errors although the checks pass. */
+export async function runExperiments(seen: With<'connection'>, run: Run): Promise<Answer<'experiments'>> {
+  const { connection } = seen;
+  const attempt = run.attempt.extended(run.settings.stepMs, run.settings.stepMs);
+  const [connections, tokens] = await Promise.all([
+    tryConnections({ connection, attempt, request: requestFor('/version') }, knownApiservers(seen, run)),
+    tryTokens(connection, attempt),
+  ]);
+  const evidence = describeConnections(connections);
+  const slowestMs = Math.max(...connections.service.tries.map(({ durationMs }) => durationMs));
+  const { noToken = 'no reply', invalidToken = 'no reply' } = tokens;
+  const pattern = patternOf(connections);
+  const variant = pattern === 'some-apiservers' ? pattern : undefined;
+  const warning = fault('intermittent-failures', evidence, {
+    variant,
+    facts: faultDetails(connections).facts,
+  });
+  return {
+    detail: `${evidence[0]} The slowest took ${span(slowestMs)}. ${TOKEN_PATH} gives ${noToken} with no token, and ${invalidToken} with an invalid one.`,
+    value: { experiments: { connections, tokens } },
+    warnings: [pattern !== 'all-work' && warning],
+  };
+}
+
+/** Sends one request with the workload's credentials, with none, and with an invalid token. */
+async function tryTokens(
+  own: SessionSettings,
+  attempt: Attempt,
+): Promise<NonNullable<Experiments['tokens']>> {
+  // A client certificate would authenticate the request whatever its token.
+  const route = { ...own.route, tls: own.route.tls && { ...own.route.tls, cert: undefined, key: undefined } };
+  const ways: SessionSettings[] = [
+    own,
+    { ...own, route, credentials: {} },
+    { ...own, route, credentials: { authorization: 'Bearer kubereach-invalid-token' } },
+  ];
+  const replies = await Promise.all(ways.map((way) => new Session(way, attempt).get(TOKEN_PATH)));
+  const [ownCredentials, noToken, invalidToken] = replies.map((reply) =>
+    'status' in reply ? reply.status : undefined,
+  );
+  return { path: TOKEN_PATH, ownCredentials, noToken, invalidToken };
+}

@@ -1,0 +1,43 @@
+import { createSocket } from 'node:dgram';
+import { networkInterfaces } from 'node:os';
+import type { Address } from './address.ts';
+import { type Attempt, failedWith, type Probed } from './attempt.ts';
+
+export interface InterfaceAddress {
+  name: string;
+  address: string;
+}
+
+/** The addresses of the interfaces that are up, except loopback. A sandbox may refuse to list them. */
+export function interfaceAddresses(): InterfaceAddress[] {
+  try {
+    return Object.entries(networkInterfaces()).flatMap(([name, entries = []]) =>
+      entries
+        .filter(({ internal, scopeid }) => !internal && !scopeid)
+        .map(({ address }) => ({ name, address })),
+    );
+  } catch {
+    return [];
+  }
+}
+
+/**
+ * The local address that packets to `destination` are sent from. Connecting a UDP socket sends nothing, but has
+ * the kernel choose a route, by every routing table and rule.
+ */
+export function sourceAddressFor(
+  destination: Address,
+  attempt: Attempt,
+): Promise<Probed<{ source: string }>> {
+  return attempt.step((settle) => {
+    const socket = createSocket(destination.host.includes(':') ? 'udp6' : 'udp4');
+    const finish = (result: Probed<{ source: string }>): void => {
+      socket.close();
+      settle(result);
+    };
+    socket.once('error', (error) => finish(failedWith(error)));
+    socket.once('connect', () => finish({ source: socket.address().address }));
+    socket.connect(destination.port, destination.host);
+    return () => socket.unref();
+  });
+}
