@@ -7,7 +7,7 @@ import { plural } from '../../lib/words.ts';
 import { collectEagerly } from '../heap.ts';
 import { isBlocked } from './analyze/node.ts';
 import { compareNodes } from './analyze/nodes-compared.ts';
-import { namespacesAffected } from './analyze/objects/change.ts';
+import { namespacesAffected } from './analyze/objects/affected.ts';
 import { type ChangeFiles, changedSource, checkRemovedExist, readChange } from './collect/change.ts';
 import { liveCluster } from './collect/cluster.ts';
 import { clusterSource } from './collect/cluster-objects.ts';

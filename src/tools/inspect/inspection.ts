@@ -5,7 +5,8 @@ import { type CheckResults, runChecks, withDefaults } from './analyze/checks.ts'
 import type { Comparison, Side } from './analyze/comparison.ts';
 import { isBlocked } from './analyze/node.ts';
 import type { PodOnNode } from './analyze/nodes-compared.ts';
-import { compareSides, requirementsAfter } from './analyze/objects/change.ts';
+import { compareSides } from './analyze/objects/change.ts';
+import { requirementsAfter } from './analyze/objects/lost-permissions.ts';
 import { usageOf } from './analyze/objects/usage.ts';
 import { successFromInside } from './analyze/pod-reports.ts';
 import { type Inspection, mapConcurrently, observe, observePods } from './collect/observe.ts';
