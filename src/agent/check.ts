@@ -117,7 +117,6 @@ type Memories = ReadonlyMap<Check | AnyRefiner, unknown>;
 export interface History {
   /** How many there were, which is also the number of this one. */
   readonly runs: number;
-  readonly passes: number;
   /** Each periodic check's last answer. */
   readonly answers: Readonly<Record<string, { run: number; answer: AnyAnswer }>>;
   readonly memories: Memories;

@@ -39,7 +39,7 @@ function isSidecar({ argv }: ProcessEntry): boolean {
   return argv.some((word, index) => PROGRAM.test(basename(word)) && argv[index + 1] === 'serve');
 }
 
-/** Whether a process is in one of our namespaces. Only its own user may know. */
+/** Whether a process shares a Linux namespace with this one. Only its own user may read that. */
 function shares({ pid }: ProcessEntry, kind: 'net' | 'mnt'): boolean | undefined {
   const theirs = processLink(pid, `ns/${kind}`);
   return theirs === undefined ? undefined : theirs === processLink('self', `ns/${kind}`);
@@ -60,7 +60,7 @@ function readListen(text: unknown): Address {
 }
 
 const REPLY_LIMIT = 4 << 20;
-/** A sidecar answers after one pass, which takes under 15 seconds unless its --request-timeout was raised. */
+/** A sidecar answers after one run of the checks, which takes under 15 seconds unless its --request-timeout was raised. */
 const PATIENCE_MS = 2 * MINUTE;
 
 /** A sidecar's /diagnose, safe to print. Throws `UsageError` where no sidecar gives one. */

@@ -25,7 +25,6 @@ const RECENT_RUNS = 20;
 
 export const NO_HISTORY: History = {
   runs: 0,
-  passes: 0,
   answers: {},
   memories: new Map(),
   seen: {},
@@ -196,7 +195,6 @@ export function remember(history: History, result: Result, at = Date.now()): His
   const answers = Object.entries(renewed).map(([name, answer]) => [name, { run, answer }]);
   return {
     runs: run + 1,
-    passes: run + 1,
     answers: { ...history.answers, ...Object.fromEntries(answers) },
     memories,
     seen: { ...history.seen, ...seen },

@@ -10,7 +10,7 @@ export interface Webhook {
   service?: { name: string; namespace: string };
 }
 
-/** A Kubernetes name. None starts with a hyphen, so none can pass for a flag in a command of ours. */
+/** A Kubernetes name. None starts with a hyphen, so none can be taken for a flag in a printed command. */
 export const NAME = /[a-zA-Z\d][\w.-]{0,252}/.source;
 
 const ADMISSION = new RegExp(`failed calling (?:admission )?webhook "(${NAME})"`);
@@ -71,7 +71,7 @@ export function quotaIn(message: string): string | undefined {
 
 /**
  * The fault behind an apiserver's refusal to admit an object, with the refuser's name among its facts.
- * A missing account or namespace is no refusal: those have checks of their own.
+ * A missing ServiceAccount or namespace is no refusal: those have checks of their own.
  */
 export function refusalFault(message: string): Fault | undefined {
   for (const [variant, words] of Object.entries(REFUSERS) as [keyof typeof REFUSERS, RegExp][]) {

@@ -50,7 +50,7 @@ export const KIND_NAMES: Partial<Record<Kind, string>> = {
   AntreaClusterNetworkPolicy: 'ClusterNetworkPolicy',
 };
 
-/** A kind that is nearly one of these would otherwise be passed over without a word. */
+/** A kind that is nearly one of these would otherwise be ignored silently. */
 export function misspeltKind(kind: string, apiVersion: string): string | undefined {
   if (Object.hasOwn(API_VERSIONS, kind)) return undefined;
   const letters = kind

@@ -11,7 +11,7 @@ export interface Part extends Span {
   listKind?: string;
 }
 
-/** Cuts a file into the parts that we may need, so that only one at a time has to be held parsed. */
+/** Cuts a file into the parts that may be needed, so that only one at a time has to be held parsed. */
 export function partsOf(file: string): Part[] {
   const parts: Part[] = [];
   for (const span of splitDocuments(file)) {
@@ -27,7 +27,7 @@ function tooMany({ firstLine }: Span): YamlError {
   return new YamlError(firstLine, `the file has more than the limit of ${PART_LIMIT} objects`);
 }
 
-/** CRDs are most of many installs, and tell us nothing. Only their syntax is checked. */
+/** CRDs are most of many installs, and have no bearing on API access. Only their syntax is checked. */
 function isDefinition(text: string): boolean {
   const kinds = text.match(/^kind:.*/gm);
   return kinds?.length === 1 && /^kind: +["']?CustomResourceDefinition\b/.test(kinds[0]);

@@ -113,9 +113,9 @@ export function treeOf({ text, firstLine }: Pick<Document, 'text' | 'firstLine'>
   return parseTree(text, firstLine) as YamlNode;
 }
 
-/** An object from the API, as though it had been read from a file. It has no text, which would be slow to parse. */
+/** Wraps an object from the API as though it had been read from a file. It has no text, which would be slow to parse. */
 export function manifestOf(name: string, object: { apiVersion: string; kind: string }): Manifest {
-  const value = JSON.parse(JSON.stringify(object));
+  const value = object as Record<string, unknown>;
   const document = { text: '', start: 0, firstLine: 1, value, line: 1 };
   const file = { name, text: '', parts: [] };
   return { kind: object.kind, apiVersion: object.apiVersion, value, file, document, path: [] };

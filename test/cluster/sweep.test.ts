@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { DEFAULT_IMAGE } from '../../src/tools/inject/containers.ts';
 import {
   BUSYBOX,
   fromHost,
@@ -11,6 +10,7 @@ import {
   pod,
   whileFiltered,
 } from '../support/cluster.ts';
+import { TEST_IMAGE } from '../support/inject.ts';
 import { deployment, object, rbac, rowsOf } from '../support/manifests.ts';
 import { eventually, output } from '../support/run.ts';
 import { assertCause, assertHealthy } from '../support/scenario.ts';
@@ -142,7 +142,7 @@ test('the sweep finds a ready CoreDNS that lost a right, one whose packets are d
   await open.kubectl(['delete', 'pods', '--all']);
 });
 
-const inside = (space, name, image = DEFAULT_IMAGE) =>
+const inside = (space, name, image = TEST_IMAGE) =>
   inspect(name, '-n', space.name, '--inside', '--image', image);
 const attachedTo = async (space, name) =>
   JSON.parse(await space.kubectl(['get', 'pod', name, '-o', 'json'])).spec.ephemeralContainers ?? [];
@@ -158,7 +158,7 @@ test('--inside names dropped packets in a distroless, restricted pod with an odd
   await restricted.apply(
     deployment(
       'odd',
-      pod('', { image: DEFAULT_IMAGE, command, securityContext: asUser(424242, 7) }, QUICK).spec,
+      pod('', { image: TEST_IMAGE, command, securityContext: asUser(424242, 7) }, QUICK).spec,
     ),
   );
   const { metadata, status } = await restricted.running('odd');

@@ -37,17 +37,18 @@ groups:
       - record: instance:kubereach_workload_failure
         expr: |
           instance:kubereach_failure{cause=~"account-missing|admission-refused|anonymous"}
-          or instance:kubereach_failure{cause=~"binding-broken|ca-added|ca-invalid"}
-          or instance:kubereach_failure{cause=~"ca-missing|ca-replaced|client-config-invalid"}
-          or instance:kubereach_failure{cause=~"client-diverges|client-fault|client-localhost-fallback"}
-          or instance:kubereach_failure{cause=~"connection-stalled|credential-plugin-failed|credential-plugin-not-run"}
-          or instance:kubereach_failure{cause=~"gate-not-running|idle-unverified|namespace-unusable"}
-          or instance:kubereach_failure{cause=~"not-checked|out-of-descriptors|permission-denied"}
-          or instance:kubereach_failure{cause=~"port-not-listening|process-in-other-network|process-not-found"}
-          or instance:kubereach_failure{cause=~"process-unreadable|proxy-ignored|proxy-in-use"}
-          or instance:kubereach_failure{cause=~"proxy-not-bypassed|quota-exhausted|resource-unknown"}
-          or instance:kubereach_failure{cause=~"rights-lost|rights-unverified|service-env-invalid"}
-          or instance:kubereach_failure{cause=~"service-env-missing|settings-invalid|token-cached"}
+          or instance:kubereach_failure{cause=~"api-errors-logged|binding-broken|ca-added"}
+          or instance:kubereach_failure{cause=~"ca-invalid|ca-missing|ca-replaced"}
+          or instance:kubereach_failure{cause=~"client-config-invalid|client-diverges|client-fault"}
+          or instance:kubereach_failure{cause=~"client-localhost-fallback|connection-stalled|credential-plugin-failed"}
+          or instance:kubereach_failure{cause=~"credential-plugin-not-run|gate-not-running|idle-unverified"}
+          or instance:kubereach_failure{cause=~"namespace-unusable|not-checked|out-of-descriptors"}
+          or instance:kubereach_failure{cause=~"permission-denied|pod-not-running|port-not-listening"}
+          or instance:kubereach_failure{cause=~"process-in-other-network|process-not-found|process-unreadable"}
+          or instance:kubereach_failure{cause=~"proxy-ignored|proxy-in-use|proxy-not-bypassed"}
+          or instance:kubereach_failure{cause=~"quota-exhausted|resource-unknown|rights-lost"}
+          or instance:kubereach_failure{cause=~"rights-unverified|service-env-invalid|service-env-missing"}
+          or instance:kubereach_failure{cause=~"settings-invalid|some-clients-fail|token-cached"}
           or instance:kubereach_failure{cause=~"token-copied|token-empty|token-malformed"}
           or instance:kubereach_failure{cause=~"token-not-mounted|token-unreadable|token-wrong-audience"}
           or instance:kubereach_failure{cause=~"verification-off|watch-expired|webhook-failed"}
@@ -57,8 +58,8 @@ groups:
         expr: |
           instance:kubereach_warning{warning=~"apiserver-error|apiserver-slow|ca-replaced"}
           or instance:kubereach_warning{warning=~"connection-stalled|large-reply-stalled|quota-exhausted"}
-          or instance:kubereach_warning{warning=~"response-timeout|rights-lost|throttled"}
-          or instance:kubereach_warning{warning=~"webhook-failed"}
+          or instance:kubereach_warning{warning=~"response-timeout|rights-lost|some-clients-fail"}
+          or instance:kubereach_warning{warning=~"throttled|webhook-failed"}
       # Those among them that one fault can give to unrelated workloads.
       - record: instance:kubereach_shared_harm
         expr: |

@@ -5,7 +5,7 @@ import { listed } from '../../lib/words.ts';
 import { defineCheck } from '../check.ts';
 import { expiryWarning } from '../credentials/certificate-faults.ts';
 
-/** We read the CA on every pass, but most clients read it once. This judges the server and the bundle as they would. */
+/** Warns if the CA bundle that the pod started with is out of date. kubereach reads it on every run, but most clients read it once. */
 export const caChanges = defineCheck({
   name: 'ca-changes',
   under: 'ca',
@@ -13,11 +13,11 @@ export const caChanges = defineCheck({
   needs: ['trust', 'handshake'],
   run({ trust: { bundle }, handshake: { chain } }, _, first: X509Certificate[] | undefined = bundle) {
     const changed = bundle && first && first !== bundle;
-    return { detail: '', memory: first, warnings: [changed && judge(first, bundle, chain)] };
+    return { detail: '', memory: first, warnings: [changed && compareBundles(first, bundle, chain)] };
   },
 });
 
-function judge(
+function compareBundles(
   first: X509Certificate[],
   bundle: X509Certificate[],
   chain: X509Certificate[],

@@ -30,7 +30,7 @@ export const identity = defineCheck({
       : askIdentity(session, target, credentials),
 });
 
-/** Asks who we are. A 200 from /version or /readyz would prove nothing: anyone gets it. */
+/** Asks the apiserver whose credentials these are. A 200 from /version or /readyz would prove nothing: anyone gets it. */
 async function askIdentity(
   session: Session,
   target: Target,
@@ -62,7 +62,7 @@ async function askIdentity(
       facts: { value: path, name: target.origin },
     });
   }
-  // A cluster may forbid the review itself; the refusal then names us, which is all we asked.
+  // A cluster may forbid the review itself; the refusal then names the user, which answers the question.
   const named = /User "([^"]+)" cannot (\w+)/.exec(refusal ?? '');
   const reviewed = bodyOf(reviewSchema, reply)?.status.userInfo.username;
   const username = reviewed ?? named?.[1];
@@ -103,7 +103,7 @@ function anonymous(reply: Reply, target: Target, sent: boolean): Fault {
   const problem =
     reply.status === 401
       ? '401 Unauthorized: the client has no credentials to send'
-      : `the server takes us for ${ANONYMOUS}`;
+      : `the server takes the request for one from ${ANONYMOUS}`;
   return fault(
     'anonymous',
     [

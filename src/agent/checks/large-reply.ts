@@ -6,7 +6,7 @@ import type { Attempt, Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
 import { defineCheck } from '../check.ts';
 
-/** Our own replies fit one packet, so they would never show a path that loses full ones. */
+/** Fetches a large reply. The other checks' replies fit in one packet, so they never show a path that loses full packets. */
 export const largeReply = defineCheck({
   name: 'large-reply',
   under: 'tcp',

@@ -18,11 +18,11 @@ export const readiness = defineCheck({
     const reply = await session.get('/readyz');
     if ('error' in reply && reply.error.code === 'TIMEOUT')
       return afterHang(reply.error, askedAt, session, attempt);
-    const outcome = judge(reply);
+    const outcome = outcomeOf(reply);
     // A /readyz that fails has waited for the part that it names.
     if (isFault(outcome) || 'error' in reply || reply.status >= 500) return outcome;
     const identityMs = identity?.tookMs ?? 0;
-    const times = `/readyz took ${span(reply.tookMs)}, and asking who we are took ${span(identityMs)}.`;
+    const times = `/readyz took ${span(reply.tookMs)}, and the identity check took ${span(identityMs)}.`;
     return {
       ...outcome,
       warnings: [reply.tookMs + identityMs > SLOW_MS && fault('apiserver-slow', [times])],
@@ -30,17 +30,17 @@ export const readiness = defineCheck({
   },
 });
 
-function judge(reply: Probed<Reply>): Outcome<true> {
+function outcomeOf(reply: Probed<Reply>): Outcome<true> {
   const warning = degraded(reply);
   if (warning) return passed(warning.evidence[0] ?? '', warning);
   if ('error' in reply || reply.status >= 500 || reply.status === 429)
     return notReady(reply) ?? replyFault(reply, '/readyz');
   return isSuccess(reply)
     ? passed('/readyz is ok')
-    : skipped(`/readyz is not open to us (HTTP ${reply.status})`);
+    : skipped(`/readyz is not open to this user (HTTP ${reply.status})`);
 }
 
-/** With etcd frozen, /readyz takes four seconds to say so, which may be more than we allow. */
+/** Finds out whether etcd is why /readyz hangs. With etcd frozen, /readyz takes four seconds to say so, which may exceed the timeout. */
 async function afterHang(
   error: ProbeError,
   askedAt: number,
@@ -60,11 +60,11 @@ async function afterHang(
     const evidence = [`/readyz hangs on etcd: ${error.message}, twice, but is ok with etcd left out`];
     return fault('apiserver-not-ready', evidence, { likely: true, facts: { name: 'etcd' } });
   }
-  if (!isSuccess(again)) return judge(again);
+  if (!isSuccess(again)) return outcomeOf(again);
 
   // The main etcd is well, so either the hang has passed or it is a separate etcd's.
   const withSeparate = await session.get('/readyz');
-  if (degraded(withSeparate)) return judge(withSeparate);
+  if (degraded(withSeparate)) return outcomeOf(withSeparate);
   if (timedOut(withSeparate)) {
     const symptom = '/readyz hangs on an etcd that holds only some resources, and is ok with that left out';
     return passed(
@@ -120,7 +120,7 @@ export function degraded(reply: Probed<Reply>): Fault | undefined {
     : undefined;
 }
 
-/** It can only warn, so a gate has no use for it, and discovery that fails is passed over. */
+/** Warns of aggregated APIs that are down. The init container has no use for a warning, so it skips this. */
 export const aggregatedApis = defineCheck({
   name: 'aggregated-apis',
   under: 'readiness',

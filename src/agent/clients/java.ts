@@ -10,7 +10,7 @@ import type { Client, ClientInput } from './target.ts';
 /** kubernetes-client/java's `ClientBuilder.standard()`. It knows a pod by its CA, not by its token. */
 export const java: Client = (input) => {
   const { view, step } = input;
-  step("The JVM's own proxy properties are not judged");
+  step("The JVM's own proxy properties are not checked");
   const candidates = [
     { origin: 'KUBECONFIG', path: view.env.KUBECONFIG?.split(':')[0] },
     { origin: 'the default path', path: view.env.HOME && homeConfig(view) },

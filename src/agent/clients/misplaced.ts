@@ -46,7 +46,7 @@ export function pastedKubeconfig(setting: string, value: string): Fault | undefi
 }
 
 /**
- * Many clients pass over such a kubeconfig as a missing file, which their rules note in a warning. That is
+ * Many clients skip such a kubeconfig as a missing file, which their rules note in a warning. That is
  * all it is where they go on to another configuration. Where they find none, it is the cause.
  */
 export function reportPastedKubeconfig(rules: Client, input: ClientInput): Target | Fault {

@@ -37,7 +37,7 @@ export function startPlugin(
       'pipe',
       attended && process.stderr.isTTY ? 'inherit' : 'pipe',
     ],
-    // In a process group of its own, its children can be stopped with it. In ours, it has the terminal and Ctrl-C.
+    // In a process group of its own, its children can be stopped with it. In kubereach's, it has the terminal and Ctrl-C.
     detached: !attended,
   });
   const kill = (): void => {

@@ -46,10 +46,10 @@ export function kubercRefusal(view: View, { flag, command, isSame, warn }: Quest
   const read = view.read(path, KUBERC_LIMIT);
   const preference = 'bytes' in read ? firstPreference(decodeText(read.bytes)) : read.reason;
   if (typeof preference === 'string') {
-    // kubectl goes on without its default file. One that only we cannot read may hold a policy.
+    // kubectl goes on without its default file. One that only kubereach cannot read may hold a policy.
     if (named || ('problem' in read && read.problem === 'other'))
       return invalid(`the kuberc ${file} ${preference}`);
-    warn(`the kuberc ${file} ${preference}; like kubectl, we go on without it`);
+    warn(`the kuberc ${file} ${preference}; like kubectl, kubereach goes on without it`);
     return undefined;
   }
   const applies = preference?.apiVersion.endsWith('beta1');
@@ -77,7 +77,7 @@ export function kubercRefusal(view: View, { flag, command, isSame, warn }: Quest
   });
 }
 
-/** kubectl passes over the documents that it cannot decode. If that is all of them, this says why. */
+/** kubectl skips the documents that it cannot decode. If that is all of them, this says why. */
 function firstPreference(saved: string): Preference | string | undefined {
   const content = withLineFeeds(saved);
   let problem: string | undefined;

@@ -13,7 +13,7 @@ interface Seen {
   credentials?: Credentials;
 }
 
-/** Every credential that a pass has met, in each form in which a server or a proxy could repeat it. */
+/** Lists every credential that a run has met, in each form in which a server or a proxy could repeat it. */
 export function secretsOf({ view, target, credentials }: Seen): string[] {
   const logins = [target?.basic, target?.proxy?.login].flatMap((login) => login ?? []);
   const headers = [

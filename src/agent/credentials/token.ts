@@ -96,10 +96,10 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
         : volume
           ? `the volume at ${mount} is empty`
           : `nothing is mounted at ${mount}`,
-      'Without a token, kubectl, Helm and Tiller dial localhost:8080. KUBERNETES_MASTER is not the cure.',
+      'Without a token, kubectl, Helm and Tiller dial localhost:8080. Setting KUBERNETES_MASTER does not fix that.',
       !view.process &&
         joinedAnotherContainer() &&
-        "If this is a kubectl debug container, it never has one: judge the workload's view with --process.",
+        "If this is a kubectl debug container, it never has one: check the workload's view with --process.",
       view.env.KUBECONFIG &&
         'KUBECONFIG is set. If the workload uses that in place of a token, say so with --client.',
     ],

@@ -1,7 +1,6 @@
-import { applyCommand, command, type FixStep, Snippet, snippet } from '../../diagnosis/fix.ts';
+import { applyCommand, command, type FixStep, Snippet } from '../../diagnosis/fix.ts';
 import { scopeOf } from '../../kube/rbac.ts';
 import { grouped } from '../../lib/maps.ts';
-import { shellWord } from '../../lib/printable.ts';
 import { listed } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { riskOf } from './escalation.ts';
@@ -9,8 +8,6 @@ import { asRequirement, describePermission, distinct, type ResourceAttributes } 
 
 const EVIDENCE_LIMIT = 100;
 
-const SAID =
-  "The rights that were read from an error rest on the workload's own words, and anything can be written there. Grant only those that it should have.";
 const NO_WILDCARD =
   'No rule is printed for the resource *, which would hand over the cluster or a whole group: require what the workload really uses.';
 
@@ -29,44 +26,16 @@ export function mayNot(missing: ResourceAttributes[], username: string, words = 
   ];
 }
 
-export interface Hearsay {
-  /** More rights to grant, whose need only a log or a pasted error claims. */
-  said?: ResourceAttributes[];
-  /** What to give --require, to print those of them that are withheld. By default, it is `check` in the pod. */
-  command?: string;
-}
-
-/** The steps that grant what is missing. No text that a workload wrote can win it power beyond its own namespace. */
-export function grantFix(
-  missing: ResourceAttributes[],
-  username: string,
-  { said = [], command: base }: Hearsay = {},
-): FixStep[] {
-  const home = serviceAccountOf(username)?.namespace;
-  const asked = missing.flatMap(withOtherVerb);
-  const all = distinct([...asked, ...said.flatMap(withWatch).flatMap(withOtherVerb)]);
-  const grantable = all.filter((need) => 'path' in need || need.resource !== '*');
-  const onPurpose = new Set(asked.map((need) => describePermission(need)));
-  const isWithheld = (need: ResourceAttributes): boolean =>
-    scopeOf(need) !== home && Boolean(riskOf(need)) && !onPurpose.has(describePermission(need));
-  const [withheld, granted] = [grantable.filter(isWithheld), grantable.filter((need) => !isWithheld(need))];
+/** Builds the steps that grant missing permissions, with a caution for those that can lead to more. */
+export function grantFix(missing: ResourceAttributes[], username: string): FixStep[] {
+  const all = distinct(missing.flatMap(withOtherVerb));
+  const granted = all.filter((need) => 'path' in need || need.resource !== '*');
   const risky = granted.filter(riskOf);
   return [
-    said.length > 0 && SAID,
-    grantable.length < all.length && NO_WILDCARD,
+    granted.length < all.length && NO_WILDCARD,
     risky.length > 0 && `Caution, these can lead to more permissions: ${describeRisks(risky)}.`,
     granted.length > 0 && reconcileCommand(granted, username),
-    withheld.length > 0 && [
-      `Caution, these lead to more rights outside its namespace, so they are left out: ${describeRisks(withheld)}.`,
-      `If you know that it needs them, this prints their grant${base ? '' : ' when run in the pod'}:`,
-      snippet(`${base ?? 'kubereach check'} ${requireFlags(withheld)}`),
-    ],
   ].flatMap((step) => step || []);
-}
-
-/** An informer that is refused its list never gets to ask for its watch, which shows nothing that the list does not. */
-function withWatch(need: ResourceAttributes): ResourceAttributes[] {
-  return need.verb === 'list' ? [need, { ...need, verb: 'watch' }] : [need];
 }
 
 /** Adds the second verb of exec, attach and port-forward. WebSocket needs get, and SPDY or Kubernetes 1.35 needs create. */
@@ -89,16 +58,6 @@ export function requireCommand(needs: ResourceAttributes[], base = command`kuber
   const separator = new Snippet('command', rules.length > 2 ? ' \\\n  ' : ' ');
   const withFirst = command`${base} --require ${rules.slice(0, 1)}`;
   return rules.slice(1).reduce((line, rule) => command`${line}${separator}--require ${rule}`, withFirst);
-}
-
-/** The options that require these rights, quoted for a shell. */
-export function requireFlags(needs: ResourceAttributes[]): string {
-  const rules = groupByObject(needs).map(({ need, verbs }) =>
-    describePermission(need, verbs.join(','))
-      .replace(/ in (\S+)$/, ' -n $1')
-      .replace(/ cluster-wide$/, ' -A'),
-  );
-  return rules.map((rule) => `--require ${shellWord(rule)}`).join(rules.length > 2 ? ' \\\n  ' : ' ');
 }
 
 /** Groups the permissions that differ only in their verb. */

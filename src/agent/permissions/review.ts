@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
 import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
-import type { FixStep } from '../../diagnosis/fix.ts';
 import { type Outcome, passed, skipped } from '../../diagnosis/outcome.ts';
 import type { Api } from '../../kube/api/discovery.ts';
 import { isSuccess } from '../../kube/api/reply.ts';
@@ -11,7 +10,7 @@ import { decodeJson } from '../../lib/decode.ts';
 import { listed, plural } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { mayBeAdmission, replyFault } from '../replies.ts';
-import { describePermissions, grantFix, type Hearsay, mayNot, withOtherVerb } from './grant.ts';
+import { describePermissions, grantFix, mayNot, withOtherVerb } from './grant.ts';
 import { FEW, isListed, type Listings, notListed } from './listed.ts';
 import {
   describePermission,
@@ -31,8 +30,6 @@ export interface Subject {
   namespace: string;
   /** Set to ask about another user than the caller. */
   groups?: string[];
-  /** The rights that its log claims to have been denied, to be judged beside those that are required. */
-  hearsay?: Required<Hearsay>;
 }
 
 export interface PermissionReview {
@@ -65,7 +62,7 @@ export async function checkPermissions(
   const resolution = isFault(known) ? known : resolveRequirements(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, needs: [], missing: [] };
 
-  const needs = withSaid(resolution.needs, subject);
+  const needs = distinct(resolution.needs);
   const toReview = subject.groups ? needs : await notListed(api, needs);
   const decisions = await reviewEach(api, startingWith(deniedBefore, toReview), subject);
   const outcome = await outcomeOf(api, { ...resolution, needs }, decisions, subject);
@@ -125,20 +122,6 @@ export async function isUnlistedDenied(
   const unlisted = needs.filter((need) => !isListed(listings?.[scopeOf(need)], need));
   for (const need of unlisted.slice(0, FEW)) if ((await isAllowed(api, need, subject)) === false) return true;
   return false;
-}
-
-/** A right that is both said and required counts as required. */
-export function withSaid(required: ResourceAttributes[], { hearsay }: Subject): ResourceAttributes[] {
-  return distinct([...(hearsay?.said ?? []), ...required]);
-}
-
-function fixFor(missing: ResourceAttributes[], { username, hearsay }: Subject): FixStep[] {
-  const said = missing.filter((need) => hearsay?.said.includes(need));
-  return grantFix(
-    missing.filter((need) => !said.includes(need)),
-    username,
-    { ...hearsay, said },
-  );
 }
 
 /** Whether a timeout came from the run's own deadline. A slow server must not be taken for one that does not answer. */
@@ -248,7 +231,10 @@ function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], su
       variant: 'by-authorizer',
       fix:
         ungranted.length > 0
-          ? ['The other permissions are only missing, and can be granted:', ...fixFor(ungranted, subject)]
+          ? [
+              'The other permissions are only missing, and can be granted:',
+              ...grantFix(ungranted, subject.username),
+            ]
           : [],
     },
   );
@@ -266,7 +252,7 @@ export function denial(missing: ResourceAttributes[], reasons: string[], subject
     {
       variant: account === 'default' ? 'default-account' : undefined,
       permissions: missing,
-      fix: fixFor(missing, subject),
+      fix: grantFix(missing, username),
     },
   );
 }

@@ -24,7 +24,7 @@ export const byCaHistory: Refiner = (cause, { seen: { handshake, trust } }, { hi
   return withEvidence({ ...cause, variant: 'ca-rotated', likely }, [before]);
 };
 
-/** A certificate may be out of date only by our clock. The server's own is in every reply. */
+/** Finds a certificate that is out of date only by this node's clock. Every reply has the server's own time. */
 export const byClock: Refiner = async ({ code }, { seen: { route, handshake }, failed }, { attempt }) => {
   const aboutDates = code === 'certificate-expired' || code === 'certificate-not-yet-valid';
   if (failed !== 'tls' || !aboutDates || !route || !handshake) return undefined;

@@ -22,7 +22,7 @@ export const byClient: Refiner = ({ evidence: [symptom] }, { seen: { target, rou
 const SAYS_NOTHING_OF_THE_PATH: Code[] = ['not-an-apiserver', 'connection-reset', 'response-timeout'];
 
 /** After a failure through a proxy, the direct route tells whether the proxy is to blame. */
-export const byProxy: Refiner = async (cause, { seen: { target, route, socket, session }, failed }, pass) => {
+export const byProxy: Refiner = async (cause, { seen: { target, route, socket, session }, failed }, run) => {
   const proxy = target?.proxy;
   if (!proxy || !route || cause.code === target.suspect?.fault.code) return undefined;
   if (session && !(failed === 'identity' && !route.tls && SAYS_NOTHING_OF_THE_PATH.includes(cause.code)))
@@ -32,11 +32,11 @@ export const byProxy: Refiner = async (cause, { seen: { target, route, socket, s
   const evidence = [`through the proxy: ${cause.evidence[0]}`, detour];
   const facts = { ...proxy.bypass, name: proxy.origin };
   const changed = { ...route, proxy: undefined };
-  if (await reachesTrustedServer(changed, pass.attempt)) {
+  if (await reachesTrustedServer(changed, run.attempt)) {
     const variant = proxy.bypass ? undefined : 'configured';
     const chance =
       MAY_BE_CHANCE.includes(cause.code) &&
-      (await runControl({ code: 'proxy-not-bypassed', variant }, { same: route, changed }, pass));
+      (await runControl({ code: 'proxy-not-bypassed', variant }, { same: route, changed }, run));
     if (chance) return withEvidence(cause, [detour, chance]);
     const direct = `Dialled directly, ${hostPort(route.server)} answers.`;
     return fault('proxy-not-bypassed', [...evidence, direct], {

@@ -12,8 +12,8 @@ import type { Observed, Refiner } from '../check.ts';
 import type { Claims } from '../credentials/claims.ts';
 import { askIssuer, askKeyIds, tokenChange } from '../credentials/signing.ts';
 
-/** While an outage lasts, the server is asked about it once in this many passes. */
-const PASSES_PER_QUESTION = 10;
+/** While an outage lasts, the server is asked about it once in this many runs. */
+const RUNS_PER_QUESTION = 10;
 
 /** Why a token that used to work gets a 401. */
 interface Rejection {
@@ -22,24 +22,25 @@ interface Rejection {
 }
 
 /** Says why a 401 has begun, from the last token that worked and from how the server signed then. */
-export const byTokenHistory: Refiner<Rejection & { pass: number }> = async (
+export const byTokenHistory: Refiner<Rejection & { run: number }> = async (
   cause,
   { seen: { credentials, connection } },
   { history, attempt },
   last,
 ) => {
-  const { lastGood, passes } = history;
+  const { lastGood, runs } = history;
   const [claims, good] = [credentials?.token?.claims, lastGood?.seen.credentials?.token?.claims];
   if (!claims || !good || !lastGood || !connection) return undefined;
   // An audience that was accepted before is not the fault now.
-  const misread = cause.code === 'token-wrong-audience' && claims.audiences.join() === good.audiences.join();
-  if (!misread && (cause.code !== 'token-rejected' || cause.variant)) return undefined;
+  const isMisread =
+    cause.code === 'token-wrong-audience' && claims.audiences.join() === good.audiences.join();
+  if (!isMisread && (cause.code !== 'token-rejected' || cause.variant)) return undefined;
 
   const change = tokenChange(lastGood.seen.credentials, credentials);
-  const stands = !change && last && last.pass > lastGood.run && passes - last.pass < PASSES_PER_QUESTION;
-  const rejection = stands
+  const isCurrent = !change && last && last.run > lastGood.run && runs - last.run < RUNS_PER_QUESTION;
+  const rejection = isCurrent
     ? last
-    : { ...(change ?? (await askServer(claims, connection, lastGood.seen, attempt))), pass: passes };
+    : { ...(change ?? (await askServer(claims, connection, lastGood.seen, attempt))), run: runs };
   const { variant } = rejection;
   const [first, ...rest] = variant ? firmEvidence(cause) : cause.evidence;
   const evidence = [first, rejection.evidence, `A token last worked at ${timestamp(lastGood.at)}.`, ...rest];

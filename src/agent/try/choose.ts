@@ -12,7 +12,7 @@ const USUAL = [
 ];
 const LIMIT = 8;
 
-/** A few of the rights that an account has. Leases get two, and every other resource one before any gets a second. */
+/** Chooses a few of a ServiceAccount's permissions to try. Leases get two, and every other resource one before any gets a second. */
 export function choosePermissions(
   rules: Rule[],
   namespace: string,

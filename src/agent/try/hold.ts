@@ -9,7 +9,7 @@ import { replyFault } from '../replies.ts';
 import type { Trial } from './plan.ts';
 import { quietWatch } from './send.ts';
 
-/** An idle timeout as long as the hold gets this much more to close the connection, so that it cannot race our request. */
+/** An idle timeout as long as the hold gets this much more to close the connection, so that it cannot race the next request. */
 const MARGIN_MS = 250;
 
 /** Keeps one connection silent for a while, with the first of these watches that opens. If it is lost, a new one is the control. */
@@ -29,7 +29,7 @@ export async function holdConnection(
   }
 }
 
-/** A watch that matches nothing is silent until the server ends it, on time. It gives nothing where none opens. */
+/** A watch that matches nothing is silent until the server ends it, on time. Returns nothing if no watch opens. */
 async function holdWatch(
   connection: SessionSettings,
   watches: Trial[],
@@ -78,7 +78,7 @@ async function holdIdle(
     ]);
     return skipped(`${closed}, which clients notice`, warning);
   }
-  // Some load balancers answer a flow that they have forgotten with a reset, which a used session would pass over.
+  // Some load balancers answer a flow that they have forgotten with a reset, which a used session would hide by reconnecting.
   const after = await new Session(connection, attempt, held).get('/version');
   return 'error' in after
     ? dropped(

@@ -9,14 +9,14 @@ import { replyFault } from '../replies.ts';
 
 export type ResourcePermission = Exclude<ResourceAttributes, { path: string }>;
 
-/** One right, and where on the server it can be tried. */
+/** One permission, and where on the server it can be tried. */
 export interface Trial {
   need: ResourcePermission;
   apiVersion: string;
   kind: string;
-  /** Where to make up an object: in the right's namespace, or in our own if it holds in all. Absent at cluster scope. */
+  /** Where to make up an object: in the permission's namespace, or in the pod's if it holds in all. Absent at cluster scope. */
   namespace: string | undefined;
-  /** The rights to update or patch objects of the same resource. */
+  /** The permissions to update or patch objects of the same resource. */
   changes: ResourcePermission[];
 }
 
@@ -25,7 +25,7 @@ export interface Planned {
   trial?: Trial;
   /** Why there is no trial. */
   reason?: string;
-  /** Or what kept us from finding out, which the workload would meet too. */
+  /** Or what kept kubereach from finding out, which the workload would meet too. */
   fault?: Fault;
 }
 
@@ -41,7 +41,7 @@ const groupSchema = z.object({ versions: z.array(z.object({ groupVersion: z.stri
 const BUILT_IN =
   /^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 
-/** Only a custom resource's verbs are listed in this order. Reading its definition or the APIService would need a right. */
+/** Only a custom resource's verbs are listed in this order. Reading its definition or the APIService would need a permission. */
 const CUSTOM_VERBS = 'delete,deletecollection,get,list,patch,create,update,watch';
 
 /** The path of a collection, or of an object or subresource in it. */
@@ -62,7 +62,7 @@ export function isLease(need: ResourceAttributes): boolean {
   return 'resource' in need && need.resource === 'leases';
 }
 
-/** Why a right is never tried, whatever the server. */
+/** Says why a permission is never tried, whatever the server. */
 export function whyNever(need: ResourceAttributes): string | undefined {
   if (
     'path' in need ||
@@ -78,7 +78,7 @@ export function whyNever(need: ResourceAttributes): string | undefined {
   return need.resource === 'secrets' && need.name ? 'a Secret is never read' : undefined;
 }
 
-/** Finds where each right can be tried, leases first, or why it cannot. */
+/** Finds where each permission can be tried, leases first, or why it cannot. */
 export async function planTrials(
   api: Api,
   needs: ResourceAttributes[],

@@ -1,4 +1,4 @@
-/** The name of every object that we make up. */
+/** The name of every object that kubereach makes up. */
 export const SAMPLE_NAME = 'kubereach-try';
 
 const labels = { app: SAMPLE_NAME };
@@ -29,7 +29,7 @@ const CLAIM = {
   resources: { requests: { storage: '1Mi' } },
 };
 
-/** A quota's scopes can tell only these kinds apart. Each spec is on the other side of every scope that ours is in. */
+/** A quota's scopes can tell only these kinds apart. Each spec is on the other side of every scope that the usual sample is in. */
 export const OUT_OF_SCOPE: Record<string, object> = {
   pods: {
     ...POD,
@@ -60,7 +60,7 @@ const SPECS: Record<string, object> = {
   'ingresses.networking.k8s.io': { defaultBackend: { service: { name: SAMPLE_NAME, port: { number: 80 } } } },
 };
 
-/** Whether we know what a valid object looks like. Any group with a dot in its name may be a custom one. */
+/** Whether kubereach can make up a valid object. Any group with a dot in its name may be a custom one. */
 export function hasSample({ resource, group }: { resource: string; group: string }): boolean {
   return !group.includes('.') || ['leases', 'events', 'ingresses'].includes(resource);
 }
@@ -74,4 +74,9 @@ export function sampleFields(resource: string, group: string, namespace: string)
   const eventTime = new Date().toISOString().replace('Z', '000Z');
   const reporter = { reportingController: 'kubereach', reportingInstance: SAMPLE_NAME };
   return { regarding: about, eventTime, type: 'Normal', action: 'Try', reason: 'Try', ...reporter };
+}
+
+/** Whether the sample of a resource names an image. No registry has it, so a webhook that looks it up may hang. */
+export function hasImage({ resource, group }: { resource: string; group: string }): boolean {
+  return JSON.stringify(sampleFields(resource, group, '')).includes(CONTAINER.image);
 }

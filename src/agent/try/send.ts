@@ -4,9 +4,9 @@ import { bodyOf, isSuccess } from '../../kube/api/reply.ts';
 import type { Session } from '../../kube/api/session.ts';
 import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
+import { interpret, type Tried } from './interpret.ts';
 import { pathOf, type Trial, WRITES } from './plan.ts';
 import { OUT_OF_SCOPE, SAMPLE_METADATA, SAMPLE_NAME, sampleFields } from './sample-objects.ts';
-import { judge, type Tried } from './verdict.ts';
 
 /** With no second choice, a server that cannot leave the data out answers 406. */
 const metadataOnly = (kind: '' | 'List'): { accept: string } => ({
@@ -25,13 +25,13 @@ const quotaSchema = z.object({
 
 type Metadata = z.infer<typeof metadataSchema>;
 
-/** A webhook may cover only the namespace or the object that we chose, so then a second choice must fail too. */
+/** Tries one permission. A webhook may cover only the namespace or object that kubereach chose, so a second choice must then fail too. */
 export async function tryOut(session: Session, trial: Trial): Promise<Tried> {
   const tried = await send(session, trial);
   const { need, namespace } = trial;
-  const isOurChoice =
+  const isArbitrary =
     need.verb === 'create' ? namespace && !need.namespace : !need.name && WRITES.includes(need.verb);
-  if (tried.fault?.code !== 'webhook-failed' || !isOurChoice) return tried;
+  if (tried.fault?.code !== 'webhook-failed' || !isArbitrary) return tried;
   const elsewhere = need.verb === 'create' && {
     namespace: namespace === 'default' ? 'kube-public' : 'default',
   };
@@ -43,13 +43,13 @@ export async function tryOut(session: Session, trial: Trial): Promise<Tried> {
 /** Sends one request of this kind: a read for real, or a write as a dry run. A change goes to the nth object. */
 async function send(session: Session, trial: Trial, nth = 1): Promise<Tried> {
   const { verb, name = SAMPLE_NAME, subresource } = trial.need;
-  if (verb === 'list') return judge(await list(session, trial), trial);
-  if (verb === 'watch') return judge(await quietWatch(session, trial, 1, 'headers'), trial);
+  if (verb === 'list') return interpret(await list(session, trial), trial);
+  if (verb === 'watch') return interpret(await quietWatch(session, trial, 1, 'headers'), trial);
   // An object that is absent still takes the request through authorization and the queues, to the storage.
-  if (verb === 'get') return judge(await get(session, trial, name, subresource), trial, { fine: 404 });
+  if (verb === 'get') return interpret(await get(session, trial, name, subresource), trial, { fine: 404 });
   if (verb !== 'create') return change(session, trial, nth);
-  const tried = judge(await create(session, trial), trial, { fine: 409, foreign: true });
-  return tried.fault?.code === 'quota-exhausted' ? judgeQuota(session, trial, tried.fault) : tried;
+  const tried = interpret(await create(session, trial), trial, { fine: 409, foreign: true });
+  return tried.fault?.code === 'quota-exhausted' ? checkQuota(session, trial, tried.fault) : tried;
 }
 
 function create(session: Session, trial: Trial, instead?: object): Promise<Probed<Reply>> {
@@ -58,7 +58,7 @@ function create(session: Session, trial: Trial, instead?: object): Promise<Probe
 }
 
 /** A full quota fails the workload only if it must create one more object, of a sort that the quota counts. */
-async function judgeQuota(session: Session, trial: Trial, full: Fault): Promise<Tried> {
+async function checkQuota(session: Session, trial: Trial, full: Fault): Promise<Tried> {
   const quota = String(full.facts?.name);
   const countsNone = /used: \S+=0, limited/.test(full.evidence.join());
   for (const { name } of countsNone ? [] : trial.changes) {
@@ -75,30 +75,30 @@ async function judgeQuota(session: Session, trial: Trial, full: Fault): Promise<
   const scopes = bodyOf(quotaSchema, read)?.spec;
   if (scopes) return scopes.scopes?.length || scopes.scopeSelector ? scoped : { fault: full };
   if (isSuccess(await create(session, trial, { spec }))) return scoped;
-  const doubt = `This account may not get that quota, so its scopes are unknown: the workload's own ${trial.need.resource} may fall outside them.`;
+  const doubt = `This ServiceAccount may not get that quota, so its scopes are unknown: the workload's own ${trial.need.resource} may fall outside them.`;
   return { fault: withEvidence({ ...full, basis: 'sample', likely: true }, [doubt]) };
 }
 
-/** An update or a patch reaches the webhooks only on an object that exists. */
+/** Tries an update or a patch. Those reach the webhooks only on an object that exists. */
 async function change(session: Session, trial: Trial, nth: number): Promise<Tried> {
   const { verb, name, subresource } = trial.need;
   const lookup = await (name ? get(session, trial, name) : list(session, trial, nth));
-  // A conversion webhook that keeps us from reading an object keeps the workload from changing it.
-  const { fault } = judge(lookup, trial);
+  // A conversion webhook that keeps kubereach from reading an object keeps the workload from changing it.
+  const { fault } = interpret(lookup, trial);
   if (fault?.code === 'webhook-failed') return { fault };
   const existing = objectIn(lookup);
   const metadata = existing ?? { name: name ?? SAMPLE_NAME, namespace: trial.namespace };
   const path = pathOf(trial, metadata.namespace, metadata.name, subresource);
-  // Only an object that the right names is known to be the workload's.
+  // Only an object that the permission names is known to be the workload's.
   const write = async (method: 'PUT' | 'PATCH', body: object, foreign = !name): Promise<Tried> =>
-    judge(await dryRun(session, method, path, body), trial, { foreign });
+    interpret(await dryRun(session, method, path, body), trial, { foreign });
   if (verb === 'patch') return write('PATCH', {});
   const put = await write('PUT', sample(trial, { ...metadata, managedFields: undefined }), true);
   if (!put.reason || put.forbidden || !existing) return put;
-  // Our small object may not replace a real one, but admission takes an empty patch for an update too.
+  // The small sample may not replace a real one, but admission takes an empty patch for an update too.
   const patched = await write('PATCH', {});
   if (!patched.reason) return patched;
-  // Without the right to patch, only the whole object shows whether a webhook fails on that too.
+  // Without permission to patch, only the whole object shows whether a webhook fails on that too.
   const whole = name && put.tripped && (await session.get(path, { limit: LIMIT }));
   const object = whole && bodyOf(z.looseObject({}), whole);
   return object ? write('PUT', object) : put;
@@ -130,7 +130,7 @@ export function quietWatch(
   return session.get(`${pathOf(trial, scopeOf(trial))}?${query}`, { headers: metadataOnly(''), keep });
 }
 
-/** A right that holds in every namespace is read across all of them, as the workload would. */
+/** A permission that holds in every namespace is read across all of them, as the workload would. */
 function scopeOf({ need, namespace }: Trial): string | undefined {
   return need.namespace && namespace;
 }

@@ -1,7 +1,7 @@
 import { command, type FixStep } from '../fix.ts';
 import type { Advice, Facts } from './cause.ts';
 
-/** What is left once the apiserver has answered us, and neither the Service nor a policy is to blame. */
+/** What is left once the apiserver has answered inspect, and neither the Service nor a policy is to blame. */
 export const checkNode = ({ node }: Facts): FixStep[] => [
   `On ${node}, look for a firewall rule that drops or rejects pods' traffic, and check that forwarding is on and that the Service's rules are there:`,
   command`sysctl net.ipv4.ip_forward; { nft list ruleset; iptables-save; } | grep -iE 'drop|reject|default/kubernetes'`,

@@ -121,7 +121,7 @@ export const clientWarnings = {
   'verification-off': {
     summary: "The client's configuration turns TLS verification off.",
     about:
-      'kubereach follows it, to judge what the client does. Anyone on the path can read the credentials.',
+      'kubereach follows it, to check what the client does. Anyone on the path can read the credentials.',
     retryable: true,
     liesIn: 'workload',
     harm: 'none',
@@ -140,7 +140,7 @@ export const clientWarnings = {
     ],
   },
   'process-in-other-network': {
-    summary: 'The process is in another network namespace, so the network checked is ours, not its.',
+    summary: 'The process is in another network namespace, so its own network was not checked.',
     about: 'Its environment and files were read, but connections start from where kubereach runs.',
     retryable: false,
     liesIn: 'workload',

@@ -52,7 +52,7 @@ export const client = {
         summary: 'The pod has no service account token, so the client falls back to localhost.',
         fix: () => [
           AUTOMOUNT_FIX,
-          'Setting KUBERNETES_MASTER is not the cure: the client would still have no credentials.',
+          'Setting KUBERNETES_MASTER does not fix it: the client would still have no credentials.',
         ],
       },
       'no-ca': {
@@ -178,7 +178,7 @@ export const client = {
     retryable: true,
     liesIn: 'workload',
     fix: ({ name }) => [
-      `Run ${name} by hand, as the same user and with the kubeconfig's arguments, and cure what it reports.`,
+      `Run ${name} by hand, as the same user and with the kubeconfig's arguments, and fix what it reports.`,
     ],
     variants: {
       absent: {

@@ -56,7 +56,7 @@ export const environment = {
   'process-not-found': {
     summary: 'The process to be read is not visible from here.',
     about:
-      "A container sees another's processes only under shareProcessNamespace, or when kubectl debug started it with --target. A gate runs before the workload exists, and a crash-looping workload exists only briefly.",
+      "A container sees another's processes only under shareProcessNamespace, or when kubectl debug started it with --target. An init container runs before the workload exists, and a crash-looping workload exists only briefly.",
     retryable: true,
     liesIn: 'workload',
     fix: (facts) => [
@@ -73,7 +73,7 @@ export const environment = {
   'process-unreadable': {
     summary: "The workload's environment and files may not be read from here, so nothing was checked.",
     about:
-      'The kernel shows them only to a reader with the same uid and gid and at least the same capabilities, or to root with SYS_PTRACE. Our own view is never reported in their place.',
+      'The kernel shows them only to a reader with the same uid and gid and at least the same capabilities, or to root with SYS_PTRACE. kubereach never reports its own view in their place.',
     retryable: false,
     liesIn: 'workload',
     fix: ({ uid, gid }) => [

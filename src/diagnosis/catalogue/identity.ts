@@ -130,7 +130,7 @@ export const identity = {
   'token-cached': {
     summary: 'The workload still sends a token that it read once, and that the apiserver no longer accepts.',
     about:
-      'The kubelet replaces the token every hour. The workload logs fresh 401s while the sidecar, which reads the same file again on every pass, is accepted. `kubereach inspect` finds it by comparing the two.',
+      'The kubelet replaces the token every hour. The workload logs fresh 401s while the sidecar, which reads the same file again on every run, is accepted. `kubereach inspect` finds it by comparing the two.',
     retryable: false,
     liesIn: 'workload',
     fix: (facts) => [

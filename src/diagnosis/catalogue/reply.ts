@@ -17,7 +17,7 @@ const findWebhook = ({ name }: Facts): Snippet => command`${LIST_WEBHOOKS} | gre
 
 /** One of admission's refusers, and the command that shows its rules. */
 const refuser = (who: string, change: string, rules: (facts: Facts) => Snippet): Advice => ({
-  summary: `${who} refuses the object, and no Role cures that.`,
+  summary: `${who} refuses the object, and no Role fixes that.`,
   fix: (facts) => [`${change} To see the rules:`, rules(facts)],
 });
 
@@ -66,7 +66,7 @@ export const reply = {
   throttled: {
     summary: 'The apiserver turns requests away with 429 Too Many Requests.',
     about:
-      "API Priority and Fairness has no seat left at this account's level, or the apiserver is shutting down. One 429 with a short Retry-After is tried again, and is no failure.",
+      "API Priority and Fairness has no seat left at this ServiceAccount's level, or the apiserver is shutting down. One 429 with a short Retry-After is tried again, and is no failure.",
     retryable: true,
     liesIn: 'path',
     harm: 'now',
@@ -101,7 +101,7 @@ export const reply = {
     summary:
       'An admission or conversion webhook fails, so the apiserver refuses the requests that it covers.',
     about:
-      "The webhook's Service has no ready pod, its certificate is wrong, or it hangs. Rights and readiness are fine, and so is any request that it does not match. `kubereach check --try` sends the workload's kinds of request to find it.",
+      "The webhook's Service has no ready pod, its certificate is wrong, or it hangs. Permissions and readiness are fine, and so is any request that it does not match. `kubereach check --try` sends the workload's kinds of request to find it.",
     retryable: true,
     liesIn: 'workload',
     harm: 'now',
@@ -140,7 +140,7 @@ export const reply = {
   'quota-exhausted': {
     summary: 'A ResourceQuota is used up, so the workload cannot create what it needs.',
     about:
-      'The apiserver answers 403 as it does for a missing right, but names the quota, and no Role cures it. `kubereach check --try` finds it with a dry run.',
+      'The apiserver answers 403 as it does for a missing permission, but names the quota, and no Role fixes it. `kubereach check --try` finds it with a dry run.',
     retryable: true,
     liesIn: 'workload',
     harm: 'now',
@@ -150,7 +150,7 @@ export const reply = {
     ],
   },
   'admission-refused': {
-    summary: 'Admission refuses the object, and no Role cures that.',
+    summary: 'Admission refuses the object, and no Role fixes that.',
     about:
       "The request was allowed, but the object breaks one of the cluster's or the namespace's rules. The error says which.",
     retryable: false,
@@ -188,7 +188,7 @@ export const reply = {
   'namespace-unusable': {
     summary: 'A namespace in which the workload must create objects does not exist, or is being deleted.',
     about:
-      'A cluster-wide role grants rights even in a namespace that is absent, so only a write shows it. `kubereach check --try` finds it with a dry run.',
+      'A cluster-wide role grants permissions even in a namespace that is absent, so only a write shows it. `kubereach check --try` finds it with a dry run.',
     retryable: true,
     liesIn: 'workload',
     fix: ({ name }) => [

@@ -4,23 +4,22 @@ import { headline, renderFix } from './text.ts';
 /** A pod's containers share 12 KiB of termination messages; this is one of six shares. */
 const LIMIT_BYTES = 2048;
 
-export const EVIDENCE = '  · ';
-/** A line of its own, which readers that know only the headline and the evidence pass over. */
-export const VARIANT = 'Variant: ';
 const CUT = "  (The rest is in this container's log.)\n";
 
-/** The cause, its fix, then the evidence. What does not fit is left out whole: half a command does harm. */
+/** Renders the cause, its fix and then the evidence. An entry that does not fit is left out whole, since half a command does harm. */
 export function renderTermination(cause: Finding): string {
-  const [keyEvidence, ...otherEvidence] = cause.evidence.map((line) => EVIDENCE + line);
-  const entries = [`${headline(cause)}: ${cause.summary}`, keyEvidence, 'Fix', ...renderFix(cause.fix)];
-  if (otherEvidence.length > 0) entries.push('More evidence', ...otherEvidence);
-  const variant = cause.variant ? `${VARIANT}${cause.variant}\n` : '';
+  const evidence = cause.evidence.map((line) => `  · ${line}`);
+  const entries = [
+    `${headline(cause)}: ${cause.summary}`,
+    ...evidence.slice(0, 1),
+    'Fix',
+    ...renderFix(cause.fix),
+  ];
+  if (evidence.length > 1) entries.push('More evidence', ...evidence.slice(1));
   let message = '';
   for (const entry of entries) {
-    if (entry === undefined) continue;
-    if (Buffer.byteLength(`${message}${entry}\n${CUT}${variant}`) > LIMIT_BYTES)
-      return message + CUT + variant;
+    if (Buffer.byteLength(`${message}${entry}\n${CUT}`) > LIMIT_BYTES) return message + CUT;
     message += `${entry}\n`;
   }
-  return message + variant;
+  return message;
 }

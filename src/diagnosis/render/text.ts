@@ -16,9 +16,8 @@ export interface TextStyle {
 }
 
 /** Renders a report for a terminal: the verdict, the cause and its fix, the warnings, and then the checks. */
-export function renderText(report: Report, style: TextStyle | boolean = {}): string {
-  const { colour = false, verdict = verdictLine(report) } =
-    typeof style === 'boolean' ? { colour: style } : style;
+export function renderText(report: Report, style: TextStyle = {}): string {
+  const { colour = false, verdict = verdictLine(report) } = style;
   const colors = picocolors.createColors(colour);
   return joinParagraphs([
     [renderVerdict(verdict, colors)],

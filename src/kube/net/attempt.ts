@@ -3,7 +3,7 @@ import { isOutOfDescriptors } from '../../lib/errors.ts';
 import { DAY, monotonicMs, SECOND, span } from '../../lib/time.ts';
 
 export interface ProbeError {
-  /** Node's code for the error, or one of ours, such as `TIMEOUT`. */
+  /** Node's code for the error, or one of kubereach's, such as `TIMEOUT`. */
   code: string;
   message: string;
 }
@@ -29,7 +29,7 @@ export interface Pause {
   delayMs: number;
 }
 
-/** The time and the sockets of one pass. Nothing outlives it. */
+/** The time and the sockets of one run of the checks. Nothing outlives it. */
 export class Attempt {
   readonly stepMs: number;
   readonly #totalMs: number;
@@ -87,7 +87,7 @@ export class Attempt {
   /** Runs one step until it settles, its time runs out or the attempt is closed. */
   step<Value>(start: Start<Value>): Promise<Probed<Value>> {
     const allowedMs = Math.min(this.stepMs, this.remainingMs);
-    if (allowedMs === 0) return Promise.resolve(failed('TIMEOUT', 'no time was left in the pass'));
+    if (allowedMs === 0) return Promise.resolve(failed('TIMEOUT', 'no time was left in this run'));
     return new Promise((resolve, reject) => {
       let abandon: (() => void) | undefined;
       const settle = (result: Probed<Value>): void => {

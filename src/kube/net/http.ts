@@ -28,7 +28,7 @@ export const SLOW_MS = 2.5 * SECOND;
 
 const BODY_LIMIT = 256 * 1024;
 
-/** No reply can silence us for longer than this. */
+/** The longest `Retry-After` that is believed. */
 const RETRY_AFTER_LIMIT_MS = 5 * MINUTE;
 
 /** One request on an open socket. It follows no redirect, and its time covers the whole body. */
@@ -83,7 +83,7 @@ export function serverTime(reply: Reply): number | undefined {
   return Number.isNaN(time) ? undefined : time;
 }
 
-/** How far our clock is ahead of the server's. */
+/** How far the local clock is ahead of the server's. */
 export function clockSkewMs(reply: Reply): number | undefined {
   const time = serverTime(reply);
   // The header drops the fraction of a second: half of one, on average.

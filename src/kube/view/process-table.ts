@@ -35,7 +35,7 @@ export function readProcess(pid: number): ProcessEntry | undefined {
   };
 }
 
-/** Every live process but ours, oldest first. */
+/** Lists every live process but this one, oldest first. */
 export function listProcesses(): ProcessEntry[] {
   return ownView()
     .list('/proc')
@@ -68,7 +68,7 @@ export function isMountPoint(path: string, pid: number | 'self'): boolean {
   return points?.some((point) => point === path || `/var${point}` === path) ?? false;
 }
 
-/** Whether a runtime started us among another container's processes, as `kubectl debug --target` does. */
+/** Whether a runtime started this process among another container's processes, as `kubectl debug --target` does. */
 export function joinedAnotherContainer(): boolean {
   return process.ppid === 0 && processLink(1, 'ns/mnt') !== processLink('self', 'ns/mnt');
 }

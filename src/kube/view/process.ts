@@ -71,7 +71,7 @@ export function parseEnviron(environ: string): Environment {
   return env;
 }
 
-/** We may be allowed more than the process is, so its own rights are worked out from the mode. */
+/** Whether the process may read a file, by its mode. kubereach may be allowed more than the process is. */
 function permits(entry: ProcessEntry, file: Stats, access: number): boolean {
   if (entry.capabilities & CAP_DAC_OVERRIDE_OR_READ_SEARCH) return true;
   const inGroup = file.gid === entry.gid || entry.groups.includes(file.gid);
@@ -86,7 +86,7 @@ export type RootedPath = { path: string; stats: Stats } | { stopped: 'missing' |
 
 /**
  * Resolves `path` as a process whose root is `root` would. The kernel would resolve an absolute link
- * in our own root, so that where /var/run links to /run we would read our token instead of theirs.
+ * in this process's root. Where /var/run links to /run, that would give kubereach's token instead of the workload's.
  */
 export function resolveInRoot(
   root: string,

@@ -3,7 +3,7 @@ import { type FileRead, readFile, stat } from './read-file.ts';
 
 export type Environment = Record<string, string | undefined>;
 
-/** What one container sees: ours, or another process's. */
+/** What one container sees: this process's environment and files, or another's. */
 export interface View {
   env: Environment;
   cwd: string;

@@ -8,7 +8,7 @@ export interface Span {
   firstLine: number;
 }
 
-/** Like kubectl, we cut a stream at its markers before we parse it. Directives mean nothing to Kubernetes. */
+/** As in kubectl, a stream is cut at its markers before it is parsed. Directives mean nothing to Kubernetes. */
 const MARKER = /(?<![^\n])\ufeff?(%YAML .*\r?\n)?(---|\.\.\.)(?![^\s#])/g;
 
 export function* splitDocuments(text: string): Generator<Span> {
@@ -21,7 +21,7 @@ export function* splitDocuments(text: string): Generator<Span> {
   yield { start, end: text.length, firstLine: lineAt(start) };
 }
 
-/** YAML takes a lone carriage return for a line break. Making it one leaves the rest of our code two kinds. */
+/** YAML takes a lone carriage return for a line break. Making it one leaves the other code only two kinds to handle. */
 export function withLineFeeds(saved: string): string {
   return saved.replace(/\r(?!\n)/g, '\n');
 }

@@ -11,8 +11,6 @@ import { fromAnnotation, fromField } from './annotations.ts';
 import type { Mirror } from './mirror.ts';
 import type { Resources } from './resources.ts';
 
-export const DEFAULT_IMAGE = `kubereach:${VERSION}`;
-
 const FAIL_OPEN = 'KUBEREACH_FAIL_OPEN';
 
 /** Warns of an image that is older than this program. A tag such as `0.2` counts as the newest that it could stand for. */

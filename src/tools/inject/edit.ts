@@ -21,9 +21,9 @@ const UNSAFE =
   'this document is laid out in a way that cannot be edited safely; pass it through `kubectl apply --dry-run=client -o yaml` first';
 
 export interface Change {
-  /** The kubereach containers that it is to have, with no undefined field. Any others of ours are removed. */
+  /** The kubereach containers that it is to have, with no undefined field. Any other kubereach containers are removed. */
   containers: object[];
-  /** Where they go, among the init containers that are not ours. */
+  /** Where they go, among the workload's own init containers. */
   index: number;
 }
 
@@ -129,7 +129,7 @@ function editDocument(file: ManifestFile, document: Document, tasks: Task[]): st
   return edited;
 }
 
-/** As written, with every field: the parsed spec keeps only those that we read. */
+/** As written, with every field: the parsed spec keeps only those that kubereach reads. */
 function initContainers(value: unknown, specPath: Manifest['path']): { name: string }[] {
   return (valueAt(value, [...specPath, KEY]) ?? []) as { name: string }[];
 }

@@ -25,8 +25,8 @@ export interface Mirror {
 }
 
 /**
- * `args` are our containers' own, and `paths` are further files that they are told to read. `anyClient` says that a
- * client other than the in-cluster one is judged.
+ * `args` are those of kubereach's containers, and `paths` are further files that they are told to read. `anyClient` says that a
+ * client other than the in-cluster one is checked.
  */
 export function mirrorOf(
   container: Container,
@@ -67,13 +67,13 @@ export function apiSource({ secret, configMap, projected }: Volume): Volume['sec
   return secret ?? configMap ?? projected;
 }
 
-/** The mounts that would hide none of our own files, each place once. Our image may have no link from /var/run to /run, as most do. */
+/** Keeps the mounts that would hide none of kubereach's files, each place once. Its image may have no link from /var/run to /run, as most do. */
 function usableMounts({ volumeMounts }: Container): Mount[] {
   const isTwin = (path: string): boolean =>
     TOKEN_MOUNTS.test(path) && Boolean(volumeMounts?.some(({ mountPath }) => mountPath === `/var${path}`));
   return (volumeMounts ?? [])
     .filter(
-      ({ mountPath }) => !isTwin(mountPath) && !KUBEREACH_FILES.some((ours) => isWithin(ours, mountPath)),
+      ({ mountPath }) => !isTwin(mountPath) && !KUBEREACH_FILES.some((file) => isWithin(file, mountPath)),
     )
     .map((one) => ({
       ...one,
@@ -81,23 +81,23 @@ function usableMounts({ volumeMounts }: Container): Mount[] {
     }));
 }
 
-/** Whether our containers could read one of the container's files, before it has started. */
+/** Whether kubereach's containers could read one of the container's files, before it has started. */
 export function canRead(path: string, container: Container, pod: PodSpec): boolean {
   const mount = innermostMount(usableMounts(container), path);
   if (!mount) return false;
   const volume = volumeOf(mount, pod);
-  // An emptyDir that no init container fills is written by the workload itself, after the gate.
+  // An emptyDir that no init container fills is written by the workload itself, after kubereach's init container.
   if ('emptyDir' in volume)
     return (pod.initContainers ?? []).some((init) =>
       init.volumeMounts?.some(({ name }) => name === mount.name),
     );
-  // Files that only their owner can read are for the user of the workload's image, which we cannot see.
+  // Files that only their owner can read are for the user of the workload's image, which a manifest does not show.
   const isPrivate = ((apiSource(volume)?.defaultMode ?? 0o644) & 0o004) === 0;
   const { runAsUser, fsGroup } = pod.securityContext ?? {};
   return !isPrivate || typeof (container.securityContext?.runAsUser ?? runAsUser ?? fsGroup) === 'number';
 }
 
-/** The mounts that bear on API access, as our containers are to have them. */
+/** Returns the mounts that bear on API access, as kubereach's containers are to have them. */
 export function mirrorMounts(
   container: Container,
   pod: PodSpec,

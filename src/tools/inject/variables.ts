@@ -15,7 +15,7 @@ export const IN_CLUSTER_VARIABLES = [
   'no_proxy',
 ];
 
-/** Variables that act on Node or its loader before any of our code runs. */
+/** Variables that act on Node or its loader before any of kubereach's code runs. */
 export const RUNTIME_VARIABLES = [
   'NODE_OPTIONS',
   'NODE_DEBUG',
@@ -51,8 +51,8 @@ export function expand(text: string, { env }: Container): string {
 }
 
 /**
- * The container's variables that bear on API access, and those that they or our own `texts` refer to.
- * `anyClient` says that a client other than the in-cluster one is judged.
+ * The container's variables that bear on API access, and those that they or `texts` refer to.
+ * `anyClient` says that a client other than the in-cluster one is checked.
  */
 export function mirrorVariables(
   container: Container,
@@ -87,7 +87,7 @@ export function mirrorVariables(
   return { env: [...env, ...asked, ...overrides], envFrom };
 }
 
-/** The references that can be missing when our container starts, as when a later init container makes the Secret. */
+/** The references that can be missing when kubereach's container starts, as when a later init container makes the Secret. */
 export const OPTIONAL_REFERENCES = [
   'secretKeyRef',
   'configMapKeyRef',

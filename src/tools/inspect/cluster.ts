@@ -1,3 +1,4 @@
+import { forgetLogin } from '../../agent/credentials/plugin.ts';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { grouped } from '../../lib/maps.ts';
@@ -65,6 +66,7 @@ export async function inspectCluster(
   if ('failure' in login) return ownConnectionFailed(login.failure);
   const frame = { target: login.target, secrets: [...login.secrets], flags: clusterFlags(settings) };
   const logInAgain = async (): Promise<Login | undefined> => {
+    forgetLogin();
     const renewed = await logIn(settings);
     if ('failure' in renewed) return undefined;
     frame.secrets.push(...renewed.secrets);

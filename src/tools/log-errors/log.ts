@@ -1,7 +1,7 @@
 import { cached, smallCache } from '../../lib/maps.ts';
 import { clueSearch } from './clues.ts';
 import { GAP } from './quote.ts';
-import { type LoggedError, type RecognizedError, readEntry, TROUBLE } from './read.ts';
+import { type LoggedError, readEntry, TROUBLE } from './read.ts';
 import { entryAround, plainText } from './text.ts';
 
 /** One error about the apiserver in a log, with all its repeats. */
@@ -88,12 +88,4 @@ function findRepeated(text: string, errors: LoggedError[]): LoggedError | undefi
     text.includes(' cannot ') ? denials.length > 0 : causes.length > 0,
   );
   return candidates.findLast(({ quote }) => quote.split(GAP).every((part) => text.includes(part)));
-}
-
-/** Each repeat of each recognised error, oldest first. */
-export function errorsInLog(log: string, addresses: readonly string[]): (RecognizedError & { at: number })[] {
-  return readLogErrors(log, addresses)
-    .filter(({ causes }) => causes.length > 0)
-    .flatMap((error) => error.times.map((at) => ({ ...(error as unknown as RecognizedError), at })))
-    .sort((a, b) => a.at - b.at);
 }

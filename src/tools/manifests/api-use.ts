@@ -21,31 +21,6 @@ import {
   type Workload,
 } from './workload.ts';
 
-/** What is known of a workload beyond its own manifest. Any of it may be unknown. */
-export interface Known {
-  /** The account's `automountServiceAccountToken`. */
-  automount?: boolean | null;
-  /** A binding names the account itself, and not just a group that it is in. */
-  bound?: boolean;
-  /** Policies keep it from the apiserver. It is left unset where the bindings cannot be seen. */
-  cutOff?: boolean;
-  /** The user pointed at this workload, by its name or with an option such as --require. */
-  singledOut?: boolean;
-  /** The container that the user named, which singles the workload out too. */
-  container?: string;
-  /** It is a pod that exists, so a token would be among its mounts. */
-  live?: boolean;
-}
-
-/** `bound-without-token` is Tiller's fault: the account was given rights, yet it turns the token off. */
-type WhyWanted = 'singled-out' | 'token' | 'kubeconfig' | 'bound-without-token';
-export type WhyNot = 'off-by-pod' | 'off-by-account' | 'token-hidden' | 'cut-off';
-
-export type ApiUse = { container: Container; hasToken: boolean } & (
-  | { wanted: true; reason: WhyWanted }
-  | { wanted: false; reason: WhyNot }
-);
-
 /** The values of the label kubereach/inject that ask for a container. */
 const INJECT_VALUES = ['true', 'init', 'sidecar', 'both'];
 
@@ -53,34 +28,6 @@ const INJECT_VALUES = ['true', 'init', 'sidecar', 'both'];
 export const OPT_IN_ANNOTATIONS = ['kubereach/require', 'kubereach/client'];
 
 const TOKEN = `${DEFAULT_MOUNT}/token`;
-
-/** Does this workload want the API, and which container would use it? The label's policy says the same in CEL, but sees no policies. */
-export function apiUse(workload: Workload, known: Known = {}): ApiUse {
-  const { spec } = workload;
-  const main = mainContainer(workload, known.container);
-  const automounts = spec.automountServiceAccountToken ?? known.automount ?? true;
-  const hasToken = (container: Container): boolean =>
-    ownToken(container, spec) ?? (automounts && !known.live);
-  const others = [...spec.containers, ...allContainers(spec)].filter(
-    (container) => !known.container && !isKubereachContainer(container) && !isMeshContainer(container),
-  );
-  const user = [main, ...others].find((container) => hasToken(container) || kubeconfigOf(container));
-  const chosen = { container: user ?? main, hasToken: hasToken(user ?? main) };
-
-  const isSingledOut =
-    known.singledOut ||
-    known.container ||
-    injectLabels(workload).some((value) => INJECT_VALUES.includes(value)) ||
-    OPT_IN_ANNOTATIONS.some((name) => workload.metadata.annotations?.[name]);
-  if (isSingledOut) return { ...chosen, wanted: true, reason: 'singled-out' };
-  if (user && known.cutOff && !known.bound) return { ...chosen, wanted: false, reason: 'cut-off' };
-  if (user) return { ...chosen, wanted: true, reason: chosen.hasToken ? 'token' : 'kubeconfig' };
-  if (spec.automountServiceAccountToken === false) return { ...chosen, wanted: false, reason: 'off-by-pod' };
-  if (ownToken(main, spec) === false) return { ...chosen, wanted: false, reason: 'token-hidden' };
-  return known.bound
-    ? { ...chosen, wanted: true, reason: 'bound-without-token' }
-    : { ...chosen, wanted: false, reason: 'off-by-account' };
-}
 
 /** What is known of a workload from outside its own manifest. */
 export interface ApiFacts {

@@ -6,7 +6,7 @@ import { selectorSchema, selects } from './selector.ts';
 
 // Cilium's own policies, as far as they bear on the way to the apiserver.
 
-/** Yes, no, or not to be told from what we know. */
+/** Yes, no, or unknown. */
 export type Verdict = boolean | undefined;
 
 const any = (verdicts: Verdict[]): Verdict =>
@@ -65,7 +65,7 @@ export function ciliumRulesFor(
   return policies.flatMap(({ metadata: { name }, spec, specs }) =>
     [spec, ...(specs ?? [])].flatMap((rule) => {
       if (!rule?.endpointSelector || !(rule.egress?.length || rule.egressDeny?.length)) return [];
-      // Cilium adds more labels, such as the namespace's, which we do not know.
+      // Cilium adds more labels, such as the namespace's, which are unknown here.
       const keys = JSON.stringify(rule.endpointSelector).match(/io\.cilium\.[^"]*/g) ?? [];
       const applies = keys.every((key) => key in labels) ? selects(rule.endpointSelector, labels) : undefined;
       return applies === false ? [] : { ...rule, name, applies };

@@ -4,7 +4,7 @@ import { asBlock, asFlow } from './block.ts';
 
 /**
  * Changes to a list in YAML or JSON, as edits of the text itself. Printing a parsed file again would
- * change its layout, and risk its meaning; this way every byte that is not ours stays.
+ * change its layout, and risk its meaning; this way every other byte stays.
  */
 export interface Edit {
   from: number;
@@ -20,7 +20,7 @@ export interface ListPlace {
   sibling: string;
 }
 
-/** Left where a key held no list, so that removing our items can put back what its author wrote. */
+/** Left where a key held no list, so that removing kubereach's items can put back what its author wrote. */
 const wasEmpty = (written: string): string => `# Without kubereach, this key is ${written || 'empty'}.`;
 const WAS_EMPTY = /\r?\n *# Without kubereach, this key is empty\.|# Without kubereach, this key is (\S+)\./;
 /** JSON has no comments, so there the spaces after the bracket say that the author wrote `[]`, or null. */

@@ -12,7 +12,7 @@ const orEmpty = (value: unknown): string => String(value ?? '');
 const texts = z.nullish(z.array(z.pipe(z.nullable(z.string()), z.transform<string | null, string>(orEmpty))));
 const probe = z.nullish(z.record(z.string(), z.unknown()));
 
-/** Labels and annotations. A value that is not a string is Kubernetes' to refuse, not ours. */
+/** Labels and annotations. A value that is not a string is left for Kubernetes to refuse. */
 export const labelsSchema = z.nullish(z.record(z.string(), z.transform(orEmpty)));
 const metadataSchema = maybe({
   name: text,
@@ -128,7 +128,7 @@ export interface Workload {
   specPath: string[];
 }
 
-/** The way to the pod in an object of a kind that we know. */
+/** Returns the path to the pod in an object of a known kind. */
 export function podPathOf({ kind, apiVersion, value }: Manifest): string[] | undefined {
   if (BUILT_IN.test(apiVersion)) return POD_PATHS[`/${kind}`];
   const path = POD_PATHS[`${apiVersion.split('/')[0]}/${kind}`];
@@ -138,7 +138,7 @@ export function podPathOf({ kind, apiVersion, value }: Manifest): string[] | und
 
 const POD_FIELDS = ['containers', 'image', 'replicas', 'instances', 'podTemplate'];
 
-/** Whether an object seems to make pods although we know of no template in it, so that it is not passed over in silence. */
+/** Whether an object seems to make pods although kubereach knows of no template in it. The user is told of those. */
 export function makesUnseenPods(manifest: Manifest): boolean {
   const { kind, apiVersion, value } = manifest;
   if (kind === 'CustomResourceDefinition' || BUILT_IN.test(apiVersion) || podPathOf(manifest)) return false;
@@ -191,11 +191,10 @@ export function serviceAccountNameOf(spec: PodSpec): string {
 }
 
 export const INIT_CONTAINER = 'kubereach-wait';
-export const GATE = INIT_CONTAINER;
 export const SIDECAR = 'kubereach';
 
 export function isKubereachContainer({ name }: { name: string }): boolean {
-  return name === GATE || name === SIDECAR;
+  return name === INIT_CONTAINER || name === SIDECAR;
 }
 
 export function allContainers(spec: PodSpec): Container[] {

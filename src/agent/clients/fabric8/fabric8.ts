@@ -46,7 +46,7 @@ export const fabric8: Client = (input) => {
     return { ...BARE, server: DEFAULT_SERVER };
   }
   for (const { name } of UNJUDGED.flatMap((property) => setting(property) ?? []))
-    input.step(`${name} is not judged`);
+    input.step(`${name} is not checked`);
 
   const configured = fromKubeconfig(input, setting);
   const base = configured ?? fromPod(input);

@@ -1,6 +1,6 @@
 import { COMMON_RESOURCES } from '../../../agent/permissions/common-resources.ts';
 import { findResource } from '../../../agent/permissions/resolve.ts';
-import type { Manifest } from '../../../kube/manifests.ts';
+import { manifestOf } from '../../../kube/manifests.ts';
 import { UsageError } from '../../../lib/errors.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { pairsOf, type Selector, selects } from '../../manifests/selector.ts';
@@ -56,10 +56,7 @@ export function workloadsInFiles(objects: KubeObject[]): WorkloadObjects[] {
 export function podIn(object: KubeObject): Workload {
   if (object.origin) return asWorkload(object.origin.manifest) as Workload;
   const title = titleOf(refOf(object));
-  const document = { text: '', start: 0, firstLine: 1, value: object, line: 1 };
-  const file = { name: title, text: '', parts: [] };
-  const { kind, apiVersion } = object;
-  const manifest = { kind, apiVersion, value: object as object, file, document, path: [] } as Manifest;
+  const manifest = manifestOf(title, object);
   const { metadata = {}, spec } = templateOf(object as Pod | Controller) ?? {};
   const specPath = [...(podPathOf(manifest) ?? []), 'spec'];
   return { manifest, title, namespace: object.metadata.namespace, metadata, spec, specPath } as Workload;
