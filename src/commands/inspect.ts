@@ -23,10 +23,10 @@ export const command: Command<typeof options> = {
     'Says which workloads cannot use the API, and why, from their manifests and their logs. It needs nothing installed in them, and changes nothing without --inside.',
   options,
   examples: [
-    'kubectl reach -A',
+    'kubereach inspect -A',
     'kubereach inspect pod/web-5d9c -n shop',
-    'kubectl reach deployment/web --inside --image registry.example/kubereach:1.0',
-    "kubectl reach deployment/operator --require 'watch pods -A'",
+    'kubereach inspect deployment/web --inside --image "$IMAGE"',
+    "kubereach inspect deployment/operator --require 'watch pods -A'",
     'kubereach inspect --with deny-egress.yaml',
     'kubereach inspect deployment/tiller-deploy -n kube-system --port 44134',
     'kubereach inspect -f /etc/kubernetes/manifests --host-root /',

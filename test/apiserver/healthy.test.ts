@@ -19,6 +19,8 @@ const program = join(scratch(), 'kube-apiserver');
 writeFileSync(program, '#!/bin/sh\nGODEBUG=x509negativeserial=1 exec kube-apiserver "$@"', { mode: 0o755 });
 const server = await startApiserver({ program });
 
+const AS_GO = ['--client', 'client-go'];
+
 async function assertBothAccept(pod, warnings = []) {
   const yardstick = await pod.exec(['kubectl', 'get', '--raw', '/api']);
   assert.equal(yardstick.code, 0, yardstick.stderr);
@@ -41,16 +43,11 @@ const ODDITIES = {
   'comments and blank lines in the CA': { ca: `# the cluster's CA\n\nsubject=kubernetes\n${own}\n# end\n` },
   'CRLF in the CA': { ca: own.replaceAll('\n', '\r\n') },
   'a key among the certificates': { ca: stranger.key + own },
-  "the server's own certificate as the CA": { ca: server.ownCertificate.cert },
   'an opaque token': { token: server.opaqueToken },
-  'no namespace file': (pod) => pod.project({ namespace: null }),
-  'a line break after the token': (pod) => pod.project({ token: `${pod.token}\n` }),
-  'CRLF and spaces around the token': (pod) => pod.project({ token: ` ${pod.token}\r\n\r\n` }),
   'a token with no expiry': (pod) => pod.project({ token: server.forge(pod.token, { exp: undefined }) }),
   'a token that expired within the leeway': (pod) =>
     pod.project({ token: server.forge(pod.token, { exp: secondsFromNow(-5) }) }),
   'a token of mode 0600': (pod) => chmodSync(join(pod.mount, 'token'), 0o600),
-  'a proxy, which loopback never uses': { env: { HTTPS_PROXY: DEAD_PROXY } },
   "a Service that has kubereach's name": {
     env: {
       KUBEREACH_PORT: 'tcp://10.96.7.7:9740',
@@ -68,19 +65,31 @@ for (const [title, oddity] of Object.entries(ODDITIES)) {
   });
 }
 
-for (const [name, value] of [
-  ['KUBERNETES_MASTER', 'http://127.0.0.1:1'],
-  ['KUBECONFIG', '/no/such/file'],
-]) {
-  test(`a stray ${name}`, async () =>
-    assertBothAccept(await server.pod({ env: { [name]: value } }), ['client-diverges']));
+const ONLY_SOME_CLIENTS_ACCEPT = {
+  'a stray KUBERNETES_MASTER': (pod) => pod.setEnv({ KUBERNETES_MASTER: 'http://127.0.0.1:1' }),
+  'a stray KUBECONFIG': (pod) => pod.setEnv({ KUBECONFIG: '/no/such/file' }),
+  'no namespace file': (pod) => pod.project({ namespace: null }),
+  'a line break after the token': (pod) => pod.project({ token: `${pod.token}\n` }),
+  'CRLF and spaces around the token': (pod) => pod.project({ token: ` ${pod.token}\r\n\r\n` }),
+  'a proxy, which Go never uses for loopback': (pod) => pod.setEnv({ HTTPS_PROXY: DEAD_PROXY }),
+};
+
+for (const [title, makeOdd] of Object.entries(ONLY_SOME_CLIENTS_ACCEPT)) {
+  test(`${title} warns of other clients, unless the client is named`, async () => {
+    const pod = makeOdd(await server.pod());
+    await assertBothAccept(pod, ['client-diverges']);
+    assertHealthy(await pod.check(AS_GO));
+  });
 }
+
+test("the server's own certificate as the CA", async () =>
+  assertBothAccept(await server.pod({ ca: server.ownCertificate.cert }), ['ca-not-strict']));
 
 test('only an intermediate in the CA, or only the root', async () => {
   const intermediate = await certificate('CN=intermediate', { issuer: server.ca, authority: true });
   const leaf = await serving(intermediate);
   await server.presenting({ cert: leaf.cert + intermediate.cert, key: leaf.key }, async () => {
-    await assertBothAccept(await server.pod({ ca: intermediate.cert }));
+    await assertBothAccept(await server.pod({ ca: intermediate.cert }), ['ca-not-strict']);
     await assertBothAccept(await server.pod());
   });
 });
@@ -101,15 +110,15 @@ async function withChain(oddities, body) {
 }
 const saidBy = async (client, pod) => (await pod.exec(TLS_CLIENTS[client])).stdout.trim();
 
-for (const [oddity, warnings] of [
-  ["the server's subject is its CA's", ['ca-not-strict']],
-  ['a CA renewed with its old key, which the leaf pins by serial'],
-  ['odd key usages behind an intermediate'],
-  ['a dotted common name under name constraints'],
+for (const oddity of [
+  "the server's subject is its CA's",
+  'a CA renewed with its old key, which the leaf pins by serial',
+  'odd key usages behind an intermediate',
+  'a dotted common name under name constraints',
 ]) {
   test(`OpenSSL refuses, and Go connects: ${oddity}`, () =>
     withChain([oddity], async (pod) => {
-      await assertBothAccept(pod, warnings);
+      await assertBothAccept(pod, ['ca-not-strict']);
       assert.equal((await pod.run(['wait', '--timeout', '20s'])).code, 0);
       assertCause(await pod.check(['--client', 'javascript']), 'ca-mismatch/unfit', /OpenSSL says "[\w -]+"/);
     }));
@@ -139,13 +148,11 @@ for (const [oddity, theirs, cause, evidence] of [
       const said = await saidBy('kubectl', pod);
       assert.match(said, /failed to (verify|parse) certificate/);
       assert.match(said, theirs);
-      const report = await pod.check();
-      assertCause(report, cause, evidence);
-      assert.match(report.cause.evidence.join(), /name it with --client/);
+      assertCause(await pod.check(AS_GO), cause, evidence);
     }));
 }
 
-test("Go's own cure for a negative serial works for us too", () =>
+test("Go's own setting for a negative serial is followed", () =>
   withChain(['leaf: a negative serial', 'root: a negative serial'], (pod) =>
     assertBothAccept(pod.setEnv({ GODEBUG: 'x509negativeserial=1' })),
   ));
@@ -159,7 +166,7 @@ test('Python cannot load a bundle that ends in mid-block', () =>
   }));
 
 test('a block that is cut short is only text to Go', () =>
-  withChain(['a spare block that is cut short'], assertBothAccept));
+  withChain(['a spare block that is cut short'], (pod) => assertBothAccept(pod, ['ca-not-strict'])));
 
 test('only an intermediate in the CA is too little for Node, and for Python before 3.13', () =>
   withChain(['only the intermediate in the bundle'], async (pod) => {
@@ -167,7 +174,7 @@ test('only an intermediate in the CA is too little for Node, and for Python befo
     assertCause(
       await pod.check(['--client', 'javascript']),
       'ca-mismatch/no-root',
-      /CN=middle .* Node insists/,
+      /CN=middle .* but not the root/,
     );
     assert.match(await saidBy('old python', pod), /unable to get issuer certificate/);
     assert.equal(await saidBy('python', pod), 'ok');
@@ -193,7 +200,7 @@ test('a name in the common name alone, which kubectl refuses too', async () => {
   await server.presenting(await certificate('CN=localhost', { issuer: server.ca }), async () => {
     const pod = await server.pod({ env: { KUBERNETES_SERVICE_HOST: 'localhost' } });
     assert.match((await pod.exec(['kubectl', 'get', '--raw', '/api'])).stderr, /Common Name/);
-    assertCause(await pod.check(), 'certificate-name-mismatch', /no alternative names/);
+    assertCause(await pod.check(AS_GO), 'certificate-name-mismatch', /no alternative names/);
   });
 });
 
@@ -263,12 +270,12 @@ test('anonymous requests refused, and /readyz and the reviews locked down', asyn
 test('a certificate for any usage passes, but not from a stranger, and one for clients is named as such', async () => {
   const ANY = { usages: ['2.5.29.37.0'] };
   const pod = await server.pod();
-  await server.presenting(await serving(server.ca, ANY), () => assertBothAccept(pod));
+  await server.presenting(await serving(server.ca, ANY), () => assertBothAccept(pod, ['ca-not-strict']));
   const forged = await startStandIn({ certificate: ANY });
   assertCause(
     await (await forged.pod()).project({ 'ca.crt': namesake.cert }).check(),
     'ca-mismatch',
-    /does not vouch/,
+    /which is not in/,
   );
   const unreadable = await startStandIn({ certificate: { ...ANY, critical: '1.2.3.4' } });
   assertCause(await (await unreadable.pod()).check(), 'ca-mismatch/unfit', /not valid/);

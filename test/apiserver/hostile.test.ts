@@ -17,9 +17,9 @@ const against =
 const healthy = await startStandIn();
 
 /** A middlebox that judges each connection by its first bytes. */
-const behindMiddlebox = (judge, env) => async () => {
+const behindMiddlebox = (inspectObjects, env) => async () => {
   const box = await tcpServer((socket) =>
-    socket.once('data', (hello) => judge(hello, socket) && splice(socket, healthy, hello)),
+    socket.once('data', (hello) => inspectObjects(hello, socket) && splice(socket, healthy, hello)),
   );
   return (await healthy.pod({ server: box, env })).check(QUICK);
 };
@@ -48,7 +48,7 @@ for (const [title, isCut] of [
   scenario(
     'tls-reset/intermittent',
     `${title} is cut, whatever its name`,
-    /with no pattern/,
+    / of 12 new connections/,
     behindMiddlebox((_, socket) => !isCut(count++) || cut(socket)),
   );
 }
@@ -56,13 +56,13 @@ let stalls = 1;
 scenario(
   'tls-timeout/intermittent',
   'one handshake stalls, whatever its size',
-  /with no pattern/,
+  / of 12 new connections/,
   behindMiddlebox(() => stalls-- <= 0),
 );
 scenario(
   'tls-timeout/large-hello',
   'large packets are lost',
-  /fits one packet, completed/,
+  /fits one packet completed/,
   behindMiddlebox((hello) => hello.length < 1000),
   async ({ fix }) =>
     assertHealthy(

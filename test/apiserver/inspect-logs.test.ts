@@ -6,7 +6,7 @@ import { inspectable } from '../support/inspectable.ts';
 import { CRASHING, READY, startKubelet, written } from '../support/kubelet.ts';
 import { object, podSpec, policy, rbac, rowsOf } from '../support/manifests.ts';
 import { BIN, eventually, run } from '../support/run.ts';
-import { assertCause, assertHealthy, scenario } from '../support/scenario.ts';
+import { assertCause, assertHealthy, assertUndetermined, scenario } from '../support/scenario.ts';
 
 // The errors in these logs are made by the real kubectl against this apiserver, wherever that can be done.
 
@@ -56,14 +56,14 @@ test('the denials of both runs get one Role, which cures them; a cured denial co
   assertCause(
     report,
     'permission-denied/default-account',
-    /app logged .* ago: Error from server \(Forbidden\): configmaps is forbidden/,
+    /app logged .* ago: Error from server .* configmaps is forbidden/,
   );
   const fix = report.cause.fix.at(-1);
   assert.equal(fix.match(/^kind: Role$/gm).length, 1);
   assert.deepEqual(fix.match(/resources: .*/g), [
     'resources: ["services"], verbs: ["get"]}',
-    'resources: ["leases"], resourceNames: ["leader"], verbs: ["get"]}',
     'resources: ["configmaps"], verbs: ["list", "watch"]}',
+    'resources: ["leases"], resourceNames: ["leader"], verbs: ["get"]}',
   ]);
   assert.match(detailOf(report, 'log'), /the last 2 lines of app, 1 line of app's previous run/);
 
@@ -91,16 +91,16 @@ test('a log cannot write its own grant, and the command that it is given prints 
   const block = cause.fix.find((step) => step.endsWith('EOF'));
   assert.deepEqual(block.match(/^kind: .*|(?<=resources: \[")\w+/gm), [
     'kind: Role',
-    'configmaps',
-    'services',
     'secrets',
+    'services',
+    'configmaps',
     'kind: RoleBinding',
   ]);
-  assert.match(cause.fix.join('\n'), /own words.*\nCaution.*get secrets a in space-/);
+  assert.match(cause.fix.join('\n'), /visitor's text.*\nCaution.*get secrets a in space-/);
 
   const command = cause.fix.at(-1).replace('kubereach', `${process.execPath} ${BIN}`);
   const { stdout } = await run(['sh', '-c', command], ADMIN);
-  assert.match(stdout, /^kind: ClusterRole\n.*\nrules:\n.*"secrets".*\["list", "watch"\].*\n.*"escalate"/m);
+  assert.match(stdout, /^kind: ClusterRole\n.*\nrules:\n.*"escalate".*\n.*"secrets".*\["list", "watch"\]/m);
 });
 
 test("another user's denial is not the workload's, and an old one of a running workload is a warning", async () => {
@@ -116,7 +116,7 @@ test("another user's denial is not the workload's, and an old one of a running w
 
 test("another account that is missing is not the workload's", async () => {
   const log = written(await complaint('get', 'serviceaccount', 'builder'));
-  assertHealthy(await inspectApp({ ...CRASHING, log }));
+  assertUndetermined(await inspectApp({ ...CRASHING, log }), ['pod-not-running']);
 });
 
 test("other services' errors are not reported, even of a pod that crashes", async () => {
@@ -124,11 +124,8 @@ test("other services' errors are not reported, even of a pod that crashes", asyn
 GET https://payments.shop.svc/v1/charge: 401 Unauthorized
 Get "https://s3.example.com/bucket": x509: certificate signed by unknown authority`);
   const report = await inspectApp({ ...CRASHING, log, previous: log });
-  assertHealthy(report);
-  assert.equal(
-    detailOf(report, 'log'),
-    'no API error in the last 3 lines of app; yet app keeps crashing, so read its log',
-  );
+  assertUndetermined(report, ['pod-not-running']);
+  assert.equal(detailOf(report, 'log'), 'no API error in the last 3 lines of app');
 });
 
 test('a timeout counts if it lasts or ends the container, and then comes with the command that looks inside', async () => {
@@ -139,7 +136,7 @@ test('a timeout counts if it lasts or ends the container, and then comes with th
   assert.equal(report.cause.confidence, 'likely');
   assert.match(
     report.cause.fix.slice(1).join(),
-    /^kubectl reach pod\/web --inside -n space-\d+ --image IMAGE$/,
+    /^kubereach inspect pod\/web --inside -n space-\d+ --image IMAGE$/,
   );
 });
 
@@ -168,7 +165,7 @@ test("an optional CRD or a tenant's quota fails only a container that crashed", 
     ['resource-unknown', await complaint('get', 'servicemonitors')],
     ['quota-exhausted', quota],
   ]) {
-    assertHealthy(await inspectApp({ ...READY, ready: false, log: written(line) }), [code]);
+    assertHealthy(await inspectApp({ ...READY, log: written(line) }), [code]);
     assertCause(await inspectApp({ ...CRASHING, log: written(line) }), code, /^app logged/);
   }
 });
@@ -243,7 +240,7 @@ test('a webhook is blamed while its Service has no endpoint, and not once it is 
     /endpointslices -n space-\d+ -l kubernetes.io\/service-name=guard/,
   );
   await server.kubectl(['delete', 'validatingwebhookconfiguration', 'guard']);
-  assertHealthy(await space.inspect());
+  assertUndetermined(await space.inspect(), ['pod-not-running']);
 });
 
 test('a quota is confirmed from its status', async () => {
@@ -298,7 +295,7 @@ test('a sidecar that cannot start is named', async () => {
   assertCause(report, 'gate-not-running/image', /^kubereach is in ImagePullBackOff/);
 });
 
-test("a released gate's message gives its variant", async () => {
+test('an older init container shows its code, and its own message as quoted text', async () => {
   const message = released.terminationMessages['ca-invalid/base64'];
   const gated = pod(
     'web',
@@ -311,13 +308,17 @@ test("a released gate's message gives its variant", async () => {
       'kubereach-wait': { ...CRASHING, lastState: { terminated: { exitCode: 1, message } } },
     },
   );
-  assertCause(report, 'ca-invalid/base64', /kubereach-wait ended with ca-invalid[\s\S]*decodes to PEM/);
+  assertCause(
+    report,
+    'ca-invalid',
+    /kubereach-wait ended with ca-invalid[\s\S]*It wrote: ".*decodes to PEM"/,
+  );
 });
 
 scenario(
   'token-cached',
   'fresh 401s beside a healthy sidecar',
-  /app logged .*must be logged in.*\nkubereach reads the mounted token/,
+  /kubereach reaches the apiserver and is accepted.\napp logged /,
   () => inspectApp({ ...READY, log: written(UNAUTHORIZED) }, withSidecar('web'), healthySidecar),
 );
 
@@ -388,19 +389,19 @@ test('an operator of one namespace sees a denial cured, and is told of bindings 
   await kubelet.run(space.name, pod('quiet', podSpec({}, { serviceAccountName: 'quiet' })), { app: READY });
   const report = await space.survey(...limited);
   assert.deepEqual(rowsOf(report), ['web fail permission-denied', 'quiet warn']);
-  assert.match(report.workloads[1].leftAlone, /may be hidden \(you may not read ClusterRoleBinding/);
+  assert.match(report.workloads[1].leftAlone, /may be hidden \(you may not read RoleBinding/);
   // An administrator pastes it, with a kubeconfig of their own.
   await server.paste(report.cause.fix.at(-1).replace(` ${limited.join(' ')}`, ''));
-  assert.deepEqual(rowsOf(await space.survey(...limited)), ['quiet warn', 'web warn']);
+  assert.deepEqual(rowsOf(await space.survey(...limited)), ['web warn pod-not-running', 'quiet warn']);
 });
 
 test('without the right to read logs, the report says so', async () => {
   const space = await given();
   await kubelet.run(space.name, pod('web'), { app: CRASHING });
   const report = await space.survey(...(await limitedTo(space, 'pods')));
-  assert.deepEqual([rowsOf(report), report.exit], [['web warn'], 3]);
+  assert.deepEqual([rowsOf(report), report.exit], [['web warn pod-not-running'], 3]);
   assert.match(report.notes.join('\n'), /log check was skipped for 1 workload, .*you may not read pods\/log/);
-  assert.match(report.warnings[0].evidence.join('\n'), /you may not read Deployment objects/);
+  assert.match(report.warnings.at(-1).evidence.join('\n'), /you may not read Deployment objects/);
 });
 
 // Last, since nothing can be written afterwards.

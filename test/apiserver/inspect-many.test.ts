@@ -105,8 +105,8 @@ test('each workload has one row, failures first, and each kind is listed once', 
 
 test('the text has the rows, a count of the rest, and each cause and its fix once', async () => {
   const text = await shop.text();
-  assert.match(text, /^✗ space-1 {2}deployment\/helm +token-not-mounted\n/);
-  assert.match(text, /6 workloads: 3 failing, 1 with warnings, 1 passed, 1 left alone\./);
+  assert.match(text, /^✗ space-1 {2}deployment\/helm +failing +token-not-mounted$/m);
+  assert.match(text, /6 workloads: 3 failing, 1 no-fault-found, 2 excluded\.\n$/);
   assert.doesNotMatch(text, /deployment\/web/);
   assert.equal(text.match(/kubectl patch serviceaccount tiller/g).length, 1);
   assert.match(
@@ -120,7 +120,7 @@ test('a selector chooses workloads with and without pods', async () => {
     'lost fail account-missing',
     'web ok',
   ]);
-  assert.match(await shop.text('-l', 'app=none'), /^There is no workload to judge/);
+  assert.equal((await shop.survey('-l', 'app=none')).exit, 3);
   assert.deepEqual(rowsOf(await shop.survey('-l', 'app notin (helm, lost, tiller, cache)')), [
     'database ok',
     'web ok',
@@ -332,7 +332,7 @@ test('a binding to no role fails in a cluster, and --with names the role before 
   assert.deepEqual(rowsOf(await space.with(install(space.name), '-n', space.name)), ['op ok cures']);
 });
 
-test("in a cluster, only an account that is gone, under the workload's own name, breaks a binding", async () => {
+test('in a cluster, a binding whose ServiceAccount is gone concerns only the workloads that have no permissions', async () => {
   const space = await given(
     deployment('web'),
     account('web'),
@@ -344,7 +344,7 @@ test("in a cluster, only an account that is gone, under the workload's own name,
   await space.apply(binding('cache'));
   assert.deepEqual(rowsOf(await space.survey()), [
     'cache fail binding-broken',
-    'moved fail binding-broken',
+    'moved fail binding-broken binding-broken',
     'web ok',
   ]);
 });

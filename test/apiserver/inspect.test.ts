@@ -176,7 +176,7 @@ test('a denial points out the near misses, and its fix cures it', async () => {
   assertCause(
     report,
     'permission-denied',
-    /namesake in space-\d+ would grant it, but names the ServiceAccount robot of namespace default/,
+    /would grant it, but the RoleBinding namesake in space-\d+ names the ServiceAccount default\/robot/,
   );
   await server.paste(report.cause.fix.at(-1));
   await eventually(async () => !(await space.inspect(...args)).cause);
@@ -224,12 +224,12 @@ test('what the operator may not read is skipped and said, and nothing changes', 
   assert.deepEqual([report.exit, report.cause, report.warnings[0].variant], [3, null, 'unanswered']);
   assert.match(
     report.warnings[0].fix[0],
-    /^Ask for the rights to create subjectaccessreviews, .*list networkpolicies in space-/,
+    /^Ask for permission to create subjectaccessreviews, .*list networkpolicies in space-/,
   );
-  const skipped = report.checks.filter(({ detail }) => /^skipped: (you|we) may not/.test(detail));
+  const skipped = report.checks.filter(({ detail }) => /^skipped: you may not/.test(detail));
   assert.deepEqual(
     skipped.map(({ name }) => name),
-    ['account', 'service', 'network-policy', 'rights', 'bindings'],
+    ['account', 'service', 'network-policy', 'bindings', 'rights'],
   );
   assert.equal(await contents(), before);
 });

@@ -28,10 +28,10 @@ test('a healthy pod passes every check, with no rights and no warning', async ()
   assertHealthy(report);
   assert.deepEqual(report.target, { server: server.url, source: 'in-cluster' });
   assert.deepEqual(report.identity, { username: `system:serviceaccount:${server.namespace}:cart` });
-  const links = ['environment', 'token', 'ca', 'dns', 'tcp', 'tls', 'identity', 'readiness'];
+  const links = ['environment', 'token', 'ca', 'dns', 'tcp', 'tls', 'identity', 'readiness', 'permissions'];
   assert.deepEqual(
     report.checks.map(({ name, status }) => [name, status]),
-    links.map((name) => [name, 'pass']),
+    links.map((name) => [name, name === 'dns' ? 'skip' : 'pass']),
   );
   assert.ok(report.checks.find(({ name }) => name === 'tls').durationMs > 0);
 });
@@ -103,7 +103,7 @@ scenario(
     assert.deepEqual([cause.retryable, cause.confidence], [false, 'proven']);
     assert.deepEqual(
       checks.map(({ status }) => status),
-      ['pass', 'fail', ...Array(6).fill('skip')],
+      ['pass', 'fail', ...Array(7).fill('skip')],
     );
   },
 );

@@ -254,7 +254,7 @@ test('failures that come and go draw a warning on the good passes', async () => 
   ]);
   await sidecar.afterPasses(2, 'warn');
   const { evidence } = sidecar.logs().find(({ warning }) => warning === 'intermittent-failures');
-  assert.deepEqual(evidence, ['3 of the last 9 passes failed, in 3 outages: token-rejected 3 times.']);
+  assert.deepEqual(evidence, ['3 of the last 9 runs failed, in 3 outages: token-rejected 3 times.']);
 });
 
 test('without the right, Events cost one line of log', async () => {

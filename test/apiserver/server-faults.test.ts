@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
+import { test } from 'node:test';
 import { startApiserver, whileFrozen } from '../support/apiserver.ts';
 import { authority, serving } from '../support/pki.ts';
 import { reservePort } from '../support/ports.ts';
 import { eventually } from '../support/run.ts';
-import { assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
+import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
 
 const server = await startApiserver();
 const pod = await server.pod();
@@ -27,11 +28,8 @@ scenario(
   async () => onPort(await reservePort()),
 );
 scenario('not-tls', "etcd's port", /does answer plain HTTP/, () => onPort(server.etcd.port));
-scenario(
-  'tls-timeout',
-  'a frozen apiserver',
-  /no answer within 1s[\s\S]*small hello, did not complete either/,
-  () => whileFrozen(server.process, () => pod.check(QUICK)),
+scenario('tls-timeout', 'a frozen apiserver', /no answer within 1s[\s\S]*0 of 12 new connections/, () =>
+  whileFrozen(server.process, () => pod.check(QUICK)),
 );
 
 // Certificates
@@ -63,7 +61,7 @@ scenario('ca-mismatch', 'rotated', /a trusted CA's name but another key/, presen
 scenario(
   'ca-mismatch',
   "a stranger's certificate that has also expired",
-  /does not vouch/,
+  /which is not in/,
   presenting({ from: -9, to: -1 }, await authority()),
 );
 scenario('certificate-expired/authority', 'the CA', /the CA \(CN=kubernetes\) expired/, async () =>
@@ -99,9 +97,11 @@ strict.wrap_socket(socket.create_connection(("127.0.0.1", ${server.port})), serv
     return lax.check();
   },
 );
-warningScenario('ca-not-strict', 'a byte-order mark', /byte-order mark/, async () =>
-  (await server.pod({ ca: `\ufeff${server.ca.cert}` })).check(),
-);
+test('a byte-order mark before the CA fails only Go clients', async () => {
+  const pod = await server.pod({ ca: `\ufeff${server.ca.cert}` });
+  assertCause(await pod.check(['--client', 'client-go']), 'ca-invalid', /byte-order mark/);
+  assertHealthy(await pod.check(), ['some-clients-fail', 'ca-invalid']);
+});
 warningScenario('ca-missing', "the system's roots vouch for the server", /does not exist/, async () =>
   (await server.pod({ ca: null, env: { SSL_CERT_FILE: pod.write('roots.pem', server.ca.cert) } })).check(),
 );

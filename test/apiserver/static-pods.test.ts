@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { scratch } from '../support/cleanup.ts';
-import { inspect, judge, object, podSpec, stream } from '../support/manifests.ts';
+import { inspect, inspectObjects, object, podSpec, stream } from '../support/manifests.ts';
 import { output } from '../support/run.ts';
 import { assertCause, assertHealthy, scenario, warningScenario } from '../support/scenario.ts';
 
@@ -84,7 +84,7 @@ const withFlags =
   () => {
     const manifest = structuredClone(untouched);
     manifest.spec.containers[0].command.push(...flags);
-    return judge([manifest]);
+    return inspectObjects([manifest]);
   };
 const [GOOD, BAD] = ['/etc/kubernetes/pki/cloud.conf', '/etc/kubernetes/pki-old/cloud.conf'];
 
@@ -156,6 +156,8 @@ test('flags that name no file to read, and lists given twice, are no finding', a
     )(),
   );
   assertHealthy(
-    await judge([object('v1', 'Pod', 'app', { spec: podSpec({ args: ['--config=/in/the/image'] }) })]),
+    await inspectObjects([
+      object('v1', 'Pod', 'app', { spec: podSpec({ args: ['--config=/in/the/image'] }) }),
+    ]),
   );
 });

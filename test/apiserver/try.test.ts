@@ -139,6 +139,17 @@ test('a webhook that hangs for longer than the request timeout is still named', 
   );
 });
 
+test('a webhook that hangs on the made-up image holds no pod, but one that is not there does', async (context) => {
+  const args = requiring('create pods');
+  const pod = await podWith('launcher', [CREATE_PODS], args);
+  removing(context, await addWebhook(server, 'pods', () => {}, { timeoutSeconds: 1 }));
+  const warning = assertWarns(await reportWhere(() => pod.check(args), isNotOk), ['webhook-failed'], /image/);
+  assert.equal(warning.basis, 'sample');
+  assert.equal((await pod.run(['wait', ...args])).code, 0);
+  await server.apply(webhookConfiguration('pods', { url: 'https://127.0.0.1:1' }));
+  assertCause(await pod.failure(), 'webhook-failed/no-service', /connection refused/);
+});
+
 for (const [how, trip] of Object.entries({
   'answers 400': (response) => response.writeHead(400).end('Bad Request'),
   'answers 500': (response) => response.writeHead(500).end('Post "https://db": connection refused'),
@@ -155,7 +166,7 @@ for (const [how, trip] of Object.entries({
     await passesSaying(
       elector,
       ELECTION,
-      /webhook broken.example.com failed, perhaps only on the object that we sent/,
+      /webhook broken.example.com failed, perhaps only on the object that was sent/,
     );
     assert.equal(await elector.kubectl(DRY_RUN, lease('leader')), '');
     assert.equal((await elector.run(['wait', '--timeout', '1s', ...ELECTION])).code, 0);
@@ -266,7 +277,7 @@ test('an update that could only create a lease is not said to have worked', asyn
 });
 
 for (const code of [403, 500]) {
-  test(`a policy that refuses our made-up object with ${code} is no failure`, async (context) => {
+  test(`a policy that refuses the made-up object with ${code} is no failure`, async (context) => {
     const refuse = async (request, response) => {
       const {
         apiVersion,
@@ -290,7 +301,7 @@ for (const code of [403, 500]) {
     assertHealthy(report);
     assert.match(
       tried(report).detail,
-      /^worked: get leases.*; not tried \(our made-up request was refused with \d+\): create,update leases/,
+      /^worked: get leases.*; not tried \(the made-up request was refused with \d+\): create,update leases/,
     );
   });
 }
@@ -486,7 +497,7 @@ scenario(
       (seen) => tried(seen).status !== 'pass',
     );
     assertHealthy(crashed);
-    assert.match(tried(crashed).detail, /perhaps only on the object that we sent/);
+    assert.match(tried(crashed).detail, /perhaps only on the object that was sent/);
     assertCause(
       await pod.check(requiring('patch widgets first')),
       'webhook-failed/no-service',

@@ -473,7 +473,7 @@ test("under kustomize a pod's annotations count, and a patch may still set kuber
   assert.deepEqual(settingsOf(await stored(parse(built))), {
     require: ['get pods'],
     try: false,
-    client: 'in-cluster',
+    client: 'any',
     failOpen: true,
   });
 });

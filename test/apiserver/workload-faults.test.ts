@@ -109,10 +109,7 @@ test('a right that was only lent is not missed, and one that leads to more is ne
 
   await server.kubectl(['delete', 'rolebinding', 'borrower']);
   const [{ fix }] = (await reportWhere(sidecar.diagnose, isNotOk)).warnings;
-  assert.match(
-    fix.join('\n'),
-    /cures nothing.* --require[\s\S]*no grant is printed for them: list secrets in default/,
-  );
+  assert.match(fix.join('\n'), /--require[\s\S]*No grant is printed for these.*list secrets in default/);
   await server.paste(fix.at(-1));
   await eventually(() => may('leases'));
   assert.equal(await may('secrets'), false);

@@ -136,7 +136,7 @@ scenario(
 scenario(
   'ca-mismatch/no-ca',
   "--server brings none of the pod's files",
-  /the system's roots do not vouch/,
+  /is not in the system's roots/,
   as('kubectl', {}, ['--server', server.url]),
 );
 
@@ -418,7 +418,7 @@ warningScenario(
 warningScenario(
   'client-diverges',
   'without --client',
-  /^kubectl, helm, .*would dial https:\/\/127.0.0.1:1,/m,
+  /^kubectl, helm, .*would connect to https:\/\/127.0.0.1:1,/m,
   async () => {
     const pod = await server.pod();
     pod.write('.kube/config', kubeconfig({ ...cluster, server: 'https://127.0.0.1:1' }, robot));
@@ -647,7 +647,7 @@ test('a token that arrives late in a mounted volume opens the gate', async () =>
 scenario(
   'process-not-found',
   'no shared process namespace',
-  /no workload process here is "operator"\nNo process but our own/,
+  /no workload process here is "operator"\nNo process but kubereach/,
   async () =>
     (await server.pod()).check(['--process', 'operator'], {
       under: ['unshare', '--pid', '--fork', '--mount-proc'],

@@ -129,7 +129,7 @@ scenario('dns-failed/no-answer', 'port 53 is blocked', /no answer within 1s/, (c
 scenario(
   'connection-refused',
   'a Service without endpoints',
-  /10.96.0.1:444 refused[\s\S]*No mesh proxy/,
+  /10.96.0.1:444 refused.*\n.* 0 of 12 new connections/,
   checkWith({ KUBERNETES_SERVICE_PORT: '444' }),
 );
 scenario('connection-refused', "with a mesh's proxy in the pod", /Istio's proxy listens/, async () => {
@@ -138,32 +138,12 @@ scenario('connection-refused', "with a mesh's proxy in the pod", /Istio's proxy 
 });
 scenario(
   'connection-timeout',
-  'packets vanish, and DNS answers',
-  /no answer within 1s\nThe cluster DNS .* does answer/,
+  'packets vanish',
+  /no answer within 1s\n.* 0 of 12 new connections .* \(tcp: no answer\)/,
   checkWith(dialling('10.96.0.99')),
 );
-scenario('connection-timeout', 'packets vanish, to DNS too', /does not answer either/, (context) => {
-  withoutDns(context);
-  return checkWith(dialling('10.96.0.99'))();
-});
-scenario(
-  'connection-timeout',
-  'a DNS cache on the node proves nothing of Services',
-  /a cache on this node, which needs no Service routing/,
-  async (context) => {
-    addAddress('169.254.20.10');
-    const cache = daemon('coredns', [
-      '-conf',
-      files.write('Cachefile', `.:53 {\n bind 169.254.20.10\n file ${zone}\n}\n`),
-    ]);
-    useNameserver('169.254.20.10');
-    context.after(() => cache.stop().then(() => useNameserver('10.96.0.10')));
-    await eventually(async () => kubectlWorks(await podWith(dialling('kubernetes.default.svc'))));
-    return checkWith(dialling('10.96.0.99'))();
-  },
-);
 scenario('network-unreachable', 'no route', /ENETUNREACH/, checkWith(dialling('10.200.0.1')));
-scenario('network-unreachable', 'no IPv6', /The address is IPv6/, checkWith(dialling('fd00::1')));
+scenario('network-unreachable', 'no IPv6', /no route to fd00::1/, checkWith(dialling('fd00::1')));
 
 test('with nothing mounted, fixes still get the namespace', async () => {
   const pod = (await podWith()).unmount();
@@ -204,7 +184,10 @@ test('/diagnose is closed to other addresses unless opened', async () => {
   }
 });
 
-// Proxies
+// Proxies, by Go's rules. any-client.test.ts has those of the default.
+
+const AS_GO = ['--client', 'client-go'];
+const checkAsGo = (env) => checkWith(env, AS_GO);
 
 const LOGIN = 'jo:s3cret%40pass';
 const open = await connectProxy();
@@ -218,32 +201,32 @@ scenario(
   'proxy-not-bypassed',
   'names in NO_PROXY do not cover the address',
   /CONNECT with HTTP 403[\s\S]*Dialled directly, 10.96.0.1:443 answers/,
-  checkWith({ HTTPS_PROXY: at(closed), no_proxy: '.svc,.cluster.local' }),
+  checkAsGo({ HTTPS_PROXY: at(closed), no_proxy: '.svc,.cluster.local' }),
   async ({ fix }) => {
     assert.equal(fix.at(-1), 'no_proxy=.svc,.cluster.local,10.96.0.1');
-    const mended = await podWith({ HTTPS_PROXY: at(closed), no_proxy: fix.at(-1).split('=')[1] });
-    assert.ok(await kubectlWorks(mended));
-    assertHealthy(await mended.check());
+    const fixed = await podWith({ HTTPS_PROXY: at(closed), no_proxy: fix.at(-1).split('=')[1] });
+    assert.ok(await kubectlWorks(fixed));
+    assertHealthy(await fixed.check(AS_GO));
   },
 );
-scenario('proxy-not-bypassed', 'the proxy is down', /refused/, checkWith({ HTTPS_PROXY: '127.0.0.1:1' }));
+scenario('proxy-not-bypassed', 'the proxy is down', /refused/, checkAsGo({ HTTPS_PROXY: '127.0.0.1:1' }));
 scenario(
   'proxy-not-bypassed',
   "the proxy's name is unknown",
   /no such host/,
-  checkWith({ https_proxy: 'http://proxy.test:3128' }),
+  checkAsGo({ https_proxy: 'http://proxy.test:3128' }),
 );
 scenario(
   'proxy-not-bypassed',
   'the proxy never answers',
   /no answer/,
-  checkWith({ HTTPS_PROXY: at(await tcpServer()) }),
+  checkAsGo({ HTTPS_PROXY: at(await tcpServer()) }),
 );
 scenario(
   'proxy-not-bypassed',
   'wrong credentials',
   /407: it rejects the credentials/,
-  checkWith({ HTTPS_PROXY: at(guarded, 'jo:wr0ng-pass') }),
+  checkAsGo({ HTTPS_PROXY: at(guarded, 'jo:wr0ng-pass') }),
   (_, report) => assert.doesNotMatch(JSON.stringify(report), /wr0ng|jo:/),
 );
 scenario('proxy-not-bypassed', 'the proxy intercepts TLS', /issued by CN=Inspector/, async () => {
@@ -251,13 +234,13 @@ scenario('proxy-not-bypassed', 'the proxy intercepts TLS', /issued by CN=Inspect
   const proxy = await tcpServer((socket) =>
     socket.once('data', () => socket.write('HTTP/1.1 200 OK\r\n\r\n') && splice(socket, inspector)),
   );
-  return checkWith({ HTTPS_PROXY: at(proxy) })();
+  return checkAsGo({ HTTPS_PROXY: at(proxy) })();
 });
 scenario(
   'proxy-failed',
   'with no direct route either',
   /HTTP 403[\s\S]*direct route fails too/,
-  checkWith({ HTTPS_PROXY: at(closed), ...dialling('10.200.0.1') }),
+  checkAsGo({ HTTPS_PROXY: at(closed), ...dialling('10.200.0.1') }),
 );
 
 for (const value of [
@@ -279,7 +262,7 @@ for (const value of [
     async () => {
       const pod = await podWith({ HTTPS_PROXY: value });
       assert.equal(await kubectlWorks(pod), false);
-      return pod.check();
+      return pod.check(AS_GO);
     },
     (_, report) => assert.doesNotMatch(JSON.stringify(report), /\bcret|jo:/),
   );
@@ -297,7 +280,7 @@ for (const value of [
     async () => {
       const pod = await podWith({ HTTPS_PROXY: value });
       assert.ok(await kubectlWorks(pod));
-      return pod.check();
+      return pod.check(AS_GO);
     },
   );
 }
@@ -305,14 +288,14 @@ for (const value of [
 test('an IPv4 address in IPv6 form is covered by the same name', async () => {
   const pod = await podWith(dialling(`::ffff:${SERVICE_IP}`));
   assert.ok(await kubectlWorks(pod));
-  assertHealthy(await pod.check());
+  assertHealthy(await pod.check(AS_GO));
 });
 
 warningScenario(
   'proxy-in-use',
   'with credentials',
   /HTTPS_PROXY sends requests to http:\/\/127.0.0.1:\d+,/,
-  checkWith({ HTTPS_PROXY: at(guarded, LOGIN) }),
+  checkAsGo({ HTTPS_PROXY: at(guarded, LOGIN) }),
   (_, report) => {
     assert.doesNotMatch(JSON.stringify(report), /s3cret/);
     assert.equal(guarded.seen.at(-1).headers.authorization, undefined);
@@ -347,7 +330,7 @@ for (const env of [
     const before = open.seen.length;
     assert.ok(await kubectlWorks(pod));
     const proxied = open.seen.length > before;
-    assertHealthy(await pod.check(), proxied ? ['proxy-in-use'] : []);
+    assertHealthy(await pod.check(AS_GO), proxied ? ['proxy-in-use'] : []);
   });
 }
 

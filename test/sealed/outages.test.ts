@@ -175,7 +175,7 @@ test('with the right to read the EndpointSlice, broken routing is told from brok
 
   await service.stop();
   const { cause } = await diagnosed(watcher, ({ cause }) => cause?.variant === 'service-routing');
-  assert.match(cause.evidence.at(-1), /2 of 2 apiservers answered: 192.0.2.11:6443, 192.0.2.12:6443/);
+  assert.match(cause.evidence.join('\n'), /0 of 12 .*\n6 of 6 .*192.0.2.11:6443.*\n6 of 6 .*192.0.2.12:6443/);
   service = await route();
   await watcher.sees();
 });
@@ -183,13 +183,13 @@ test('with the right to read the EndpointSlice, broken routing is told from brok
 warningScenario(
   'intermittent-failures',
   'one of two apiservers has the wrong certificate',
-  /The apiserver at 192.0.2.12:6443 is broken: its certificate does not verify/,
+  /0 of 1 .* 192.0.2.12:6443 worked.*its certificate does not verify/,
   async () =>
     second.presenting(await serving(await authority()), async () => {
       const failed = await diagnosed(watcher, ({ cause }) =>
-        cause?.evidence.some((line) => line.includes('at 192.0.2.12:6443 is broken')),
+        cause?.evidence.some((line) => /0 of 6 .* 192.0.2.12:6443.*does not verify/.test(line)),
       );
-      assert.match(failed.cause.evidence.at(-1), /1 of 2 apiservers answered: 192.0.2.11:6443/);
+      assert.match(failed.cause.evidence.join('\n'), /6 of 6 .* 192.0.2.11:6443/);
       return { ...(await diagnosed(watcher, ({ status }) => status === 'warn')), exit: 0 };
     }),
 );
@@ -213,7 +213,7 @@ test('a dead apiserver is named, and then all are', async () => {
     watcher,
     ({ cause }) => cause?.variant === 'some-apiservers' && /connection refused/.test(cause.evidence.join()),
   );
-  assert.match(cause.fix[0], /Repair the apiserver at 192.0.2.12:6443/);
+  assert.match(cause.fix[0], /Fix the apiserver at 192.0.2.12:6443/);
   await service.stop();
   await server.stop();
   await diagnosed(watcher, ({ cause }) => cause?.variant === 'all-apiservers');

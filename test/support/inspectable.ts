@@ -20,13 +20,18 @@ export async function inspectable(server) {
     const name = `space-${++namespaces}`;
     const placed = (items) =>
       items.map((item) => ({ ...item, metadata: { namespace: name, ...item.metadata } }));
-    await server.apply(
-      object('v1', 'Namespace', name),
-      ...placed([object('v1', 'ServiceAccount', 'default'), ...objects]),
-    );
+    const apply = async (...items) => {
+      await server.apply(...placed(items));
+      // With no kubelet, a pod would stay Pending.
+      for (const { metadata } of placed(items).filter(({ kind }) => kind === 'Pod')) {
+        const path = `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}/status`;
+        await server.api('PUT', path, { metadata, status: { phase: 'Running' } });
+      }
+    };
+    await apply(object('v1', 'Namespace', name), object('v1', 'ServiceAccount', 'default'), ...objects);
     return {
       name,
-      apply: (...items) => server.apply(...placed(items)),
+      apply,
       inspect: (target = 'pod/web', ...args) => inspect([target, '-n', name, ...args], ADMIN),
       survey: (...args) => inspect(['-n', name, ...args], ADMIN),
       text: async (...args) => (await kubereach(['inspect', '-n', name, ...args], ADMIN)).stdout,

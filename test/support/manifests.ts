@@ -39,7 +39,8 @@ export async function inspect(args, options = {}) {
 }
 
 /** Inspects objects as a file on standard input. */
-export const judge = (objects, ...args) => inspect(['-f', '-', ...args], { input: stream(...objects) });
+export const inspectObjects = (objects, ...args) =>
+  inspect(['-f', '-', ...args], { input: stream(...objects) });
 
 /** A report on many workloads, as one line for each. */
 export const rowsOf = ({ workloads }) =>

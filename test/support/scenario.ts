@@ -25,6 +25,13 @@ export function assertHealthy(report, warnings = []) {
   assert.deepEqual([report.status, report.exit], [warnings.length > 0 ? 'warn' : 'ok', 0]);
 }
 
+/** Asserts that inspect could not tell whether the one workload that was named works. */
+export function assertUndetermined(report, warnings) {
+  const { verdict, status, exit, cause } = report;
+  const found = [verdict, status, exit, cause, report.warnings.map(({ code }) => code)];
+  assert.deepEqual(found, ['undetermined', 'warn', 3, null, warnings], brief(report));
+}
+
 /**
  * A test that makes a fault for real and gives the report. `name` is a code, or `code/variant`.
  * The catalogue's test looks for one of these, or of `warningScenario`, for every code.

@@ -28,7 +28,7 @@ for (const [args, env, complaint] of [
   [['check', '--require', 'get', 'pods'], {}, /--require is "get"/],
   [['check', '--require-file', '/no/such/file'], {}, /\/no\/such\/file does not exist/],
   [['check', '--require-file', '/dev/zero'], {}, /larger than the limit of 32 MiB/],
-  [['check', '--client', 'curl'], {}, /one of in-cluster, kubectl, /],
+  [['check', '--client', 'curl'], {}, /one of any, client-go, in-cluster, kubectl, /],
   [['check', '--', '--as=jo'], {}, /name it with --client/],
   [['check', '--output', '\x1b[2J'], {}, /"\\u001b\[2J"/],
   [['wait'], { KUBEREACH_TRY: 'maybe' }, /KUBEREACH_TRY is "maybe", but must be true or false/],

@@ -41,10 +41,10 @@ test('every variable that a client model reads is mirrored', () => {
     .map((path) => readFileSync(folder + path, 'utf8'));
   const read = new Set(sources.join('\n').match(/(?<=\benv\.)[A-Z_]{4,}\b/g));
   assert.ok(read.has('KUBECONFIG'));
-  // PATH would lead into the workload's image.
+  // PATH would lead into the workload's image, and Node's variable would turn off kubereach's own verification.
   assert.deepEqual(
     [...read].filter((name) => !API_VARIABLES.test(name)),
-    ['PATH'],
+    ['NODE_TLS_REJECT_UNAUTHORIZED', 'PATH'],
   );
 });
 

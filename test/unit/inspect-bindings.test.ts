@@ -3,7 +3,16 @@ import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { scratch } from '../support/cleanup.ts';
 import { install, reading } from '../support/install.ts';
-import { binding, deployment, judge, object, podSpec, rbac, rowsOf, stream } from '../support/manifests.ts';
+import {
+  binding,
+  deployment,
+  inspectObjects,
+  object,
+  podSpec,
+  rbac,
+  rowsOf,
+  stream,
+} from '../support/manifests.ts';
 import { kubereach } from '../support/run.ts';
 import { assertCause, assertHealthy, scenario } from '../support/scenario.ts';
 
@@ -27,12 +36,12 @@ const findings = ({ workloads }) =>
 scenario(
   'binding-broken/other-namespace',
   'the install moved to another namespace, and its binding did not',
-  /ClusterRoleBinding op-tools names the account ops\/op, .* but it runs as tools\/op\n.*no rights/,
-  () => judge(install('tools', { subject: { namespace: 'ops' } })),
+  /ClusterRoleBinding op-tools names the ServiceAccount ops\/op, .* runs as tools\/op\n.*no permissions/,
+  () => inspectObjects(install('tools', { subject: { namespace: 'ops' } })),
 );
 
 test('a broken binding fails a workload that it leaves with no rights, and otherwise warns', async () => {
-  const report = await judge([
+  const report = await inspectObjects([
     ...install('renamed', { account: 'operator' }),
     ...install('forgotten', { runsAs: '' }),
     ...install('typo', { roleRef: { name: 'op-role' } }),
@@ -54,7 +63,7 @@ test('a broken binding fails a workload that it leaves with no rights, and other
 
 test('bindings that are odd but healthy draw no finding', async () => {
   const [account, role, bound] = install('monitoring', { name: 'prometheus' });
-  const report = await judge([
+  const report = await inspectObjects([
     // Two installs of one chart, of which one needs no rights.
     ...install('prod'),
     ...within(
@@ -83,19 +92,22 @@ test('bindings that are odd but healthy draw no finding', async () => {
     ...install('built-in', { roleRef: { name: 'system:auth-delegator' } }),
     ...install('split', { rules: [reading('pods', 'watch'), reading('*', 'list')] }),
   ]);
-  assert.deepEqual(new Set(Object.values(findings(report))), new Set(['ok']));
+  assert.deepEqual(
+    Object.entries(findings(report)).filter(([, found]) => found !== 'ok'),
+    [],
+  );
 });
 
 test('a chart that leaves the namespace to Helm is judged only once it is given', async () => {
   const chart = within(undefined, ...install('shop'));
-  assertHealthy(await judge(chart));
-  assertHealthy(await judge(chart, '-n', 'shop'));
-  assertCause(await judge(chart, '-n', 'lab'), 'binding-broken/other-namespace', /shop\/op/);
+  assertHealthy(await inspectObjects(chart));
+  assertHealthy(await inspectObjects(chart, '-n', 'shop'));
+  assertCause(await inspectObjects(chart, '-n', 'lab'), 'binding-broken/other-namespace', /shop\/op/);
 });
 
 test("every account may read the issuer's keys", async () => {
   const paths = 'get /openid/v1/jwks,/.well-known/openid-configuration';
-  assertHealthy(await judge([deployment('web')], '--require', paths));
+  assertHealthy(await inspectObjects([deployment('web')], '--require', paths));
 });
 
 test('a change breaks a workload by a broken binding, or by taking every right or a required one', async () => {
@@ -103,7 +115,7 @@ test('a change breaks a workload by a broken binding, or by taking every right o
   const annotated = narrowed('annotated');
   annotated[3].spec.template.metadata.annotations = { 'kubereach/require': 'get nodes; watch pods' };
   const namespaces = ['typo', 'emptied', 'narrowed', 'unbound', 'deleted', 'same'];
-  const report = await judge(
+  const report = await inspectObjects(
     [
       ...namespaces.flatMap((namespace) => install(namespace)),
       ...install('annotated').slice(0, 3),
@@ -142,7 +154,7 @@ test('a change is held to what it alters, and one that takes some rights may bre
   assert.equal(code, 0);
   assert.match(
     stdout,
-    /^! shop +deployment\/op +may break +rights-lost\n\nThe change may break 1 of 2 workloads. 1 would fail/,
+    /^! shop +deployment\/op +may break +rights-lost\n\nThe change may break 1 of 2 workloads. 1 would fail/m,
   );
   assert.match(stdout, /it could no longer watch pods cluster-wide/);
   assert.doesNotMatch(stdout, /binding-broken|while this pod ran/);
@@ -155,7 +167,7 @@ test('a namespace that is deleted takes its bindings along, and empty input is r
     subjects: install('shop')[2].subjects,
   });
   const objects = [...install('shop'), lease, bound, ...within('locks', deployment('gone'))];
-  const report = await judge(objects, '--without', saved([object('v1', 'Namespace', 'locks')]));
+  const report = await inspectObjects(objects, '--without', saved([object('v1', 'Namespace', 'locks')]));
   assert.deepEqual(rowsOf(report), ['op warn none rights-lost']);
   const { code, stderr } = await kubereach([
     'inspect',

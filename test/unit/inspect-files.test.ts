@@ -4,7 +4,7 @@ import {
   binding,
   deployment,
   inspect,
-  judge,
+  inspectObjects,
   object,
   podSpec,
   policy,
@@ -25,7 +25,7 @@ test("Tiller's missing token is found in its manifest, and the mended one passes
 });
 
 test('what the files do not hold is skipped, not blamed', async () => {
-  const report = await judge([
+  const report = await inspectObjects([
     deployment('web', podSpec({}, { serviceAccountName: 'elsewhere' })),
     policy('some', { egress: [{ to: [{ ipBlock: { cidr: '192.0.2.0/24' } }] }] }),
   ]);
@@ -39,11 +39,11 @@ test('what the files do not hold is skipped, not blamed', async () => {
 test("a policy counts only in its own namespace, of Kubernetes' own kind, and not under hostNetwork", async () => {
   const deny = policy('deny', { policyTypes: ['Egress'] });
   assertCause(
-    await judge([deployment('web'), binding('default'), deny]),
+    await inspectObjects([deployment('web'), binding('default'), deny]),
     'connection-timeout/network-policy',
     /limited by deny/,
   );
-  const wanting = (...objects) => judge(objects, '--container', 'app');
+  const wanting = (...objects) => inspectObjects(objects, '--container', 'app');
   assertHealthy(await wanting(deployment('web', podSpec(), { namespace: 'other' }), deny));
   assertHealthy(await wanting(deployment('web'), { ...deny, apiVersion: 'projectcalico.org/v3' }));
   assertHealthy(await wanting(deployment('web', podSpec({}, { hostNetwork: true })), deny));
@@ -52,7 +52,7 @@ test("a policy counts only in its own namespace, of Kubernetes' own kind, and no
 test('of several workloads, each fault is reported under its name', async () => {
   const off = podSpec({}, { automountServiceAccountToken: false });
   const wanting = (name) => deployment(name, off, { labels: { 'kubereach/inject': 'true' } });
-  const report = await judge([deployment('fine'), wanting('first'), wanting('second')]);
+  const report = await inspectObjects([deployment('fine'), wanting('first'), wanting('second')]);
   assertCause(report, 'token-not-mounted/by-pod', /^deployment\/first: /);
   assert.match(report.warnings[0].evidence[0], /^deployment\/second: /);
   assert.deepEqual(rowsOf(report), [
@@ -66,7 +66,10 @@ test('of several workloads, each fault is reported under its name', async () => 
 test('a workload that is labelled as having no use for kubereach is not judged', async () => {
   const off = podSpec({}, { automountServiceAccountToken: false });
   assertHealthy(
-    await judge([deployment('web'), deployment('cache', off, { labels: { 'kubereach/inject': 'false' } })]),
+    await inspectObjects([
+      deployment('web'),
+      deployment('cache', off, { labels: { 'kubereach/inject': 'false' } }),
+    ]),
   );
 });
 
@@ -77,7 +80,11 @@ test("the cure for a policy outlasts the next release's labels", async () => {
     'helm.sh/chart': 'web-1',
     'app.kubernetes.io/version': '1',
   };
-  const { cause } = await judge([web, binding('default'), policy('deny', { policyTypes: ['Egress'] })]);
+  const { cause } = await inspectObjects([
+    web,
+    binding('default'),
+    policy('deny', { policyTypes: ['Egress'] }),
+  ]);
   assert.match(cause.fix.at(-1), /matchLabels:\s+app: web\s+policyTypes/);
 });
 
@@ -87,9 +94,9 @@ test('a name that only a cluster could resolve is refused, and what every accoun
   });
   assert.equal(code, 2);
   assert.match(stderr, /write it as PLURAL.GROUP/);
-  assertHealthy(await judge([deployment('web')], '--require', 'get /healthz'));
+  assertHealthy(await inspectObjects([deployment('web')], '--require', 'get /healthz'));
   assertCause(
-    await judge([deployment('web')], '--require', 'list limits'),
+    await inspectObjects([deployment('web')], '--require', 'list limits'),
     'permission-denied/default-account',
     /may not list limitranges in default/,
   );
@@ -100,14 +107,14 @@ test('rights are judged from the bindings in the files', async () => {
     rules: [{ apiGroups: ['apps'], resources: ['deployments'], verbs: ['get', 'list'] }],
   });
   const files = [deployment('web'), role, binding('default', { kind: 'Role', name: 'reader' })];
-  assertHealthy(await judge(files, '--require', 'get,list deploy'));
+  assertHealthy(await inspectObjects(files, '--require', 'get,list deploy'));
   assertCause(
-    await judge(files, '--require', 'list deploy -A'),
+    await inspectObjects(files, '--require', 'list deploy -A'),
     'permission-denied/default-account',
     /only in that namespace; it is needed cluster-wide/,
   );
   assertCause(
-    await judge(
+    await inspectObjects(
       [deployment('web'), role, binding('default', { kind: 'Role', name: 'raeder' })],
       '--require',
       'get deploy',
@@ -116,7 +123,9 @@ test('rights are judged from the bindings in the files', async () => {
     /Role raeder in default is not in the files/,
   );
   assert.match(
-    (await judge([deployment('web'), binding('default')], '--require', 'get pods')).checks.at(-2).detail,
+    (await inspectObjects([deployment('web'), binding('default')], '--require', 'get pods')).checks.find(
+      ({ name }) => name === 'rights',
+    ).detail,
     /depends on the ClusterRole view/,
   );
 });
@@ -135,8 +144,12 @@ test('an aggregated ClusterRole has the rules of the roles that it selects, at a
     rbac('ClusterRole', 'secrets', reading('secrets')),
     binding('default', { kind: 'ClusterRole', name: 'top' }),
   ];
-  assertHealthy(await judge(files, '--require', 'get pods'));
-  assertCause(await judge(files, '--require', 'get secrets'), 'permission-denied/default-account', /secrets/);
+  assertHealthy(await inspectObjects(files, '--require', 'get pods'));
+  assertCause(
+    await inspectObjects(files, '--require', 'get secrets'),
+    'permission-denied/default-account',
+    /secrets/,
+  );
 });
 
 test('the JSON of many workloads, which is written in pieces, is laid out as any other', async () => {
@@ -146,7 +159,7 @@ test('the JSON of many workloads, which is written in pieces, is laid out as any
   assert.equal(JSON.parse(stdout).workloads.length, 250);
 });
 
-test('fixes that part ways are told one after the other, each with its own commands', async () => {
+test('a sweep prints one fix for a cause, names the others that have it, and ends with its table', async () => {
   const bare = object('v1', 'Pod', 'bare', { spec: podSpec() });
   const input = stream(
     bare,
@@ -155,12 +168,9 @@ test('fixes that part ways are told one after the other, each with its own comma
     policy('deny', { policyTypes: ['Egress'] }),
   );
   const { stdout } = await kubereach(['inspect', '-f', '-'], { input });
-  assert.deepEqual(stdout.match(/Beside those policies|first add the label|name: \w+-to/g), [
-    'Beside those policies',
-    'first add the label',
-    'name: bare-to',
-    'name: web-to',
-  ]);
+  assert.deepEqual(stdout.match(/name: \w+-to/g), ['name: bare-to']);
+  assert.match(stdout, /Also found in deployment\/web/);
+  assert.match(stdout, /pod\/bare +failing .*\n.*deployment\/web +failing .*\n\n2 workloads: 2 failing.\n$/);
 });
 
 test('only the program itself makes a pod a control-plane component', async () => {
@@ -176,24 +186,38 @@ test('only the program itself makes a pod a control-plane component', async () =
     },
   ];
   for (const container of cases)
-    assertHealthy(await judge([deployment('web', podSpec(container, { hostNetwork: true }))]));
+    assertHealthy(await inspectObjects([deployment('web', podSpec(container, { hostNetwork: true }))]));
   const scheduler = deployment(
     'second',
     podSpec({ command: ['/bin/kube-scheduler'] }, { automountServiceAccountToken: false }),
   );
-  assertCause(await judge([scheduler]), 'token-not-mounted/by-pod', /deployment\/second/);
+  assertCause(await inspectObjects([scheduler]), 'token-not-mounted/by-pod', /deployment\/second/);
 });
 
 test("a kubeconfig flag or a projection of its own may stand in for the pod's token", async () => {
   const off = { automountServiceAccountToken: false };
-  assertHealthy(await judge([deployment('web', podSpec({ args: ['--kubeconfig=/etc/config'] }, off))]), [
-    'token-not-mounted',
-  ]);
+  assertHealthy(
+    await inspectObjects([deployment('web', podSpec({ args: ['--kubeconfig=/etc/config'] }, off))]),
+    ['token-not-mounted'],
+  );
   const volumes = [
-    { name: 'own', projected: { sources: [{ serviceAccountToken: { path: 'serviceaccount/token' } }] } },
+    {
+      name: 'own',
+      projected: {
+        sources: [
+          { serviceAccountToken: { path: 'serviceaccount/token' } },
+          {
+            configMap: {
+              name: 'kube-root-ca.crt',
+              items: [{ key: 'ca.crt', path: 'serviceaccount/ca.crt' }],
+            },
+          },
+        ],
+      },
+    },
   ];
   assertHealthy(
-    await judge([
+    await inspectObjects([
       deployment(
         'web',
         podSpec(
@@ -205,19 +229,15 @@ test("a kubeconfig flag or a projection of its own may stand in for the pod's to
   );
 });
 
-test('a token projected by hand for an audience passes, with the audience pointed out', async () => {
-  const detail = async (...tokens) => {
+test('a token for another audience fails in the usual place, and nowhere else', async () => {
+  const projecting = (...tokens) => {
+    const sources = tokens.map((serviceAccountToken) => ({ serviceAccountToken }));
     const volumes = [
-      { name: 'own', projected: { sources: tokens.map((serviceAccountToken) => ({ serviceAccountToken })) } },
+      { name: 'own', projected: { sources: [...sources, { configMap: { name: 'kube-root-ca.crt' } }] } },
     ];
     const volumeMounts = [{ name: 'own', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' }];
-    const report = await judge([deployment('web', podSpec({ volumeMounts }, { volumes }))]);
-    assertHealthy(report);
-    return report.checks.find(({ name }) => name === 'token').detail;
+    return inspectObjects([deployment('web', podSpec({ volumeMounts }, { volumes }))]);
   };
-  assert.match(await detail({ path: 'token', audience: 'vault' }), /for the audience "vault"/);
-  assert.doesNotMatch(
-    await detail({ path: 'vault-token', audience: 'vault' }, { path: 'token' }),
-    /audience/,
-  );
+  assertCause(await projecting({ path: 'token', audience: 'vault' }), 'token-wrong-audience', /"vault"/);
+  assertHealthy(await projecting({ path: 'vault-token', audience: 'vault' }, { path: 'token' }));
 });

@@ -1,7 +1,16 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ciliumPolicySchema, ciliumRulesFor, passage } from '../../src/tools/manifests/cilium.ts';
-import { binding, deployment, judge, object, podSpec, policy, rowsOf, stream } from '../support/manifests.ts';
+import {
+  binding,
+  deployment,
+  inspectObjects,
+  object,
+  podSpec,
+  policy,
+  rowsOf,
+  stream,
+} from '../support/manifests.ts';
 import { kubereach } from '../support/run.ts';
 import { assertCause, assertHealthy } from '../support/scenario.ts';
 
@@ -40,7 +49,7 @@ test('inspect and inject leave alone a workload that is cut off on purpose, and 
     as('allowed'),
     as('store'),
   ];
-  const report = await judge(objects);
+  const report = await inspectObjects(objects);
   assert.deepEqual(rowsOf(report), [
     'bound fail connection-timeout',
     'labelled fail connection-timeout',
@@ -58,15 +67,15 @@ test('inspect and inject leave alone a workload that is cut off on purpose, and 
   const gated = stdout.split('---').filter((text) => text.includes('kubereach-wait'));
   assert.deepEqual(
     gated.map((text) => /"name": ?"([\w-]+)"/.exec(text)[1]),
-    ['bound', 'labelled', 'made-elsewhere', 'allowed'],
+    ['bound', 'labelled', 'made-elsewhere'],
   );
-  assert.match(stderr, /store.*a policy cuts it off from the apiserver/);
+  assert.match(stderr, /store.*a network policy cuts it off from the apiserver/);
 });
 
 test('a proxy draws a warning unless something could exempt the address that clients dial', async () => {
   const proxied = (name, NO_PROXY, more) =>
     withEnv(name, { HTTPS_PROXY: 'http://proxy.example.test:3128', NO_PROXY, ...more });
-  const report = await judge([
+  const report = await inspectObjects([
     binding('default'),
     proxied('names', 'localhost,127.0.0.1,.svc,.cluster.local'),
     withEnv('lower', { https_proxy: 'http://proxy.example.test:3128' }),
@@ -94,7 +103,7 @@ test('a proxy draws a warning unless something could exempt the address that cli
 test("a network plugin's own address for the apiserver is right, unless its ConfigMap leaves that empty", async () => {
   const valueFrom = { configMapKeyRef: { name: 'endpoint', key: 'host' } };
   const plugin = (host) =>
-    judge([
+    inspectObjects([
       object('v1', 'ConfigMap', 'endpoint', { data: { host } }),
       withEnv('plugin', { KUBERNETES_SERVICE_HOST: { valueFrom } }, { hostNetwork: true }),
     ]);
@@ -166,7 +175,7 @@ test("Cilium's rules are judged by peer and port, or are said to be open to doub
 });
 
 test('a denial of Cilium is cured in its own policy, since no other can override it', async () => {
-  const report = await judge([
+  const report = await inspectObjects([
     deployment('web'),
     binding('default'),
     cilium({ egressDeny: [{ toEntities: ['kube-apiserver'] }] }),

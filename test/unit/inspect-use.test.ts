@@ -5,7 +5,7 @@ import { parseSelector, selects } from '../../src/tools/manifests/selector.ts';
 import {
   binding,
   deployment,
-  judge,
+  inspectObjects,
   object,
   podSpec,
   policy,
@@ -34,14 +34,14 @@ test('a workload without a token fails only if it wants the API', async () => {
     deployment('by-pod', podSpec({}, OFF)),
     deployment('bound', as('bound', OFF)),
   ];
-  assert.deepEqual(rowsOf(await judge(files)), [
+  assert.deepEqual(rowsOf(await inspectObjects(files)), [
     'tiller fail token-not-mounted',
     'bound warn token-not-mounted',
     'by-account ok',
     'by-pod ok',
   ]);
   assertCause(
-    await judge(files, '-l', 'app=by-pod', '--require', 'get pods'),
+    await inspectObjects(files, '-l', 'app=by-pod', '--require', 'get pods'),
     'token-not-mounted/by-pod',
     /by-pod/,
   );
@@ -62,13 +62,17 @@ test('a second scheduler with --config is a workload, unless that names a kubeco
     ),
   ];
   const inCluster = 'clientConnection:\n  kubeconfig: ""\n';
-  assertCause(await judge(scheduler(inCluster, OFF)), 'token-not-mounted/by-pod', /deployment\/second/);
   assertCause(
-    await judge(scheduler(inCluster), '--require', 'list nodes'),
+    await inspectObjects(scheduler(inCluster, OFF)),
+    'token-not-mounted/by-pod',
+    /deployment\/second/,
+  );
+  assertCause(
+    await inspectObjects(scheduler(inCluster), '--require', 'list nodes'),
     'permission-denied/default-account',
     /list nodes/,
   );
-  const report = await judge(
+  const report = await inspectObjects(
     scheduler('clientConnection:\n  kubeconfig: /etc/own\n', OFF),
     '--require',
     'list nodes',
@@ -76,7 +80,7 @@ test('a second scheduler with --config is a workload, unless that names a kubeco
   assertHealthy(report);
   assert.match(
     report.checks.at(-1).detail,
-    /does not use a service account, so the required rights were not checked/,
+    /does not use a ServiceAccount, so the required permissions were not checked/,
   );
 });
 

@@ -1,8 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { describeFlapping } from '../../src/agent/checks/apiservers.ts';
 import { RetryAfter } from '../../src/agent/retry-after.ts';
-import { NO_HISTORY, remember } from '../../src/agent/run.ts';
 import { OutageHistory } from '../../src/agent/serve/outages.ts';
 import { Schedule } from '../../src/agent/serve/schedule.ts';
 import { chooseTimeouts } from '../../src/agent/wait/timeouts.ts';
@@ -85,11 +83,6 @@ test('the history keeps the newest 50 outages, and successful runs push none out
     evidence: ['at 177'],
     failedPasses: 2,
   });
-  const remembered = codes.reduce(
-    (past, code) => remember(past, { cause: code && { code }, seen: {}, renewed: {} }),
-    NO_HISTORY,
-  );
-  assert.deepEqual(describeFlapping(remembered), []);
 });
 
 test('an outage whose symptoms alternate is one outage, which names each cause once', () => {

@@ -5,8 +5,8 @@ import { proxyUrl } from '../../kube/net/tunnel.ts';
 import { cached, grouped } from '../../lib/maps.ts';
 import type { Run, With } from '../check.ts';
 import { readToken } from '../credentials/token.ts';
-import { displayName } from './options.ts';
-import { NEED_A_KUBECONFIG, otherClients } from './registry.ts';
+import { displayName, NEED_A_KUBECONFIG } from './options.ts';
+import { otherClients } from './registry.ts';
 import { describeMaterial, serverUrl, type Target } from './target.ts';
 
 type Checked = With<'view' | 'target' | 'route'>;

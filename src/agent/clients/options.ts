@@ -30,6 +30,9 @@ export type ClientName = KnownClient | 'any';
 /** The values of --client that take no arguments after `--`. */
 export const IN_CLUSTER_NAMES = ['any', 'in-cluster', 'client-go'];
 
+/** These fail in every pod that has no kubeconfig, so their failure is not worth a warning. */
+export const NEED_A_KUBECONFIG: KnownClient[] = ['terraform-v1', 'terraform-helm-v1'];
+
 /** The name by which people know a client. */
 export function displayName(client: KnownClient): string {
   return client === 'in-cluster' ? 'client-go' : client;

@@ -8,7 +8,7 @@ import { grouped } from '../../lib/maps.ts';
 import type { Observed, Result, Run, With } from '../check.ts';
 import { podNamespace } from '../facts.ts';
 import { clientsAgree } from './check.ts';
-import { displayName, type KnownClient } from './options.ts';
+import { displayName, type KnownClient, NEED_A_KUBECONFIG } from './options.ts';
 import type { OtherClient } from './registry.ts';
 import type { Target } from './target.ts';
 
@@ -73,11 +73,19 @@ async function tryInTurn(
       continue;
     }
     const known = results.find((result) => appliesTo(result, target, namespace));
-    const result = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
+    const own = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
+    const result = metAnotherServer(own, first) ? first : own;
     results.push(result);
     trials.push({ client, cause: result.cause, result });
   }
   return trials;
+}
+
+/** Whether a run took the same route as the first, but was shown another certificate. Its result is then luck. */
+function metAnotherServer({ seen }: Result, { seen: first }: Result): boolean {
+  if (!seen.target || !first.target || !seen.handshake || !first.handshake) return false;
+  const isSameRoute = settingsUsed(seen.target, 'connection') === settingsUsed(first.target, 'connection');
+  return isSameRoute && seen.handshake.chain[0].fingerprint256 !== first.handshake.chain[0].fingerprint256;
 }
 
 /** Turns a client's built-in address into a fault if nothing can be there, so that it is not tried. */
@@ -143,7 +151,8 @@ function deeperFailure(first: Result, others: Trial[]): Result | undefined {
 
 /** Adds two warnings to a good result: which clients would fail, and the first one's cause with its fix. */
 function withWarning(working: Result, trials: Trial[], firstClientsCause: Fault | undefined): Result {
-  const failing = grouped(trials, ({ cause }) => cause?.code ?? []);
+  const worthNaming = trials.filter(({ client }) => !NEED_A_KUBECONFIG.includes(client));
+  const failing = grouped(worthNaming, ({ cause }) => cause?.code ?? []);
   const failures = [...failing].map(
     ([code, group]) =>
       `${group.map(({ client }) => displayName(client)).join(', ')}: would fail with ${code}, ${group[0].cause?.evidence[0]}`,

@@ -42,9 +42,6 @@ function model(rules: Client, tlsRules?: TlsRules): Client {
   };
 }
 
-/** These fail in every pod that has no kubeconfig, so their failure is not worth a warning. */
-export const NEED_A_KUBECONFIG: KnownClient[] = ['terraform-v1', 'terraform-helm-v1'];
-
 export interface OtherClient {
   client: KnownClient;
   target: Target | Fault;

@@ -11,6 +11,13 @@ import { degraded } from '../checks/readiness.ts';
 const DOZEN = 12;
 const FEWEST_PER_APISERVER = 4;
 
+/** Node's own messages for these hold times and addresses, so connections that fail alike would not read alike. */
+const PLAIN_WORDS: Record<string, string> = {
+  ECONNREFUSED: 'connection refused',
+  ENETUNREACH: 'no route',
+  TIMEOUT: 'no answer',
+};
+
 /** How to make each connection of an experiment. */
 export interface Probe {
   connection: SessionSettings;
@@ -63,10 +70,7 @@ async function tryOnce(probe: Probe): Promise<ConnectionTry> {
 async function failureOf(dialled: Connected | Interrupted, probe: Probe): Promise<ConnectionTry['failure']> {
   if ('error' in dialled) {
     const { code, message } = dialled.error;
-    return {
-      step: dialled.step,
-      message: code === 'ECONNREFUSED' ? 'connection refused' : printable(message),
-    };
+    return { step: dialled.step, message: PLAIN_WORDS[code] ?? printable(message) };
   }
   const { connection, attempt, request } = probe;
   if (!isAcceptable(dialled, connection.route))

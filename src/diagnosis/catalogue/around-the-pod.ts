@@ -1,8 +1,7 @@
 import { command, type FixStep } from '../fix.ts';
 import type { Advice, Facts } from './cause.ts';
 
-/** What is left once the apiserver has answered inspect, and neither the Service nor a policy is to blame. */
-export const checkNode = ({ node }: Facts): FixStep[] => [
+const checkNode = ({ node }: Facts): FixStep[] => [
   `On ${node}, look for a firewall rule that drops or rejects pods' traffic, and check that forwarding is on and that the Service's rules are there:`,
   command`sysctl net.ipv4.ip_forward; { nft list ruleset; iptables-save; } | grep -iE 'drop|reject|default/kubernetes'`,
   "Then check any firewall or security group between that node and the apiserver's own address.",
@@ -33,7 +32,7 @@ export const AROUND_THE_POD = {
   },
   'node-firewall': {
     summary:
-      "Connections from this pod's node do not get through, and no component is seen to be down: suspect the node's firewall or forwarding.",
+      "Connections fail from this pod's node and from no other, so the fault is in that node's network or firewall.",
     fix: checkNode,
   },
 } satisfies Record<string, Advice>;

@@ -70,7 +70,7 @@ export const bindings = {
       },
       'watch-without-list': {
         summary: 'The ServiceAccount may watch a resource, but not list it, as most clients do first.',
-        fix: () => ['If the workload watches it, add list to that rule, or grant it:'],
+        fix: () => ['If the workload watches it, add list to that rule, or grant it in a Role of its own.'],
       },
     },
   },

@@ -25,7 +25,7 @@ export const outside = {
     fix: (facts) => ["The pod's status and Events say more:", describePod(facts)],
     variants: {
       crashing: {
-        summary: 'A pod crashes, and no error of the API was recognized in its log.',
+        summary: 'A pod crashes, and no fault of the API was found that explains it.',
         fix: (facts) => ['Read the end of its log, and its status:', readLog(facts), describePod(facts)],
       },
       'not-started': {
@@ -36,7 +36,7 @@ export const outside = {
         ],
       },
       unready: {
-        summary: 'A pod is not ready, and no error of the API was recognized in its log.',
+        summary: 'A pod is not ready, and no fault of the API was found that explains it.',
         fix: (facts) => [
           'Look at what its readiness probe says, and at its log:',
           describePod(facts),

@@ -1,5 +1,6 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
+import { resolveInRoot } from '../../kube/view/process.ts';
 import { ownView } from '../../kube/view/view.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { grouped } from '../../lib/maps.ts';
@@ -68,10 +69,13 @@ export async function inspectFiles(
 }
 
 function hostFilesUnder(root: string): Observation['hostFile'] {
-  const view = ownView();
-  if (view.kind(root) !== 'directory')
+  if (ownView().kind(root) !== 'directory')
     throw new UsageError(`--host-root is "${shownPath(root)}", but must be a directory`);
-  return (path) => view.kind(join(root, path));
+  return (path) => {
+    const found = resolveInRoot(root, path);
+    if ('stopped' in found) return found.stopped;
+    return found.stats.isDirectory() ? 'directory' : 'file';
+  };
 }
 
 function notesOnInput(

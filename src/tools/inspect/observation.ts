@@ -87,6 +87,9 @@ export interface Cluster {
   review(serviceAccount: ServiceAccountRef, requirements: Requirement[]): PermissionReview | Unread;
 }
 
+/** What lies at a path of the node. */
+export type HostFile = 'file' | 'directory' | 'missing' | 'denied' | 'loop';
+
 /** The change that is checked: --without deletes objects, and --with then applies others. */
 export interface Change {
   applied: KubeObject[];
@@ -115,7 +118,7 @@ export interface Observation extends ServiceAccountRef {
   /** Every object of -f and --with. */
   inputs: KubeObject[];
   /** With --host-root: what lies at a path of the node. */
-  hostFile?(path: string): 'file' | 'directory' | undefined;
+  hostFile?(path: string): HostFile;
   /** Absent with -f. */
   cluster?: Cluster;
   /** Present on both sides of a comparison. */

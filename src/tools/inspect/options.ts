@@ -40,7 +40,7 @@ export const inspectOptions = {
   ...requireOptions,
   logs: withDefault('all', choice(['all', 'unready', 'none'], 'whose logs are read')),
   verbose: { ...toggle('also print what was excluded or skipped, and explain every warning'), short: 'v' },
-  inside: toggle('also run the checks in the pod, in an ephemeral container that stays listed there'),
+  inside: toggle('also run the checks where the pod is, in an ephemeral container or a short-lived Job'),
   image: optional(text('IMAGE', "with --inside: kubereach's image")),
   port: optional(count('try a port-forward to this port of the pod', 65_535)),
   requestTimeout: { ...runOptions.requestTimeout, help: 'for each lookup, and for the port-forward' },

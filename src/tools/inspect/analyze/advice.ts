@@ -16,7 +16,7 @@ export function lookInside(
   const flags = ['-n', namespace, ...choice, '--image', settings.image ?? 'IMAGE'];
   return [
     settings.image ? `${lead}:` : `${lead} (IMAGE is kubereach's image):`,
-    command`kubectl reach pod/${pod.metadata.name} --inside ${flags}`,
+    command`kubereach inspect pod/${pod.metadata.name} --inside ${flags}`,
   ];
 }
 

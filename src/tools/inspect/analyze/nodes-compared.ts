@@ -48,7 +48,7 @@ function evidenceAgainstNode(pods: PodOnNode[]): string | undefined {
     blocked.map(({ name }) => name),
     4,
   );
-  return `On node ${node}, this error is in ${names}. It is in none of the ${plural(elsewhere, 'pod')} that were read on other nodes.`;
+  return `On node ${node}, these pods have this error: ${names}. No pod on another node has it, of ${plural(elsewhere, 'pod')} read there.`;
 }
 
 function onItsNode(cause: Fault, evidence: string): Fault {

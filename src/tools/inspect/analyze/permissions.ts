@@ -15,7 +15,7 @@ import { grantForDenials } from '../../log-errors/grant.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
 import { permissionsOf } from '../rbac/grants.ts';
-import { nearMisses } from '../rbac/near-misses.ts';
+import { nearMisses, unusedServiceAccount } from '../rbac/near-misses.ts';
 import { knownResources } from '../rbac/served.ts';
 import { inspectCommand } from './advice.ts';
 import { type Analysis, checked, failed, warning } from './analyzer.ts';
@@ -160,12 +160,22 @@ function denialFault(
     ...quotes,
     unasked && `Whether that still holds is unknown: ${unasked.unread}.`,
   ];
+  const details = { basis, likely: Boolean(fromBindings), permissions: missing };
   const variant = account === 'default' ? 'default-account' : undefined;
-  return fault('permission-denied', evidence, {
-    variant,
-    basis,
-    likely: Boolean(fromBindings),
-    permissions: missing,
-    fix: steps,
-  });
+  return withUnusedAccount(
+    subject,
+    fault('permission-denied', evidence, { ...details, variant, fix: steps }),
+  );
+}
+
+/** Names an unused ServiceAccount that has the missing permissions, before the grant to `default` is offered. */
+function withUnusedAccount(subject: Subject, denied: Fault): Fault {
+  const name = unusedServiceAccount(subject, denied.permissions ?? []);
+  if (!name) return denied;
+  const nextStep = [
+    `Set serviceAccountName: ${name} in the pod's spec.`,
+    `Only if that ServiceAccount is not meant for this workload, grant what is missing to default. Every pod in ${subject.namespace} that runs as default then has it.`,
+  ];
+  const evidence = `The ServiceAccount ${name} has these permissions, and no workload uses it.`;
+  return withEvidence({ ...denied, nextStep }, [evidence]);
 }

@@ -5,7 +5,7 @@ import type { Subject } from '../../observation.ts';
 import { type Grant, permissionsOf } from '../../rbac/grants.ts';
 import { type Analysis, checked, skipped, warning } from '../analyzer.ts';
 import { optOutAdvice } from './advice.ts';
-import { findComponent } from './components.ts';
+import { findComponent, isMirrorPod } from './components.ts';
 import { tokenFault } from './token.ts';
 
 /** Says why a workload is excluded. It warns of one that has permissions, but no token to use them with. */
@@ -15,7 +15,7 @@ export function analyzeExcluded(subject: Subject): Analysis | undefined {
   if (!excluded || (isComponent && requirements.length === 0)) return undefined;
   const detail =
     requirements.length > 0 ? `${excluded}, so the required permissions were not checked` : excluded;
-  if (isComponent || isOptedOut(workload)) return skipped(`skipped: ${detail}`);
+  if (isComponent || isMirrorPod(workload) || isOptedOut(workload)) return skipped(`skipped: ${detail}`);
 
   const [grant] = permissionsOf(objects, subject).own.forApi;
   const token = grant && tokenFault(subject);

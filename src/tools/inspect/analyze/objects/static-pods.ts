@@ -7,7 +7,7 @@ import { plural } from '../../../../lib/words.ts';
 import { asBlock } from '../../../manifests/block.ts';
 import { innermostMount, isWithin, volumeOf } from '../../../manifests/workload.ts';
 import { itemsOf, type Objects } from '../../objects.ts';
-import type { Pod, Subject } from '../../observation.ts';
+import type { HostFile, Pod, Subject } from '../../observation.ts';
 import { containerStatuses, isTroubled } from '../../pods.ts';
 import { type Analysis, checked, failure, warning } from '../analyzer.ts';
 import { type Component, findComponent, KUBEADM_SECTIONS } from './components.ts';
@@ -64,11 +64,8 @@ function describeHostSearch(files: FlagFile[], subject: Subject): string {
 }
 
 /** Says what is at a path of the node. Without --host-root, nothing is known. */
-function onHost(
-  { hostFile }: Subject,
-  path: string | undefined,
-): 'file' | 'directory' | 'missing' | 'denied' | undefined {
-  return hostFile && path ? (hostFile(path) ?? 'missing') : undefined;
+function onHost({ hostFile }: Subject, path: string | undefined): HostFile | undefined {
+  return path ? hostFile?.(path) : undefined;
 }
 
 /** The kubelet reads every file in its folder, so a backup that is left there defines the pod again. */

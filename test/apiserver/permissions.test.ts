@@ -30,7 +30,7 @@ scenario(
     ]);
     // The command is taken from the text report, as a person would copy it.
     const { stdout } = await case3.run(['check', ...CONFIGMAPS]);
-    await server.paste(stdout.slice(stdout.indexOf('kubectl auth reconcile')));
+    await server.paste(/^kubectl auth reconcile.*^EOF$/ms.exec(stdout)[0]);
     await turnsGreen(case3, CONFIGMAPS);
     assert.equal((await case3.exec(['kubectl', 'get', 'configmaps'])).code, 0);
   },
@@ -255,7 +255,8 @@ test('a denial is not forgotten when a later pass runs out of time', async () =>
   const { cause } = await eventually(async () => {
     const diagnosis = await sidecar.diagnose();
     return (
-      !/may not get \/metrics\n[^\n]*near miss.$/.test(diagnosis.cause?.evidence.join('\n')) && diagnosis
+      !/may not get \/metrics\n[^\n]*why it does not.$/.test(diagnosis.cause?.evidence.join('\n')) &&
+      diagnosis
     );
   });
   assert.match(cause.evidence.join('\n'), /may not get \/metrics\nTime ran out/);
