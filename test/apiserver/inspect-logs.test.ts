@@ -71,7 +71,7 @@ test('the denials of both runs get one Role, which cures them; a cured denial co
   const file = (await server.pod()).write('role.yaml', manifests);
   assert.deepEqual(rowsOf(await space.survey('--with', file)), ['web ok cures']);
   await server.paste(fix);
-  await eventually(async () => (await space.inspect()).status === 'ok');
+  await eventually(async () => (await space.inspect()).cause === null);
 });
 
 test('a log cannot write its own grant, and the command that it is given prints the rest on purpose', async () => {

@@ -9,13 +9,7 @@ import { ago, CRASHING, READY, startKubelet, written } from '../support/kubelet.
 import { binding, deployment, inspect, object, podSpec, policy, rbac, rowsOf } from '../support/manifests.ts';
 import { authority } from '../support/pki.ts';
 import { eventually, kubereach, run } from '../support/run.ts';
-import {
-  assertCause,
-  assertHealthy,
-  assertUndetermined,
-  scenario,
-  warningScenario,
-} from '../support/scenario.ts';
+import { assertCause, assertUndetermined, scenario, warningScenario } from '../support/scenario.ts';
 
 // What a sweep looks at, what it says of what it could not see, and whose fault it finds.
 

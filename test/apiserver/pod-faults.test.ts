@@ -93,7 +93,7 @@ scenario(
 scenario(
   'token-not-mounted',
   'no token, with the service variables set',
-  /nothing is mounted[\s\S]*KUBERNETES_MASTER is not the cure[\s\S]*The apiserver answers on/,
+  /nothing is mounted[\s\S]*KUBERNETES_MASTER does not fix[\s\S]*The apiserver answers on/,
   async () => {
     const env = { KUBERNETES_MASTER: server.url };
     return (await server.pod({ env })).unmount().check();

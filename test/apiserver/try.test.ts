@@ -272,7 +272,7 @@ test('a webhook on updates alone is reached through an object that exists', asyn
 test('an update that could only create a lease is not said to have worked', async () => {
   assert.match(
     tried(await elector.check(ELECTION)).detail,
-    /^worked: get,create .*no object to try it on\): update /,
+    /^worked: get,create .*no object is known to try it on\): update /,
   );
 });
 

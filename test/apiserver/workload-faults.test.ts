@@ -339,7 +339,7 @@ test('a handshake that stalls while small replies arrive has the MTU put first',
 warningScenario(
   'apiserver-slow',
   'every reply takes a while',
-  /\/readyz took \S+s, and asking who we are took \S+s/,
+  /\/readyz took \S+s, and the identity check took \S+s/,
   async () => {
     const delayed = (delayMs) =>
       path(() => (chunk, _, done) => setTimeout(done, chunk.length < 1000 ? delayMs : 0, null, chunk));

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { BUSYBOX, fromHost, inspect, kubectl, namespace } from '../support/cluster.ts';
+import { BUSYBOX, fromHost, inspect, kubectl, namespace, whileFiltered } from '../support/cluster.ts';
 import { TEST_IMAGE } from '../support/inject.ts';
 import { binding, object } from '../support/manifests.ts';
-import { eventually } from '../support/run.ts';
+import { eventually, output } from '../support/run.ts';
 import { assertCause } from '../support/scenario.ts';
 
 // Real clients that fail in a pod where the apiserver can be used, and what the experiments of --inside make of them.
@@ -106,3 +106,67 @@ test("the experiments are made from kubereach's own pod too", async () => {
   const report = await insideOnceLogged('limited', /system:anonymous/);
   assertCause(report, 'client-fault/no-token', /403 with no token/);
 });
+
+/** kubectl, which asks for something again and again. */
+async function podAsking(name, request) {
+  const pod = await podRunning(name, 'kubectl', []);
+  const [container] = pod.spec.containers;
+  container.command = [
+    'sh',
+    '-c',
+    `export HOME=/dev/shm; while :; do timeout 8 ${container.command[0]} ${request}; sleep 1; done`,
+  ];
+  await space.apply(pod);
+  return space.running(name);
+}
+
+const inside = (name) =>
+  inspect(name, '-n', space.name, '--inside', '--image', TEST_IMAGE, '--request-timeout', '2s');
+
+test('connections of which some are lost are told from those of which all are', async () => {
+  const { podIP } = (await podAsking('lossy', 'get configmaps')).status;
+  const dropping = (which) => `ip saddr ${podIP} ip daddr 10.96.0.1 ${which} drop`;
+  // Linux gives outgoing connections even ports, so this drops every packet of about half of them.
+  const some = await whileFiltered(dropping('tcp sport & 2 == 0'), () =>
+    eventually(async () => {
+      const { cause, warnings } = await inside('lossy');
+      return cause ?? warnings[0];
+    }),
+  );
+  assert.match(`${some.code}/${some.variant}`, /intermittent/);
+  assert.match(some.evidence.join('\n'), / ([1-9]|1[01]) of 12 new connections/);
+  const all = await whileFiltered(dropping(''), () => inside('lossy'));
+  assertCause(all, 'connection-timeout/service-routing', / 0 of 12 new connections to 10.96.0.1/);
+  await space.kubectl(['delete', 'pod', 'lossy', '--wait=false']);
+});
+
+test('a default route through a second network is told from a firewall on the node', async () => {
+  const { podIP } = (await podAsking('two-networks', 'get configmaps')).status;
+  const [, network] = /link-netns (\S+)/.exec(
+    await output(['ip', 'link', 'show', /dev (\S+)/.exec(await output(['ip', 'route', 'get', podIP]))[1]]),
+  );
+  for (const step of [
+    'link add net1 type veth peer name nowhere',
+    'address add 198.51.100.5/24 dev net1',
+    'link set net1 up',
+    'link set nowhere up',
+    'route replace default dev net1',
+  ])
+    await output(['ip', '-n', network, ...step.split(' ')]);
+  const { cause } = await inside('two-networks');
+  assert.equal(cause.variant, 'second-network', JSON.stringify(cause));
+  assert.match(cause.evidence.join('\n'), /through net1, from 198.51.100.5/);
+  await space.kubectl(['delete', 'pod', 'two-networks', '--wait=false']);
+});
+
+for (const [request, error, code, evidence] of [
+  ['get nodes', /cannot list/, 'permission-denied', /may not list nodes/],
+  ['get widgets.example.com', /have a resource type/, 'resource-unknown', /Discovery confirms/],
+])
+  test(`${code}: kubectl keeps failing to ${request}`, async () => {
+    await podAsking(code, request);
+    const { cause, warnings, verdict } = await insideOnceLogged(code, error);
+    const found = cause ?? warnings[0];
+    assert.deepEqual([found.code, verdict === 'verified'], [code, false]);
+    assert.match(found.evidence.join('\n'), evidence);
+  });

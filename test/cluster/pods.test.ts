@@ -137,7 +137,9 @@ test('a Job with the sidecar completes, under any uid, and the sidecar exits 0',
 });
 
 test('the documented kubectl debug command finds a bad KUBECONFIG, and passes a healthy pod', async () => {
-  const [documented] = /^kubectl debug POD(.*\\\n)*.*$/m.exec(readFileSync(`${ROOT}docs/clients.md`, 'utf8'));
+  const [documented] = /^kubectl debug POD(.*\\\n)*.*$/m.exec(
+    readFileSync(`${ROOT}docs/reference.md`, 'utf8'),
+  );
   const debug = async (name) => {
     await space.running(name);
     const command = documented

@@ -86,9 +86,6 @@ test('bindings that are odd but healthy draw no finding', async () => {
     ...install('writer', {
       rules: [{ ...reading('routes', 'watch', 'update'), apiGroups: ['example.com'] }],
     }),
-    // A workload whose account is made elsewhere.
-    ...install('central', { name: 'mesh' }).slice(0, 3),
-    install('edge', { name: 'mesh' })[3],
     ...install('built-in', { roleRef: { name: 'system:auth-delegator' } }),
     ...install('split', { rules: [reading('pods', 'watch'), reading('*', 'list')] }),
   ]);

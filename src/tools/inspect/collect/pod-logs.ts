@@ -1,3 +1,4 @@
+import { HOST_VARIABLE, PORT_VARIABLE } from '../../../agent/clients/service-account.ts';
 import { hostPort } from '../../../kube/net/address.ts';
 import { MINUTE, SECOND, span } from '../../../lib/time.ts';
 import { plural } from '../../../lib/words.ts';
@@ -10,7 +11,8 @@ import {
   literalEnv,
   SIDECAR,
 } from '../../manifests/workload.ts';
-import { apiserverAddresses, overriddenAddress, serviceAddress } from '../analyze/objects/service.ts';
+import { environmentOf } from '../analyze/objects/environment.ts';
+import { apiserverAddresses, serviceAddress } from '../analyze/objects/service.ts';
 import { hasCredentials } from '../analyze/objects/usage.ts';
 import { initContainerOf } from '../analyze/pod-reports.ts';
 import { isUnread, itemsOf, type Unread } from '../objects.ts';
@@ -69,15 +71,20 @@ function isWorthReading(observation: Observation): boolean {
   return settings.logs === 'all' && (isNamed || hasCredentials(observation));
 }
 
-function addressesOf({ objects, workload, cluster }: Observation): string[] {
-  const server = cluster?.server ? new URL(cluster.server) : undefined;
-  const inCluster = [
-    serviceAddress(objects),
-    ...itemsOf(apiserverAddresses(objects)),
-    ...allContainers(workload.spec).map(overriddenAddress),
-  ];
-  const addresses = inCluster.flatMap((address) => (address ? hostPort(address) : []));
-  return server ? [...addresses, `${server.hostname}:${server.port || 443}`] : addresses;
+/** Lists every `host:port` by which a log may name the apiserver. An error about any other is not this cluster's. */
+function addressesOf(observation: Observation): string[] {
+  const { objects, workload, cluster } = observation;
+  const service = serviceAddress(objects);
+  const dialled = allContainers(workload.spec).map((container) => {
+    const { variables } = environmentOf(container, [HOST_VARIABLE, PORT_VARIABLE], observation);
+    const host = variables.get(HOST_VARIABLE)?.value ?? service?.host;
+    const port = Number(variables.get(PORT_VARIABLE)?.value ?? service?.port ?? 443);
+    return host ? { host, port } : undefined;
+  });
+  const inCluster = [service, ...itemsOf(apiserverAddresses(objects)), ...dialled];
+  const server = cluster?.server && new URL(cluster.server);
+  const own = server ? [`${server.hostname}:${server.port || 443}`] : [];
+  return [...new Set([...inCluster.flatMap((address) => (address ? hostPort(address) : [])), ...own])];
 }
 
 /** Returns the workload's own containers that have a log, those in trouble first. */

@@ -1,0 +1,206 @@
+// From a pod's status and log to its workload's verdict, with no apiserver.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { inspectPair } from '../../src/tools/inspect/inspection.ts';
+import { account, cluster, grant } from '../support/analyzed.ts';
+import { ago, CRASHING, READY, written } from '../support/kubelet.ts';
+import { object, podSpec } from '../support/manifests.ts';
+
+const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const TOKEN = {
+  name: 'kube-api-access-abcde',
+  projected: {
+    sources: [{ serviceAccountToken: { path: 'token' } }, { configMap: { name: 'kube-root-ca.crt' } }],
+  },
+};
+
+/** Inspects a workload. Each pod is given as its container's status, with its `log` or the HTTP status for that. */
+function inspectPods(states, { kind = 'StatefulSet', env = {}, objects = [], unread = [] } = {}) {
+  const container = {
+    volumeMounts: [{ name: TOKEN.name, mountPath: MOUNT }],
+    env: Object.entries(env).map(([name, value]) => ({ name, value })),
+  };
+  const pods = states.map(({ log: _log, phase = 'Running', ...status }, index) => {
+    const spec = podSpec(container, { serviceAccountName: 'web', nodeName: 'node', volumes: [TOKEN] });
+    const containerStatuses = [{ name: 'app', ...status }];
+    return object(
+      'v1',
+      'Pod',
+      `web-${index}`,
+      { spec, status: { phase, containerStatuses } },
+      { namespace: 'shop', uid: `${index}` },
+    );
+  });
+  const get = async (path) => {
+    const { log = '' } = states[/web-(\d+)/.exec(path)[1]];
+    return typeof log === 'number'
+      ? { status: log, headers: {}, body: '' }
+      : { status: 200, headers: {}, body: log };
+  };
+  const { source, fields } = cluster([account('web'), ...grant('web', 'web'), ...objects]);
+  const review = () => ({ unread: 'you may not create access reviews' });
+  const owner = { kind, namespace: 'shop', name: 'web', pods, jobs: [] };
+  const inspection = {
+    source,
+    cluster: { ...fields.cluster, review, certificates: [] },
+    connection: { api: { get }, kubeletTimeouts: new Map() },
+    settings: { logs: 'all', require: [] },
+    requirements: [],
+    inputs: [],
+    isNamed: true,
+  };
+  return inspectPair({ before: owner, after: owner }, inspection, unread);
+}
+
+const logged = (line, ...secondsAgo) => secondsAgo.map((seconds) => written(line, seconds)).join('');
+const repeating = (line) => ({ ...READY, log: logged(line, 180, 135, 90, 45, 1) });
+const waiting = (reason) => ({
+  phase: 'Pending',
+  ready: false,
+  restartCount: 0,
+  state: { waiting: { reason } },
+});
+const ended = (exitCode, log) => ({
+  phase: exitCode ? 'Failed' : 'Succeeded',
+  ready: false,
+  restartCount: 0,
+  state: { terminated: { exitCode, startedAt: ago(3700), finishedAt: ago(3600) } },
+  log: written(log, 3601),
+});
+
+const watchFailed = (why, port = 443) =>
+  `E0102 reflector.go:150] Failed to watch *v1.Pod: Get "https://10.96.0.1:${port}/api/v1/pods": ${why}`;
+const TIMEOUT = watchFailed('dial tcp 10.96.0.1:443: i/o timeout');
+const DEAD_PROXY = `${watchFailed('proxyconnect tcp: dial tcp 192.0.2.99:3128: connect: connection refused')}
+The connection to the server 10.96.0.1:443 was refused - did you specify the right host or port?`;
+const DENIED =
+  'secrets is forbidden: User "system:serviceaccount:shop:web" cannot list resource "secrets" in API group "" in the namespace "shop"';
+const UNKNOWN_WORDS = '[error] the Kubernetes API gave the inventory a cold shoulder';
+const PROXIED = { env: { HTTPS_PROXY: 'http://192.0.2.99:3128' } };
+const FAILED_MOUNT = object('v1', 'Event', 'mount', {
+  involvedObject: { kind: 'Pod', uid: '0' },
+  type: 'Warning',
+  reason: 'FailedMount',
+  message: 'secret "tls" not found',
+});
+
+const CASES = {
+  'a quiet pod': [[READY], 'no-fault-found'],
+  'a crash in unknown words': [
+    [{ ...CRASHING, log: written('panic: no cheese') }],
+    'undetermined pod-not-running',
+    /CrashLoopBackOff/,
+  ],
+  'a pod that cannot pull its image': [
+    [waiting('ImagePullBackOff')],
+    'undetermined pod-not-running',
+    /ImagePullBackOff/,
+  ],
+  'a pod that cannot mount a volume': [
+    [waiting('ContainerCreating')],
+    'undetermined pod-not-running',
+    /FailedMount: secret "tls" not found/,
+    { objects: [FAILED_MOUNT] },
+  ],
+  'a pod that stays unready': [[{ ...READY, ready: false }], 'undetermined pod-not-running', /not ready/],
+  'one replica of three cut off': [
+    [READY, READY, repeating(TIMEOUT)],
+    'failing connection-timeout',
+    /web-2, but not in web-0, web-1/,
+  ],
+  'one timeout': [[{ ...READY, log: logged(TIMEOUT, 1) }], 'no-fault-found'],
+  'a rate limiter that keeps giving up': [
+    [
+      repeating(
+        'level=error msg="sync failed" err="list jobs: client rate limiter Wait returned an error: context deadline exceeded"',
+      ),
+    ],
+    /^(failing|undetermined) /,
+    /rate limiter/,
+  ],
+  'a watch that keeps ending with 401': [
+    [repeating('WARN agent::kubernetes::reflector: watch ended. error=BadStatus { status: 401 }')],
+    /^(failing|undetermined) /,
+    /401/,
+  ],
+  'a 403 that names no permission': [
+    [repeating('[error] could not read the members from the Kubernetes API: 403')],
+    /^(failing|undetermined) /,
+    /403/,
+  ],
+  'unknown words about Kubernetes that recur': [
+    [repeating(UNKNOWN_WORDS)],
+    'undetermined api-errors-logged',
+    /Kubernetes API/,
+  ],
+  'the same words, once': [[{ ...READY, log: logged(UNKNOWN_WORDS, 1) }], 'no-fault-found'],
+  "another service's errors": [[repeating('error: dial tcp 10.0.3.7:5432: i/o timeout')], 'no-fault-found'],
+  "a CronJob's last run, which hid a denial": [
+    [ended(0, `ERROR ${DENIED}`)],
+    'undetermined permission-denied',
+    /secrets/,
+    { kind: 'CronJob' },
+  ],
+  'a dead proxy': [[repeating(DEAD_PROXY)], 'failing proxy-not-bypassed', /proxyconnect/, PROXIED],
+  'a Job that ended behind a dead proxy': [
+    [ended(1, DEAD_PROXY)],
+    'failing proxy-not-bypassed',
+    /proxyconnect/,
+    { ...PROXIED, kind: 'Job' },
+  ],
+  'a wrong port': [
+    [repeating(watchFailed('dial tcp 10.96.0.1:6443: i/o timeout', 6443))],
+    'failing client-diverges',
+    /KUBERNETES_SERVICE_PORT to "6443"/,
+    { env: { KUBERNETES_SERVICE_PORT: '6443' } },
+  ],
+  'an optional denial at the level INFO': [
+    [repeating(`level=info msg="skipping secrets" reason=${DENIED}`)],
+    'no-fault-found permission-denied',
+  ],
+  'an informer that keeps being denied': [
+    [
+      repeating(
+        `I0102 10:00:00.000000 1 reflector.go:150] Failed to watch *v1.Secret: failed to list *v1.Secret: ${DENIED}`,
+      ),
+    ],
+    'failing permission-denied',
+  ],
+  'a log that the kubelet does not give': [[{ ...READY, log: 500 }], 'undetermined'],
+};
+
+for (const [title, [pods, expected, evidence, options]] of Object.entries(CASES))
+  test(`the verdict for ${title}`, async () => {
+    const { verdict, failures, warnings } = await inspectPods(pods, options);
+    const findings = [...failures, ...warnings];
+    const summary = [verdict, ...findings.map(({ code }) => code)].join(' ');
+    assert.match(summary, new RegExp(expected.source ?? `^${expected}$`));
+    if (evidence) assert.match(findings[0].evidence.join('\n'), evidence);
+  });
+
+test('no workload is called fault-free while a pod is not running, or something that was asked went unread', async () => {
+  const NOT_RUNNING = [
+    CRASHING,
+    waiting('ErrImagePull'),
+    { ...READY, ready: false },
+    ended(1, 'bye'),
+    { ...READY, phase: 'Unknown' },
+  ];
+  const log = fc.constantFrom('', written('served'), written(TIMEOUT), written(DENIED, 3000), 403, 404, 500);
+  const pod = fc.tuple(fc.constantFrom(READY, READY, READY, ...NOT_RUNNING), log);
+  const holds = async (pods, isUnanswered) => {
+    const unread = isUnanswered ? [{ unread: 'the question', isEssential: true }] : [];
+    const { verdict } = await inspectPods(
+      pods.map(([state, log]) => ({ ...state, log })),
+      { unread },
+    );
+    const isInDoubt = isUnanswered || pods.some(([state, log]) => state !== READY || typeof log === 'number');
+    assert.equal(verdict === 'no-fault-found', !isInDoubt);
+  };
+  const pods = fc.array(pod, { minLength: 1, maxLength: 4 });
+  await fc.assert(fc.asyncProperty(pods, fc.constantFrom(false, false, true), holds), {
+    seed: 27,
+    numRuns: 300,
+  });
+});
