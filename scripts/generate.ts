@@ -68,10 +68,10 @@ const WITH_RESOURCES = { ...UNSEEN, resources: DEFAULT_RESOURCES };
 const RESTART_POLICY = initContainer({ ...UNSEEN, options: [] }, { cannotRestart: true }).env[0];
 
 /** Gives a bare Pod's init container the pod's own restart policy. If the pod sets none, the value stays empty. */
-const COPY_RESTART_POLICY = JSON.stringify([
+const COPY_RESTART_POLICY = [
   { op: 'add', path: '/spec/initContainers/0/env/0', value: { name: RESTART_POLICY.name } },
   { op: 'copy', from: '/spec/restartPolicy', path: '/spec/initContainers/0/env/0/value' },
-]);
+];
 
 /** kustomize merges a user's patch by the variable's name, and a `value` beside a `valueFrom` would be refused. */
 function inTwoSteps(variable) {
@@ -86,7 +86,7 @@ function component(mode, containerFor, podPatches = []) {
   const optedIn = (target) => ({ ...target, labelSelector: 'kubereach/inject!=false' });
   const patches = [
     ...TARGETS.map(([name, target]) => ({ path: `${name}.yaml`, target: optedIn(target) })),
-    ...podPatches.map((patch) => ({ patch, target: optedIn({ kind: 'Pod' }) })),
+    ...podPatches.map(([name]) => ({ path: `${name}.yaml`, target: optedIn({ kind: 'Pod' }) })),
   ];
   const kustomization = { apiVersion: 'kustomize.config.k8s.io/v1alpha1', kind: 'Component', patches };
   const patchFiles = TARGETS.map(([name, { group }, wrap]) => {
@@ -94,10 +94,10 @@ function component(mode, containerFor, podPatches = []) {
     const spec = wrap({ initContainers: [{ ...container, env: container.env.flatMap(inTwoSteps) }] });
     return [name, asBlock({ apiVersion: 'v1', kind: 'any', metadata: { name: 'any' }, spec }, 0)];
   });
-  return [['kustomization', IMAGE_NOTICE + asBlock(kustomization, 0)], ...patchFiles].map(([name, text]) => [
-    `deploy/kustomize/${mode}/${name}.yaml`,
-    NOTICE + text,
-  ]);
+  const podFiles = podPatches.map(([name, operations]) => [name, asBlock(operations, 0)]);
+  return [['kustomization', IMAGE_NOTICE + asBlock(kustomization, 0)], ...patchFiles, ...podFiles].map(
+    ([name, text]) => [`deploy/kustomize/${mode}/${name}.yaml`, NOTICE + text],
+  );
 }
 
 /** Roughly what an option's value looks like, so that Helm refuses a mistake that would stop every pod. A switch has none. */
@@ -168,7 +168,7 @@ export const GENERATED = [
   alertRules(),
   ...versionedFiles(),
   ...component('init', (cannotRestart) => initContainer(WITH_RESOURCES, { cannotRestart }), [
-    COPY_RESTART_POLICY,
+    ['restart-policy', COPY_RESTART_POLICY],
   ]),
   ...component('sidecar', () => sidecarContainer(WITH_RESOURCES, { port: 9740, liveness: true })),
 ];

@@ -23,7 +23,7 @@ patches:
       group: batch
       kind: CronJob
       labelSelector: "kubereach/inject!=false"
-  - patch: '[{"op":"add","path":"/spec/initContainers/0/env/0","value":{"name":"KUBEREACH_RESTART_POLICY"}},{"op":"copy","from":"/spec/restartPolicy","path":"/spec/initContainers/0/env/0/value"}]'
+  - path: restart-policy.yaml
     target:
       kind: Pod
       labelSelector: "kubereach/inject!=false"

@@ -109,7 +109,7 @@ export const clientWarnings = {
     ],
     variants: {
       declared: {
-        summary: "A container's variables send its clients off the in-cluster path.",
+        summary: "A container's own variables send its clients somewhere other than the kubernetes Service.",
         fix: () => ['If that is not intended, remove them.'],
       },
       version: {

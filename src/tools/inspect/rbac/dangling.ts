@@ -1,5 +1,5 @@
 import type { BoundSubject } from '../../../kube/rbac.ts';
-import { isUnread, type Objects } from '../objects.ts';
+import { isUnread, itemsOf, type Objects } from '../objects.ts';
 import type { RoleBinding } from './bindings.ts';
 import { withRole } from './grants.ts';
 import { type Neighbor, workloadsIn } from './neighbors.ts';
@@ -57,6 +57,7 @@ function problemOf(
   // In a cluster, a person or a pipeline may use what no pod does. Files show whom a binding was written for.
   if (kind === 'User') return origin && companions.byAccount.has(name) ? 'user' : undefined;
   if (kind !== 'ServiceAccount' || isUsed(binding, subject, companions)) return undefined;
+  if (origin && goesWhereItIsApplied(objects, name)) return undefined;
 
   const found = objects.find({ kind: 'ServiceAccount', namespace, name });
   if (isUnread(found) && !found.isAbsent) return undefined;
@@ -69,6 +70,12 @@ function problemOf(
   return isCopied || !workloadsIn(objects, namespace).some(({ account }) => account === name)
     ? 'unused'
     : undefined;
+}
+
+/** Whether the files create a ServiceAccount of this name with no namespace, so that it may end up in any. */
+function goesWhereItIsApplied(objects: Objects, name: string): boolean {
+  const [found] = itemsOf(objects.find({ kind: 'ServiceAccount', namespace: 'default', name }));
+  return Boolean(found?.origin?.isNamespaceAssumed);
 }
 
 /** Whether a workload runs as the subject. Where the files leave a namespace to Helm, any namespace matches. */
