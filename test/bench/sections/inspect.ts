@@ -59,10 +59,10 @@ async function fill(namespace) {
 let namespaces = 0;
 async function measure(pods) {
   while (namespaces * WORKLOADS_EACH * PODS_EACH < pods) await fill(`team-${namespaces++}`);
-  const [ours, kubectl] = [[], []];
+  const [own, kubectl] = [[], []];
   // In turns, so that a noisy moment costs each the same.
   for (let round = 0; round < 5; round++) {
-    ours.push(await timed(() => run([NODE, BIN, 'inspect', '-A'], { env })));
+    own.push(await timed(() => run([NODE, BIN, 'inspect', '-A'], { env })));
     kubectl.push(await timed(() => run(['sh', '-c', 'kubectl get pods -A -o json >/dev/null'], { env })));
   }
   const { stdout, stderr } = await run([NODE, '--import', PEAK, BIN, 'inspect', '-A'], { env });
@@ -70,11 +70,11 @@ async function measure(pods) {
     throw new Error(stdout + stderr);
   show(
     `${pods} pods: inspect -A, kubectl get pods -A -o json`,
-    `${median(ours).toFixed(0)} ms, ${median(kubectl).toFixed(0)} ms`,
+    `${median(own).toFixed(0)} ms, ${median(kubectl).toFixed(0)} ms`,
   );
-  budget('inspect against kubectl', median(ours) / median(kubectl), 'times', 2);
+  budget('inspect against kubectl', median(own) / median(kubectl), 'times', 2);
   budget("inspect's peak memory", Number(stderr) / 1024, 'MiB', 300);
-  return median(ours);
+  return median(own);
 }
 
 const few = await measure(500);

@@ -76,7 +76,7 @@ async function measure(workloads, rounds) {
     ours.push(await cost(texts.ordinary, BIN, 'inspect', '-A'));
     bare.push(await cost(texts.ordinary, `${import.meta.dirname}/../download.cjs`, job));
   }
-  if (ours.some(({ stdout }) => stdout !== `${workloads} workloads: ${workloads} passed.\n`))
+  if (ours.some(({ stdout }) => stdout !== `${workloads} workloads: ${workloads} no-fault-found.\n`))
     throw new Error(ours[0].stdout);
   const [seconds, floor] = [ours, bare].map((runs) => median(runs.map((one) => one.seconds)));
   show(

@@ -1,4 +1,4 @@
-// What the gate costs at every pod start, under a real kubelet.
+// What the init container costs at every pod start, under a real kubelet.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BUSYBOX, inject, kubectl, pod } from '../../support/cluster.ts';
 import { eventually } from '../../support/run.ts';
@@ -11,11 +11,11 @@ const workload = (resources, initContainers) =>
 const sized = (cpu) => ({ requests: { cpu: '100m' }, limits: { cpu, memory: '256Mi' } });
 
 const EMPTY = 'behind an empty init container';
-const GATED = 'behind the gate';
+const CHECKED = 'behind kubereach';
 const PODS = {
   [EMPTY]: JSON.stringify(workload({}, [{ name: 'empty', image: BUSYBOX, command: ['true'] }])),
-  [GATED]: await inject(workload({})),
-  'behind the gate, in a workload limited to 500m CPU': await inject(workload(sized('500m'))),
+  [CHECKED]: await inject(workload({})),
+  'behind kubereach, in a workload limited to 500m CPU': await inject(workload(sized('500m'))),
 };
 
 /** From the pod's creation to the workload's first line. The log's stamps are finer than the status's. */
@@ -30,7 +30,7 @@ async function secondsToStart(manifest) {
 
 await eventually(() => kubectl(['get', 'serviceaccount/default', 'configmap/kube-root-ca.crt']));
 // The first start reads the image from disk.
-await secondsToStart(PODS[GATED]);
+await secondsToStart(PODS[CHECKED]);
 
 // The kubelet looks at its containers once a second, so starts fall on whole ticks. A median would hide how often one is missed.
 const means = Object.fromEntries(Object.keys(PODS).map((title) => [title, 0]));
@@ -43,4 +43,4 @@ for (let round = 0; round < ROUNDS; round++) {
 }
 for (const [title, mean] of Object.entries(means))
   show(`the workload starts ${title}`, `${mean.toFixed(2)} s`);
-budget('the gate, against the empty init container', means[GATED] / means[EMPTY], 'times', 1.3, 1.1);
+budget('kubereach, against the empty init container', means[CHECKED] / means[EMPTY], 'times', 1.2, 1.05);

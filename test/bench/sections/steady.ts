@@ -39,7 +39,7 @@ for (let second = 0; second < SECONDS; second++) {
     peaks[name] = Math.max(peaks[name] ?? 0, privateMiB(pid));
 }
 const millicores = (pid, before) => (1000 * (cpuMs(pid) - before)) / (performance.now() - cpuBefore[2]);
-budget('serve: peak private memory, a pass and a scrape a second', peaks.serve, 'MiB', 32, 24);
+budget('serve: peak private memory, a run and a scrape a second', peaks.serve, 'MiB', 26, 24);
 for (const name of ['bare Node', 'blackbox exporter'])
   show(`${name}: the same, a request a second`, `${peaks[name].toFixed(1)} MiB`);
 show('serve: private memory at the default interval', `${privateMiB(calm.child.pid).toFixed(1)} MiB`);
