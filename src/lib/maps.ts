@@ -32,3 +32,8 @@ export function grouped<Item>(
   }
   return groups;
 }
+
+/** Keeps only the first of the items that share a key. */
+export function firstOfEach<Item>(items: Item[], keyOf: (item: Item) => string): Item[] {
+  return [...grouped(items, keyOf).values()].map(([first]) => first);
+}

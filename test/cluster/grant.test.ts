@@ -73,7 +73,7 @@ async function pasteFixFor(kind) {
     return stdout;
   }, PATIENT);
   assert.match(text, /permission-denied \(likely; waiting alone will not help\)/);
-  assert.match(text, /Its account has the ClusterRole dns-informer\./);
+  assert.match(text, /Its ServiceAccount has the ClusterRole dns-informer\./);
   assert.equal((await shell(/^kubectl auth reconcile[\s\S]*?^EOF$/m.exec(text)[0])).code, 0);
   return text;
 }

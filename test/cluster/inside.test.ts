@@ -39,8 +39,7 @@ function assertUndetermined(report, why) {
 async function whileWatching(kind, body) {
   const watch = start(['kubectl', 'get', kind, '-n', space.name, '--watch', '-o', 'json'], { env: ADMIN });
   await eventually(() => watch.result.stdout);
-  await body();
-  watch.child.kill();
+  await body().finally(() => watch.child.kill());
   return (await watch.done).stdout.match(/^\{$.*?^\}$/gms).map((text) => JSON.parse(text));
 }
 

@@ -1,7 +1,7 @@
 import { forgetLogin } from '../../agent/credentials/plugin.ts';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
 import { UsageError } from '../../lib/errors.ts';
-import { grouped } from '../../lib/maps.ts';
+import { firstOfEach, grouped } from '../../lib/maps.ts';
 import { shellWord } from '../../lib/printable.ts';
 import { shown } from '../../lib/shown.ts';
 import { plural } from '../../lib/words.ts';
@@ -102,6 +102,7 @@ function clusterFlags({ context, kubeconfig }: InspectSettings): string {
   return flags.filter(Boolean).join(' ');
 }
 
+/** Inspects the workload that the user named. With a change, it may exist only in the files of --with. */
 async function inspectOne(
   inspection: ClusterInspection,
   query: WorkloadName & { namespace: string },
@@ -129,6 +130,7 @@ async function inspectOne(
   return answerForOne(result, { ...frame, checks: [row('workload', 'pass', detail)] });
 }
 
+/** Says which pod or template of the workload was checked, and how many of its pods were read. */
 function describeSubject(
   { subject, namespace, podsRead, podsNotRead, change }: Result,
   title: string,
@@ -149,9 +151,9 @@ async function inspectNeighbours(own: Result, inspection: ClusterInspection): Pr
   const others = pods
     .filter((pod) => pod.status?.phase === 'Running' && keyOf(ownerOf(pod)) !== own.label)
     .map((pod) => ({ ...ownerOf(pod), pods: [pod], jobs: [] }));
-  const onePodEach = [...grouped(others, keyOf).values()].map(([first]) => first);
-  const bySide = grouped(onePodEach, ({ pods: [pod] }) => String(pod?.spec?.nodeName === node));
-  const neighbours = [...bySide.values()].flatMap((side) => side.slice(0, NEIGHBOURS));
+  const onePodEach = firstOfEach(others, keyOf);
+  const byIsOnNode = grouped(onePodEach, ({ pods: [pod] }) => String(pod?.spec?.nodeName === node));
+  const neighbours = [...byIsOnNode.values()].flatMap((group) => group.slice(0, NEIGHBOURS));
   const settings = {
     ...inspection.settings,
     container: undefined,
@@ -166,6 +168,7 @@ async function inspectNeighbours(own: Result, inspection: ClusterInspection): Pr
   );
 }
 
+/** Inspects every workload of the namespaces that were asked for. */
 async function sweep(inspection: ClusterInspection, ownNamespace: string, frame: Frame): Promise<Answer> {
   const { source, settings, change, connection, listed } = inspection;
   collectEagerly();
@@ -226,6 +229,7 @@ function requireNamespaces({ source, change }: ClusterInspection, namespaces: st
   }
 }
 
+/** Reports a --without of which no object exists. */
 async function unansweredChange({ change, source }: ClusterInspection): Promise<Unread[]> {
   return change ? withFetching(() => checkRemovedExist(change, source)) : [];
 }

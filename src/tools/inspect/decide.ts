@@ -32,10 +32,12 @@ export interface Decision {
 
 /** Gives a workload its one verdict, from the findings of each pod that was read, and what else went unread. */
 export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
-  const ranked = rank(mergePods(pods.map((pod) => ({ ...pod, candidates: foldSymptoms(pod.candidates) }))));
+  const folded = pods.map((pod) => ({ ...pod, candidates: foldSymptoms(pod.candidates) }));
+  const ranked = rank(mergePods(folded));
   const withSeverity = (wanted: Candidate['severity']): Fault[] =>
     ranked.filter(({ severity }) => severity === wanted).map(({ fault }) => fault);
-  const [failures, warnings] = [withSeverity('failure'), withSeverity('warning')];
+  const failures = withSeverity('failure');
+  const warnings = withSeverity('warning');
   if (failures.length > 0) return { verdict: 'failing', failures, warnings };
 
   const excluded = pods.every((pod) => pod.excluded) ? pods[0]?.excluded : undefined;
@@ -76,6 +78,7 @@ export function foldSymptoms(candidates: Candidate[]): Candidate[] {
   return findings;
 }
 
+/** Whether a finding accounts for a symptom: it is one of the symptom's possible causes, or produces the likeliest. */
 function explains({ fault, explains = [] }: Candidate, { symptomOf = [] }: Candidate): boolean {
   const [likeliest] = symptomOf;
   return symptomOf.includes(fault.code) || (likeliest !== undefined && explains.includes(likeliest));

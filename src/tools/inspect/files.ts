@@ -68,6 +68,7 @@ export async function inspectFiles(
   return answerForMany(results, { checks }, { where: files, notes, unread });
 }
 
+/** Returns a function that says what lies at a path of the node whose root is mounted at `root`. */
 function hostFilesUnder(root: string): Observation['hostFile'] {
   if (ownView().kind(root) !== 'directory')
     throw new UsageError(`--host-root is "${shownPath(root)}", but must be a directory`);
@@ -78,6 +79,7 @@ function hostFilesUnder(root: string): Observation['hostFile'] {
   };
 }
 
+/** Says what in the files, or on the command line, could not be used. */
 function notesOnInput(
   objects: KubeObject[],
   workloads: WorkloadObjects[],

@@ -60,6 +60,7 @@ export function inspectPair(pair: Pair, inspection: Inspection, unread: Unread[]
     : inspectWorkload(pair.after, inspection, unread);
 }
 
+/** Inspects the pods of a workload as they are now. */
 async function inspectWorkload(
   owner: WorkloadObjects,
   inspection: Inspection,
@@ -85,13 +86,16 @@ function analyze(observation: Observation, source: Source, wasEvident = false): 
   return { ...results, subject, unread: [...results.unread, ...failedLookups] };
 }
 
+/** Picks out of an analysis what decide.ts needs. */
 function findingsOf({ subject, candidates, unread }: Side): PodFindings {
   const { pod, excluded } = subject;
-  const worksInside =
-    successFromInside(subject) !== undefined && (subject.inside !== undefined || !(pod && hasEnded(pod)));
+  // The sidecar of a pod that has ended says nothing of the present.
+  const isCurrent = subject.inside !== undefined || !(pod && hasEnded(pod));
+  const worksInside = isCurrent && successFromInside(subject) !== undefined;
   return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
 }
 
+/** Describes a pod for the comparison of nodes. One whose logs were not all read is left out. */
 function podOnNode({ subject: { pod, logs, excluded }, candidates }: Analyzed): PodOnNode[] {
   const node = pod?.spec?.nodeName;
   if (!node || !logs || logs.unread.length > 0 || excluded) return [];
@@ -136,18 +140,23 @@ async function inspectChange(
   unread: Unread[],
 ): Promise<Result> {
   const { source, changedSource = source } = inspection;
+  // Both sides get the logs of the present pod, which show what the workload does with the API.
   const [present] = before ? await observePods(before, inspection) : [];
-  const old = before && { ...observe(before, asNewPod(samplePod(before)), inspection), logs: present?.logs };
-  const pod = old && after === before ? old.workload : asNewPod(samplePod(after));
-  const requirements = [...requirementsAfter(old?.workload, pod), ...inspection.requirements];
-  const next = { ...observe(after, pod, inspection), logs: present?.logs, requirements };
+  const logs = present?.logs;
+  const podBefore = before && asNewPod(samplePod(before));
+  const podAfter = podBefore && after === before ? podBefore : asNewPod(samplePod(after));
+  const requirements = [...requirementsAfter(podBefore, podAfter), ...inspection.requirements];
+  const seenBefore = before && podBefore && { ...observe(before, podBefore, inspection), logs };
+  const seenAfter = { ...observe(after, podAfter, inspection), logs, requirements };
   return withFetching(() => {
-    const oldSide = old && analyze(old, source);
-    return compare(oldSide, analyze(next, changedSource, oldSide?.subject.isEvident), unread);
+    const sideBefore = seenBefore && analyze(seenBefore, source);
+    const sideAfter = analyze(seenAfter, changedSource, sideBefore?.subject.isEvident);
+    return resultOfChange(sideBefore, sideAfter, unread);
   });
 }
 
-function compare(before: Analyzed | undefined, after: Analyzed, missed: Unread[]): Result {
+/** Makes the result for a workload after a change, with what the change does to it. */
+function resultOfChange(before: Analyzed | undefined, after: Analyzed, missed: Unread[]): Result {
   const { effect, kept, unread, ...comparison } = compareSides(before, after);
   const added = comparison.added.map((candidate) => withDefaults(candidate, after.subject));
   const findings = { candidates: [...added, ...kept], unread, excluded: after.subject.excluded };

@@ -116,6 +116,11 @@ export function itemsOf<Item>(found: Lookup<Item>): Item[] {
   return 'items' in found ? found.items : [];
 }
 
+/** Whether an object was read from a file, and not from a cluster. */
+export function isFromFile(object: KubeObject | undefined): boolean {
+  return object?.origin !== undefined;
+}
+
 export function refOf({ kind, metadata }: KubeObject): ObjectRef {
   return { kind, namespace: metadata.namespace ?? '', name: metadata.name };
 }

@@ -7,6 +7,7 @@ import type { Discovery } from '../../kube/api/discovery.ts';
 import type { ServiceAccountRef } from '../../kube/rbac.ts';
 import type { LogError } from '../log-errors/log.ts';
 import type { Container, Workload } from '../manifests/workload.ts';
+import type { InsideDetails } from './inside/details.ts';
 import type { Json, KubeObject, ObjectOf, ObjectRef, Objects, Unread } from './objects.ts';
 import type { InspectSettings } from './options.ts';
 
@@ -111,7 +112,7 @@ export interface Observation extends ServiceAccountRef {
   /** Absent if no log was asked for. With --with, a template has the logs of the present pod. */
   logs?: PodLogs;
   /** The result of --inside. */
-  inside?: AgentReport | Unread;
+  inside?: (AgentReport & InsideDetails) | Unread;
   /** The result of --port. */
   portForward?: PortForwardResult | Unread;
   objects: Objects;

@@ -62,6 +62,7 @@ export function problemOf(pod: Pod, now: number): PodProblem | undefined {
   return phase === 'Running' && isReady && !unready ? undefined : { state: 'unready', container: unready };
 }
 
+/** Whether a container is down after a run that ended, or has crashed and not run for long since. */
 function isCrashing(container: ContainerStatus, now: number): boolean {
   const { state, lastState, restartCount } = container;
   if (!state?.running) return Boolean(state?.terminated ?? lastState?.terminated);

@@ -17,15 +17,15 @@ export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis
   const status = containerStatuses(pod).find(({ name }) => name === initContainerOf(workload.spec)?.name);
   if (!status) return undefined;
   const { name } = status;
-  const lastWords = terminationFault(status);
+  const onExit = terminationFault(status);
   if (hasSucceeded(status))
-    return lastWords
-      ? checked(`${name} failed open`, symptom(lastWords, 'warning'))
+    return onExit
+      ? checked(`${name} failed open`, symptom(onExit, 'warning'))
       : checked(`${name} let the pod start`);
 
   const report = logs?.initContainer;
   if (report && !isUnread(report) && report.cause) return analyzeReport(report);
-  if (lastWords) return checked(`${name} holds the pod`, symptom(lastWords, 'failure'));
+  if (onExit) return checked(`${name} holds the pod`, symptom(onExit, 'failure'));
   const stuck = whyNotRunning(status);
   if (stuck) return failed(stuck);
   if (!hasStarted(status)) return skipped(`${name} has not started yet`);
@@ -41,6 +41,7 @@ export function analyzeSidecar({ pod, logs }: Subject): Analysis | undefined {
   return logs?.sidecar ? analyzeReport(logs.sidecar) : skipped(`the log of ${SIDECAR} was not read`);
 }
 
+/** Turns what one of kubereach's containers reports into a row and its candidates. */
 function analyzeReport(report: AgentReport | Unread): Analysis {
   if (isUnread(report)) return notChecked(report);
   const { container, cause, identity } = report;
@@ -57,7 +58,7 @@ function analyzeReport(report: AgentReport | Unread): Analysis {
   return checked(`${container} cannot use the apiserver`, { ...reported, explains: SYMPTOMS }, ...warnings);
 }
 
-/** What a container says in kubereach's place could be forged, and the cluster may show the same fault more exactly. */
+/** Makes a reported fault a symptom. Any container could forge it, and the cluster may show the same fault more exactly. */
 function symptom(found: Fault, severity: Candidate['severity']): Candidate {
   return { fault: { ...found, basis: 'said' }, severity, symptomOf: [found.code] };
 }
@@ -68,11 +69,13 @@ function introduced(found: Fault, lead: string): Fault {
   return { ...found, evidence: [first ? `${lead}: ${first}` : lead, ...rest] };
 }
 
+/** Returns the fault that a container's termination message names. */
 function terminationFault({ name, state, lastState }: ContainerStatus): Fault | undefined {
   const found = faultFromTermination((state?.terminated ?? lastState?.terminated)?.message ?? '');
   return found && { ...found, evidence: [`${name} ended with ${found.code}`, ...found.evidence] };
 }
 
+/** Returns the fault of a kubereach container that cannot start, or that failed without naming a cause. */
 function whyNotRunning({ name, state, lastState }: ContainerStatus): Fault | undefined {
   const { reason, message } = state?.waiting ?? {};
   if (reason && !ORDINARY_WAITS.includes(reason)) {

@@ -33,6 +33,7 @@ export interface CheckResults {
   caveats: string[];
 }
 
+/** Runs every check that applies to a pod or template, and gathers their results. */
 export function runChecks(subject: Subject): CheckResults {
   const results: CheckResults = { rows: [], candidates: [], unread: [], caveats: [] };
   for (const check of CHECKS) {

@@ -37,6 +37,7 @@ export function askCluster(code: Code, subject: Subject, error: LoggedError): An
   return QUESTIONS[code]?.(subject, error);
 }
 
+/** Checks whether the container that logged the error really has no token. */
 function missingToken(subject: Subject, error: LoggedError): Answer {
   const token = tokenFault({ ...subject, container: containerOf(subject, error) });
   if (token === 'mounted') return 'ruled-out';
@@ -81,6 +82,7 @@ function deadWebhook({ objects }: Subject, { webhook }: LoggedError): Answer {
   return fault('webhook-failed', [evidence], webhookDetails({ ...webhook, service }));
 }
 
+/** Whether a Service has a ready endpoint, or its endpoints could not be read. */
 function mayHaveEndpoint(
   objects: Objects,
   { name, namespace }: { name: string; namespace: string },
@@ -100,6 +102,7 @@ function slowWebhook({ objects, logs }: Subject, { quote }: LoggedError): Answer
     ({ causes, isRecent }) => isRecent && causes[0]?.code.endsWith('-timeout'),
   );
   if (readsHangToo) return 'ruled-out';
+  // The error quotes the request as a path, such as /api/v1/namespaces/shop/pods, or as "post pods".
   const resource = /(?:\/api\S*\/|post )([a-z]+)/.exec(quote)?.[1];
   const covers = (list: string[] = [], word?: string): boolean =>
     list.some((one) => one.startsWith('*') || !word || one === word);

@@ -1,5 +1,5 @@
 import { describePermission } from '../../../agent/permissions/requirement.ts';
-import { grouped } from '../../../lib/maps.ts';
+import { firstOfEach } from '../../../lib/maps.ts';
 import type { Denial } from '../../log-errors/denials.ts';
 import { isUnread } from '../objects.ts';
 import type { LoggedError, Subject } from '../observation.ts';
@@ -22,10 +22,10 @@ export function reportedDenials(subject: Subject): ReportedDenial[] {
   const logged = (subject.logs?.errors ?? []).toReversed().flatMap((error) => deniedInLog(subject, error));
   const rank = ({ severity }: ReportedDenial): number => MOST_SEVERE_FIRST.indexOf(severity);
   const all = [...deniedToKubereach(subject), ...logged].sort((a, b) => rank(a) - rank(b));
-  const byPermission = grouped(all, ({ need }) => describePermission(need));
-  return [...byPermission.values()].slice(0, MAX_DENIALS).map(([worst]) => worst);
+  return firstOfEach(all, ({ need }) => describePermission(need)).slice(0, MAX_DENIALS);
 }
 
+/** Returns the denials in a logged error that are about the pod's own ServiceAccount. */
 function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
   const own = ownDenials(subject, error);
   const { evidence, isRecent } = error;
@@ -35,7 +35,7 @@ function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
     .map((denial) => ({ ...denial, evidence, isRecent, severity }));
 }
 
-/** A workload that is ready, and has stopped asking or only mentions the denial, can do without the permission. */
+/** Says how much a denial weighs. A ready workload that has stopped asking, or only mentions it, can do without the permission. */
 function severityOfDenial(error: LoggedError, isCronJob: boolean): Candidate['severity'] {
   const { container, run, ageMs, level, fromInformer } = error;
   const isMention = (level === 'info' || level === 'debug') && !fromInformer;
@@ -44,6 +44,7 @@ function severityOfDenial(error: LoggedError, isCronJob: boolean): Candidate['se
   return isMention || ageMs > MAX_SILENCE_MS ? 'warning' : 'failure';
 }
 
+/** Returns the permissions that kubereach's init container or sidecar requires and reports as denied. */
 function deniedToKubereach({ logs }: Subject): ReportedDenial[] {
   return [logs?.initContainer, logs?.sidecar].flatMap((report) => {
     if (!report || isUnread(report) || report.cause?.code !== 'permission-denied') return [];

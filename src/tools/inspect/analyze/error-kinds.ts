@@ -51,7 +51,6 @@ export const SYMPTOMS: Code[] = CODES.filter((code) => !STATED_BY_APISERVER.incl
 
 /** Errors that are further apart than this belong to separate outages. */
 const APART_MS = 3 * MINUTE;
-/** An error has stopped once the log has been silent for as long as the error lasted, within these bounds. */
 const MIN_SILENCE_MS = 45 * SECOND;
 export const MAX_SILENCE_MS = 2 * MINUTE;
 /** All informers log one short outage at the same moment, so errors must be spread over this time to count. */
@@ -70,15 +69,20 @@ export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['
   const { latest } = series;
   if (!latest.isRecent) return undefined;
   const tolerance = toleranceOf(latest);
-  const isStanding = tolerance === 'routinely' || tolerance === undefined || goesOn(series, tolerance);
-  if (!isStanding) return isPeriodic(series) ? 'doubt' : undefined;
-  // A CronJob's next run is likely to meet what its last one did, although that succeeded.
-  if (latest.run === 'over') return isCronJob && latest.container.state?.terminated ? 'doubt' : 'warning';
+  const isTransient = tolerance === 'now-and-then' || tolerance === 'briefly';
+  if (isTransient && !goesOn(series, tolerance)) return isPeriodic(series) ? 'doubt' : undefined;
+
+  if (latest.run === 'over') {
+    // A CronJob's next run is likely to meet what its last one did, although that succeeded.
+    const isLastRunOfCronJob = isCronJob && latest.container.state?.terminated;
+    return isLastRunOfCronJob ? 'doubt' : 'warning';
+  }
   const isSurvivable = tolerance === 'routinely' ? latest.run !== 'crashed' : isOnlyAWarning(latest);
   if (!isSurvivable) return 'failure';
   return keepsRecurring(series) ? 'doubt' : 'warning';
 }
 
+/** Says how a healthy workload can come to log this error, if it can. */
 function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
   // A webhook or a policy refuses what a controller applies for its tenants. The others refuse its own pods.
   if (cause?.code === 'admission-refused' && [undefined, 'webhook', 'policy'].includes(cause.variant))
@@ -116,6 +120,7 @@ export function isPeriodic({ times, latest }: ErrorSeries): boolean {
   return latest.run !== 'over' && returns.length >= REPEATS;
 }
 
+/** Whether the log has been silent for as long as the error lasted, but 45 seconds at least and two minutes at most. */
 function hasStopped({ times, latest }: ErrorSeries): boolean {
   const { lastedMs } = latestOutage(times);
   return latest.ageMs > Math.min(Math.max(lastedMs, MIN_SILENCE_MS), MAX_SILENCE_MS);

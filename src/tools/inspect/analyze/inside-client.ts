@@ -47,6 +47,7 @@ function isUnexplained(error: LoggedError, codes: Code[], success: Success): boo
   );
 }
 
+/** Returns the mistake in the program that would give this error while kubereach's own requests succeed. */
 function explain(subject: Subject, error: LoggedError, success: Success): Fault | undefined {
   const { experiments = {} } = success.report ?? {};
   const [first] = error.causes;
@@ -78,6 +79,7 @@ function explainUnauthorized({ workload }: Subject, error: LoggedError, success:
   return fault('client-fault', evidence, { variant: sendsToken ? 'other-token' : 'no-or-other-token' });
 }
 
+/** Says how the apiserver answered the experiments with no token and with a bad one. */
 function describeTokens({ tokens }: Experiments): string[] {
   if (!tokens?.noToken || !tokens.invalidToken) return [];
   return [
@@ -88,7 +90,7 @@ function describeTokens({ tokens }: Experiments): string[] {
 /** Blames the client for timeouts that go on while every one of kubereach's connections is answered at once. */
 function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault | undefined {
   const connections = report?.experiments?.connections;
-  if (!connections || patternOf(connections) !== 'all-work' || !keepsRecurring(error)) return undefined;
+  if (!connections || patternOf(connections) !== 'all-work' || !keepsItsPace(error)) return undefined;
   const { address, tries } = connections.service;
   const slowestMs = Math.max(...tries.map(({ durationMs }) => durationMs));
   const host = String(error.facts.host);
@@ -102,7 +104,7 @@ function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault 
 }
 
 /** Whether an error still comes at its usual pace. One that has stopped may be of an outage that is over. */
-function keepsRecurring({ times, at, ageMs, run, container }: LoggedError): boolean {
+function keepsItsPace({ times, at, ageMs, run, container }: LoggedError): boolean {
   if (run === 'crashed') return container.restartCount >= 2;
   const usualGapMs = (at - Number(times[0])) / (times.length - 1);
   return times.length >= 3 && ageMs <= 2 * usualGapMs + 5 * SECOND;

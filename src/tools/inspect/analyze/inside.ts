@@ -4,31 +4,38 @@ import { listed } from '../../../lib/words.ts';
 import { MESH_PROXY } from '../../manifests/mesh.ts';
 import { allContainers } from '../../manifests/workload.ts';
 import type { InsideDetails } from '../inside/details.ts';
-import { isUnread, type Unread } from '../objects.ts';
-import type { AgentReport, Subject } from '../observation.ts';
-import { type Analyzer, type Candidate, checked, notChecked } from './analyzer.ts';
+import { isUnread } from '../objects.ts';
+import type { Subject } from '../observation.ts';
+import { type Analysis, type Candidate, checked, notChecked } from './analyzer.ts';
 import { clientFaults } from './inside-client.ts';
 import { successFromInside } from './pod-reports.ts';
 
 /** Reports what the checks found from inside the pod, and what that means for the errors in its log. */
-export const analyzeInside: Analyzer = (subject) => {
-  const { settings } = subject;
-  const inside = subject.inside as (AgentReport & InsideDetails) | Unread | undefined;
-  if (inside && isUnread(inside)) return notChecked(inside);
-  if (!inside) {
-    const sidecar = successFromInside(subject);
-    const candidates = sidecar ? clientFaults(subject, sidecar) : [];
-    const isShown = candidates.length > 0 || (settings.inside && subject.logs?.sidecar);
-    return isShown ? checked('the sidecar has run the checks', ...candidates) : undefined;
-  }
+export function analyzeInside(subject: Subject): Analysis | undefined {
+  const { inside } = subject;
+  if (!inside) return analyzeWithSidecar(subject);
+  if (isUnread(inside)) return notChecked(inside);
+
   const how = describeRun(subject, inside);
   const warnings = inside.warnings.map((found) => candidateOf(inside, found, 'warning'));
-  if (inside.cause)
-    return checked(how, candidateOf(inside, withEvidence(inside.cause, [how]), 'failure'), ...warnings);
+  if (inside.cause) {
+    const cause = candidateOf(inside, withEvidence(inside.cause, [how]), 'failure');
+    return checked(how, cause, ...warnings);
+  }
   const reached = `reached the apiserver${inside.identity ? ` as ${inside.identity}` : ''}`;
   return checked(`${reached}. ${how}`, ...clientFaults(subject, inside), ...warnings);
-};
+}
 
+/** Uses the sidecar's result in place of a run of --inside. It gets a row if it explains an error, or --inside was given. */
+function analyzeWithSidecar(subject: Subject): Analysis | undefined {
+  const success = successFromInside(subject);
+  const candidates = success ? clientFaults(subject, success) : [];
+  const replacesInside = subject.settings.inside && subject.logs?.sidecar;
+  if (candidates.length === 0 && !replacesInside) return undefined;
+  return checked('the sidecar has run the checks', ...candidates);
+}
+
+/** Makes a finding of --inside into a candidate for the cause. */
 function candidateOf(run: InsideDetails, found: Fault, severity: Candidate['severity']): Candidate {
   // A pod of kubereach's own has another address, so its network is only likely to be the workload's.
   const likely = found.likely || (run.ownPod && CATALOGUE[found.code].liesIn === 'path');

@@ -4,7 +4,7 @@ import { command, type FixStep } from '../../../diagnosis/fix.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { listed } from '../../../lib/words.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
-import type { LoggedError, PodLogs, Subject } from '../observation.ts';
+import type { LoggedError, Subject } from '../observation.ts';
 import { inspectCommand, lookInside } from './advice.ts';
 import { type Analysis, type Candidate, checked, doubt, notChecked, skipped } from './analyzer.ts';
 import { whyNotThePod } from './client-fault.ts';
@@ -32,38 +32,57 @@ export function analyzeLog(subject: Subject): Analysis | undefined {
   if (extents.length === 0) return unread.length > 0 ? notChecked(...unread) : undefined;
 
   const read = `the last ${listed(extents)}`;
-  const found = seriesIn(subject, logs).flatMap((series) => candidateFor(subject, series) ?? []);
-  const candidates = [
-    ...found.filter(({ severity }) => severity === 'failure'),
-    ...found.filter(({ severity }) => severity !== 'failure'),
-  ]
-    .slice(0, MAX_FINDINGS)
-    .map((candidate) => ({ ...candidate, fault: withEvidence(candidate.fault, [`Read: ${read}.`]) }));
-  const standing = candidates.length > 0 ? 'an API error' : 'no other API error that still stands';
-  const analysis = checked(`${errors.length > 0 ? standing : 'no API error'} in ${read}`, ...candidates);
+  const candidates = worstCandidates(subject, errors).map((candidate) => ({
+    ...candidate,
+    fault: withEvidence(candidate.fault, [`Read: ${read}.`]),
+  }));
+  const analysis = checked(`${describeOutcome(errors, candidates)} in ${read}`, ...candidates);
   return { ...analysis, unread, isSkipped: unread.length > 0 && candidates.length === 0 };
 }
 
-/** Groups the workload's own errors by their likeliest cause. The series that was logged last comes first. */
-function seriesIn(subject: Subject, { errors }: PodLogs): ErrorSeries[] {
-  const own = errors.filter((error) => isOwnError(subject, error)).map((error) => tracedBack(subject, error));
-  const groups = grouped(own.toReversed(), ({ causes, facts, vague, key }) =>
-    vague ? key : `${causes[0]?.code} ${facts.name}`,
-  );
-  return [...groups.values()].map((group) => ({
+function describeOutcome(errors: LoggedError[], candidates: Candidate[]): string {
+  if (errors.length === 0) return 'no API error';
+  return candidates.length > 0 ? 'an API error' : 'no other API error that still stands';
+}
+
+/** Returns a candidate for each of the few worst kinds of error: the failures first, and then the latest. */
+function worstCandidates(subject: Subject, errors: LoggedError[]): Candidate[] {
+  const all = seriesIn(subject, errors).flatMap((series) => candidateFor(subject, series) ?? []);
+  const failures = all.filter(({ severity }) => severity === 'failure');
+  const others = all.filter(({ severity }) => severity !== 'failure');
+  return [...failures, ...others].slice(0, MAX_FINDINGS);
+}
+
+/** Groups the errors by their likeliest cause. The series that was logged last comes first. */
+function seriesIn(subject: Subject, errors: LoggedError[]): ErrorSeries[] {
+  const newestFirst = errors
+    .filter((error) => !isSkippedDenial(subject, error))
+    .map((error) => tracedBack(subject, error))
+    .reverse();
+  return [...grouped(newestFirst, kindOfError).values()].map((group) => ({
     latest: group[0],
     times: group.flatMap(({ times }) => times).sort((a, b) => a - b),
   }));
 }
 
-/** Whether an error is this analyzer's to explain. That leaves out most denials. */
-function isOwnError(subject: Subject, error: LoggedError): boolean {
+/** Returns a key that is the same for errors with one cause. An error with no known cause is keyed by its words. */
+function kindOfError({ causes, facts, vague, key }: LoggedError): string {
+  return vague ? key : `${causes[0]?.code} ${facts.name}`;
+}
+
+/** Whether an error is a denial that the check of permissions explains, or that is about another user. */
+function isSkippedDenial(subject: Subject, error: LoggedError): boolean {
   const [cause] = error.causes;
-  if (cause?.code !== 'permission-denied' || (cause.variant && error.denials.length === 0)) return true;
-  if (subject.logs?.errors.some((other) => ownDenials(subject, other).length > 0)) return false;
-  if (error.denials.length === 0) return true;
+  const namesPermission = error.denials.length > 0;
+  if (cause?.code !== 'permission-denied') return false;
+  // A variant, such as an authorizer's veto, has a fix of its own.
+  if (cause.variant && !namesPermission) return false;
+
+  const hasOwnDenial = subject.logs?.errors.some((other) => ownDenials(subject, other).length > 0);
+  if (hasOwnDenial) return true;
   // Gateways log the denials of other users. With a kubeconfig, though, that user may be the workload itself.
-  return error.run === 'crashed' && kubeconfigOf(containerOf(subject, error)) !== undefined;
+  const mayBeOwnUser = error.run === 'crashed' && kubeconfigOf(containerOf(subject, error)) !== undefined;
+  return namesPermission && !mayBeOwnUser;
 }
 
 /** Gives an error the causes of the error that led to it, where the log has one. */
@@ -80,31 +99,52 @@ function tracedBack(subject: Subject, error: LoggedError): LoggedError {
   return { ...error, causes, evidence, facts, proxy };
 }
 
-/** Go clients complain once of a bad CA file, and then of an unknown authority. kubectl blames the server for a dead proxy. */
+/** Whether one error is known to bring about a later one with this code. */
 function leadsTo({ causes: [cause], proxy, isRecent }: LoggedError, code: Code | undefined): boolean {
+  // Go clients complain once of a bad CA file, and from then on of an unknown authority.
   if (code === 'ca-mismatch') return cause?.code === 'ca-missing' || cause?.code === 'ca-invalid';
+  // kubectl names a dead proxy once, and then blames the server.
   return Boolean(proxy) && isRecent && (code === 'connection-refused' || code === 'connection-timeout');
 }
 
+/** Finds the cause of a series of errors: one that the cluster confirms, or else the likeliest that it does not rule out. */
 function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest } = series;
   if (latest.vague) return unexplained(subject, series);
   const severity = severityOf(series, subject.owner.kind === 'CronJob');
   if (!severity || hasSidecarSeenItPass(subject, latest)) return undefined;
 
-  const answers = latest.causes.map((cause) => ({ cause, answer: askCluster(cause.code, subject, latest) }));
-  const confirmed = answers.map(({ answer }) => answer).find((answer) => typeof answer === 'object');
-  const possible = answers.filter(({ answer }) => answer !== 'ruled-out').map(({ cause }) => cause);
-  const found = confirmed
-    ? { basis: 'held' as const, ...confirmed, evidence: [latest.evidence, ...confirmed.evidence] }
-    : likeliestFault(subject, series, possible);
-  if (!found) return undefined;
-  // A full quota or a missing kind stops a workload that goes on asking for it.
-  const isProven = confirmed && !confirmed.likely && confirmed.basis !== 'said' && latest.run !== 'over';
-  const isFailure = isProven && (confirmed.code !== 'resource-unknown' || latest.fromInformer);
-  const codes = confirmed ? [confirmed.code] : possible.map(({ code }) => code);
-  const facts = { container: latest.container.name, ...found.facts };
-  return { fault: { ...found, facts }, severity: isFailure ? 'failure' : severity, symptomOf: codes };
+  const answers = latest.causes.map(({ code }) => askCluster(code, subject, latest));
+  const confirmed = answers.find((answer) => typeof answer === 'object');
+  if (confirmed) return confirmedCandidate(confirmed, latest, severity);
+
+  const possible = latest.causes.filter((_, index) => answers[index] !== 'ruled-out');
+  const found = likeliestFault(subject, series, possible);
+  return (
+    found && { fault: inContainer(found, latest), severity, symptomOf: possible.map(({ code }) => code) }
+  );
+}
+
+/** Makes a candidate of a cause that the cluster shows too. A proven one is a failure, even if the workload lives with it. */
+function confirmedCandidate(
+  confirmed: Fault,
+  error: LoggedError,
+  severity: Candidate['severity'],
+): Candidate {
+  const isProven = !confirmed.likely && confirmed.basis !== 'said' && error.run !== 'over';
+  // Controllers probe for optional kinds. Only an informer cannot do without its own.
+  const isOptionalKind = confirmed.code === 'resource-unknown' && !error.fromInformer;
+  const found = { basis: 'held' as const, ...confirmed, evidence: [error.evidence, ...confirmed.evidence] };
+  return {
+    fault: inContainer(found, error),
+    severity: isProven && !isOptionalKind ? 'failure' : severity,
+    symptomOf: [confirmed.code],
+  };
+}
+
+/** Adds the container that logged an error to a fault's facts. */
+function inContainer(found: Fault, { container }: LoggedError): Fault {
+  return { ...found, facts: { container: container.name, ...found.facts } };
 }
 
 /** Whether the sidecar has reached the apiserver since a connection error was logged. */
@@ -117,13 +157,8 @@ function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): bo
 /** Reports an error that names Kubernetes but no cause, if it crashed the container or keeps recurring. */
 function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest, times } = series;
-  const { run, container, level, causes } = latest;
-  const isLastRun =
-    run === 'crashed' || (subject.owner.kind === 'CronJob' && Boolean(container.state?.terminated));
-  const isRoutine = container.ready && (level === 'info' || level === 'debug');
-  const counts =
-    isLastRun || (run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series)));
-  if (!latest.isRecent || !counts) return undefined;
+  const { container, causes } = latest;
+  if (!latest.isRecent || !(endedLastRun(subject, latest) || persists(series))) return undefined;
   const evidence = [
     latest.evidence,
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
@@ -133,25 +168,38 @@ function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefin
   return doubt(fault('api-errors-logged', evidence, { facts: { container: container.name }, fix }));
 }
 
+/** Whether an error is from a run that crashed, or from a CronJob's last run. */
+function endedLastRun({ owner }: Subject, { run, container }: LoggedError): boolean {
+  return run === 'crashed' || (owner.kind === 'CronJob' && Boolean(container.state?.terminated));
+}
+
+/** Whether a running container keeps logging an error. A ready one that logs it as mere information does not count. */
+function persists(series: ErrorSeries): boolean {
+  const { run, container, level } = series.latest;
+  const isRoutine = container.ready && (level === 'info' || level === 'debug');
+  return run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series));
+}
+
 /** Makes a fault of the likeliest cause that the cluster has not ruled out. */
 function likeliestFault(
   subject: Subject,
   { latest, times }: ErrorSeries,
   possible: Cause[],
 ): Fault | undefined {
-  const inProgram = possible.find(({ code }) => code === 'client-fault');
-  const podIsRight = inProgram && whyNotThePod(subject, latest);
-  const cause = podIsRight ? inProgram : possible.find((one) => one !== inProgram);
+  // The program itself is blamed only once its pod is shown to be set up correctly.
+  const clientFault = possible.find(({ code }) => code === 'client-fault');
+  const proofOfPod = clientFault && whyNotThePod(subject, latest);
+  const cause = proofOfPod ? clientFault : possible.find((one) => one !== clientFault);
   if (!cause) return undefined;
 
   const others = [...new Set(possible.map(({ code }) => code))].filter((code) => code !== cause.code);
   const success = !STATED_BY_APISERVER.includes(cause.code) && successFromInside(subject);
   const evidence = [
     latest.evidence,
-    podIsRight,
+    proofOfPod,
     success && `Yet ${success.container} gets through on a new connection.`,
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
-    !podIsRight && others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
+    !proofOfPod && others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
   ];
   const facts = { ...serviceAddress(subject.objects), ...latest.facts };
   return withEvidence(

@@ -59,12 +59,14 @@ function blockedCode(subject: Subject): Code | undefined {
   return isBlocked(found) ? found?.code : undefined;
 }
 
+/** Finds a service mesh's proxy that is not ready, or was still starting when the error was logged. */
 function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | undefined {
   const proxy = containerStatuses(pod).find(({ name }) => MESH_PROXY.test(name));
   if (!proxy) return undefined;
   const error = logs?.errors.findLast(({ causes }) => causes[0]?.code === code);
   const hasRecovered = error?.container.ready && error.at < startedAt(error.container);
-  const wasEarly = error && error.at < startedAt(proxy) + (hasRecovered ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS);
+  const warmUpMs = hasRecovered ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS;
+  const wasEarly = error && error.at < startedAt(proxy) + warmUpMs;
   if (!wasEarly && (proxy.ready || hasEnded(pod))) return undefined;
   const why = wasEarly
     ? `started only at ${timestamp(startedAt(proxy))}; the last such error is from ${timestamp(error.at)}`
@@ -73,6 +75,7 @@ function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | und
   return { variant: 'mesh-proxy', evidence, facts: { name: proxy.name } };
 }
 
+/** Finds a cause in the apiservers' addresses: one of several that refuses, or one inside the pods' range. */
 function byApiservers(subject: Subject, code: Code): Explanation | undefined {
   const apiservers = itemsOf(apiserverAddresses(subject.objects));
   if (successFromInside(subject)) {
@@ -114,6 +117,7 @@ function byNodeNetwork({ objects, now }: Subject, pod: Pod): Explanation | undef
   return undefined;
 }
 
+/** Returns the pods of kube-proxy and the network plugins on a node. */
 function networkPodsOn(objects: Objects, node: string): Pod[] {
   const pods = itemsOf(objects.find({ kind: 'Pod', fieldSelector: `spec.nodeName=${node}` }));
   return pods.filter((pod) => {

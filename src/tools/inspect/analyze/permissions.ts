@@ -14,11 +14,11 @@ import { UsageError } from '../../../lib/errors.ts';
 import { grantForDenials } from '../../log-errors/grant.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
-import { permissionsOf } from '../rbac/grants.ts';
+import { type Grant, permissionsOf } from '../rbac/grants.ts';
 import { nearMisses, unusedServiceAccount } from '../rbac/near-misses.ts';
 import { knownResources } from '../rbac/served.ts';
 import { inspectCommand } from './advice.ts';
-import { type Analysis, checked, failed, warning } from './analyzer.ts';
+import { type Analysis, type Candidate, checked, failed, skipped, warning } from './analyzer.ts';
 import { type ReportedDenial, reportedDenials } from './denials.ts';
 
 const MAX_QUOTES = 3;
@@ -29,34 +29,36 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   const denials = reportedDenials(subject);
   if (subject.requirements.length === 0 && denials.length === 0) return undefined;
   const required = review(subject, subject.requirements);
-  const reported = review(
-    subject,
-    denials.map(({ need }) => asRequirement(need)),
-  );
+  const reported = review(subject, denials.map(asRequirement));
   const unread = [
     ...(isUnread(required) ? [{ ...required, isEssential: true }] : []),
     ...(isUnread(reported) ? [reported] : []),
   ];
   const { outcome, missing } = isUnread(required) ? NOTHING_ASKED : required;
+  // The requirements themselves are wrong, as when one names an unknown resource.
   if (isFault(outcome) && missing.length === 0) return failed(outcome);
 
   const standing = stillDenied(subject, denials, reported);
-  if (missing.length + standing.length === 0) {
-    const detail = (!isFault(outcome) && outcome.detail) || 'what it was denied earlier has been granted';
-    const warnings = warningsOf(outcome).map((one) => warning(one));
-    return {
-      ...checked(unread[0] ? `skipped: ${unread[0].unread}` : detail, ...warnings),
-      unread,
-      isSkipped: unread.length > 0,
-    };
-  }
+  if (missing.length === 0 && standing.length === 0) return nothingMissing(outcome, unread);
   const found = denialFault(subject, missing, standing, [required, reported]);
-  const severities = missing.length > 0 ? ['failure'] : standing.map(({ severity }) => severity);
-  const severity = (['failure', 'doubt'] as const).find((one) => severities.includes(one)) ?? 'warning';
+  const severity = missing.length > 0 ? 'failure' : worstSeverity(standing);
   return {
     ...checked('a permission that it asked for is still missing', { fault: found, severity }),
     unread,
   };
+}
+
+/** Makes the result for a check that found no permission missing. It gets a tick only if every review was answered. */
+function nothingMissing(outcome: PermissionReview['outcome'], unread: Unread[]): Analysis {
+  const warnings = warningsOf(outcome).map((one) => warning(one));
+  if (unread[0]) return { ...skipped(`skipped: ${unread[0].unread}`, ...warnings), unread };
+  const granted = isFault(outcome) ? '' : outcome.detail;
+  return checked(granted || 'what it was denied earlier has been granted', ...warnings);
+}
+
+function worstSeverity(denials: ReportedDenial[]): Candidate['severity'] {
+  if (denials.some(({ severity }) => severity === 'failure')) return 'failure';
+  return denials.some(({ severity }) => severity === 'doubt') ? 'doubt' : 'warning';
 }
 
 /** Asks the apiserver. Its reviews know nothing of files or of a change to RBAC, so then the bindings are read. */
@@ -68,7 +70,7 @@ function review(subject: Subject, requirements: Requirement[]): PermissionReview
     : readBindings(subject, requirements);
 }
 
-function asRequirement(need: ResourceAttributes): Requirement {
+function asRequirement({ need }: ReportedDenial): Requirement {
   if ('path' in need) return { verbs: [need.verb], resource: need.path };
   const { verb, group, resource, subresource, name, namespace } = need;
   return {
@@ -112,20 +114,23 @@ function readBindings(subject: Subject, requirements: Requirement[]): Permission
   const permissions = permissionsOf(objects, subject);
   const missing = resolution.needs.filter((need) => !permissions.allows(need));
   if (missing.length === 0) return { outcome: passed(describeGranted(resolution.needs)), missing };
-  // A ClusterRole that the files lack is usually one of the cluster's own, such as view.
-  const unseen = permissions.bySubject
-    .flatMap(({ withUnreadRole }) => withUnreadRole)
-    .find(
-      ({ roleRef, scope }) =>
-        roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope),
-    );
-  const why = cluster ? 'could not be read' : 'is not in the files';
-  const unread =
-    permissions.unread[0] ?? (unseen && { unread: `it depends on the ${unseen.roleTitle}, which ${why}` });
-  const basis = `Only ${cluster ? 'roles and bindings' : 'the bindings in these files'} were read.`;
-  return unread ?? { outcome: fault('permission-denied', [basis], { basis: 'held', likely: true }), missing };
+  const unread = permissions.unread[0] ?? unseenClusterRole(subject, missing);
+  if (unread) return unread;
+  const evidence = `Only ${cluster ? 'roles and bindings' : 'the bindings in these files'} were read.`;
+  return { outcome: fault('permission-denied', [evidence], { basis: 'held', likely: true }), missing };
 }
 
+/** Finds a ClusterRole that may grant what seems missing. One that the files lack is usually built in, such as view. */
+function unseenClusterRole(subject: Subject, missing: ResourceAttributes[]): Unread | undefined {
+  const mayGrantAll = ({ roleRef, scope }: Grant): boolean =>
+    roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope);
+  const { bySubject } = permissionsOf(subject.objects, subject);
+  const grant = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole).find(mayGrantAll);
+  const why = subject.cluster ? 'could not be read' : 'is not in the files';
+  return grant && { unread: `it depends on the ${grant.roleTitle}, which ${why}` };
+}
+
+/** Makes one fault, with one Role to paste, of the required permissions that are missing and the denials that still hold. */
 function denialFault(
   subject: Subject,
   required: ResourceAttributes[],
@@ -143,6 +148,7 @@ function denialFault(
   const veto = refusals.find(({ variant }) => variant === 'by-authorizer');
   if (veto) return withEvidence({ ...veto, basis, fix: required.length > 0 ? veto.fix : [] }, quotes);
 
+  // A refusal is only likely if it was worked out from the bindings, and not asked of the apiserver.
   const fromBindings = refusals.find(({ likely }) => likely);
   const unasked = reviews.find(isUnread);
   const discovery = cluster && denials.length > 0 ? knownResources(cluster) : undefined;

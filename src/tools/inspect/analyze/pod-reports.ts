@@ -23,7 +23,8 @@ export function containerOf({ workload, container }: Subject, error: LoggedError
 
 /** Returns what kubereach found from inside the pod: by the run of --inside, or else by the sidecar. */
 export function reportFromInside({ inside, logs }: Observation): AgentReport | undefined {
-  return [inside, logs?.sidecar].find((report): report is AgentReport => !!report && !isUnread(report));
+  if (inside && !isUnread(inside)) return inside;
+  return logs?.sidecar && !isUnread(logs.sidecar) ? logs.sidecar : undefined;
 }
 
 /** Returns the report from inside the pod, if it shows that the pod can use the apiserver. */

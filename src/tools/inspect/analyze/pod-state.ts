@@ -29,6 +29,7 @@ export function analyzePodState({ pod, objects, excluded, now }: Subject): Analy
   );
 }
 
+/** Says what is wrong with a pod, in the words of its container's status or else of its own. */
 function describeProblem({ status = {} }: Pod, { state, container }: PodProblem): string {
   const verb = {
     crashing: status.phase === 'Failed' ? 'has failed' : 'is crashing',
@@ -63,6 +64,7 @@ function recentWarnings(objects: Objects, { metadata }: Pod): string[] {
   return [...byReason].slice(0, MAX_EVENTS).map(([reason, [latest]]) => `${reason}: ${latest.message}`);
 }
 
+/** Returns a namespace's warning Events by the uid of their pod, the newest first. */
 function warningsByPod(objects: Objects, namespace: string): Map<string, Event[]> {
   const fieldSelector = 'involvedObject.kind=Pod,type=Warning';
   const timeOf = (event: Event): string => event.lastTimestamp ?? event.eventTime ?? '';

@@ -57,10 +57,12 @@ async function readOption(
   return objects;
 }
 
+/** Whether an object is of a kind that bears on a pod's access to the API. */
 function isChecked(object: KubeObject): boolean {
   return isRbac(object) || AROUND_A_POD.test(object.kind) || isWorkload(object);
 }
 
+/** Makes a change of the objects to apply and to remove. An object that is in both is replaced. */
 function changeOf(applied: KubeObject[], removed: KubeObject[]): Change {
   const keysOf = (objects: KubeObject[]): Set<string> =>
     new Set(objects.map((object) => keyOf({ ...refOf(object), kind: queryKindOf(object) })));

@@ -80,6 +80,7 @@ function widerScopes({ kind, namespace = '', labelSelector }: Query, listed: Rea
   return ['', namespace].filter((scope) => listed.has(scope) || ALWAYS_LISTED.includes(kind));
 }
 
+/** Fetches the one object or the list that a query names. */
 async function lookUp(api: ObjectApi, query: Query, restarts = 0): Promise<Lookup<KubeObject>> {
   const type = { apiVersion: API_VERSIONS[query.kind], kind: KIND_NAMES[query.kind] ?? query.kind };
   const { name, namespace } = query;
@@ -94,12 +95,14 @@ async function lookUp(api: ObjectApi, query: Query, restarts = 0): Promise<Looku
   }
 }
 
+/** Fetches every page of a list. The apiserver leaves the kind out of each item, so this adds it. */
 async function listPages(
   api: ObjectApi,
   type: Pick<KubeObject, 'apiVersion' | 'kind'>,
   query: Query,
 ): Promise<KubeObject[]> {
   const { namespace, fieldSelector, labelSelector } = query;
+  // client-node's positional parameters pretty, exact and export.
   const unset = [undefined, undefined, undefined] as const;
   const size = type.kind === 'ConfigMap' ? CONFIG_MAP_PAGE_SIZE : PAGE_SIZE;
   const objects: KubeObject[] = [];
@@ -129,6 +132,7 @@ function isMissingObject(error: unknown, { name }: Query): boolean {
   );
 }
 
+/** Says why a query failed and, if it was forbidden, which permission it needs. */
 function describeFailure(error: unknown, query: Query): Unread {
   const { kind, name, namespace } = query;
   const status = error instanceof ApiException ? error.code : undefined;

@@ -45,6 +45,7 @@ async function fetchDiscovery(api: Api): Promise<Discovery | Unread> {
     : { unread: "the apiserver's discovery could not be read" };
 }
 
+/** Asks the apiserver, by SubjectAccessReviews, which of these permissions a ServiceAccount lacks. */
 async function review(
   api: Api,
   serviceAccount: ServiceAccountRef,

@@ -89,11 +89,13 @@ export class Connection {
     return new Session({ ...this.#login.session, retries: 0 }, new Attempt(timeoutMs, DAY));
   }
 
+  /** Serves discovery from the cache, and gives any other request the time that a large list needs. */
   #sendForClientNode(request: HttpRequest): Promise<Probed<Reply>> {
     if (DISCOVERY.test(request.path)) return this.api.get(request.path, { limit: request.limit });
     return this.#send(request, PAGE_TIMEOUT_FACTOR * this.#timeoutMs);
   }
 
+  /** Sends a request, and sends it again after a throttling, a reset or a renewed login. */
   async #send(request: HttpRequest, timeoutMs = this.#timeoutMs): Promise<Probed<Reply>> {
     let waitedMs = 0;
     for (let retries = 0; !this.hasExpired; retries++) {
@@ -127,6 +129,7 @@ export class Connection {
     return used !== this.#login || this.hasExpired;
   }
 
+  /** Logs in again, if the apiserver rejects even a request that no kubelet is part of. */
   async #renew(): Promise<void> {
     const probe = await this.#sendOnIdleSession(
       { method: 'GET', path: '/api', headers: {} },

@@ -46,6 +46,7 @@ export function faultFromFinding(finding: AgentFinding): Fault | undefined {
   return facts ? found : withOwnMessage(found, finding.fix ?? []);
 }
 
+/** Keeps the facts that may be put into a fix: those of a known name, with a plain value, that the cluster does not give. */
 function safeFacts(facts: Record<string, string>): KnownFacts {
   const isSafe = ([name, value]: [string, string]): boolean =>
     Object.hasOwn(PLACEHOLDERS, name) && !FROM_THE_CLUSTER.includes(name) && PLAIN_VALUE.test(value);
@@ -87,6 +88,7 @@ export function reportInLog(log: Log, container: string): AgentReport | Unread {
   return { container, cause, since, identity: line.identity, warnings: known };
 }
 
+/** Whether a line of kubereach's log says that the checks began to fail or to pass. */
 function isChangeOfState({ cause, level, server, identity }: Line): boolean {
   return Boolean(cause || (level === 'info' && (server ?? identity)));
 }

@@ -67,6 +67,7 @@ export async function fetchLiveLog(
   return isUnread(minute) || minute.isCut ? log : minute;
 }
 
+/** Sends one request for the end of a log, unless the pod's kubelet has stopped answering. */
 async function fetchTail(
   { api, kubeletTimeouts }: Connection,
   { metadata, spec }: PodLocation,
@@ -84,6 +85,7 @@ async function fetchTail(
   if ('error' in reply || reply.status >= 300) return describeFailure(reply, node);
 
   const { body } = reply;
+  // A character takes at most three bytes for each unit of its length, so most logs need not be measured.
   const isCut = body.length > query.limitBytes / 3 && Buffer.byteLength(body) >= query.limitBytes;
   // A kubelet that has begun to answer can only append its error, with no time and no newline.
   const lastLine = body.slice(body.lastIndexOf('\n') + 1);
@@ -95,6 +97,7 @@ async function fetchTail(
   return { text: body, readAt, lines, isCut, isBrief };
 }
 
+/** Says why a log could not be read: the user's login or permissions, or the node. */
 function describeFailure(reply: Probed<Reply>, node: string): Unread {
   if ('error' in reply) {
     const { code, message } = reply.error;

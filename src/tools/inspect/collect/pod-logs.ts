@@ -63,6 +63,7 @@ export async function readPodLogs(
   };
 }
 
+/** Whether to read a pod's logs: always if it is in trouble or has the sidecar, and otherwise if it may use the API. */
 function isWorthReading(observation: Observation): boolean {
   const { pod, settings, isNamed, now } = observation;
   const started = containerStatuses(pod).filter(hasStarted);
@@ -102,14 +103,14 @@ function workloadContainers({ pod, workload: { spec }, settings, now }: Reading)
   return started.sort((a, b) => Number(isTroubled(b, now)) - Number(isTroubled(a, now)));
 }
 
-/** Reads a container's present run. If it is in trouble or was named, its previous run and its last words too. */
+/** Reads a container's present run. If it is in trouble or was named, its previous run too. */
 async function readContainer(reading: Reading, container: ContainerStatus): Promise<ContainerLogs> {
   const { connection, pod, isNamed, now } = reading;
   const { name, state, lastState, restartCount } = container;
-  const isBrief = Boolean(state?.running) && !isNamed && !isTroubled(container, now);
-  const query = { container: name, sinceSeconds: isBrief ? RECENT_MS / SECOND : undefined };
+  const onlyRecent = Boolean(state?.running) && !isNamed && !isTroubled(container, now);
+  const query = { container: name, sinceSeconds: onlyRecent ? RECENT_MS / SECOND : undefined };
   const current = await (state?.running ? fetchLiveLog : fetchLog)(connection, pod, query);
-  const hasPrevious = !isBrief && (restartCount > 0 || lastState?.terminated);
+  const hasPrevious = !onlyRecent && (restartCount > 0 || lastState?.terminated);
   const previous = hasPrevious
     ? await fetchLog(connection, pod, { container: name, previous: true })
     : undefined;
@@ -120,12 +121,13 @@ async function readContainer(reading: Reading, container: ContainerStatus): Prom
   if (previous && !isSameRun) runs.push(readRun(reading, container, previous, true));
   const errors = runs.flatMap((run) => run.errors);
   return {
-    errors: errors.length > 0 ? errors : errorsInLastWords(reading, container),
+    errors: errors.length > 0 ? errors : errorsInTerminationMessage(reading, container),
     extents: runs.flatMap(({ extents }) => extents),
     unread: runs.flatMap(({ unread }) => unread),
   };
 }
 
+/** Finds the errors in the log of one run of a container, and says how much of it was read. */
 function readRun(
   reading: Reading,
   container: ContainerStatus,
@@ -141,19 +143,16 @@ function readRun(
   const gap = describeGap(log, name, run === 'running');
   const lines = plural(log.lines, log.isCut ? 'older line' : 'line');
   const where = isPrevious ? ', in its previous run' : '';
+  const describeTime = (at: number): string =>
+    `logged ${span(Math.max(SECOND, log.readAt - at))} ago${where}`;
   return {
-    errors: errorsIn(
-      reading,
-      container,
-      log,
-      isPrevious,
-      (at) => `logged ${span(Math.max(SECOND, log.readAt - at))} ago${where}`,
-    ),
+    errors: errorsIn(reading, container, log, isPrevious, describeTime),
     extents: [`${lines} of ${name}${isPrevious ? "'s previous run" : ''}`],
     unread: gap && matters ? [{ unread: gap, isLog: true }] : [],
   };
 }
 
+/** Says why a log that was fetched may still lack recent errors. */
 function describeGap(log: Log, container: string, isRunning: boolean): string | undefined {
   if (log.isCut) return `the newest lines of ${container} were not read, since they are too long`;
   return isRunning && log.isBrief
@@ -161,8 +160,8 @@ function describeGap(log: Log, container: string, isRunning: boolean): string | 
     : undefined;
 }
 
-/** Finds errors in a container's termination message. Some programs write their last words only there. */
-function errorsInLastWords(reading: Reading, container: ContainerStatus): LoggedError[] {
+/** Finds errors in a container's termination message. Some programs write their last error only there. */
+function errorsInTerminationMessage(reading: Reading, container: ContainerStatus): LoggedError[] {
   const { state, lastState } = container;
   const { message, finishedAt = '' } = state?.terminated ?? lastState?.terminated ?? {};
   if (!message || !isTroubled(container, reading.now)) return [];
@@ -170,6 +169,7 @@ function errorsInLastWords(reading: Reading, container: ContainerStatus): Logged
   return errorsIn(reading, container, log, Boolean(state?.running), () => 'ended with');
 }
 
+/** Finds the errors in a log, and gives each its age. In a run that has ended, the age counts back from its end. */
 function errorsIn(
   { addresses, now }: Reading,
   container: ContainerStatus,
@@ -197,6 +197,7 @@ function errorsIn(
   });
 }
 
+/** Says how a container's present or previous run went. A crash is `over` once the next run has been ready for a while. */
 function outcomeOfRun(container: ContainerStatus, isPrevious: boolean, now: number): LoggedError['run'] {
   if (hasSucceeded(container)) return 'over';
   if (isPrevious) return container.ready && uptimeMs(container, now) > RECOVERED_MS ? 'over' : 'crashed';

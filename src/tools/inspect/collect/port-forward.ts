@@ -3,7 +3,7 @@ import { type KubeConfig, PortForward } from '@kubernetes/client-node';
 import type { Opened } from '../../../kube/api/session.ts';
 import { Attempt, failed } from '../../../kube/net/attempt.ts';
 import type { Unread } from '../objects.ts';
-import type { Observation, PortForwardResult } from '../observation.ts';
+import type { Observation, Pod, PortForwardResult } from '../observation.ts';
 import type { Connection } from './connection.ts';
 
 /** Nearly any server answers this or hangs up, and either shows that the stream reaches it. */
@@ -20,33 +20,42 @@ export async function tryPortForward(
   const opened = await connection.newSession().open('');
   if ('error' in opened) return { unread: `no new connection could be made (${opened.error.message})` };
 
+  const result = await probe(new PortForward(configFor(opened)), pod, port, requestTimeout);
+  const isForbidden = result.error?.code === 'HANDSHAKE' && /\b403\b/.test(result.error.message);
+  if (!isForbidden) return result;
+  return {
+    unread: 'you may not use pods/portforward',
+    permission: `get,create pods/portforward in ${namespace}`,
+  };
+}
+
+/** Opens the stream, sends the probe, and waits for a reply, an error from the node, or the end of the stream. */
+async function probe(
+  forwarder: PortForward,
+  pod: Pod,
+  port: number,
+  timeoutMs: number,
+): Promise<PortForwardResult> {
+  const { namespace = '', name } = pod.metadata;
+  const [replies, errors, requests] = [new PassThrough(), new PassThrough(), new PassThrough()];
   let hasOpened = false;
-  const result = await new Attempt(requestTimeout, requestTimeout).step<object>((settle) => {
-    const [replies, errors, requests] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  const result = await new Attempt(timeoutMs, timeoutMs).step<object>((settle) => {
     replies.on('data', () => settle({}));
     errors.on('data', (text: Buffer) => settle(failed('STREAM', text.toString())));
-    new PortForward(configFor(opened))
-      .portForward(namespace, pod.metadata.name, [port], replies, errors, requests)
-      .then(
-        (stream) => {
-          hasOpened = true;
-          const socket = typeof stream === 'function' ? stream() : stream;
-          socket?.on('close', () => settle({}));
-          requests.write(PROBE);
-        },
-        // The WebSocket library rejects with an event, not an Error.
-        (event: { message?: string }) =>
-          settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
-      );
+    forwarder.portForward(namespace, name, [port], replies, errors, requests).then(
+      (stream) => {
+        hasOpened = true;
+        const socket = typeof stream === 'function' ? stream() : stream;
+        socket?.on('close', () => settle({}));
+        requests.write(PROBE);
+      },
+      // The WebSocket library rejects with an event, not an Error.
+      (event: { message?: string }) =>
+        settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
+    );
     return () => {};
   });
-  const error = 'error' in result ? result.error : undefined;
-  if (error?.code === 'HANDSHAKE' && /\b403\b/.test(error.message))
-    return {
-      unread: 'you may not use pods/portforward',
-      permission: `get,create pods/portforward in ${namespace}`,
-    };
-  return { port, hasOpened, error };
+  return { port, hasOpened, error: 'error' in result ? result.error : undefined };
 }
 
 /**

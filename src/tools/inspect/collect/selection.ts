@@ -1,5 +1,5 @@
 import { UsageError } from '../../../lib/errors.ts';
-import { grouped } from '../../../lib/maps.ts';
+import { firstOfEach, grouped } from '../../../lib/maps.ts';
 import { type Selector, selects } from '../../manifests/selector.ts';
 import { allContainers, serviceAccountNameOf, type Workload } from '../../manifests/workload.ts';
 import { itemsOf, type KubeObject, keyOf } from '../objects.ts';
@@ -65,7 +65,7 @@ function matches(selector: Selector, workload: WorkloadObjects): boolean {
   return pods.some(({ metadata }) => matchesPod(selector, workload, metadata.labels ?? {}));
 }
 
-/** A pod's labels and its workload's count together, or `app!=web` would match wherever one of them lacks the label. */
+/** Whether a selector matches a pod's and its workload's labels together. Apart, `app!=web` would match whichever lacks `app`. */
 function matchesPod(
   selector: Selector,
   { controller }: WorkloadObjects,
@@ -94,10 +94,8 @@ export function choosePods(
   const ranked = pods
     .map((pod) => ({ pod, state: stateRank(pod, now), isNotable: isNotable(pod) }))
     .sort((a, b) => a.state - b.state || Number(b.isNotable) - Number(a.isNotable));
-  const inEachState = [...grouped(ranked, ({ state }) => String(state)).values()].map(([first]) => first);
-  const onEachNode = [...grouped(ranked, ({ pod }) => pod.spec?.nodeName ?? '').values()].map(
-    ([first]) => first,
-  );
+  const inEachState = firstOfEach(ranked, ({ state }) => String(state));
+  const onEachNode = firstOfEach(ranked, ({ pod }) => pod.spec?.nodeName ?? '');
   return [...new Set([...inEachState, ...onEachNode, ...ranked])].slice(0, limit).map(({ pod }) => pod);
 }
 

@@ -19,12 +19,11 @@ import {
 } from '../objects.ts';
 import type { Controller, Pod, WorkloadObjects } from '../observation.ts';
 import { hasEnded, ownerOf } from '../pods.ts';
+import { hasFinished, templateOf, WORKLOAD_KINDS } from '../workload-kinds.ts';
 import type { Source } from './store.ts';
 
-const KINDS = ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job', 'CronJob'] as const;
-
 export interface WorkloadName {
-  kind: (typeof KINDS)[number];
+  kind: (typeof WORKLOAD_KINDS)[number];
   name: string;
 }
 
@@ -33,10 +32,10 @@ export function parseWorkloadName(operands: string[]): WorkloadName {
   const words = operands.join('/').split('/');
   const [name = '', type = 'pod', ...extra] = words.toReversed();
   const plural = findResource(type, COMMON_RESOURCES)?.name;
-  const kind = KINDS.find((candidate) => `${candidate.toLowerCase()}s` === plural);
+  const kind = WORKLOAD_KINDS.find((candidate) => `${candidate.toLowerCase()}s` === plural);
   if (kind && extra.length === 0 && /^[a-z0-9][a-z0-9.-]*$/.test(name)) return { kind, name };
   throw new UsageError(
-    `inspect takes KIND/NAME or -f FILE, where KIND is one of ${KINDS.join(', ').toLowerCase()}; for many workloads, give -A, -n NAMESPACE or -l SELECTOR`,
+    `inspect takes KIND/NAME or -f FILE, where KIND is one of ${WORKLOAD_KINDS.join(', ').toLowerCase()}; for many workloads, give -A, -n NAMESPACE or -l SELECTOR`,
   );
 }
 
@@ -62,13 +61,6 @@ export function podIn(object: KubeObject): Workload {
   return { manifest, title, namespace: object.metadata.namespace, metadata, spec, specPath } as Workload;
 }
 
-function templateOf(
-  object: Pod | Controller,
-): (Pick<Partial<Pod>, 'spec'> & { metadata?: object }) | undefined {
-  if (object.kind === 'Pod') return object;
-  return object.kind === 'CronJob' ? object.spec?.jobTemplate.spec?.template : object.spec?.template;
-}
-
 /** Returns the object with a workload's pod template. A custom resource is not read, but a Job that it made has one. */
 export function templateHolder({ controller, jobs }: WorkloadObjects): KubeObject | undefined {
   return controller ?? jobs.at(-1);
@@ -79,7 +71,7 @@ export function listWorkloads(
   source: Source,
   namespace: string,
 ): { workloads: WorkloadObjects[]; unread: Unread[] } {
-  const lists = KINDS.map((kind) => source({ kind, namespace }));
+  const lists = WORKLOAD_KINDS.map((kind) => source({ kind, namespace }));
   const objects = lists.flatMap(itemsOf);
   const controllers = byKey(objects.filter(({ kind }) => kind !== 'Pod'));
   const families = grouped(objects, (object) => keyOf(ownerOf(object, controllers)));
@@ -91,13 +83,14 @@ export function listWorkloads(
 
 /** The queries that `listWorkloads` makes, so that they can be sent together. */
 export function workloadQueries(namespace: string): { kind: WorkloadName['kind']; namespace: string }[] {
-  return KINDS.map((kind) => ({ kind, namespace }));
+  return WORKLOAD_KINDS.map((kind) => ({ kind, namespace }));
 }
 
 function byKey(objects: KubeObject[]): Map<string, KubeObject> {
   return new Map(objects.map((object) => [keyOf(refOf(object)), object]));
 }
 
+/** Sorts the objects that a workload owns into its pods and its Jobs. */
 function workloadOf(
   ref: ObjectRef,
   controller: KubeObject | undefined,
@@ -118,14 +111,11 @@ function currentPods(pods: Pod[], isCronJob: boolean): Pod[] {
   return newestFirst.filter((pod) => pod === lastRun || !hasEnded(pod));
 }
 
+/** Whether a workload has a pod that has not succeeded, or may still create one. */
 function isActive(workload: WorkloadObjects): boolean {
   if (workload.pods.some(({ status }) => status?.phase !== 'Succeeded')) return true;
   const holder = templateHolder(workload);
   return holder !== undefined && !(holder.kind === 'Job' && hasFinished(holder as ObjectOf<'Job'>));
-}
-
-function hasFinished({ status }: ObjectOf<'Job'>): boolean {
-  return Boolean(status?.completionTime ?? status?.conditions?.some(({ type }) => type === 'Failed'));
 }
 
 /** Finds a workload by its name, with its pods. `unread` says why those could not be listed. */

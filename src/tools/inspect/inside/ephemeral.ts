@@ -63,6 +63,7 @@ function steadyProcessOf({ pod, container, status, now }: Target): string | unde
   return container.command?.[0] && basename(container.command[0]);
 }
 
+/** Adds an ephemeral container to the pod, and waits for its report. */
 async function attach(target: Target, container: object): Promise<PrintedReport> {
   const api = new CoreV1Api(target.configuration);
   const pod = { namespace: target.namespace, name: target.pod.metadata.name };

@@ -94,7 +94,7 @@ export function jobManifest(target: Target, { name, labels, container, limitRang
   };
 }
 
-/** A Secret or ConfigMap that is missing may be why the workload never started. It must not stop the checks too. */
+/** Marks a Secret or ConfigMap volume as optional. A missing one may be why the workload never started. */
 function asOptional({ secret, configMap, ...volume }: V1Volume): V1Volume {
   return {
     ...volume,

@@ -18,6 +18,7 @@ export async function runInOwnPod(target: Target, notAttached: NotRun): Promise<
   }
 }
 
+/** Creates the Job, waits for its report, and deletes it. */
 async function runJob(target: Target, because: string): Promise<Run> {
   const { configuration, namespace, pod } = target;
   const [watchers, policyKeys, limitRanges] = await Promise.all([

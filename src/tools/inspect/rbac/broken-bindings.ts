@@ -1,6 +1,6 @@
-import { cached, grouped } from '../../../lib/maps.ts';
+import { cached, firstOfEach, grouped } from '../../../lib/maps.ts';
 import { MINUTE } from '../../../lib/time.ts';
-import { itemsOf, type KubeObject, type Objects } from '../objects.ts';
+import { isFromFile, itemsOf, type KubeObject, type Objects } from '../objects.ts';
 import type { Observation } from '../observation.ts';
 import { bindingsAround, type RoleBinding } from './bindings.ts';
 import { type Companions, type DanglingSubject, danglingSubjects } from './dangling.ts';
@@ -9,21 +9,22 @@ import { accountsOfCustomResources, type Neighbor, workloadsIn, workloadsOfInput
 // A binding that grants nothing concerns only the workloads that came with it: in the same input, Helm release or
 // namespace. Of several such workloads, it belongs to those that share its name or its labels.
 
-/** A binding that grants nothing, and how closely it is tied to a workload that it came with. */
+/** A binding that grants nothing, and how closely it matches a workload that it came with. */
 export interface BrokenBinding extends DanglingSubject {
   /**
    * Its `subject` has the name of the workload or of its ServiceAccount. Or it has the workload's name or `labels`.
    * Or it came with this workload `alone`, or with `several`.
    */
-  tie: 'subject' | 'labels' | 'alone' | 'several';
+  match: 'subject' | 'labels' | 'alone' | 'several';
   /** They came in one input or Helm release, and do not merely share a namespace. */
   isSameInstall: boolean;
 }
 
 type Identity = Pick<Neighbor, 'namespace' | 'name' | 'account' | 'labels'>;
 /** Broken bindings by the key of the workloads that they belong to. */
-type Attributed = Map<string, BrokenBinding[]>;
+type BindingsByKey = Map<string, BrokenBinding[]>;
 
+/** A batch is what came together. It is `input` for the files, `release NAMESPACE/NAME` or `namespace NAME`. */
 const INPUT = 'input';
 const EVERY_WORKLOAD = '*';
 /** A report names only a few, and the limit keeps the work for each workload constant. */
@@ -32,62 +33,67 @@ const MOST_PER_KEY = 10;
 /** Returns the bindings that came with a workload and grant nothing, unless they belong to another workload. */
 export function brokenBindingsOf(observation: Observation): BrokenBinding[] {
   const { objects, owner, namespace, account, workload } = observation;
-  const own = owner.controller ?? owner.pods[0];
   const identity = { namespace, name: owner.name, account, labels: workload.metadata.labels ?? {} };
   const keys = keysOfWorkload(identity);
-  const origins = own?.origin ? [INPUT] : [];
-  const found = [...origins, ...releaseOf(own), `namespace ${namespace}`].flatMap((origin) => {
-    const attributed = cached(objects.shared(newCache), origin, () => attribute(observation, origin));
-    return keys.flatMap((key) => attributed.get(key)?.slice(0, MOST_PER_KEY) ?? []);
+  const found = batchesOf(owner.controller ?? owner.pods[0], [namespace]).flatMap((batch) => {
+    const byKey = cached(objects.shared(newCache), batch, () => findBrokenBindings(observation, batch));
+    return keys.flatMap((key) => byKey.get(key)?.slice(0, MOST_PER_KEY) ?? []);
   });
-  const byBinding = grouped([...found, ...appliedTogether(observation)], ({ binding }) => binding.title);
-  return [...byBinding.values()].map(([closest]) => ({
+  const all = [...found, ...appliedTogether(observation)];
+  return firstOfEach(all, ({ binding }) => binding.title).map((closest) => ({
     ...closest,
     isDoubtful: closest.isDoubtful || isForOtherApp(closest.binding, identity),
   }));
 }
 
-function newCache(): Map<string, Attributed> {
+/** Returns the batches that an object belongs to, the narrowest first. */
+function batchesOf(object: KubeObject | undefined, namespaces: string[]): string[] {
+  const input = isFromFile(object) ? [INPUT] : [];
+  return [...input, ...releaseOf(object), ...namespaces.map((name) => `namespace ${name}`)];
+}
+
+function newCache(): Map<string, BindingsByKey> {
   return new Map();
 }
 
-/** Finds the broken bindings of an input, release or namespace, and the workloads that each belongs to. */
-function attribute(observation: Observation, origin: string): Attributed {
+/** Finds the broken bindings of a batch, each under the key of the workloads that it belongs to. */
+function findBrokenBindings(observation: Observation, batch: string): BindingsByKey {
   const { objects, namespace, inputs } = observation;
-  const isPartial = bindingsAround(objects, namespace).unread.length > 0;
-  const bindings = objects.shared(bindingsByOrigin, isPartial ? namespace : '').get(origin) ?? [];
+  const canListAll = bindingsAround(objects, namespace).unread.length === 0;
+  const bindings = objects.shared(bindingsByBatch, canListAll ? '' : namespace).get(batch) ?? [];
   if (bindings.length === 0) return new Map();
 
-  const workloads = workloadsOf(observation, origin);
-  const companions = companionsOf(workloads, origin === INPUT ? inputs : []);
-  const taken = new Set(workloads.flatMap(keysOfWorkload));
-  const isSameInstall = !origin.startsWith('namespace ');
+  const workloads = workloadsOf(observation, batch);
+  const companions = companionsOf(workloads, batch === INPUT ? inputs : []);
+  const workloadKeys = new Set(workloads.flatMap(keysOfWorkload));
+  const noMatch = { key: EVERY_WORKLOAD, match: workloads.length === 1 ? 'alone' : 'several' } as const;
+  const isSameInstall = !batch.startsWith('namespace ');
+  // If all of a namespace comes from the files, their bindings are checked with the whole input instead.
+  const isCoveredByInput = !isSameInstall && workloads.every(({ object }) => isFromFile(object));
   const broken = bindings
-    // A binding of the input is checked against the input's workloads, which know more than one namespace's.
-    .filter(({ object }) => isSameInstall || !object.origin || !workloads.every((one) => one.object.origin))
+    .filter(({ object }) => !(isCoveredByInput && isFromFile(object)))
     .flatMap((binding) => danglingSubjects(objects, binding, companions))
     .map((dangling) => {
-      const fallback = { key: EVERY_WORKLOAD, tie: workloads.length === 1 ? 'alone' : 'several' } as const;
-      const closest = keysOfDangling(dangling).find(({ key }) => taken.has(key)) ?? fallback;
+      const closest = keysOfDangling(dangling).find(({ key }) => workloadKeys.has(key)) ?? noMatch;
       return { ...dangling, ...closest, isSameInstall };
     });
   return grouped(broken, ({ key }) => key);
 }
 
-function bindingsByOrigin(objects: Objects, namespace: string): Map<string, RoleBinding[]> {
-  return grouped(bindingsAround(objects, namespace).all, ({ object, scope, subjects }) => {
-    const namespaces = [scope, ...subjects.map((subject) => subject.namespace)].filter(Boolean);
-    const origins = object.origin ? [INPUT] : [];
-    return [...origins, ...releaseOf(object), ...namespaces.map((name) => `namespace ${name}`)];
-  });
+/** Groups the bindings by batch. A binding belongs to its own namespace and to those of its subjects. */
+function bindingsByBatch(objects: Objects, namespace: string): Map<string, RoleBinding[]> {
+  return grouped(bindingsAround(objects, namespace).all, ({ object, scope, subjects }) =>
+    batchesOf(object, [scope, ...subjects.map((subject) => subject.namespace ?? '')].filter(Boolean)),
+  );
 }
 
-function workloadsOf({ objects, namespace, inputs }: Observation, origin: string): Neighbor[] {
-  if (origin === INPUT) return workloadsOfInput(objects, inputs);
+function workloadsOf({ objects, namespace, inputs }: Observation, batch: string): Neighbor[] {
+  if (batch === INPUT) return workloadsOfInput(objects, inputs);
   const all = workloadsIn(objects, namespace);
-  return origin.startsWith('release ') ? all.filter(({ object }) => releaseOf(object)[0] === origin) : all;
+  return batch.startsWith('release ') ? all.filter(({ object }) => releaseOf(object)[0] === batch) : all;
 }
 
+/** Returns the batch of an object's Helm release, as a list that is empty if it has none. */
 function releaseOf(object: KubeObject | undefined): string[] {
   const annotations = object?.metadata.annotations ?? {};
   const name = annotations['meta.helm.sh/release-name'];
@@ -110,7 +116,10 @@ function keysOfWorkload({ namespace, name, account, labels }: Identity): string[
 }
 
 /** The keys of the workloads that a binding could belong to, the likeliest first. */
-function keysOfDangling({ binding, subject }: DanglingSubject): { key: string; tie: 'subject' | 'labels' }[] {
+function keysOfDangling({
+  binding,
+  subject,
+}: DanglingSubject): { key: string; match: 'subject' | 'labels' }[] {
   const nearestFirst = (key: string): string[] => [
     `${binding.scope}/${key}`,
     `${subject.namespace}/${key}`,
@@ -118,8 +127,8 @@ function keysOfDangling({ binding, subject }: DanglingSubject): { key: string; t
   ];
   const own = [`name ${binding.name}`, ...appKey(binding.object.metadata.labels ?? {})];
   return [
-    ...nearestFirst(`name ${subject.name}`).map((key) => ({ key, tie: 'subject' as const })),
-    ...own.flatMap(nearestFirst).map((key) => ({ key, tie: 'labels' as const })),
+    ...nearestFirst(`name ${subject.name}`).map((key) => ({ key, match: 'subject' as const })),
+    ...own.flatMap(nearestFirst).map((key) => ({ key, match: 'labels' as const })),
   ];
 }
 
@@ -127,11 +136,10 @@ function appOf(labels: Record<string, string> = {}): string | undefined {
   return labels['app.kubernetes.io/name'] ?? labels.app ?? labels['k8s-app'];
 }
 
+/** Returns a key for the application and component that these labels name, or none if they name neither. */
 function appKey(labels: Record<string, string>): string[] {
-  const [app = '', component = ''] = [
-    appOf(labels),
-    labels['app.kubernetes.io/component'] ?? labels.component,
-  ];
+  const app = appOf(labels) ?? '';
+  const component = labels['app.kubernetes.io/component'] ?? labels.component ?? '';
   return app || component ? [`app ${app}/${component}`] : [];
 }
 
@@ -153,7 +161,7 @@ function appliedTogether({ objects, namespace, account }: Observation): BrokenBi
   return objects
     .shared(danglingClusterWide, account)
     .filter(({ binding }) => Math.abs(createdAt(binding.object) - createdAt(own)) < MINUTE)
-    .map((dangling) => ({ ...dangling, tie: 'subject', isSameInstall: true }));
+    .map((dangling) => ({ ...dangling, match: 'subject', isSameInstall: true }));
 }
 
 /** Returns the latest subjects of ClusterRoleBindings that name a missing ServiceAccount of this name. */

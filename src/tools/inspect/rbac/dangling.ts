@@ -1,5 +1,5 @@
 import type { BoundSubject } from '../../../kube/rbac.ts';
-import { isUnread, itemsOf, type Objects } from '../objects.ts';
+import { isFromFile, isUnread, itemsOf, type Objects } from '../objects.ts';
 import type { RoleBinding } from './bindings.ts';
 import { withRole } from './grants.ts';
 import { type Neighbor, workloadsIn } from './neighbors.ts';
@@ -44,6 +44,7 @@ export function danglingSubjects(
   });
 }
 
+/** Says why a binding grants nothing to this subject. It returns nothing if it does, or may. */
 function problemOf(
   objects: Objects,
   binding: RoleBinding,
@@ -53,23 +54,24 @@ function problemOf(
   if (binding.refusal) return 'refused';
   const { kind, name } = subject;
   const namespace = subject.namespace ?? '';
-  const { origin } = binding.object;
   // In a cluster, a person or a pipeline may use what no pod does. Files show whom a binding was written for.
-  if (kind === 'User') return origin && companions.byAccount.has(name) ? 'user' : undefined;
+  const isInFiles = isFromFile(binding.object);
+  if (kind === 'User') return isInFiles && companions.byAccount.has(name) ? 'user' : undefined;
   if (kind !== 'ServiceAccount' || isUsed(binding, subject, companions)) return undefined;
-  if (origin && goesWhereItIsApplied(objects, name)) return undefined;
+  if (isInFiles && goesWhereItIsApplied(objects, name)) return undefined;
 
   const found = objects.find({ kind: 'ServiceAccount', namespace, name });
   if (isUnread(found) && !found.isAbsent) return undefined;
   const isAutomatic = name === 'default' && companions.namespaces.has(namespace);
-  if (!isAutomatic && isUnread(found)) return 'unseen';
-  if (!isAutomatic && !isUnread(found) && found.items.length === 0) return 'missing';
+  if (!isAutomatic && itemsOf(found).length === 0) return isUnread(found) ? 'unseen' : 'missing';
+  return isInFiles && isUnused(objects, name, namespace, companions) ? 'unused' : undefined;
+}
+
+/** Whether none of the workloads that came with a binding runs as a ServiceAccount that exists. */
+function isUnused(objects: Objects, name: string, namespace: string, companions: Companions): boolean {
   // An application that is copied to another namespace may still name the ServiceAccount of the original.
-  const isCopied = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
-  if (!origin) return undefined;
-  return isCopied || !workloadsIn(objects, namespace).some(({ account }) => account === name)
-    ? 'unused'
-    : undefined;
+  const isOfOriginal = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
+  return isOfOriginal || !workloadsIn(objects, namespace).some(({ account }) => account === name);
 }
 
 /** Whether the files create a ServiceAccount of this name with no namespace, so that it may end up in any. */

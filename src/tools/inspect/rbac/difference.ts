@@ -33,35 +33,35 @@ const results = new WeakMap<object, WeakMap<object, unknown>>();
 
 /** Computes a value once for each pair of sides, since many workloads share a ServiceAccount or a group. */
 function oncePerPair<Value>(before: object, after: object, compute: () => Value): Value {
-  return cached(
-    cached(results, before, () => new WeakMap()),
-    after,
-    compute,
-  ) as Value;
+  const byAfter = cached(results, before, () => new WeakMap());
+  return cached(byAfter, after, compute) as Value;
 }
 
 /** Compares a ServiceAccount's permissions. Those for resources that the apiserver lacks do not count. */
 export function differenceOf(had: Permissions, has: Permissions, known: Known): Difference {
-  return oncePerPair(had, has, () => {
-    const changed = had.bySubject.flatMap((grants, index) =>
-      changedGrants(grants, has.bySubject[index] ?? has.own),
-    );
-    const gone = changed
-      .flatMap(permissionsInGrant)
-      .filter((permission) => !isUseless(permission, known) && !has.allows(permission));
-    const left = gone.length > 0 ? specificPermissions(has, known) : [];
-    const parts = gone.map((from, index) => ({
-      from,
-      to: index < MOST_COMPARED ? left.filter((one) => isPartOf(one, from)) : [],
-    }));
-    const unseen = changed.filter((grant) => grant.unreadRole && (grant.isForApi || hasBuiltInRole(grant)));
-    return {
-      lost: parts.filter(({ to }) => to.length === 0).map(({ from }) => from),
-      narrowed: parts.filter(({ to }) => to.length > 0),
-      unseenRoles: [...new Set(unseen.map(({ roleTitle }) => roleTitle))],
-      keepsNothing: gone.length + unseen.length > 0 && keepsNothing(had, has, known),
-    };
-  });
+  return oncePerPair(had, has, () => compare(had, has, known));
+}
+
+function compare(had: Permissions, has: Permissions, known: Known): Difference {
+  const changed = had.bySubject.flatMap((grants, index) =>
+    changedGrants(grants, has.bySubject[index] ?? has.own),
+  );
+  const removed = changed
+    .flatMap(permissionsInGrant)
+    .filter((permission) => !isUseless(permission, known) && !has.allows(permission));
+  const remaining = removed.length > 0 ? specificPermissions(has, known) : [];
+  // Each removed permission, with the parts of it that remain.
+  const parts = removed.map((from, index) => ({
+    from,
+    to: index < MOST_COMPARED ? remaining.filter((one) => isPartOf(one, from)) : [],
+  }));
+  const unseen = changed.filter((grant) => grant.unreadRole && (grant.isForApi || hasBuiltInRole(grant)));
+  return {
+    lost: parts.filter(({ to }) => to.length === 0).map(({ from }) => from),
+    narrowed: parts.filter(({ to }) => to.length > 0),
+    unseenRoles: [...new Set(unseen.map(({ roleTitle }) => roleTitle))],
+    keepsNothing: removed.length + unseen.length > 0 && keepsNothing(had, has, known),
+  };
 }
 
 /** Returns the grants of a subject that have no equal after the change. */
@@ -84,17 +84,19 @@ function specificPermissions({ bySubject }: Permissions, known: Known): Resource
     );
 }
 
+/** Whether a ServiceAccount had permissions of its own, and is left with no usable part of any. */
 function keepsNothing(had: Permissions, has: Permissions, known: Known): boolean {
   const before = specificPermissions(had, known);
   const hadUnseen = had.bySubject.some(({ forApi }) => forApi.some(({ unreadRole }) => unreadRole));
   // What a role allowed is unknown if it could not be read, so only having no role left settles it.
   if (hadUnseen) return !has.apiGrant;
   const after = specificPermissions(has, known);
-  return (
-    before.length > 0 && !before.some(has.allows) && !after.some((one) => isUsable(one) && had.allows(one))
-  );
+  const keepsWhole = before.some(has.allows);
+  const keepsPart = after.some((one) => isUsable(one) && had.allows(one));
+  return before.length > 0 && !keepsWhole && !keepsPart;
 }
 
+/** Whether any request can match a permission. */
 function isUsable(permission: ResourceAttributes): boolean {
   return (
     'path' in permission ||

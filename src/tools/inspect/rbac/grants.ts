@@ -95,6 +95,7 @@ export function permissionsOf(objects: Objects, { namespace, account }: ServiceA
   return objects.shared(findPermissions, `${namespace}/${account}`);
 }
 
+/** Gathers the grants of the ServiceAccount with the key NAMESPACE/NAME, and of the groups that it is in. */
 function findPermissions(objects: Objects, key: string): Permissions {
   const [namespace = '', account = ''] = key.split('/');
   const { unread } = bindingsAround(objects, namespace);
@@ -120,6 +121,7 @@ function grantsOfGroup(objects: Objects, key: string): SubjectGrants {
   return grantsOf(objects, { kind: 'Group', name }, namespace);
 }
 
+/** Returns the valid bindings that name a subject, each with its role's rules. */
 function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): SubjectGrants {
   const bindings = bindingsAround(objects, namespace).index.of(subject);
   const grants = bindings.filter(({ refusal }) => !refusal).map((binding) => withRole(objects, binding));
@@ -130,6 +132,7 @@ function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): S
   return new SubjectGrants(grants);
 }
 
+/** Adds its role's rules to a binding. */
 export function withRole(objects: Objects, binding: RoleBinding): Grant {
   const { kind, name } = binding.roleRef;
   const isNamespaced = kind === 'Role' && binding.scope;

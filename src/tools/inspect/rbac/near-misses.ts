@@ -25,6 +25,7 @@ export function nearMisses(observation: Observation, missing: ResourceAttributes
   ].filter(Boolean);
 }
 
+/** Says why one of the ServiceAccount's own bindings falls short: its role is missing, or it is for another namespace. */
 function whyNotGranted(grant: Grant, missing: ResourceAttributes[]): string | undefined {
   const { title, roleTitle, roleRef, rules, scope, isRoleMissing, unreadRole } = grant;
   if (isRoleMissing) return `The ${title} names the ${roleTitle}, which does not exist.`;

@@ -1,9 +1,9 @@
-import type { V1PodTemplateSpec } from '@kubernetes/client-node';
 import { isRecord } from '../../../kube/manifests.ts';
 import type { ServiceAccountRef } from '../../../kube/rbac.ts';
 import { asWorkload, serviceAccountNameOf } from '../../manifests/workload.ts';
-import { itemsOf, type Json, type KubeObject, type ObjectRef, type Objects, refOf } from '../objects.ts';
+import { itemsOf, type KubeObject, type ObjectRef, type Objects, refOf } from '../objects.ts';
 import type { Controller, Pod } from '../observation.ts';
+import { templateOf, WORKLOAD_KINDS } from '../workload-kinds.ts';
 
 /** What the analyzers of one workload need to know of another. */
 export interface Neighbor extends ObjectRef, ServiceAccountRef {
@@ -11,16 +11,6 @@ export interface Neighbor extends ObjectRef, ServiceAccountRef {
   /** The labels of its pods. */
   labels: Record<string, string>;
 }
-
-const WORKLOAD_KINDS = [
-  'Deployment',
-  'StatefulSet',
-  'DaemonSet',
-  'CronJob',
-  'Job',
-  'ReplicaSet',
-  'Pod',
-] as const;
 
 /** Returns the workloads of a namespace. */
 export function workloadsIn(objects: Objects, namespace: string): Neighbor[] {
@@ -32,6 +22,7 @@ function listWorkloads(objects: Objects, namespace: string): Neighbor[] {
   return found.filter((object) => !isPartOfWorkload(object)).map(asNeighbor);
 }
 
+/** Whether another workload controls an object, as a Deployment does its ReplicaSets. */
 function isPartOfWorkload({ metadata }: KubeObject): boolean {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   return WORKLOAD_KINDS.some((kind) => kind === owner?.kind);
@@ -41,11 +32,6 @@ function asNeighbor(object: Controller | Pod): Neighbor {
   const { metadata, spec } = templateOf(object) ?? {};
   const account = spec?.serviceAccountName || spec?.serviceAccount || 'default';
   return { ...refOf(object), object, account, labels: metadata?.labels ?? {} };
-}
-
-export function templateOf(object: Controller | Pod): Json<V1PodTemplateSpec> | undefined {
-  if (object.kind === 'Pod') return object;
-  return object.kind === 'CronJob' ? object.spec?.jobTemplate.spec?.template : object.spec?.template;
 }
 
 /** Returns the workloads that were read from files, those of custom kinds included. */
@@ -70,6 +56,7 @@ function hasCustomKind({ kind }: KubeObject): boolean {
   return !WORKLOAD_KINDS.some((builtIn) => builtIn === kind);
 }
 
+/** Returns the value of every field named serviceAccount or serviceAccountName, at any depth. */
 function accountsIn(value: unknown): string[] {
   if (!isRecord(value) && !Array.isArray(value)) return [];
   return Object.entries(value).flatMap(([field, inner]) =>

@@ -18,12 +18,14 @@ export function knownResources(cluster: Cluster | undefined): Known {
 export function isUseless(permission: ResourceAttributes, known: Known): boolean {
   if ('path' in permission) return false;
   const { group, resource, verb } = permission;
+  // These were removed long ago, so they count as missing even without discovery.
   if (resource === 'podsecuritypolicies' || group === 'extensions')
     return isUnserved(permission, { ...known, complete: true });
   if (CHECKED_ONLY.includes(verb) || isCommon(permission)) return false;
   return isUnserved(permission, { ...known, complete: known.complete || STABLE_GROUPS.includes(group) });
 }
 
+/** Whether every cluster has a resource. */
 function isCommon({ group, resource }: OnResource): boolean {
   return (
     resource === 'controllerrevisions' ||

@@ -60,7 +60,7 @@ export function row(name: string, status: CheckResult['status'], detail: string)
   return { name, status, durationMs: 0, detail };
 }
 
-/** A report has one cause. Any other failures come first among its warnings. */
+/** Builds a report. It has one cause, so any other failures come first among its warnings. */
 function reportOf(frame: Frame, [cause, ...others]: Fault[], warnings: Fault[]): Report {
   return buildReport({
     ...emptyDraft(),
@@ -71,6 +71,7 @@ function reportOf(frame: Frame, [cause, ...others]: Fault[], warnings: Fault[]):
   });
 }
 
+/** Returns a function that removes the user's secrets and control characters from a text. */
 function cleaner({ secrets = [] }: Frame): (text: string) => string {
   const removeSecrets = removerOf(secrets);
   return (text) => printable(removeSecrets(text));
@@ -93,6 +94,7 @@ export function answerForNone(frame: Frame, unread: Unread[]): OneAnswer {
   return { report, headline: { tone: 'warn', text: `undetermined: ${reason}` } };
 }
 
+/** Answers for one workload: its verdict as the headline, its findings, and a row for each check. */
 export function answerForOne(result: Result, frame: Frame): OneAnswer {
   const { verdict, failures, warnings, unread, change } = result;
   const checks = [...(frame.checks ?? []), ...result.rows, ...(change ? [changeRow(change, failures)] : [])];
@@ -121,6 +123,7 @@ function describeWhatWasSeen({ rows, subject }: Result): string {
   return `its manifests ${hasLogs ? 'and logs ' : ''}show no fault. Its network was not tried${hint}.`;
 }
 
+/** Makes the row that says what the change would do to the workload. */
 function changeRow(
   { effect, added, causeBefore }: NonNullable<Result['change']>,
   failures: Fault[],
@@ -177,13 +180,10 @@ function urgency({ verdict, warnings, change }: Result): number {
   return warnings.length > 0 ? 3 : 4;
 }
 
-function entryOf(result: Result, { secrets, flags }: Frame, clean: (text: string) => string): WorkloadEntry {
+/** Makes a workload's entry in the JSON report. */
+function entryOf(result: Result, frame: Frame, clean: (text: string) => string): WorkloadEntry {
   const { verdict, failures, change } = result;
-  const present = (some: Fault[], warnings: Fault[] = []): Pick<Report, 'status' | 'cause' | 'warnings'> =>
-    some.length + warnings.length > 0
-      ? reportOf({ secrets: secrets ?? [], flags }, some, warnings)
-      : { status: 'ok', cause: null, warnings: [] };
-  const { status, cause, warnings } = present(failures, result.warnings);
+  const { status, cause, warnings } = findingsOf(frame, failures, result.warnings);
   const notChecked = [...new Set(result.unread.map(({ unread }) => clean(unread)))];
   const reason = result.reason && clean(result.reason);
   return {
@@ -200,8 +200,18 @@ function entryOf(result: Result, { secrets, flags }: Frame, clean: (text: string
     podsNotRead: result.podsNotRead || undefined,
     change: change?.effect,
     added: change && [...new Set(change.added.map(({ code }) => code))],
-    causeBefore: change && present(change.causeBefore ? [change.causeBefore] : []).cause,
+    causeBefore: change && findingsOf(frame, change.causeBefore ? [change.causeBefore] : [], []).cause,
   };
+}
+
+/** Turns faults into a report's findings. Most workloads have none, and no report is built for those. */
+function findingsOf(
+  { secrets = [], flags }: Frame,
+  failures: Fault[],
+  warnings: Fault[],
+): Pick<Report, 'status' | 'cause' | 'warnings'> {
+  if (failures.length + warnings.length === 0) return { status: 'ok', cause: null, warnings: [] };
+  return reportOf({ secrets, flags }, failures, warnings);
 }
 
 /** Returns a workload's findings under its name. What is wrong already is not the fault of a change. */
@@ -242,13 +252,10 @@ function notesOnSkips(results: Result[]): string[] {
 
 function notesOnCaveats(results: Result[]): string[] {
   const byCaveat = grouped(results, ({ caveats }) => caveats);
-  return [...byCaveat].map(
-    ([caveat, all]) =>
-      `${listed(
-        all.map(({ label }) => label),
-        2,
-      )}: ${caveat}`,
-  );
+  return [...byCaveat].map(([caveat, all]) => {
+    const labels = all.map(({ label }) => label);
+    return `${listed(labels, 2)}: ${caveat}`;
+  });
 }
 
 /** Returns the warning that the question itself went unanswered. */

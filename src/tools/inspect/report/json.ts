@@ -11,6 +11,7 @@ export function* renderJsonInPieces(report: object): Generator<string> {
   yield '\n}\n';
 }
 
+/** Renders a list a few items at a time, by cutting the brackets off the JSON of each slice. */
 function* renderList(items: unknown[]): Generator<string> {
   const end = '\n  ]';
   for (let from = 0; from < items.length; from += ITEMS_AT_ONCE) {

@@ -69,6 +69,7 @@ function findingsOf({ cause, warnings, added }: WorkloadEntry): Finding[] {
   return added ? all.filter(({ code }) => added.includes(code)) : all;
 }
 
+/** Whether a finding needs no more than its row in the table. */
 function isTableOnly({ entry, finding }: Instance): boolean {
   return (
     entry.cause !== finding &&
@@ -110,6 +111,7 @@ function markOf({ verdict, change }: WorkloadEntry, colors: Colors): string {
   return verdict === 'failing' && change !== 'none' ? colors.red(MARKS.fail) : colors.yellow(MARKS.warn);
 }
 
+/** Returns a row's cells: the namespace, the workload, its verdict, and its codes or the reason. */
 function cellsOf(entry: WorkloadEntry): string[] {
   const { namespace, verdict, reason = '', change, causeBefore } = entry;
   const findings = change === 'cures' && causeBefore ? [causeBefore] : findingsOf(entry);
@@ -144,6 +146,7 @@ function countVerdicts(entries: WorkloadEntry[]): string {
   return `${plural(entries.length, 'workload')}: ${counts.join(', ')}.`;
 }
 
+/** Says how many workloads the change would break or fix. */
 function summarizeChange(entries: WorkloadEntry[]): string {
   const count = (holds: (entry: WorkloadEntry) => unknown): number => entries.filter(holds).length;
   const broken = count(({ change }) => change === 'breaks');

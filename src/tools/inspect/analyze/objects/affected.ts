@@ -29,6 +29,7 @@ function namespaceOf({ kind, metadata }: KubeObject): string {
   return kind === 'Namespace' ? metadata.name : (metadata.namespace ?? '');
 }
 
+/** Returns the namespace whose ServiceAccounts a subject stands for, where `''` is all. A user stands for none. */
 function namespacesOfSubject({ kind, name, namespace }: BoundSubject): string[] {
   if (kind === 'ServiceAccount') return namespace ? [namespace] : [];
   const group = /^system:(?:authenticated|serviceaccounts:?(.*))$/.exec(name);

@@ -35,33 +35,36 @@ const ownBindings = new WeakMap<Permissions, OwnBindings>();
 export function analyzeBindings(subject: Subject): Analysis | undefined {
   const permissions = permissionsOf(subject.objects, subject);
   const own = cached(ownBindings, permissions, () => checkOwnBindings(subject, permissions));
-  const hasNothing = !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
-  const asCandidate = (found: Fault, isSure = true): Candidate =>
-    hasNothing && isSure
-      ? failure(withEvidence(found, ['That leaves its ServiceAccount with no permissions.']), [
-          'permission-denied',
-        ])
-      : warning(found);
+  const candidates = bindingCandidates(subject, permissions, own);
+  if (own.roles) return checked(`its ServiceAccount is bound to ${own.roles}`, ...candidates);
+  if (permissions.unread.length > 0)
+    return skipped(`skipped: ${permissions.unread.map(({ unread }) => unread).join('; ')}`, ...candidates);
+  return candidates.length > 0 ? checked('its ServiceAccount is bound to no role', ...candidates) : undefined;
+}
 
+/** Lists the mistakes in RBAC. One is a failure if it is certain and leaves the ServiceAccount with nothing. */
+function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnBindings): Candidate[] {
+  const hasNothing = !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
+  const asCandidate = (found: Fault, isCertain: boolean): Candidate => {
+    if (!hasNothing || !isCertain) return warning(found);
+    const fatal = withEvidence(found, ['That leaves its ServiceAccount with no permissions.']);
+    return failure(fatal, ['permission-denied']);
+  };
   const broken = brokenBindingsOf(subject).filter(
     (one) => concerns(one, subject, own.hasPermissions) && wouldAddPermissions(one, subject, permissions),
   );
-  const candidates = [
-    ...[...grouped(broken, (one) => variantOf(one, subject) ?? '').values()].map((same) =>
-      asCandidate(
-        brokenFault(same, subject),
-        same.some((one) => isSurelyMeant(one, subject)),
-      ),
-    ),
+  const byVariant = grouped(broken, (one) => variantOf(one, subject) ?? '');
+  return [
+    ...[...byVariant.values()].map((alike) => {
+      const isCertain = alike.some((one) => isSurelyMeant(one, subject));
+      return asCandidate(brokenFault(alike, subject), isCertain);
+    }),
     ...own.missingRoles.map((found) => asCandidate(found, !found.likely)),
     ...own.rules.map((found) => asCandidate(found, found.variant === 'rule-ineffective')),
   ];
-  if (!own.roles && permissions.unread.length > 0)
-    return skipped(`skipped: ${permissions.unread.map(({ unread }) => unread).join('; ')}`, ...candidates);
-  if (!own.roles && candidates.length === 0) return undefined;
-  return checked(`its ServiceAccount is bound to ${own.roles || 'no role'}`, ...candidates);
 }
 
+/** Checks the bindings that name the ServiceAccount itself, for missing roles and for rules that grant nothing. */
 function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindings {
   const { grants } = permissions.own;
   const givesSomething = (grant: Grant): boolean =>
@@ -81,15 +84,18 @@ function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindin
   };
 }
 
-/** A role that the files lack may come with the cluster, or meet its binding only where the files are applied. */
+/** Describes a binding whose role is missing from the cluster, or from files that should have it. */
 function describeMissingRole(grant: Grant, objects: Objects): string | undefined {
   const names = `the ${grant.title} names the ${grant.roleTitle}`;
   if (grant.isRoleMissing) return `${names}, which does not exist`;
-  if (!grant.unreadRole?.isAbsent || hasBuiltInRole(grant)) return undefined;
-  const [namesake] =
-    (grant.roleRef.kind === 'Role' && objects.shared(rolesByName).get(grant.roleRef.name)) || [];
-  const mayMeet = namesake && [namesake, grant.object].some(({ origin }) => origin?.isNamespaceAssumed);
-  return mayMeet ? undefined : `${names}, which is not in the files`;
+  if (!grant.unreadRole?.isAbsent || hasBuiltInRole(grant) || mayMeetRole(grant, objects)) return undefined;
+  return `${names}, which is not in the files`;
+}
+
+/** Whether the files have a Role of that name, and leave its namespace or the binding's to whoever applies them. */
+function mayMeetRole({ roleRef, object }: Grant, objects: Objects): boolean {
+  const role = roleRef.kind === 'Role' ? objects.shared(rolesByName).get(roleRef.name)?.[0] : undefined;
+  return role !== undefined && [role, object].some(({ origin }) => origin?.isNamespaceAssumed);
 }
 
 function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
@@ -98,23 +104,26 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
 
 /** Whether a broken binding is worth telling this workload's owner about. */
 function concerns(broken: BrokenBinding, { account }: Subject, hasPermissions: boolean): boolean {
-  const { tie, isDoubtful, isSameInstall, subject } = broken;
-  if (subject.name === account && tie === 'subject') return true;
-  if (isDoubtful) return !hasPermissions && tie !== 'several';
-  return tie !== 'several' || isSameInstall || (!hasPermissions && account !== 'default');
+  const { match, isDoubtful, isSameInstall, subject } = broken;
+  if (match === 'subject' && subject.name === account) return true;
+  // One that may serve somebody else matters only to a workload that it points to, and that has nothing.
+  if (isDoubtful) return match !== 'several' && !hasPermissions;
+  if (match !== 'several' || isSameInstall) return true;
+  // It only shares a namespace with several workloads. An own ServiceAccount with no permissions is probably its target.
+  return account !== 'default' && !hasPermissions;
 }
 
 /** Whether a broken binding was surely written for this workload, so that being left with nothing is a failure. */
-function isSurelyMeant(
-  { tie, isDoubtful, isSameInstall, problem }: BrokenBinding,
-  { account }: Subject,
-): boolean {
-  if (tie === 'subject') return true;
-  if (isDoubtful) return problem === 'unused' && tie === 'labels';
-  if (tie === 'several') return isSameInstall && account !== 'default';
-  return isSameInstall || account !== 'default';
+function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
+  const { match, isDoubtful, isSameInstall, problem } = broken;
+  const hasOwnServiceAccount = account !== 'default';
+  if (match === 'subject') return true;
+  if (isDoubtful) return problem === 'unused' && match === 'labels';
+  if (match === 'several') return isSameInstall && hasOwnServiceAccount;
+  return isSameInstall || hasOwnServiceAccount;
 }
 
+/** Whether the binding, if it worked, would give the ServiceAccount something that it lacks. */
 function wouldAddPermissions(
   { binding }: BrokenBinding,
   subject: Subject,
@@ -127,7 +136,7 @@ function wouldAddPermissions(
   return permissionsInGrant(grant).some((permission) => !allows(permission) && !isUseless(permission, known));
 }
 
-/** A binding that is wrong in itself has no variant. */
+/** Says what the subject gets wrong: the namespace or the name. A binding that is malformed has no variant. */
 function variantOf(
   { problem, subject }: BrokenBinding,
   { account }: Subject,
@@ -136,6 +145,7 @@ function variantOf(
   return subject.name === account ? 'other-namespace' : 'other-account';
 }
 
+/** Makes one fault of the bindings that are broken in the same way. */
 function brokenFault(same: [BrokenBinding, ...BrokenBinding[]], subject: Subject): Fault {
   const variant = variantOf(same[0], subject);
   const runsAs = variant ? `, but the workload runs as ${subject.namespace}/${subject.account}` : '';

@@ -24,14 +24,8 @@ export function publishedCa(objects: Objects, namespace: string): { pem: string;
 }
 
 /** Warns of pods that started before a CA was added to the bundle, because most clients read it only once. */
-export function analyzeCa({
-  owner,
-  objects,
-  namespace,
-  pod,
-  container,
-  workload,
-}: Subject): Analysis | undefined {
+export function analyzeCa(subject: Subject): Analysis | undefined {
+  const { owner, objects, namespace, pod, container, workload } = subject;
   const isRunning = containerStatuses(pod).some(({ state }) => state?.running);
   if (!isRunning || !ownToken(container, workload.spec)) return undefined;
   const { pem, changedAt } = publishedCa(objects, namespace);
@@ -53,7 +47,7 @@ export function analyzeCa({
   return checked('the bundle has changed since it started', warning(found));
 }
 
-/** A pod with kubereach's sidecar is left out, since that reports the change itself. */
+/** Whether a container started before the bundle changed. A pod with kubereach's sidecar is left to report that itself. */
 function hasOldBundle(pod: Pod, container: string, changedAt: number): boolean {
   const statuses = containerStatuses(pod);
   if (statuses.some(({ name }) => name === SIDECAR)) return false;

@@ -2,7 +2,7 @@ import { withEvidence } from '../../../../diagnosis/fault.ts';
 import { cached } from '../../../../lib/maps.ts';
 import { isForeignPolicy } from '../../../manifests/egress.ts';
 import { isOptedOut } from '../../../manifests/workload.ts';
-import type { KubeObject, Query, Unread } from '../../objects.ts';
+import type { KubeObject, Unread } from '../../objects.ts';
 import type { Change, Subject } from '../../observation.ts';
 import { type Candidate, warning } from '../analyzer.ts';
 import type { Comparison, Side } from '../comparison.ts';
@@ -12,6 +12,8 @@ import { tokenFault } from './token.ts';
 
 /** A policy that opens one way, if applied without the one that closes the rest, would close the rest itself. */
 const NOT_YET = 'This is not so yet. Make the fix a part of the change, and do not apply it alone.';
+
+const foreignInChange = new WeakMap<Change, ForeignPolicy[]>();
 
 /** Compares a new pod of a workload before and after a change. A workload that the change adds has no `before`. */
 export function compareSides(before: Side | undefined, after: Side): Comparison {
@@ -24,9 +26,8 @@ export function compareSides(before: Side | undefined, after: Side): Comparison 
     ...brought.map((one) => asEffect(one, loss.candidate !== undefined)),
     ...[token, loss.candidate].flatMap((one) => one ?? []),
   ];
-  const isFixed = before?.candidates.some(isFailure) && !after.candidates.some(isFailure);
   return {
-    effect: added.some(isFailure) ? 'breaks' : isFixed ? 'cures' : 'none',
+    effect: effectOf(added, before, after),
     added,
     kept: after.candidates.filter((one) => !brought.includes(one)),
     unread: [
@@ -35,6 +36,11 @@ export function compareSides(before: Side | undefined, after: Side): Comparison 
       ...foreignPolicies(after.subject),
     ],
   };
+}
+
+function effectOf(added: Candidate[], before: Side | undefined, after: Side): Comparison['effect'] {
+  if (added.some(isFailure)) return 'breaks';
+  return before?.candidates.some(isFailure) && !after.candidates.some(isFailure) ? 'cures' : 'none';
 }
 
 function isFailure({ severity }: Candidate): boolean {
@@ -49,7 +55,7 @@ function isNew(candidate: Candidate, before: Candidate[]): boolean {
   return evidence.some((line) => !same.some(({ fault }) => fault.evidence.includes(line)));
 }
 
-/** A binding that the change breaks is a failure if that is proven, or if the workload loses permissions. */
+/** Weighs a finding that the change brings. A broken binding is a failure if it is proven, or if permissions are lost. */
 function asEffect(candidate: Candidate, losesPermissions: boolean): Candidate {
   const { fault } = candidate;
   if (isFailure(candidate)) return { ...candidate, fault: withEvidence(fault, [NOT_YET]) };
@@ -69,22 +75,23 @@ function lostToken(before: Subject, after: Subject): Candidate | undefined {
 
 /** Returns what could not be read. What the change may interact with is essential. */
 function unreadOnEitherSide(before: Side | undefined, { subject, unread }: Side): Unread[] {
-  const { change, owner, account } = subject;
-  const isReplaced = change?.applies(owner);
-  const changesAccount = before !== undefined && before.subject.account !== account;
-  const matters = ({ kind, namespace }: Query): boolean => {
-    if (touchesTopic(change, kind, namespace)) return true;
-    return kind.includes('Role')
-      ? changesAccount && Boolean(namespace)
-      : Boolean(isReplaced) && /Policy|Account/.test(kind);
-  };
-  const beforeLookups = before?.unread.filter(({ query }) => query) ?? [];
-  return [...new Set([...beforeLookups, ...unread])].map((one) => ({
+  const changesAccount = before !== undefined && before.subject.account !== subject.account;
+  const failedBefore = before?.unread.filter(({ query }) => query) ?? [];
+  return [...new Set([...failedBefore, ...unread])].map((one) => ({
     ...one,
-    isEssential:
-      one.isEssential ??
-      (one.query ? matters(one.query) : touchesTopic(change, 'NetworkPolicy', owner.namespace)),
+    isEssential: one.isEssential ?? bearsOnChange(one, subject, changesAccount),
   }));
+}
+
+/** Whether what could not be read might alter what the change does to this workload. */
+function bearsOnChange({ query }: Unread, { change, owner }: Subject, changesAccount: boolean): boolean {
+  // What is no lookup is a policy that could not be evaluated.
+  if (!query) return touchesTopic(change, 'NetworkPolicy', owner.namespace);
+  const { kind, namespace } = query;
+  if (touchesTopic(change, kind, namespace)) return true;
+  if (kind.includes('Role')) return changesAccount && Boolean(namespace);
+  const replacesWorkload = Boolean(change?.applies(owner));
+  return replacesWorkload && /Policy|Account/.test(kind);
 }
 
 /** Whether a change touches objects that interact with this kind. A change within namespaces needs only what is in them. */
@@ -98,17 +105,15 @@ function touchesTopic(change: Change | undefined, kind: string, namespace: strin
 
 /** Returns the policies of a change that may select the workload, and that kubereach cannot evaluate. */
 function foreignPolicies(subject: Subject): Unread[] {
-  if (!subject.change || subject.excluded) return [];
-  return cached(
-    foreignInChange,
-    subject.change,
-    () => subject.change?.touched.filter(isForeign).map(readForeignPolicy) ?? [],
-  )
+  const { change } = subject;
+  if (!change || subject.excluded) return [];
+  const policies = cached(foreignInChange, change, () =>
+    change.touched.filter(isForeign).map(readForeignPolicy),
+  );
+  return policies
     .filter((policy) => maySelect(policy, subject))
     .map(({ title }) => ({ unread: `kubereach cannot evaluate ${title}`, isEssential: true }));
 }
-
-const foreignInChange = new WeakMap<Change, ForeignPolicy[]>();
 
 function isForeign(object: KubeObject): boolean {
   return isForeignPolicy(object) || /^(?!Cilium).+NetworkPolicy$/.test(object.kind);

@@ -58,6 +58,7 @@ function programAndArguments({ command, args }: Container): string[] {
   return words.slice(words.findIndex((word) => !WRAPPER.test(word)));
 }
 
+/** Reads `--name=value` and `--name value`. A flag with no value is `true`. */
 function parseFlags(words: string[]): Component['flags'] {
   const flags = new Map<string, string[]>();
   for (const [index, word] of words.entries()) {

@@ -1,8 +1,9 @@
 import { refusalFault } from '../../../../diagnosis/admission.ts';
 import { fault } from '../../../../diagnosis/fault.ts';
 import { grouped } from '../../../../lib/maps.ts';
-import { itemsOf, type ObjectOf, type Objects } from '../../objects.ts';
+import { isFromFile, itemsOf, type ObjectOf, type Objects } from '../../objects.ts';
 import type { Controller, Subject } from '../../observation.ts';
+import { hasFinished } from '../../workload-kinds.ts';
 import { type Analysis, checked, failed, warning } from '../analyzer.ts';
 
 const FAILED_CREATE = 'FailedCreate';
@@ -13,7 +14,7 @@ export function analyzeCreation({ owner, objects, pod, change }: Subject): Analy
   if (change) return undefined;
   const controllers = [owner.controller ?? [], owner.jobs]
     .flat()
-    .filter(({ origin }) => !origin) as Controller[];
+    .filter((one) => !isFromFile(one)) as Controller[];
   const message = controllers
     .map((one) => refusalInStatus(one) ?? refusalInEvents(one, objects))
     .find(Boolean);
@@ -26,12 +27,14 @@ export function analyzeCreation({ owner, objects, pod, change }: Subject): Analy
   return pod ? checked('it has a pod, but can create no more', warning(refused)) : failed(refused);
 }
 
+/** Returns why pods are refused, from the status of a Deployment or ReplicaSet. */
 function refusalInStatus(controller: Controller): string | undefined {
   if (controller.kind !== 'Deployment' && controller.kind !== 'ReplicaSet') return undefined;
   const conditions = controller.status?.conditions;
   return conditions?.find(({ reason, status }) => reason === FAILED_CREATE && status === 'True')?.message;
 }
 
+/** Returns why pods are refused, from the latest event of a controller that lacks some. */
 function refusalInEvents(controller: Controller, objects: Objects): string | undefined {
   if (!lacksPods(controller)) return undefined;
   const { namespace, uid = '' } = controller.metadata;
@@ -44,8 +47,7 @@ function lacksPods({ kind, spec, status }: Controller): boolean {
   if (kind === 'DaemonSet')
     return (status?.currentNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
   if (kind !== 'Job') return false;
-  const hasFinished = status?.completionTime ?? status?.conditions?.some(({ type }) => type === 'Failed');
-  return !status?.active && !spec?.suspend && !hasFinished;
+  return !status?.active && !spec?.suspend && !hasFinished({ status });
 }
 
 /** Returns a namespace's FailedCreate events by the uid of their controller, the latest first. */

@@ -27,6 +27,7 @@ export function analyzeExcluded(subject: Subject): Analysis | undefined {
   return checked(`not checked: ${detail}`, warning(found));
 }
 
+/** Returns the steps that take a ServiceAccount out of a binding, or delete one that names nobody else. */
 function removeGrant({ object, name, scope, subjects, title }: Grant, account: string): FixStep[] {
   const lead = 'Or, if the token is off on purpose and no other workload needs these permissions,';
   if (subjects.length > 1) return [`${lead} take ${account} out of the subjects of the ${title}.`];

@@ -18,39 +18,44 @@ const MOST_LISTED = 30;
 export function lostPermissions(before: Subject, after: Subject): { candidate?: Candidate; unread?: Unread } {
   const canDiffer = before.account !== after.account || after.change?.changesRbac;
   if (before.excluded || after.excluded || !canDiffer) return {};
-  const [had, has] = [permissionsOf(before.objects, before), permissionsOf(after.objects, after)];
+  const had = permissionsOf(before.objects, before);
+  const has = permissionsOf(after.objects, after);
   const known = knownResources(after.cluster);
   const difference = differenceOf(had, has, known);
-  const lines = describeDifference(difference);
-  if (lines.length === 0) return {};
+  const losses = describeDifference(difference);
+  if (losses.length === 0) return {};
 
-  const vital = difference.keepsNothing
+  const whyFatal = difference.keepsNothing
     ? 'its ServiceAccount would keep none of its permissions'
     : describeRequired(after, had, has, known);
-  const unseen = has.bySubject.flatMap(({ withUnreadRole }) => withUnreadRole.slice(0, 3));
-  const roles = listed(
-    unseen.map(({ roleTitle }) => `the ${roleTitle}`),
-    3,
-  );
-  const [hidden] = has.unread;
-  const isSure = Boolean(vital) && !roles && !hidden;
+  const unreadRoles = describeUnreadRoles(has);
+  const [hiddenBindings] = has.unread;
   const evidence = [
-    vital && !roles && (hidden ? `by the bindings that you may see, ${vital}` : vital),
-    ...lines.slice(0, MOST_LISTED),
-    lines.length > MOST_LISTED && `And ${lines.length - MOST_LISTED} more.`,
-    roles && `Some may still come from ${roles}, whose rules were not seen.`,
+    whyFatal && !unreadRoles && (hiddenBindings ? `by the bindings that you may see, ${whyFatal}` : whyFatal),
+    ...losses.slice(0, MOST_LISTED),
+    losses.length > MOST_LISTED && `And ${losses.length - MOST_LISTED} more.`,
+    unreadRoles && `Some may still come from ${unreadRoles}, whose rules were not seen.`,
   ];
+  if (whyFatal && !unreadRoles && !hiddenBindings)
+    return { candidate: failure(fault('rights-lost', evidence, { variant: 'would-break', likely: true })) };
+
   const isOnlyNarrowed = difference.lost.length + difference.unseenRoles.length === 0;
-  const variant = isSure ? 'would-break' : isOnlyNarrowed ? 'narrowed' : 'may-break';
-  const found = fault('rights-lost', evidence, { variant, likely: true });
+  const variant = isOnlyNarrowed ? 'narrowed' : 'may-break';
   return {
-    candidate: isSure ? failure(found) : warning(found),
-    unread: vital && hidden ? { ...hidden, isEssential: true } : undefined,
+    candidate: warning(fault('rights-lost', evidence, { variant, likely: true })),
+    unread: whyFatal && hiddenBindings ? { ...hiddenBindings, isEssential: true } : undefined,
   };
 }
 
+function describeUnreadRoles({ bySubject }: Permissions): string {
+  const grants = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole.slice(0, 3));
+  const titles = grants.map(({ roleTitle }) => `the ${roleTitle}`);
+  return listed(titles, 3);
+}
+
 function describeDifference({ lost, narrowed, unseenRoles }: Difference): string[] {
-  const [from, to] = [narrowed.map(({ from }) => from), narrowed.flatMap(({ to }) => to)];
+  const from = narrowed.map((one) => one.from);
+  const to = narrowed.flatMap((one) => one.to);
   return [
     ...describePermissions(lost).map((permission) => `it could no longer ${permission}`),
     ...unseenRoles.map((title) => `it could no longer do what the ${title} allows`),

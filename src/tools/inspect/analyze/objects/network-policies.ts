@@ -22,6 +22,7 @@ const BY_POLICY = { variant: 'network-policy', likely: true } as const;
 export function analyzeNetworkPolicies(subject: Subject): Analysis {
   const egress = findEgress(subject);
   const connecting = containerThatConnects(subject);
+  // Policies that could not be evaluated do not matter if the pod is seen to get through.
   if ('detail' in egress) return connecting ? { ...egress, unread: [] } : egress;
   const blocked = whyBlocked(subject, egress);
   if (!blocked) return egress.isOpen ? describeAllowed(subject, egress) : describeUndecided(egress);
@@ -33,12 +34,14 @@ export function analyzeNetworkPolicies(subject: Subject): Analysis {
   );
 }
 
+/** Returns the fault for policies that keep the pod from the apiserver, or from resolving its name. */
 function whyBlocked(subject: Subject, egress: Egress): Fault | undefined {
   if (egress.deniedBy) return deniedByCilium(subject, egress.deniedBy);
   if (egress.isOpen === false) return notAllowed(subject, egress);
   return egress.lacksDns ? withoutDns(subject, egress) : undefined;
 }
 
+/** Makes the result for policies that could not be evaluated. */
 function describeUndecided({ names, apiservers }: Egress): Analysis {
   const unchecked = `whether ${names} allow it was not checked`;
   return apiservers.length > 0
@@ -81,12 +84,13 @@ function needsEntity(subject: Subject, egress: Egress): boolean {
   return isOnCilium(subject, egress) && ciliumIgnoresIpBlock(subject.objects, egress.apiservers);
 }
 
+/** Makes the fault for policies of which no rule allows the apiserver, with a policy that does. */
 function notAllowed(subject: Subject, egress: Egress): Fault {
   const { policies, names, destinations, apiservers, service, lacksDns: dns } = egress;
   const refused = listed(destinations.filter((address) => !allows(policies, address)).map(hostPort));
-  const [hasNative, entity] = [policies.length > 0, needsEntity(subject, egress)];
+  const hasNetworkPolicies = policies.length > 0;
+  const entity = needsEntity(subject, egress);
   const isServiceAllowed = service && allows(policies, service);
-  const advice = optOutAdvice(subject);
   const evidence = [
     `its egress is limited by ${names}, and no rule allows ${refused || 'any address that an apiserver could have'}`,
     destinations === apiservers
@@ -94,20 +98,32 @@ function notAllowed(subject: Subject, egress: Egress): Fault {
       : "This cluster's plugin, Amazon's VPC CNI, checks the Service's address before it is translated.",
     isServiceAllowed && `They do allow ${hostPort(service)}, which is enough only with ${EARLY_PLUGINS}.`,
     dns && 'It dials the apiserver by name, and no rule allows DNS either.',
-    hasNative && entity && `${ON_CILIUM}, so the fix names it as an entity too.`,
-    hasNative &&
+    hasNetworkPolicies && entity && `${ON_CILIUM}, so the fix names it as an entity too.`,
+    hasNetworkPolicies &&
       apiservers.length === 0 &&
       'For the address and port to fill in below: kubectl get endpointslice kubernetes -n default',
     'This holds where the network plugin enforces NetworkPolicy.',
-    advice &&
-      !permissionsOf(subject.objects, subject).apiGrant &&
-      'No binding is known to give its ServiceAccount permissions, so it may never call the API.',
-    advice,
+    ...adviseOptingOut(subject),
   ];
   // With both addresses, the fix works whichever of them the plugin checks.
   const addresses = service && !isServiceAllowed ? [apiservers, [service]] : [apiservers];
-  const fix = policyFix(subject, policies, hasNative ? { addresses, entity, dns } : { entity: true, dns });
+  const fix = policyFix(
+    subject,
+    policies,
+    hasNetworkPolicies ? { addresses, entity, dns } : { entity: true, dns },
+  );
   return fault('connection-timeout', evidence, { ...BY_POLICY, fix });
+}
+
+/** Says how to exclude a workload that may be cut off on purpose. */
+function adviseOptingOut(subject: Subject): string[] {
+  const advice = optOutAdvice(subject);
+  if (!advice) return [];
+  if (permissionsOf(subject.objects, subject).apiGrant) return [advice];
+  return [
+    'No binding is known to give its ServiceAccount permissions, so it may never call the API.',
+    advice,
+  ];
 }
 
 function deniedByCilium(subject: Subject, policy: string): Fault {

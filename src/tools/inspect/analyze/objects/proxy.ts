@@ -1,5 +1,6 @@
 import { isExempt } from '../../../../agent/clients/go/proxy.ts';
 import { HOST_VARIABLE, PORT_VARIABLE } from '../../../../agent/clients/service-account.ts';
+import type { Code } from '../../../../diagnosis/catalogue/catalogue.ts';
 import { fault } from '../../../../diagnosis/fault.ts';
 import { isIp, isLoopback } from '../../../../kube/net/address.ts';
 import type { Subject } from '../../observation.ts';
@@ -13,18 +14,27 @@ export const NO_PROXY = ['NO_PROXY', 'no_proxy'];
 /** The kubelet expands this in a variable's value. */
 const OWN_HOST = `$(${HOST_VARIABLE})`;
 
+/** What a client reports when a proxy does not pass its requests on. */
+const PROXY_SYMPTOMS: Code[] = [
+  'proxy-failed',
+  'connection-refused',
+  'connection-timeout',
+  'network-unreachable',
+  'dns-failed',
+];
+
 /** Finds a proxy that would get the requests for the apiserver. It may well pass them on, so this is a warning. */
 export function checkProxy(subject: Subject, variables: Environment['variables']): Candidate | undefined {
-  const { objects, workload, container, isEvident } = subject;
+  const { objects, container } = subject;
   // Go takes the first spelling that is not empty.
   const isSet = (name: string): boolean => variables.has(name) && variables.get(name)?.value !== '';
-  const [proxy, variable = 'NO_PROXY'] = [PROXY.find(isSet), NO_PROXY.find(isSet)];
-  const { value: exemptions } = variables.get(variable) ?? { value: '' };
-  const ownHost = variables.get(HOST_VARIABLE)?.value;
-  const isRouteUnknown = variables.has(HOST_VARIABLE) ? !ownHost : needsDns(workload, container);
-  if (!isEvident || !proxy || exemptions === undefined || isRouteUnknown || variables.has('KUBECONFIG'))
+  const proxy = PROXY.find(isSet);
+  const variable = NO_PROXY.find(isSet) ?? 'NO_PROXY';
+  const exemptions = variables.has(variable) ? variables.get(variable)?.value : '';
+  if (!subject.isEvident || !proxy || exemptions === undefined || !isHostKnown(subject, variables))
     return undefined;
 
+  const ownHost = variables.get(HOST_VARIABLE)?.value;
   const service = serviceAddress(objects);
   const host = ownHost ?? service?.host;
   const port = Number(variables.get(PORT_VARIABLE)?.value ?? service?.port ?? 443);
@@ -40,16 +50,17 @@ export function checkProxy(subject: Subject, variables: Environment['variables']
   const value = [exemptions.replace(/,$/, ''), host ?? OWN_HOST].filter(Boolean).join(',');
   const facts = { host: host ?? OWN_HOST, variable, value };
   const found = fault('proxy-not-bypassed', evidence, { variant: 'declared', likely: true, facts });
-  return warning(found, [
-    'proxy-failed',
-    'connection-refused',
-    'connection-timeout',
-    'network-unreachable',
-    'dns-failed',
-  ]);
+  return warning(found, PROXY_SYMPTOMS);
 }
 
-/** Where the Service's address is unknown, any address or range but a loopback or link-local one may be meant for it. */
+/** Whether the manifest shows which host the container dials. */
+function isHostKnown({ workload, container }: Subject, variables: Environment['variables']): boolean {
+  if (variables.has('KUBECONFIG')) return false;
+  if (variables.has(HOST_VARIABLE)) return Boolean(variables.get(HOST_VARIABLE)?.value);
+  return !needsDns(workload, container);
+}
+
+/** Whether NO_PROXY may cover a Service whose address is unknown. Any address or range may, but a loopback or link-local one. */
 function mayCoverService(exemptions: string): boolean {
   return exemptions.split(',').some((untrimmed) => {
     const entry = untrimmed.trim();

@@ -60,7 +60,7 @@ function misnamedResources({ grant, rule }: BoundRule, { allows }: Permissions, 
   });
 }
 
-/** A request to create an object carries no name to authorize, so resourceNames never match it. */
+/** Describes a rule that limits `create` by resourceNames. Such a request carries no name, so the rule never matches. */
 function createByName({ grant, rule }: BoundRule, { allows }: Permissions, known: Known): string[] {
   if (!rule.resourceNames?.length || !rule.verbs.includes('create')) return [];
   // The installer creates cluster-scoped objects, such as CRDs, and a role for those often lists every verb.
@@ -75,7 +75,7 @@ function createByName({ grant, rule }: BoundRule, { allows }: Permissions, known
     );
 }
 
-/** An informer lists before it watches, so a role that allows only the watch never lets it start. */
+/** Returns the `list` permissions that a rule with `watch` lacks. An informer lists first, so it would never start. */
 function watchWithoutList(
   { grant, rule }: BoundRule,
   { allows }: Permissions,

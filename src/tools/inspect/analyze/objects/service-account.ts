@@ -39,6 +39,7 @@ export function analyzeServiceAccount(subject: Subject): Analysis {
   return isUnread(found) ? skipped(`skipped: ${found.unread}`) : missingServiceAccount(subject, livePod);
 }
 
+/** Makes the result for a ServiceAccount that does not exist. If a pod runs as it, it was deleted since. */
 function missingServiceAccount({ account, namespace }: Subject, livePod: Pod | undefined): Analysis {
   const evidence = [`the ServiceAccount ${account} does not exist in ${namespace}`];
   if (livePod) return failed(fault('token-rejected', evidence, { variant: 'account-recreated' }));
@@ -62,7 +63,7 @@ function inOtherNamespace({ objects, owner, namespace, account }: Subject): Faul
 /** Returns the namespace in which files create a ServiceAccount of this name that no workload uses. */
 function unusedInFiles(objects: Objects, name: string): string | undefined {
   const namespaces = objects
-    .shared(namespacesByName)
+    .shared(serviceAccountsByName)
     .get(name)
     ?.map(({ metadata }) => metadata.namespace ?? '');
   return namespaces?.find(
@@ -70,14 +71,15 @@ function unusedInFiles(objects: Objects, name: string): string | undefined {
   );
 }
 
-function namespacesByName(objects: Objects): Map<string, ServiceAccount[]> {
+/** Groups by name the ServiceAccounts that files create in a namespace which they spell out. */
+function serviceAccountsByName(objects: Objects): Map<string, ServiceAccount[]> {
   const inFiles = itemsOf(objects.find({ kind: 'ServiceAccount' })).filter(
     ({ origin }) => origin && !origin.isNamespaceAssumed,
   );
   return grouped(inFiles, ({ metadata }) => metadata.name);
 }
 
-/** A token names its ServiceAccount by uid, so a pod that is older than the ServiceAccount has a void token. */
+/** Checks that a pod is not older than its ServiceAccount. A token names that by uid, so such a pod's token is void. */
 function compareAges({ metadata }: ServiceAccount, pod: Pod, now: number): Analysis {
   const createdAt = Date.parse(metadata.creationTimestamp ?? '');
   const newerByMs = createdAt - Date.parse(pod.metadata.creationTimestamp ?? '');

@@ -28,6 +28,7 @@ export function apiserverAddresses(objects: Objects): Lookup<Address> {
   return objects.shared(findApiservers);
 }
 
+/** Reads the addresses from the kubernetes Service's EndpointSlices. */
 function findApiservers(objects: Objects): Lookup<Address> {
   const query = { kind: 'EndpointSlice', namespace: 'default' } as const;
   const named = objects.find({ ...query, name: 'kubernetes' });

@@ -68,7 +68,7 @@ function onHost({ hostFile }: Subject, path: string | undefined): HostFile | und
   return path ? hostFile?.(path) : undefined;
 }
 
-/** The kubelet reads every file in its folder, so a backup that is left there defines the pod again. */
+/** Finds a backup that defines a static pod again. The kubelet reads every file in its folder, whatever its name. */
 function duplicateDefinition({ workload, owner, objects }: Subject): Fault | undefined {
   const { file } = workload.manifest;
   if (owner.kind !== 'Pod' || !file.text || MANIFEST_NAME.test(file.name)) return undefined;
@@ -85,6 +85,7 @@ function podsByName(objects: Objects, namespace: string): Map<string, Pod[]> {
   return grouped(itemsOf(objects.find({ kind: 'Pod', namespace })), ({ metadata }) => metadata.name);
 }
 
+/** Makes the fault for an argument that was written for a shell, with quotes or a space in it. */
 function malformedFlag(word: string): Fault {
   const name = word.replace(/[\s=].*/s, '');
   const problem =
@@ -102,6 +103,7 @@ function repetition({ flags }: Component, flag: string): string | undefined {
   return `${flag} is given ${values.length} times, and the last one counts: ${values.at(-1)}, not ${ignored}.`;
 }
 
+/** Lists the files that a program's flags name, each with the place on the host that it is mounted from. */
 function filesOf({ flags, container }: Component, { workload }: Subject): FlagFile[] {
   return [...flags].flatMap(([flag, values]) =>
     pathsIn(flag, values).map((written, index) => {
@@ -126,6 +128,7 @@ function pathsIn(flag: string, values: string[]): string[] {
     );
 }
 
+/** Returns the fault of a file that is in no mount, or is missing on the host. */
 function fileFault(file: FlagFile, component: Component, subject: Subject): Fault | undefined {
   const { flag, path, hostPath } = file;
   if (!file.isMounted) {
@@ -161,6 +164,7 @@ function unmountedFile(file: FlagFile, component: Component): Fault {
   });
 }
 
+/** Returns the steps that mount a file: in kubeadm's configuration, and in the manifest itself. */
 function mountFix({ volumeName: name, path }: FlagFile, { program }: Component): FixStep[] {
   const section = KUBEADM_SECTIONS.get(program);
   const extraVolumes = [{ name, hostPath: path, mountPath: path, readOnly: true, pathType: 'File' }];

@@ -62,7 +62,7 @@ export function checkTokenVolume(subject: Subject): Analysis | undefined {
   );
 }
 
-/** The apiserver does not publish its audiences. By default it has one, which is its issuer's URL. */
+/** Finds a token for an audience that the apiserver is unlikely to accept. By default it accepts only its issuer's URL. */
 function wrongAudience({ cluster }: Subject, mount: Mount, audience: string): Candidate | undefined {
   if (APISERVER_AUDIENCE.test(audience)) return undefined;
   const issuer = cluster?.issuer();
@@ -73,9 +73,10 @@ function wrongAudience({ cluster }: Subject, mount: Mount, audience: string): Ca
   ];
   const found = fault('token-wrong-audience', evidence, { likely: true });
   const mayBeIssuer = !issuer && audience.startsWith('https://');
-  return (mayBeIssuer ? warning : failure)(found, ['token-rejected']);
+  return { fault: found, severity: mayBeIssuer ? 'warning' : 'failure', explains: ['token-rejected'] };
 }
 
+/** Finds a hand-written token volume beside which nothing provides ca.crt. */
 function missingCa({ container, workload }: Subject, tokenVolume: Mount): Candidate | undefined {
   const mount = innermostMount(container.volumeMounts ?? [], CA, placeOf);
   if (mount && sourcesOf(mount, workload.spec).some((source) => mayHoldCa(source, mount))) return undefined;

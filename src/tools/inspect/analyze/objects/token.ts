@@ -95,6 +95,7 @@ function neverMounted({ name }: Container, whyUnread: string | undefined): Fault
   return fault('token-not-mounted', evidence, { variant: 'created-without' });
 }
 
+/** Finds another volume that is mounted where the token belongs. */
 function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {
   const mount = tokenMount(container);
   if (!mount || ownToken(container, spec) !== false) return undefined;

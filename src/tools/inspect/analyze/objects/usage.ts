@@ -17,28 +17,31 @@ export function hasCredentials(observation: Observation): boolean {
 
 /** Says whether a workload needs the API. `wasEvident` carries the evidence from before a change over to after it. */
 export function usageOf(observation: Observation, wasEvident = false): Usage {
-  const { workload } = observation;
   const facts = apiFactsOf(observation, wasEvident);
-  const first = apiNeed(workload, facts);
-  const { container } = first;
-  const program = programWithOwnCredentials(observation);
-  if (program) return { container, isEvident: false, excluded: `${program} does not use a ServiceAccount` };
-  const exemption = isPointedAt(observation) ? undefined : whyExempt(observation);
+  const need = needGivenPolicies(observation, facts);
+  const { container } = need;
+  const exemption = whyExempt(observation);
   if (exemption) return { container, isEvident: false, excluded: exemption };
-
-  const isPresumed = !first.needed || first.reason === 'own-credentials';
-  const cutOff =
-    isPresumed && first.hasCredentials && isCutOffOnPurpose({ ...observation, container, isEvident: false });
-  const need = cutOff ? apiNeed(workload, { ...facts, cutOff }) : first;
   if (need.needed || need.reason === 'unbound') return { container, isEvident: need.needed };
-  const [hidden] =
-    need.reason === 'off-by-service-account' ? permissionsOf(observation.objects, observation).unread : [];
-  const excluded = hidden
-    ? `its ServiceAccount turns the token off, and a binding for it may be hidden (${hidden.unread})`
-    : NOT_NEEDED[need.reason];
+
+  const [hiddenBindings] = permissionsOf(observation.objects, observation).unread;
+  const excluded =
+    need.reason === 'off-by-service-account' && hiddenBindings
+      ? `its ServiceAccount turns the token off, and a binding for it may be hidden (${hiddenBindings.unread})`
+      : NOT_NEEDED[need.reason];
   return { container, isEvident: false, excluded };
 }
 
+/** Decides whether a workload needs the API. One that merely has credentials does not, if policies cut it off. */
+function needGivenPolicies(observation: Observation, facts: ApiFacts): ReturnType<typeof apiNeed> {
+  const need = apiNeed(observation.workload, facts);
+  const hasOnlyCredentials = need.hasCredentials && (!need.needed || need.reason === 'own-credentials');
+  if (!hasOnlyCredentials || whyExempt(observation)) return need;
+  const cutOff = isCutOffOnPurpose({ ...observation, container: need.container, isEvident: false });
+  return cutOff ? apiNeed(observation.workload, { ...facts, cutOff }) : need;
+}
+
+/** Gathers what the cluster and the user say about a workload's use of the API. */
 function apiFactsOf(observation: Observation, wasEvident: boolean): ApiFacts {
   const { workload, pod, settings, objects } = observation;
   const found = findServiceAccount(observation);
@@ -59,11 +62,17 @@ export function isPointedAt(observation: Observation): boolean {
   return isNamed || runsKubereach || logsApiErrors(observation);
 }
 
-function whyExempt({ workload }: Observation): string | undefined {
+/** Says why a workload is not checked at all, whatever its permissions are. */
+function whyExempt(observation: Observation): string | undefined {
+  const { workload } = observation;
+  const program = programWithOwnCredentials(observation);
+  if (program) return `${program} does not use a ServiceAccount`;
+  if (isPointedAt(observation)) return undefined;
   if (isMirrorPod(workload)) return 'a static pod has no ServiceAccount';
   return isOptedOut(workload) ? 'it is labelled kubereach/inject: "false"' : undefined;
 }
 
+/** Names the control-plane program that a pod runs, if that logs in with a kubeconfig. */
 function programWithOwnCredentials(observation: Observation): string | undefined {
   const component = findComponent(observation.workload.spec);
   return component && !usesServiceAccount(component, observation) ? component.program : undefined;

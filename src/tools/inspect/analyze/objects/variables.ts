@@ -35,14 +35,15 @@ const WRONG_ADDRESS: Code[] = [
 /** Checks the variables that send a client elsewhere. Only the main container's faults are failures. */
 export function analyzeVariables(subject: Subject): Analysis {
   const candidates: (Candidate | undefined)[] = [];
-  const [names, unread] = [new Set<string>(), new Set<string>()];
+  const names = new Set<string>();
+  const unread = new Set<string>();
   for (const container of new Set([subject.container, ...subject.workload.spec.containers])) {
     const environment = environmentOf(container, [...ADDRESS, 'KUBECONFIG', ...PROXY, ...NO_PROXY], subject);
     const { variables } = environment;
     if (variables.get('KUBECONFIG')?.value === '') variables.delete('KUBECONFIG');
     const route = checkRoute(subject, container, variables);
     if (container === subject.container) candidates.push(route, checkProxy(subject, variables));
-    else candidates.push(route?.severity === 'explanation' ? undefined : route && warning(route.fault));
+    else if (route && route.severity !== 'explanation') candidates.push(warning(route.fault));
     for (const name of variables.keys()) if (!NO_PROXY.includes(name)) names.add(name);
     for (const reason of environment.unread) unread.add(reason);
   }
@@ -51,6 +52,7 @@ export function analyzeVariables(subject: Subject): Analysis {
   return checked(unread.size > 0 ? `${detail} (skipped: ${[...unread].join('; ')})` : detail, ...candidates);
 }
 
+/** Finds a variable that sends a container's clients somewhere other than this cluster's apiserver. */
 function checkRoute(subject: Subject, container: Container, variables: Variables): Candidate | undefined {
   if (variables.has('KUBECONFIG')) return warning(withKubeconfig(subject, container, variables));
   if (!ADDRESS.some((name) => variables.has(name))) return undefined;
@@ -97,8 +99,8 @@ function invalidAddress({ name: container }: Container, variables: Variables): F
 function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): boolean {
   const service = serviceAddress(objects);
   const servicePort = String(service?.port ?? 443);
-  const { value: host } = variables.get(HOST_VARIABLE) ?? { value: 'kubernetes' };
-  const { value: port } = variables.get(PORT_VARIABLE) ?? { value: servicePort };
+  const host = variables.has(HOST_VARIABLE) ? variables.get(HOST_VARIABLE)?.value : 'kubernetes';
+  const port = variables.has(PORT_VARIABLE) ? variables.get(PORT_VARIABLE)?.value : servicePort;
   if (host === undefined) return false;
   if (SERVICE_NAME.test(host) || host === service?.host) return port === servicePort;
   if (isIp(host))
@@ -107,6 +109,7 @@ function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): 
   return AKS_NAME.test(host) || (host === usersHost && !isLoopback(host));
 }
 
+/** Describes a container that sets KUBECONFIG, which some clients prefer to the pod's own credentials. */
 function withKubeconfig(subject: Subject, container: Container, variables: Variables): Fault {
   const paths = variables.get('KUBECONFIG')?.value?.split(':');
   const isUnmounted = paths?.every((path) => !innermostMount(container.volumeMounts ?? [], path));

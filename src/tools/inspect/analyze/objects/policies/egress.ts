@@ -48,6 +48,7 @@ export function findEgress(caller: Caller): Egress | Analysis {
   return evaluate(caller, policies, rules);
 }
 
+/** Works out whether these NetworkPolicies and Cilium's rules let the pod reach the apiserver. */
 function evaluate(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egress {
   const { workload, namespace, objects, container } = caller;
   const { apiservers, service } = routeOf(caller);
@@ -75,8 +76,10 @@ function evaluate(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egre
   };
 }
 
+/** Returns the addresses that the pod's requests go to. A pod that overrides the host does not use the Service. */
 function routeOf({ objects, container }: Caller): Pick<Egress, 'apiservers' | 'service'> {
-  const [apiservers, service] = [itemsOf(apiserverAddresses(objects)), serviceAddress(objects)];
+  const apiservers = itemsOf(apiserverAddresses(objects));
+  const service = serviceAddress(objects);
   const dialled = overriddenAddress(container);
   if (!dialled || dialled.host === service?.host || dialled.host.startsWith('kubernetes.default'))
     return { apiservers, service };

@@ -6,7 +6,8 @@ import type { Policy } from '../../../../manifests/egress.ts';
 import { pairsOf, type Selector, selects } from '../../../../manifests/selector.ts';
 import { keyOf, type Objects, titleOf } from '../../../objects.ts';
 import type { Controller, Subject } from '../../../observation.ts';
-import { type Neighbor, templateOf, workloadsIn } from '../../../rbac/neighbors.ts';
+import { type Neighbor, workloadsIn } from '../../../rbac/neighbors.ts';
+import { templateOf } from '../../../workload-kinds.ts';
 import { podLabelsOf } from '../advice.ts';
 
 /** Labels that differ between a workload's pods or revisions. */
@@ -53,6 +54,7 @@ export function policyFix(subject: Subject, [existing]: Policy[], allowed: Allow
   ];
 }
 
+/** Builds a NetworkPolicy for the addresses and DNS, and a CiliumNetworkPolicy for the entity, as each is needed. */
 function newPolicies(name: string, namespace: string, selector: Selector, allowed: Allowed): object[] {
   const egress = [...(allowed.addresses ?? []).map(ruleFor), ...(allowed.dns ? [DNS_RULE] : [])];
   const networkPolicy = {
@@ -83,6 +85,7 @@ function ownSelector({ workload, owner }: Subject, within: Selector): Selector {
   return { matchLabels, ...(matchExpressions?.length && { matchExpressions }) };
 }
 
+/** Builds an egress rule for these addresses. With none, it has placeholders to fill in. */
 function ruleFor(addresses: Address[]): object {
   const cidrs = addresses.map(({ host }) => `${host}/${host.includes(':') ? 128 : 32}`);
   const ports = [...new Set(addresses.map(({ port }) => port))];
@@ -106,6 +109,7 @@ function workloadsByLabel(objects: Objects, namespace: string): Map<string, Neig
   return grouped(workloadsIn(objects, namespace), ({ labels }) => pairsOf(labels));
 }
 
+/** Returns the steps that give a workload's pods a label of their own, for the new policy to select. */
 function labelSteps(subject: Subject, why: string, value: string): FixStep[] {
   const advice = `${why}, so first add the label ${OWN_LABEL}: ${value} to ${podLabelsOf(subject)}`;
   const label = labelCommand(subject, value);
