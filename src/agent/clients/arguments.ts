@@ -10,15 +10,18 @@ interface FlagTable {
   short?: Record<string, string>;
 }
 
+const LONG_FLAG = /^--([^=]+)(?:=(.*))?$/s; // --server or --server=x
+const SHORT_FLAG = /^-([a-z])(?:=?(.+))?$/s; // -s, -sx or -s=x
+
 /** Picks the flags that bear on the connection out of a command line, as Go's pflag reads them. */
 export function pickFlags(args: string[], { valued, switches = [], short = {} }: FlagTable): Flags {
   const found: [string, string][] = [];
   for (let index = 0; index < args.length && args[index] !== '--'; index++) {
     const argument = args[index] ?? '';
-    const long = /^--([^=]+)(?:=(.*))?$/s.exec(argument);
-    const brief = /^-([a-z])(?:=?(.+))?$/s.exec(argument);
-    const name = long ? long[1]?.replaceAll('_', '-') : short[brief?.[1] ?? ''];
-    const inline = (long ?? brief)?.[2];
+    const [, long, longValue] = LONG_FLAG.exec(argument) ?? [];
+    const [, letter = '', shortValue] = SHORT_FLAG.exec(argument) ?? [];
+    const name = long ? long.replaceAll('_', '-') : short[letter];
+    const inline = longValue ?? shortValue;
     if (name && valued.includes(name)) found.push([name, inline ?? args[++index] ?? '']);
     if (name && switches.includes(name)) found.push([name, inline ?? 'true']);
   }

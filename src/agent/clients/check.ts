@@ -26,7 +26,7 @@ export const client = defineCheck({
   run: (seen, { settings }) => chooseTarget(seen, settings),
 });
 
-/** Follows one client's rules: those that --client names, or else those of the first possible client. */
+/** Predicts the server and credentials of the client that --client names, or else of the first possible client. */
 async function chooseTarget(
   { view, possibleClients }: With<'view'>,
   settings: RunSettings,
@@ -40,7 +40,7 @@ async function chooseTarget(
   return { detail: who + serverUrl(target.server) + through, value: { client, target, steps }, warnings };
 }
 
-/** Warns of a configuration that looked wrong, but that the server has accepted. */
+/** Makes a check that warns, under `row`, of a configuration that looked wrong but that the server accepted. */
 function suspicionUnder<Row extends string>(row: Check<Row>): Check<'suspicion', Row, 'target', never> {
   return {
     name: 'suspicion',
@@ -69,9 +69,9 @@ export function clientsAgree(
   mount: string,
 ): boolean {
   if (possibleClients) return possibleClients.length === 1;
-  const isUsualMount = credentials?.token?.isPadded === false && view.kind(join(mount, 'namespace'));
-  const isUsualPort = target && !PLAIN_HTTP_PORTS.includes(target.server.port);
-  return Boolean(isUsualMount && isUsualPort) && !hasClientSettings(view);
+  // Only some clients trim the token, kube-rs needs the namespace file, and JavaScript picks http by the port.
+  if (!credentials?.token || credentials.token.isPadded || !view.kind(join(mount, 'namespace'))) return false;
+  return target !== undefined && !PLAIN_HTTP_PORTS.includes(target.server.port) && !hasClientSettings(view);
 }
 
 /** With no --client, warns if the checks passed but another client would fail or go elsewhere. */

@@ -13,5 +13,5 @@ export const controllerRuntime: Client = (input) => {
     input.step('no --kubeconfig and no KUBECONFIG; service variables and a token: in-cluster');
     return inCluster(input);
   }
-  return plainLoader(input, defaultFiles(input, explicit)) ?? emptyConfiguration(input);
+  return plainLoader(input, defaultFiles(input, explicit), {}) ?? emptyConfiguration(input);
 };

@@ -11,7 +11,7 @@ import { describeMaterial, serverUrl, type Target } from './target.ts';
 
 type Checked = With<'view' | 'target' | 'route'>;
 
-/** Makes one warning for all such clients. No credentials are sent for them. */
+/** Makes one warning that lists what each differing client would do. No credentials are sent for them. */
 export async function findDivergence(seen: Checked, run: Run): Promise<Fault | undefined> {
   const others = otherClients(seen, run.settings).filter(({ client }) => !NEED_A_KUBECONFIG.includes(client));
   const byProxy = new Map<string, Promise<string | undefined>>();
@@ -47,7 +47,7 @@ function configDifference(theirs: Target, { view, target }: Checked): string | u
 }
 
 function proxyOf({ proxy }: Target): string {
-  return proxy ? proxyUrl(proxy) : '';
+  return proxy ? proxyUrl(proxy) : 'direct';
 }
 
 /** Tries the route of a client that chooses another proxy, or none. An init container does not wait for that. */

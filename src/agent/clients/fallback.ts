@@ -3,9 +3,9 @@ import { type Fault, fault } from '../../diagnosis/fault.ts';
 import { REDACTED } from '../../lib/redact.ts';
 import { looksLikePath, shownPath } from '../../lib/shown.ts';
 import { hasServiceVariables } from './service-account.ts';
-import { type ClientInput, type Server, serverUrl, type Target } from './target.ts';
+import { type ClientInput, invalidConfig, type Server, serverUrl, type Target } from './target.ts';
 
-/** A client's built-in default. It is dialled all the same, since `kubectl proxy` may listen there. */
+/** Gives a client's built-in default, with `why` as the cause if it fails. `kubectl proxy` may listen there. */
 export function localhost({ step }: ClientInput, port: 80 | 8080, why: Fault): Target {
   step(`default localhost:${port}`);
   const server = { scheme: 'http', host: 'localhost', port, path: '' } as const;
@@ -15,7 +15,7 @@ export function localhost({ step }: ClientInput, port: 80 | 8080, why: Fault): T
 }
 
 /** Why a client found neither a kubeconfig nor a pod. `variable` is the one that it would read. */
-export function nothingConfigured(input: ClientInput, variable = 'KUBECONFIG', needs = 'token'): Fault {
+export function nothingConfigured(input: ClientInput, variable = 'KUBECONFIG'): Fault {
   const { env } = input.view;
   const named = env[variable];
   const paths = named?.split(':').every(looksLikePath) ? named : REDACTED;
@@ -26,7 +26,7 @@ export function nothingConfigured(input: ClientInput, variable = 'KUBECONFIG', n
     });
   }
   const evidence = [
-    `The service variables are set, but ${shownPath(join(input.mount, needs))} is not mounted.`,
+    `The service variables are set, but ${shownPath(join(input.mount, 'token'))} is not mounted.`,
     named && unusable,
   ];
   // A kubeconfig may yet appear; a mount never does.
@@ -45,15 +45,9 @@ export function podKubeconfig(server: Server, mount: string): string {
   ].join('\n');
 }
 
-/** Over http, clients leave their credentials out without a word. */
+/** Makes the fault for an http server, to which clients silently send no credentials. It suggests the https URL. */
 export function plainHttp({ server, origin }: Target): Fault {
-  const port = server.port === 80 ? 443 : server.port;
-  return fault(
-    'client-config-invalid',
-    [`${origin} gives the server as ${serverUrl(server)}, and credentials go only over https`],
-    {
-      variant: 'plain-http',
-      facts: { value: serverUrl({ ...server, scheme: 'https', port }) },
-    },
-  );
+  const value = serverUrl({ ...server, scheme: 'https', port: server.port === 80 ? 443 : server.port });
+  const problem = `${origin} gives the server as ${serverUrl(server)}, and credentials go only over https`;
+  return invalidConfig(problem, { variant: 'plain-http', facts: { value } });
 }

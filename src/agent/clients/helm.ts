@@ -15,7 +15,7 @@ const SETTINGS = {
   'as-groups': ['kube-as-group', 'HELM_KUBEASGROUPS'],
 } as const;
 
-/** Helm 3 and 4. */
+/** Helm 3 and 4: kubectl's loader, with each setting taken from its flag or else from its variable. */
 export const helm: Client = (input) => {
   const [insecure] = SETTINGS['insecure-skip-tls-verify'];
   const valued = Object.values(SETTINGS).flatMap(([flag]) => (flag === insecure ? [] : [flag]));
@@ -29,6 +29,10 @@ export const helm: Client = (input) => {
     return flags.last(flag) ?? (input.view.env[variable] || undefined);
   };
   const groupFlags = flags.all('kube-as-group');
+  const origins = Object.entries(SETTINGS).map(([key, [flag, variable]]) => [
+    key,
+    flags.last(flag) ? `--${flag}` : variable,
+  ]);
   return loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
     context: setting('context'),
     namespace: setting('namespace'),
@@ -43,12 +47,7 @@ export const helm: Client = (input) => {
       as: setting('as'),
       'as-groups': groupFlags.length > 0 ? groupFlags : setting('as-groups')?.split(',').filter(Boolean),
     },
-    origins: Object.fromEntries(
-      Object.entries(SETTINGS).map(([key, [flag, variable]]) => [
-        key,
-        flags.last(flag) ? `--${flag}` : variable,
-      ]),
-    ),
+    origins: Object.fromEntries(origins),
   });
 };
 

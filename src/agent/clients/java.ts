@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { fault, isFault } from '../../diagnosis/fault.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
-import { currentTarget, storedToken, withoutProxyUrl } from './kubeconfig/current.ts';
+import { currentTarget, storedToken } from './kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, noteMissing } from './kubeconfig/load.ts';
 import type { User } from './kubeconfig/schema.ts';
 import { isMounted, serviceAccountTarget } from './service-account.ts';
@@ -22,10 +22,8 @@ export const java: Client = (input) => {
       continue;
     }
     const rules = { missing: 'fail', currentContext: 'first', tokenFileInCwd: true } as const;
-    const target = currentTarget(input, loadKubeconfigs(input, [path], origin, rules), {
-      adjust: (selection) => withoutProxyUrl({ ...selection, user: oneCredential(input, selection.user) }),
-      defaultScheme: (server) => (server.includes(':443') ? 'https' : 'http'),
-    });
+    const config = loadKubeconfigs(input, [path], origin, rules);
+    const target = currentTarget(input, config, { readUser: firstCredential, defaultScheme });
     return isFault(target) ? target : { ...target, rawToken: !target.plugin };
   }
   if (isMounted(input, 'ca.crt')) {
@@ -38,13 +36,17 @@ export const java: Client = (input) => {
   return localhost(input, 8080, isMounted(input, 'token') ? noCa : nothingConfigured(input));
 };
 
-/** The library uses the first kind of credential that the user has, and nothing else of the entry. */
-function oneCredential({ step }: ClientInput, user: User): User {
+function defaultScheme(server: string): 'http' | 'https' {
+  return server.includes(':443') ? 'https' : 'http';
+}
+
+/** Keeps only the first kind of credential that a user has, in the library's order, since it ignores the rest. */
+function firstCredential(user: User, { step }: ClientInput): User {
   const { as, username, password, exec, token, tokenFile } = user;
   if (as) step('the user has as, but this library does not impersonate: ignored');
-  const pair = Object.entries(user).filter(([field, value]) => field.startsWith('client-') && value);
-  if (['certificate', 'key'].every((part) => pair.some(([field]) => field.includes(part))))
-    return Object.fromEntries(pair);
+  const hasCertificate = user['client-certificate'] || user['client-certificate-data'];
+  if (hasCertificate && (user['client-key'] || user['client-key-data']))
+    return Object.fromEntries(Object.entries(user).filter(([field]) => field.startsWith('client-')));
   if (username && password) return { username, password };
   const stored = ['gcp', 'oidc'].includes(user['auth-provider']?.name ?? '') && storedToken(user);
   if (stored) return { token: stored };

@@ -1,10 +1,10 @@
-import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
+import { type Fault, isFault } from '../../diagnosis/fault.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
 import { currentTarget, lenientUser, storedToken } from './kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, repeatedEntry, splitPaths } from './kubeconfig/load.ts';
-import type { Selection } from './kubeconfig/to-target.ts';
+import type { User } from './kubeconfig/schema.ts';
 import { isMounted, PLAIN_HTTP_PORTS, serviceAccountTarget } from './service-account.ts';
-import type { Client, ClientInput, Target } from './target.ts';
+import { type Client, type ClientInput, invalidConfig, type Target } from './target.ts';
 
 /** kubernetes-client/javascript's `loadFromDefault()`. It reads no proxy variables. */
 export const javascript: Client = (input) => {
@@ -17,6 +17,7 @@ export const javascript: Client = (input) => {
   return process && env.NODE_TLS_REJECT_UNAUTHORIZED === '0' ? { ...target, insecure: true } : target;
 };
 
+/** Finds the server in the library's order: KUBECONFIG, ~/.kube/config, the pod, and last localhost:8080. */
 function load(input: ClientInput): Target | Fault {
   const { view, step } = input;
   if (view.env.KUBECONFIG) return fromFiles(input, splitPaths(view.env.KUBECONFIG), 'KUBECONFIG');
@@ -30,30 +31,27 @@ function load(input: ClientInput): Target | Fault {
   const target = serviceAccountTarget(input);
   if (isFault(target) || !PLAIN_HTTP_PORTS.includes(target.server.port)) return target;
   step(`port ${target.server.port} selects http`);
+  // The token and the CA are left out, as they are from every target that uses plain HTTP.
   return { server: { ...target.server, scheme: 'http' }, source: target.source, origin: target.origin };
 }
 
+/** Loads kubeconfigs as the library does: it refuses any cluster with no server, and a name that a merge repeats. */
 function fromFiles(input: ClientInput, paths: string[], origin: string): Target | Fault {
   const config = loadKubeconfigs(input, paths, origin, { missing: 'fail', currentContext: 'last' });
   if (isFault(config)) return config;
-  const serverless = config.clusters.find((cluster) => !cluster.value.server);
-  if (serverless)
-    return fault('client-config-invalid', [
-      `the cluster "${serverless.name}" in ${serverless.file} has no server`,
-    ]);
+  const broken = config.clusters.find((cluster) => !cluster.value.server);
+  if (broken) return invalidConfig(`the cluster "${broken.name}" in ${broken.file} has no server`);
   const repeated = paths.length > 1 ? repeatedEntry(config, 'merge') : undefined;
-  const adjust = (selection: Selection): Selection => {
-    const user = lenientUser(selection.user);
-    // The library asks a plugin before the oidc provider, but after the clouds' providers.
-    const pluginFirst = user.exec && selection.user['auth-provider']?.name === 'oidc';
-    const token = user.token || (pluginFirst ? undefined : storedToken(selection.user));
-    if (user.tokenFile && !user.token)
-      input.step('the user has tokenFile, but this library reads only token-file: no token');
-    const userOnly = { 'as-uid': undefined, 'as-groups': undefined, 'as-user-extra': undefined };
-    return {
-      ...selection,
-      user: { ...user, ...userOnly, token, tokenFile: token ? undefined : user['token-file'] },
-    };
-  };
-  return currentTarget(input, repeated ?? config, { adjust });
+  return repeated ?? currentTarget(input, config, { readUser, readsProxyUrl: true });
+}
+
+/** Keeps what the library reads of a kubeconfig's user. It impersonates by name only. */
+function readUser(written: User, { step }: ClientInput): User {
+  const { 'as-uid': _uid, 'as-groups': _groups, 'as-user-extra': _extra, ...user } = lenientUser(written);
+  // The library asks a plugin before the oidc provider, but after the clouds' providers.
+  const pluginFirst = user.exec && written['auth-provider']?.name === 'oidc';
+  const token = user.token || (pluginFirst ? undefined : storedToken(written));
+  if (user.tokenFile && !user.token)
+    step('the user has tokenFile, but this library reads only token-file: no token');
+  return { ...user, token, tokenFile: token ? undefined : user['token-file'] };
 }

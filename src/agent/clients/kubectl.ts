@@ -1,89 +1,66 @@
 import { join } from 'node:path';
-import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
+import { type Fault, isFault } from '../../diagnosis/fault.ts';
 import { shown } from '../../lib/shown.ts';
 import { parseDuration } from '../../lib/time.ts';
-import { isTrue, pickFlags } from './arguments.ts';
+import { type Flags, isTrue, pickFlags } from './arguments.ts';
 import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
-import { type Client, type ClientInput, shownServer, type Target } from './target.ts';
+import type { Overrides } from './go/select.ts';
+import { type Client, type ClientInput, invalidConfig, shownServer, type Target } from './target.ts';
 
-const FIELDS = [
-  'server',
-  'certificate-authority',
-  'tls-server-name',
-  'token',
-  'username',
-  'password',
-  'client-certificate',
-  'client-key',
-  'as',
-  'as-uid',
-];
+/** The flags that override the kubeconfig's field of the same name. */
+const CLUSTER_FIELDS = ['server', 'certificate-authority', 'tls-server-name'];
+const USER_FIELDS = ['token', 'username', 'password', 'client-certificate', 'client-key', 'as', 'as-uid'];
+const FIELDS = [...CLUSTER_FIELDS, ...USER_FIELDS];
 const SWITCHES = ['insecure-skip-tls-verify', 'disable-compression'];
 const SELECTORS = ['kubeconfig', 'context', 'cluster', 'user', 'namespace', 'as-group', 'request-timeout'];
 
+/** kubectl: client-go's loader, with the connection flags as overrides. */
 export const kubectl: Client = (input) => {
   const flags = pickFlags(input.args, {
     valued: [...FIELDS, ...SELECTORS, 'kuberc'],
     switches: SWITCHES,
     short: { s: 'server', n: 'namespace' },
   });
-  const [flag] = flags.all('kuberc');
-  const kuberc = flag || input.view.env.KUBERC || join(input.view.env.HOME ?? '', '.kube/kuberc');
+  const [kubercFlag] = flags.all('kuberc');
+  const kuberc = kubercFlag || input.view.env.KUBERC || join(input.view.env.HOME ?? '', '.kube/kuberc');
   if (input.view.kind(kuberc)) input.step(`the default flags in ${kuberc} are not applied: add any after --`);
   const timeout = flags.last('request-timeout') ?? '0';
-  if (parseDuration(timeout) === undefined) {
-    return fault('client-config-invalid', [`--request-timeout is "${shown(timeout)}", not a duration`], {
-      retryable: false,
-    });
-  }
-  // Under `create rolebinding` and `set subject`, --user names the one to be bound.
-  const bindsUser = input.args.some((word) => /^((cluster)?rolebinding|subject)$/.test(word));
-  const changesSubjects = bindsUser && input.args.some((word) => word === 'create' || word === 'set');
-  const target = loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
-    context: flags.last('context'),
-    clusterName: flags.last('cluster'),
-    userName: changesSubjects ? undefined : flags.last('user'),
-    namespace: flags.last('namespace'),
-    cluster: {
-      server: flags.last('server'),
-      'certificate-authority': flags.last('certificate-authority'),
-      'tls-server-name': flags.last('tls-server-name'),
-      'insecure-skip-tls-verify': isTrue(flags.last('insecure-skip-tls-verify')),
-      'disable-compression': isTrue(flags.last('disable-compression')),
-    },
-    user: {
-      token: flags.last('token'),
-      username: flags.last('username'),
-      password: flags.last('password'),
-      'client-certificate': flags.last('client-certificate'),
-      'client-key': flags.last('client-key'),
-      as: flags.last('as'),
-      'as-uid': flags.last('as-uid'),
-      'as-groups': flags.all('as-group'),
-    },
-    origins: {
-      ...Object.fromEntries([...FIELDS, ...SWITCHES].map((field) => [field, `--${field}`])),
-      'as-groups': '--as-group',
-    },
-    others: parseDuration(timeout) === 0 ? [] : ['--request-timeout'],
-  });
+  if (parseDuration(timeout) === undefined)
+    return invalidConfig(`--request-timeout is "${shown(timeout)}", not a duration`, { retryable: false });
+  const files = defaultFiles(input, flags.last('kubeconfig'));
+  const target = loaderWithDefaults(input, files, overridesFrom(flags, input.args));
   if (isFault(target)) return target;
-  return afterPrompt(
-    input,
-    target.plugin ? { ...target, plugin: { ...target.plugin, kuberc: { flag } } } : target,
-  );
+  if (target.plugin) target.plugin.kuberc = { flag: kubercFlag };
+  return afterPrompt(input, target);
 };
 
-/** Given an https server and no credentials, kubectl asks for a password, even before it tries the pod. */
+/** Turns kubectl's flags into the overrides that client-go lays over the kubeconfig. */
+function overridesFrom(flags: Flags, args: string[]): Overrides {
+  const values = (names: string[]) => Object.fromEntries(names.map((name) => [name, flags.last(name)]));
+  const switches = Object.fromEntries(SWITCHES.map((name) => [name, isTrue(flags.last(name))]));
+  const origins = Object.fromEntries([...FIELDS, ...SWITCHES].map((name) => [name, `--${name}`]));
+  const hasAny = (...words: string[]) => words.some((word) => args.includes(word));
+  // Under `create rolebinding` and `set subject`, --user names the one to be bound.
+  const bindsUser = hasAny('create', 'set') && hasAny('rolebinding', 'clusterrolebinding', 'subject');
+  return {
+    context: flags.last('context'),
+    clusterName: flags.last('cluster'),
+    userName: bindsUser ? undefined : flags.last('user'),
+    namespace: flags.last('namespace'),
+    cluster: { ...values(CLUSTER_FIELDS), ...switches },
+    user: { ...values(USER_FIELDS), 'as-groups': flags.all('as-group') },
+    origins: { ...origins, 'as-groups': '--as-group' },
+    others: parseDuration(flags.last('request-timeout') ?? '0') === 0 ? [] : ['--request-timeout'],
+  };
+}
+
+/** Accounts for kubectl's password prompt, which an https server with no credentials brings up even in a pod. */
 function afterPrompt({ view, step }: ClientInput, target: Target): Target | Fault {
   const prompt = 'kubectl asks for a username, and without a terminal stops with "error: EOF"';
   const master = view.env.KUBERNETES_MASTER;
   if (target.source === 'in-cluster' && master?.startsWith('https://')) {
-    return fault(
-      'client-config-invalid',
-      [`KUBERNETES_MASTER is ${shownServer(master)} and brings no credentials: ${prompt}`],
-      { retryable: false },
-    );
+    const problem = `KUBERNETES_MASTER is ${shownServer(master)} and brings no credentials: ${prompt}`;
+    return invalidConfig(problem, { retryable: false });
   }
   const { server, token, basic, certificate, plugin } = target;
   if (server.scheme === 'https' && !(token ?? basic ?? certificate ?? plugin))

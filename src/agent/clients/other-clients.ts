@@ -34,6 +34,7 @@ export async function tryOtherClients(first: Result, run: Run, runner: Runner): 
     runner.refine(first, { ...run, history: { ...run.history, cause } }),
     tryAll(first, { ...first.seen, view }, run, runner),
   ]);
+  // Every client that shares the first result also shares its refined cause.
   const trials = [{ client, cause: first.cause, result: first }, ...others].map((trial) =>
     trial.result === first ? { ...trial, cause: refined.cause } : trial,
   );
@@ -52,7 +53,9 @@ async function tryAll(first: Result, seen: With<'view'>, run: Run, runner: Runne
   if (failsAllAlike && clientsAgree(seen, run.settings.mount)) return [];
   const { otherClients } = await import('./registry.ts');
   const others = otherClients(seen, run.settings).map((other) => withoutAbsentDefault(other, seen.view));
-  const routes = grouped(others, ({ target }) => (isFault(target) ? '' : settingsUsed(target, 'connection')));
+  const routes = grouped(others, ({ target }) =>
+    isFault(target) ? 'none' : settingsUsed(target, 'connection'),
+  );
   const namespace = podNamespace(seen, run.settings.mount);
   const trials = [...routes.values()].map((clients) => tryInTurn(clients, first, namespace, runner));
   return (await Promise.all(trials)).flat();
@@ -73,8 +76,8 @@ async function tryInTurn(
       continue;
     }
     const known = results.find((result) => appliesTo(result, target, namespace));
-    const own = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
-    const result = metAnotherServer(own, first) ? first : own;
+    const outcome = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
+    const result = metAnotherServer(outcome, first) ? first : outcome;
     results.push(result);
     trials.push({ client, cause: result.cause, result });
   }
@@ -111,21 +114,20 @@ function stepReached({ credentials, trust, handshake, session }: Observed): Step
   return credentials ? 'ca' : 'credentials';
 }
 
-/** The parts of a target on which a step depends, as text that can be compared. */
+/** Gives the parts of a target on which a step depends, as text, so that two targets can be compared. */
 function settingsUsed(target: Target, step: Step, podNamespace?: string): string {
   const { server, proxy, token, basic, certificate, plugin, impersonate, namespace = podNamespace } = target;
   const route = [server, proxy?.scheme, proxy?.host, proxy?.port, proxy?.login, target.serverName];
   const trust = [target.ca, target.tlsRules, Boolean(target.caOptional), Boolean(target.insecure)];
   const identity = [token, basic, certificate, plugin, impersonate, target.refusal];
-  return JSON.stringify(
-    {
-      credentials: [identity, Boolean(target.rawToken)],
-      ca: [route, trust],
-      connection: [route, certificate],
-      certificate: [route, trust],
-      request: [route, identity, namespace],
-    }[step],
-  );
+  const usedBy = {
+    credentials: [identity, Boolean(target.rawToken)],
+    ca: [route, trust],
+    connection: [route, certificate],
+    certificate: [route, trust],
+    request: [route, identity, namespace],
+  };
+  return JSON.stringify(usedBy[step]);
 }
 
 /** Whether a run's result holds for another target too, because the step at which it ended is the same for both. */
@@ -142,10 +144,11 @@ function appliesTo({ seen }: Result, target: Target, namespace: string | undefin
 function deeperFailure(first: Result, others: Trial[]): Result | undefined {
   if (!first.cause || CATALOGUE[first.cause.code].liesIn !== 'workload') return undefined;
   const progress = ({ seen }: Result): number => (seen.target ? STEPS.indexOf(stepReached(seen)) : -1);
-  const isMeant = ({ seen: { target } }: Result): boolean => target?.source !== 'default' && !target?.suspect;
+  const isWellConfigured = ({ target }: Observed): boolean =>
+    target?.source !== 'default' && !target?.suspect;
   return others
     .flatMap(({ result }) => result ?? [])
-    .filter((result) => isMeant(result) && progress(result) > Math.max(progress(first), 0))
+    .filter((result) => isWellConfigured(result.seen) && progress(result) > Math.max(progress(first), 0))
     .sort((a, b) => progress(b) - progress(a))[0];
 }
 

@@ -15,36 +15,37 @@ export function firstSet(env: Environment, ...names: string[]): Variable | undef
   return name === undefined ? undefined : { name, value: env[name] ?? '' };
 }
 
-/** A value without a scheme is taken as http. */
+/** An @ after the host has ended, as in `user:pa/ss@proxy`, where the password was not percent-encoded. */
+const UNENCODED_PASSWORD = /[/?#].*@/s;
+
+/**
+ * Parses a proxy's URL, whose scheme defaults to http. Gives nothing if the text is not a URL. Gives MALFORMED
+ * if it is a URL in which clients would find the wrong host, so that this host is never dialled or shown.
+ */
 export function parseProxy(text: string): ProxyServer | undefined {
   const absolute = text.includes('://') ? text : `http://${text}`;
-  const afterScheme = absolute.slice(absolute.indexOf('://') + 3);
-  // An @ past the host ends a password that was not encoded.
-  if (/[/?#]/.test(afterScheme.slice(0, afterScheme.lastIndexOf('@') + 1))) return MALFORMED;
-  if (!URL.canParse(absolute)) return undefined;
-  const url = new URL(absolute);
-  if (!url.hostname) return undefined;
+  if (UNENCODED_PASSWORD.test(absolute.slice(absolute.indexOf('://') + 3))) return MALFORMED;
+  const url = URL.parse(absolute);
+  if (!url?.hostname) return undefined;
   if (/["']/.test(url.hostname)) return MALFORMED;
   const scheme = url.protocol.startsWith('socks5') ? 'socks5' : url.protocol === 'https:' ? 'https' : 'http';
-  const login = { username: percentDecoded(url.username), password: percentDecoded(url.password) };
-  return {
-    scheme,
-    host: unbracketed(url.hostname),
-    port: Number(url.port || DEFAULT_PORTS[scheme]),
-    ...(url.username && { login }),
-  };
+  const port = Number(url.port || DEFAULT_PORTS[scheme]);
+  const proxy: ProxyServer = { scheme, host: unbracketed(url.hostname), port };
+  if (url.username)
+    proxy.login = { username: percentDecoded(url.username), password: percentDecoded(url.password) };
+  return proxy;
 }
 
-/** The proxy that a variable names, with the exemption that would avoid it. */
+/** Describes the proxy that a variable names, with the NO_PROXY value that a fix can suggest to bypass it. */
 export function proxyFromVariable(
-  proxy: Variable | undefined,
-  exemptions: Variable | undefined,
+  variable: Variable,
+  noProxy: Variable | undefined,
   server: Server,
-  parsed = proxy && parseProxy(proxy.value),
+  parsed = parseProxy(variable.value),
 ): ChosenProxy | undefined {
-  if (!proxy || !parsed) return undefined;
-  const value = exemptions ? `${exemptions.value.replace(/,$/, '')},${server.host}` : server.host;
-  return { ...parsed, origin: proxy.name, bypass: { variable: exemptions?.name ?? 'NO_PROXY', value } };
+  if (!parsed) return undefined;
+  const value = noProxy ? `${noProxy.value.replace(/,$/, '')},${server.host}` : server.host;
+  return { ...parsed, origin: variable.name, bypass: { variable: noProxy?.name ?? 'NO_PROXY', value } };
 }
 
 function percentDecoded(text: string): string {

@@ -3,9 +3,9 @@ import { type Fault, fault, isFault } from '../../diagnosis/fault.ts';
 import { inRange, isIp } from '../../kube/net/address.ts';
 import type { TlsRules } from '../../kube/net/tls.ts';
 import type { View } from '../../kube/view/view.ts';
-import { currentTarget, lenientUser, storedToken, withoutProxyUrl } from './kubeconfig/current.ts';
+import { currentTarget, lenientUser, storedToken } from './kubeconfig/current.ts';
 import { expandHome, loadKubeconfigs, noteMissing, splitPaths } from './kubeconfig/load.ts';
-import type { Selection } from './kubeconfig/to-target.ts';
+import type { User } from './kubeconfig/schema.ts';
 import { firstSet, proxyFromVariable } from './proxy.ts';
 import { serviceAccountTarget } from './service-account.ts';
 import type { Client, ClientInput, Server, Target } from './target.ts';
@@ -18,11 +18,8 @@ export const python: Client = (input) => {
   const target = load(input);
   if (isFault(target)) return target;
   const installed = findInstallation(input.view);
-  return withProxy(
-    input,
-    { ...target, rawToken: true, tlsRules: tlsRulesOf(installed) },
-    installed.kubernetes,
-  );
+  const tlsRules = tlsRulesOf(installed);
+  return withProxy(input, { ...target, rawToken: true, tlsRules }, installed.kubernetes?.[0]);
 };
 
 /** The versions that change what the client does. None is known in an init container, which has its own image. */
@@ -66,32 +63,33 @@ function tlsRulesOf({ minor, urllib3 }: Installation): TlsRules {
   return urllib3[0] > 2 || (urllib3[0] === 2 && urllib3[1] >= 4) ? 'new-python' : 'old-python';
 }
 
+/** Loads the one kubeconfig that load_config() looks for, or goes in-cluster if that file does not exist. */
 function load(input: ClientInput): Target | Fault {
   const { view, step } = input;
   const origin = view.env.KUBECONFIG === undefined ? 'the default path' : 'KUBECONFIG';
   const path = expandHome(view.env.KUBECONFIG ?? '~/.kube/config', view);
   if (path && view.kind(resolve(view.cwd, path))) {
     const config = loadKubeconfigs(input, [path], origin, { missing: 'skip', currentContext: 'last' });
-    return currentTarget(input, config, { adjust });
+    return currentTarget(input, config, { readUser });
   }
-  if (/^[^\s"]+:[^\s"]+$/.test(path))
-    step(`${origin} is a list, which load_config() reads as one missing path: in-cluster`);
+  const isList = /^[^\s"]+:[^\s"]+$/.test(path); // a:b, but not pasted YAML or JSON
+  if (isList) step(`${origin} is a list, which load_config() reads as one missing path: in-cluster`);
   else noteMissing(input, origin, path, 'in-cluster');
   return serviceAccountTarget(input);
 }
 
-/** This library prefers an inline token to a token file, and does not impersonate. */
-function adjust(selection: Selection): Selection {
-  const user = lenientUser(selection.user);
-  const token = storedToken(selection.user) ?? user.token;
-  return withoutProxyUrl({
-    ...selection,
-    user: { ...user, token, as: undefined, ...(token && { tokenFile: undefined }) },
-  });
+/** Keeps what the library reads of a user. It prefers an inline token to a token file, and does not impersonate. */
+function readUser(written: User): User {
+  const user = lenientUser(written);
+  const token = storedToken(written) ?? user.token;
+  return { ...user, token, tokenFile: token ? undefined : user.tokenFile, as: undefined };
 }
 
-/** Applies the proxy variables. Versions up to 33 ignore them, and 34 and 35 ignore NO_PROXY. */
-function withProxy(input: ClientInput, target: Target, [major]: number[] = []): Target {
+/**
+ * Applies the proxy variables as the library's `major` version does. Versions up to 33 ignore them, and 34 and
+ * 35 ignore NO_PROXY. An unknown version is taken for 36, with a warning where 35 would differ.
+ */
+function withProxy(input: ClientInput, target: Target, major: number | undefined): Target {
   const { env } = input.view;
   const variable = firstSet(env, 'http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY');
   if (!variable || (major && major < 34)) return target;

@@ -34,7 +34,7 @@ export const CLIENTS: Record<KnownClient, Client> = {
   'kube-rs': model(kubeRs, 'lenient'),
 };
 
-/** Adds to a client's rules how it verifies a server, if that is not as current Go does. */
+/** Completes a client's rules: it reports a pasted kubeconfig, and verifies TLS by `tlsRules` if not as Go does. */
 function model(rules: Client, tlsRules?: TlsRules): Client {
   return (input) => {
     const target = reportPastedKubeconfig(rules, input);

@@ -14,6 +14,8 @@ export const PORT_VARIABLE = 'KUBERNETES_SERVICE_PORT';
 export const PLAIN_HTTP_PORTS = [80, 8080, 8001];
 
 const HOST_NAME = /^\w[\w-]*(\.\w[\w-]*)*\.?$/;
+/** Digits and dots alone, as in 10.96.0, or a label that is too long for DNS. */
+const IMPOSSIBLE_NAME = /^[\d.]+$|[^.]{64}/;
 
 export function hasServiceVariables(env: Environment): boolean {
   return Boolean(env[HOST_VARIABLE] && env[PORT_VARIABLE]);
@@ -23,10 +25,9 @@ export function isMounted({ view, mount }: ClientInput, file: 'token' | 'ca.crt'
   return view.kind(join(mount, file)) === 'file';
 }
 
-/** The target that the service variables and the mounted files make. The files are judged later. */
+/** Builds the in-cluster target from the service variables and the mount. Later checks read the files. */
 export function serviceAccountTarget(input: ClientInput): Target | Fault {
-  const inPod = isMounted(input, 'token');
-  const server = serverFromVariables(input.view.env, inPod);
+  const server = serverFromVariables(input.view.env, isMounted(input, 'token'));
   if (isFault(server)) return server;
   return {
     server,
@@ -37,10 +38,11 @@ export function serviceAccountTarget(input: ClientInput): Target | Fault {
   };
 }
 
+/** Reads the apiserver's address from the service variables, or says what is wrong with them. */
 export function serverFromVariables(env: Environment, inPod: boolean): Server | Fault {
   const { [HOST_VARIABLE]: host, [PORT_VARIABLE]: portText } = env;
   if (!host || !portText) return missingVariables(env, inPod);
-  if (!isIp(host) && (!HOST_NAME.test(host) || /^[\d.]+$|[^.]{64}/.test(host))) return invalidHost(host);
+  if (!isIp(host) && (!HOST_NAME.test(host) || IMPOSSIBLE_NAME.test(host))) return invalidHost(host);
   const port = parsePort(portText);
   if (port !== undefined) return { scheme: 'https', host, port, path: '' };
   const evidence = [`${PORT_VARIABLE} is "${shown(portText)}", not a number from 1 to 65535`];
@@ -50,16 +52,16 @@ export function serverFromVariables(env: Environment, inPod: boolean): Server | 
   return fault('service-env-invalid', evidence, { facts: { variable: PORT_VARIABLE, value } });
 }
 
+/** Says which service variables are missing. With no token and no trace of them, this is not a pod at all. */
 function missingVariables(env: Environment, inPod: boolean): Fault {
   const lacking = [HOST_VARIABLE, PORT_VARIABLE].filter((name) => !env[name]);
-  const states = lacking
-    .map((name) => `${name} is ${env[name] === undefined ? 'not set' : 'empty'}`)
-    .join(' and ');
-  const touched = [HOST_VARIABLE, PORT_VARIABLE, 'KUBERNETES_PORT'].some((name) => env[name] !== undefined);
-  if (!inPod && !touched) return fault('service-env-missing', [states], { variant: 'outside-cluster' });
+  const states = lacking.map((name) => `${name} is ${env[name] === '' ? 'empty' : 'not set'}`).join(' and ');
+  const anySet = [HOST_VARIABLE, PORT_VARIABLE, 'KUBERNETES_PORT'].some((name) => env[name] !== undefined);
+  if (!inPod && !anySet) return fault('service-env-missing', [states], { variant: 'outside-cluster' });
   return fault('service-env-missing', [states, 'Without them, kubectl and Helm dial localhost:8080.']);
 }
 
+/** Says what is wrong with the host variable. If a valid host is inside the value, the fix suggests it. */
 function invalidHost(host: string): Fault {
   const problems: [RegExp, string][] = [
     [/:\/\//, 'has a scheme'],
@@ -70,10 +72,8 @@ function invalidHost(host: string): Fault {
     [/\//, 'has a path'],
   ];
   const problem = problems.find(([pattern]) => pattern.test(host))?.[1] ?? 'is not a name or an IP address';
-  const authority = host
-    .replace(/[\s"']/g, '')
-    .replace(/^\w+:\/\//, '')
-    .replace(/\/.*/, '');
+  const unquoted = host.replace(/[\s"']/g, '');
+  const authority = unquoted.replace(/^\w+:\/\//, '').replace(/\/.*/, ''); // No scheme and no path.
   const bare = isIp(authority) ? authority : unbracketed(authority.replace(/:\d+$/, ''));
   const value = bare !== host && (isIp(bare) || HOST_NAME.test(bare)) ? bare : undefined;
   return fault('service-env-invalid', [`${HOST_VARIABLE} is "${shownServer(host)}": it ${problem}`], {

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Fault } from '../../diagnosis/fault.ts';
+import { type Fault, fault } from '../../diagnosis/fault.ts';
 import { type Address, hostPort, unbracketed } from '../../kube/net/address.ts';
 import type { TlsRules } from '../../kube/net/tls.ts';
 import type { ProxyServer } from '../../kube/net/tunnel.ts';
@@ -76,7 +76,7 @@ export interface Target {
 export interface ClientInput {
   view: View;
   args: string[];
-  /** The service account directory. */
+  /** The ServiceAccount directory. */
   mount: string;
   /** Notes one step of the client's reasoning. */
   step(text: string): void;
@@ -95,14 +95,9 @@ export function predict(
 ): { target: Target | Fault; steps: string[]; warnings: Fault[] } {
   const steps: string[] = [];
   const warnings: Fault[] = [];
-  const target = rules({
-    view,
-    mount,
-    args,
-    step: (text) => steps.push(text),
-    warn: (w) => warnings.push(w),
-  });
-  return { target, steps, warnings };
+  const step = (text: string) => steps.push(text);
+  const warn = (warning: Fault) => warnings.push(warning);
+  return { target: rules({ view, mount, args, step, warn }), steps, warnings };
 }
 
 /** Finds a client's arguments in a command line, which may start with a wrapper such as `tini -- kubectl`. */
@@ -111,23 +106,28 @@ function clientArguments(argv: string[], name: string): string[] {
   return start >= 0 ? argv.slice(start + 1) : argv.slice(1).filter((word) => word !== '--');
 }
 
+export function invalidConfig(problem: string, details?: Partial<Fault<'client-config-invalid'>>): Fault {
+  return fault('client-config-invalid', [problem], details);
+}
+
 export function serverUrl(server: Server): string {
   return `${server.scheme}://${hostPort(server)}${server.path}`;
 }
 
+/** Parses a server given as a URL or as `host:port`. Gives nothing if a client could not dial it. */
 export function parseServer(text: string, defaultScheme: Server['scheme']): Server | undefined {
   const absolute = text.includes('://') ? text : `${defaultScheme}://${text}`;
   if (/\s/.test(text) || !URL.canParse(absolute)) return undefined;
   const url = new URL(absolute);
   const scheme = url.protocol.slice(0, -1);
   if (scheme !== 'http' && scheme !== 'https') return undefined;
-  // No name has so long a label. It may be a token, which must not be looked up.
+  // A DNS label has at most 63 characters. A longer one may be a token, which must not be looked up.
   if (/[^.]{64}/.test(url.hostname)) return undefined;
   const port = Number(url.port || (scheme === 'https' ? 443 : 80));
   return { scheme, host: unbracketed(url.hostname), port, path: url.pathname.replace(/\/+$/, '') };
 }
 
-/** What was given for a server, as far as it can be shown. */
+/** Makes a server's text safe for a message, by dropping any `user:password@`. */
 export function shownServer(text: string): string {
   return shown(text.replace(/^.*@/, ''));
 }

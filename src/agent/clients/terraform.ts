@@ -2,7 +2,7 @@ import { type Fault, fault, isFault, withEvidence } from '../../diagnosis/fault.
 import { isTrue } from './arguments.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
 import { emptyConfiguration, type Files, type GoInput, plainLoader } from './go/deferred.ts';
-import type { Overrides } from './go/select.ts';
+import { filled, type Overrides } from './go/select.ts';
 import { expandHome, splitPaths } from './kubeconfig/load.ts';
 import { firstSet } from './proxy.ts';
 import type { Client, ClientInput, Target } from './target.ts';
@@ -39,12 +39,7 @@ export const terraformV1: Client = (input) => {
   input.step(
     'This follows provider 1.11.1 to 1.13; 1.10 goes in-cluster when the file is missing, and 1.11.0 reports the error',
   );
-  const files = oneFile(input);
-  return orLocalhost(
-    input,
-    plainLoader({ ...input, oldClientGo: 16 }, files, overridesFrom(input, files, { old: true })),
-    1,
-  );
+  return orLocalhost(input, loadV1({ ...input, oldClientGo: 16 }), 1);
 };
 
 /** terraform-provider-helm 3. */
@@ -55,16 +50,19 @@ export const terraformHelm: Client = (input) =>
 export const terraformHelmV2: Client = (input) =>
   helmProvider({ ...input, lastEntryWins: true }, 'KUBE_CONFIG_PATH', 'KUBE_CONFIG_PATHS');
 
-/** The Helm provider reports what the Kubernetes provider hides, and has no localhost. */
+/** Loads a target as the Helm provider does from version 2. It reports its errors, and never dials localhost. */
 function helmProvider(input: GoInput, ...variables: string[]): Target | Fault {
   input.step(UNSEEN);
   const files = namedFiles(input, ...variables);
-  const { cluster: { 'proxy-url': proxy, ...cluster } = {}, ...rest } = overridesFrom(input, files);
-  const overrides = { ...rest, cluster, clusterDefaults: { 'proxy-url': proxy } };
-  return (
-    plainLoader(input, files, overrides) ??
-    withEvidence(emptyConfiguration(input), [input.view.env.KUBECONFIG && IGNORES_KUBECONFIG])
-  );
+  const overrides = overridesFrom(input, files);
+  // Here, a kubeconfig's proxy-url wins over KUBE_PROXY_URL.
+  const { 'proxy-url': proxy, ...cluster } = overrides.cluster ?? {};
+  const target = plainLoader(input, files, {
+    ...overrides,
+    cluster,
+    clusterDefaults: { 'proxy-url': proxy },
+  });
+  return target ?? withEvidence(emptyConfiguration(input), [input.view.env.KUBECONFIG && IGNORES_KUBECONFIG]);
 }
 
 /** terraform-provider-helm 1.2 and 1.3. */
@@ -72,14 +70,10 @@ export const terraformHelmV1: Client = (input) => {
   input.step(UNSEEN);
   if (input.view.env.KUBE_LOAD_CONFIG_FILE)
     input.step('KUBE_LOAD_CONFIG_FILE crashes this provider unless its block holds a kubernetes block');
-  const files = oneFile(input);
-  return (
-    plainLoader({ ...input, oldClientGo: 18 }, files, overridesFrom(input, files, { old: true })) ??
-    emptyConfiguration(input)
-  );
+  return loadV1({ ...input, oldClientGo: 18 }) ?? emptyConfiguration(input);
 };
 
-/** From version 2, both providers have no default file, and ignore KUBECONFIG. */
+/** Lists the kubeconfigs that the first set variable names. From version 2, there is no default file. */
 function namedFiles({ view, step }: ClientInput, ...variables: string[]): Files {
   if (view.env.KUBECONFIG) step('KUBECONFIG is set: ignored');
   const named = firstSet(view.env, ...variables);
@@ -88,16 +82,18 @@ function namedFiles({ view, step }: ClientInput, ...variables: string[]): Files 
   return { paths, origin: named?.name ?? 'KUBE_CONFIG_PATH', explicit: paths.length === 1 };
 }
 
-/** In version 1, both read one file, which must exist unless loading is turned off. */
-function oneFile({ view, step }: ClientInput): Files {
+/** Loads a target as version 1 of both providers does: from one file, which must exist unless loading is off. */
+function loadV1(input: GoInput): Target | Fault | undefined {
+  const { view, step } = input;
   const loads = isTrue(view.env.KUBE_LOAD_CONFIG_FILE || 'true');
   if (!loads) step('KUBE_LOAD_CONFIG_FILE is off: no kubeconfig');
   const named = firstSet(view.env, 'KUBE_CONFIG', 'KUBECONFIG');
   const paths = loads ? [expandHome(named?.value ?? '~/.kube/config', view)] : [];
-  return { paths, origin: named?.name ?? 'the default path', explicit: true };
+  const files = { paths, origin: named?.name ?? 'the default path', explicit: true };
+  return plainLoader(input, files, overridesFrom(input, files));
 }
 
-/** Where its configuration is empty or does not load, the Kubernetes provider dials localhost:80. */
+/** Falls back to localhost:80, as the Kubernetes provider does if its configuration is empty or does not load. */
 function orLocalhost(input: ClientInput, target: Target | Fault | undefined, version: 1 | 2): Target | Fault {
   const { env } = input.view;
   if (target && !isFault(target)) return target;
@@ -119,11 +115,9 @@ function orLocalhost(input: ClientInput, target: Target | Fault | undefined, ver
   return localhost(input, 80, fault('client-localhost-fallback', evidence, { variant: 'load-error' }));
 }
 
-function overridesFrom(
-  { view: { env } }: ClientInput,
-  files: Files,
-  { old = false, insecureMeansHttp = false } = {},
-): Overrides {
+/** Turns the KUBE_ variables into overrides. A KUBE_HOST with no scheme gets one from the TLS settings. */
+function overridesFrom(input: GoInput, files: Files, { insecureMeansHttp = false } = {}): Overrides {
+  const { env } = input.view;
   const value = (field: keyof typeof ORIGINS): string | undefined => env[ORIGINS[field]] || undefined;
   // These variables hold PEM, where the kubeconfig's fields hold base64.
   const encoded = (field: keyof typeof ORIGINS): string => Buffer.from(value(field) ?? '').toString('base64');
@@ -137,12 +131,14 @@ function overridesFrom(
     userName: env.KUBE_CTX_AUTH_INFO,
   };
   return {
-    ...(files.paths.length > 0 && Object.fromEntries(Object.entries(selectors).filter(([, name]) => name))),
+    // The variables that select an entry count only if there is a kubeconfig.
+    ...(files.paths.length > 0 ? filled(selectors) : {}),
     cluster: {
       server: !host || host.includes('://') ? host : `${secure ? 'https' : 'http'}://${host}`,
       'insecure-skip-tls-verify': insecure,
       'certificate-authority-data': encoded('certificate-authority-data'),
-      ...(!old && { 'tls-server-name': value('tls-server-name'), 'proxy-url': value('proxy-url') }),
+      'tls-server-name': input.oldClientGo ? undefined : value('tls-server-name'),
+      'proxy-url': input.oldClientGo ? undefined : value('proxy-url'),
     },
     user: {
       token: value('token'),

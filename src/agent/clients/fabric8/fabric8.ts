@@ -1,18 +1,18 @@
 import { join, resolve } from 'node:path';
-import { type Fault, fault, isFault } from '../../../diagnosis/fault.ts';
+import { type Fault, isFault } from '../../../diagnosis/fault.ts';
 import { readText } from '../../../kube/view/view.ts';
 import { decodeBase64 } from '../../../lib/decode.ts';
 import { selectCurrent, storedToken } from '../kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, noteMissing, splitPaths } from '../kubeconfig/load.ts';
 import { DATA_FIELDS, type Selection, toTarget } from '../kubeconfig/to-target.ts';
 import { hasServiceVariables, isMounted, serviceAccountTarget } from '../service-account.ts';
-import { type Client, type ClientInput, serverUrl, type Target } from '../target.ts';
+import { type Client, type ClientInput, invalidConfig, serverUrl, type Target } from '../target.ts';
 import { withProxy } from './proxy.ts';
-import { isOn, type Setting, settingsOf } from './setting.ts';
+import { isOn, setting } from './setting.ts';
 
 const DEFAULT_SERVER = { scheme: 'https', host: 'kubernetes.default.svc', port: 443, path: '' } as const;
-const BARE = { source: 'default', origin: "the client's default" } as const;
-const NOTHING: Selection = { ...BARE, cluster: { server: serverUrl(DEFAULT_SERVER) }, user: {} };
+const BUILT_IN = { source: 'default', origin: "the client's default" } as const;
+const UNCONFIGURED: Selection = { ...BUILT_IN, cluster: { server: serverUrl(DEFAULT_SERVER) }, user: {} };
 
 /** The kubeconfig fields that a property or variable replaces. */
 const PROPERTIES = {
@@ -29,7 +29,7 @@ const PROPERTIES = {
   as: 'kubernetes.impersonate.username',
 } as const;
 
-const UNJUDGED = [
+const UNCHECKED = [
   'kubernetes.truststore.file',
   'kubernetes.keystore.file',
   'kubernetes.disable.hostname.verification',
@@ -37,122 +37,118 @@ const UNJUDGED = [
 
 /** fabric8's `Config.autoConfigure`: a kubeconfig or the pod, then properties and variables on top. */
 export const fabric8: Client = (input) => {
-  const setting = settingsOf(input);
   input.step(
     'This follows version 7, and the system properties given as arguments; version 6 reads only the first kubeconfig',
   );
-  if (isOn(setting('kubernetes.disable.autoConfig'), false)) {
+  if (isOn(input, 'kubernetes.disable.autoConfig', false)) {
     input.step('automatic configuration is off: the answer depends on what the code sets');
-    return { ...BARE, server: DEFAULT_SERVER };
+    return { ...BUILT_IN, server: DEFAULT_SERVER };
   }
-  for (const { name } of UNJUDGED.flatMap((property) => setting(property) ?? []))
+  for (const { name } of UNCHECKED.flatMap((property) => setting(input, property) ?? []))
     input.step(`${name} is not checked`);
 
-  const configured = fromKubeconfig(input, setting);
-  const base = configured ?? fromPod(input);
+  const kubeconfig = fromKubeconfig(input);
+  const base = kubeconfig ?? fromPod(input);
   if (isFault(base)) return base;
-  const selection = overridden(input, setting, base);
-  const proxyUrl = selection.cluster['proxy-url'] ?? undefined;
-  const target = toTarget(
-    { ...selection, cluster: { ...selection.cluster, 'proxy-url': undefined } },
-    'https',
-  );
+  const selection = withSettings(input, base);
+  // fabric8 has rules of its own for a proxy-url, which withProxy applies.
+  const { 'proxy-url': proxyUrl, ...cluster } = selection.cluster;
+  const target = toTarget({ ...selection, cluster }, 'https');
   if (isFault(target)) return target;
-  if (!configured) return withProxy(input, setting, withMount(input, setting, target), proxyUrl);
+  if (!kubeconfig) return withProxy(input, withMount(input, target), proxyUrl ?? undefined);
 
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
   if (base.user.tokenFile && !(target.token ?? target.basic ?? target.certificate ?? target.plugin)) {
     const problem = 'the user has tokenFile, which fabric8 never reads';
     input.step(`${problem}: no token`);
-    const facts = { name: 'tokenFile', value: 'token' };
-    input.warn(fault('client-config-invalid', [problem], { variant: 'ignored', facts }));
+    input.warn(invalidConfig(problem, { variant: 'ignored', facts: { name: 'tokenFile', value: 'token' } }));
   }
-  return withProxy(input, setting, target, proxyUrl);
+  return withProxy(input, target, proxyUrl ?? undefined);
 };
 
-function fromKubeconfig(input: ClientInput, setting: Setting): Selection | Fault | undefined {
+/** Selects the current context from the kubeconfigs that exist and are not empty. Gives nothing if there are none. */
+function fromKubeconfig(input: ClientInput): Selection | Fault | undefined {
   const { view } = input;
-  if (!isOn(setting('kubernetes.auth.tryKubeConfig'), true)) return undefined;
-  const named = setting('kubeconfig');
-  const listed = named ? splitPaths(named.value) : [homeConfig(view)];
-  const paths = listed.filter(
-    (path) => view.kind(resolve(view.cwd, path)) === 'file' && readText(view, path) !== '',
-  );
+  if (!isOn(input, 'kubernetes.auth.tryKubeConfig', true)) return undefined;
+  const named = setting(input, 'kubeconfig');
+  const hasContent = (path: string) =>
+    view.kind(resolve(view.cwd, path)) === 'file' && readText(view, path) !== '';
+  const paths = (named ? splitPaths(named.value) : [homeConfig(view)]).filter(hasContent);
   if (paths.length === 0) {
     if (named) noteMissing(input, named.name, named.value, 'skipped');
     return undefined;
   }
-  const config = loadKubeconfigs(input, paths, named?.name ?? 'the default path', {
-    missing: 'skip',
-    currentContext: 'first',
-  });
+  const origin = named?.name ?? 'the default path';
+  const config = loadKubeconfigs(input, paths, origin, { missing: 'skip', currentContext: 'first' });
   const selection = isFault(config) ? config : selectCurrent(config, input);
   // With no context to use, the settings are all that it has. It does not turn to the pod.
-  const rescued = isFault(selection) && selection.variant === 'missing-entry' && setting('kubernetes.master');
-  return rescued ? NOTHING : selection;
+  const lacksContext = isFault(selection) && selection.variant === 'missing-entry';
+  return lacksContext && setting(input, 'kubernetes.master') ? UNCONFIGURED : selection;
 }
 
+/** Takes the server from the service variables, or else the default. withMount adds the pod's files later. */
 function fromPod(input: ClientInput): Selection | Fault {
   const inPod = hasServiceVariables(input.view.env);
   input.step(`no kubeconfig: ${inPod ? 'the service variables' : DEFAULT_SERVER.host}`);
-  if (!inPod) return NOTHING;
+  if (!inPod) return UNCONFIGURED;
   const pod = serviceAccountTarget(input);
   if (isFault(pod)) return pod;
   return { source: pod.source, origin: pod.origin, cluster: { server: serverUrl(pod.server) }, user: {} };
 }
 
-/** Keeps what fabric8 reads of a kubeconfig's user, and lays the settings over that and the cluster. */
-function overridden({ step }: ClientInput, setting: Setting, base: Selection): Selection {
-  const { as, tokenFile: _, 'auth-provider': provider, ...read } = base.user;
-  if (as)
-    step("fabric8 ignores a kubeconfig's as: it acts as another only by KUBERNETES_IMPERSONATE_USERNAME");
-  const entry: Selection['cluster'] & Selection['user'] = {
-    ...base.cluster,
-    ...read,
-    // A plugin's token replaces one in place, but a provider keeps the plugin from running.
-    token: read.token ? (read.exec ? undefined : read.token) : storedToken(base.user),
-    exec: provider && !read.token ? undefined : read.exec,
-    'as-uid': undefined,
-    'as-user-extra': undefined,
-    'as-groups': setting('kubernetes.impersonate.group')?.value.split(','),
-  };
+/** Lays the properties and variables over a cluster and a user, since they win over a kubeconfig. */
+function withSettings(input: ClientInput, base: Selection): Selection {
+  const entry: Selection['cluster'] & Selection['user'] = { ...base.cluster, ...readUser(base.user, input) };
   const origins: Selection['origins'] = {};
   for (const field of Object.keys(PROPERTIES) as (keyof typeof PROPERTIES)[]) {
-    const given = setting(PROPERTIES[field]);
+    const given = setting(input, PROPERTIES[field]);
     if (given) [entry[field], origins[field]] = [given.value, given.name];
   }
-  // What is not base64 is taken as it stands.
+  entry['as-groups'] = setting(input, 'kubernetes.impersonate.group')?.value.split(',');
+  entry['insecure-skip-tls-verify'] = isOn(
+    input,
+    'kubernetes.trust.certificates',
+    Boolean(entry['insecure-skip-tls-verify']),
+  );
+  // fabric8 also takes plain PEM in these fields, but toTarget expects base64.
   for (const field of DATA_FIELDS) {
     const data = entry[field];
     if (data && (/\s/.test(data) || !decodeBase64(data))) entry[field] = Buffer.from(data).toString('base64');
   }
+  // A complete login wins over a token, and half of one is ignored.
   if (entry.username && entry.password) entry.token = undefined;
   else [entry.username, entry.password] = [undefined, undefined];
-  entry['insecure-skip-tls-verify'] = isOn(
-    setting('kubernetes.trust.certificates'),
-    entry['insecure-skip-tls-verify'] ?? false,
-  );
-  if (origins.server) step(`${origins.server} always wins`);
-  return {
-    ...base,
-    ...(origins.server && { source: 'environment', origin: origins.server }),
-    cluster: entry,
-    user: entry,
-    origins,
-    namespace: setting('kubernetes.namespace')?.value ?? base.namespace,
-  };
+  const namespace = setting(input, 'kubernetes.namespace')?.value ?? base.namespace;
+  const selection = { ...base, cluster: entry, user: entry, origins, namespace };
+  if (!origins.server) return selection;
+  input.step(`${origins.server} always wins`);
+  return { ...selection, source: 'environment', origin: origins.server };
 }
 
-/** The pod's files fill in for what no setting gave. With a certificate to show, the token may be absent. */
-function withMount(input: ClientInput, setting: Setting, target: Target): Target {
-  if (!isOn(setting('kubernetes.auth.tryServiceAccount'), true)) return target;
-  const named = setting('kubernetes.auth.serviceAccount.token')?.value;
-  const token = named ? { file: named } : { file: join(input.mount, 'token'), mounted: true };
-  const needsNone =
-    target.token ?? target.basic ?? (target.certificate && !named && !isMounted(input, 'token'));
-  return {
-    ...target,
-    ...(!needsNone && { token }),
-    ...(!target.ca && { ca: { file: join(input.mount, 'ca.crt'), mounted: true }, caOptional: true }),
-  };
+/** Keeps what fabric8 reads of a kubeconfig's user: neither impersonation nor tokenFile. */
+function readUser(user: Selection['user'], { step }: ClientInput): Selection['user'] {
+  const {
+    as,
+    'as-uid': _uid,
+    'as-user-extra': _extra,
+    tokenFile: _file,
+    'auth-provider': provider,
+    ...kept
+  } = user;
+  if (as)
+    step("fabric8 ignores a kubeconfig's as: it acts as another only by KUBERNETES_IMPERSONATE_USERNAME");
+  // A plugin's token replaces an inline one. With no inline token, a provider keeps the plugin from running.
+  if (kept.token) return kept.exec ? { ...kept, token: undefined } : kept;
+  return provider ? { ...kept, token: storedToken(user), exec: undefined } : kept;
+}
+
+/** Fills in the pod's CA and token where no setting gave any. With a client certificate, the token may be absent. */
+function withMount(input: ClientInput, target: Target): Target {
+  if (!isOn(input, 'kubernetes.auth.tryServiceAccount', true)) return target;
+  const mounted = (name: string) => ({ file: join(input.mount, name), mounted: true });
+  const withCa = target.ca ? target : { ...target, ca: mounted('ca.crt'), caOptional: true };
+  if (target.token || target.basic) return withCa;
+  const file = setting(input, 'kubernetes.auth.serviceAccount.token')?.value;
+  if (file) return { ...withCa, token: { file } };
+  return target.certificate && !isMounted(input, 'token') ? withCa : { ...withCa, token: mounted('token') };
 }

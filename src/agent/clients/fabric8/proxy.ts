@@ -1,59 +1,63 @@
-import { type Fault, fault } from '../../../diagnosis/fault.ts';
+import type { Fault } from '../../../diagnosis/fault.ts';
 import { inRange } from '../../../kube/net/address.ts';
 import { shown } from '../../../lib/shown.ts';
 import { proxyFromVariable, type Variable } from '../proxy.ts';
-import type { ClientInput, Target } from '../target.ts';
-import type { Setting } from './setting.ts';
+import { type ClientInput, invalidConfig, type Target } from '../target.ts';
+import { setting } from './setting.ts';
 
 /** A URL in which Java finds a port. It finds none after a host that has an underscore. */
 const WITH_PORT = /^(\w+:\/\/)?([^/@]*@)?(\[[^\]]+\]|[a-z\d.-]+):\d+(\/|$)/i;
 
-/** Upper-case variables only, no exemption for loopback, and NO_PROXY holds for a proxy-url too. */
-export function withProxy(
-  input: ClientInput,
-  setting: Setting,
-  target: Target,
-  proxyUrl: string | undefined,
-): Target | Fault {
+/** A URL with a scheme that fabric8 knows, or a bare `host:port`. */
+const KNOWN_SCHEME = /^(http\w*|socks[45]):\/\/|^[^/]*\/?$/i;
+
+/** Adds the proxy that fabric8 would use: proxy-url, else HTTPS_PROXY or HTTP_PROXY, else ALL_PROXY. */
+export function withProxy(input: ClientInput, target: Target, proxyUrl: string | undefined): Target | Fault {
   const { server } = target;
-  const configured = usableProxyUrl(input, target, proxyUrl);
-  const variable = configured ?? setting(`${server.scheme}.proxy`) ?? setting('all.proxy');
+  const fromKubeconfig = usableProxyUrl(input, target, proxyUrl);
+  const variable = fromKubeconfig ?? setting(input, `${server.scheme}.proxy`) ?? setting(input, 'all.proxy');
   if (!variable) return target;
-  const invalid = (problem: string): Fault =>
-    fault('client-config-invalid', [problem], { retryable: Boolean(configured) });
+  // A kubeconfig can change while the pod runs, but a variable cannot.
+  const invalid = (problem: string): Fault => invalidConfig(problem, { retryable: Boolean(fromKubeconfig) });
   if (!WITH_PORT.test(variable.value)) {
     return invalid(
       `${variable.name} gives no host with a port, and fabric8 throws "Proxy port is required!", whatever NO_PROXY says`,
     );
   }
+  // Unlike in Go, NO_PROXY holds for a proxy-url too, and loopback is not exempt.
+  const noProxy = setting(input, 'no.proxy');
+  const exemption = noProxy && matchNoProxy(noProxy, server.host);
+  if (exemption) return exemption === 'exempt' ? target : invalid(exemption.problem);
 
-  const exemptions = setting('no.proxy');
-  // Java drops only the empty entries at the end. Any other is a suffix of every host.
-  const entries = exemptions?.value.replace(/,+$/, '');
-  for (const entry of entries ? entries.split(',') : []) {
-    if (/[^a-z\d./:-]/i.test(entry)) {
-      return invalid(
-        `${exemptions?.name} has the entry "${shown(entry)}", and fabric8 throws on any character but a letter, a digit and . - / : there`,
-      );
-    }
-    if (inRange(server.host, entry.replace(/^https?:\/\//, '')) || server.host.endsWith(entry)) return target;
-  }
-
-  const proxy = proxyFromVariable(variable, exemptions, server);
-  if (!proxy || !/^(http\w*|socks[45]):\/\/|^[^/]*\/?$/i.test(variable.value))
+  const proxy = proxyFromVariable(variable, noProxy, server);
+  if (!proxy || !KNOWN_SCHEME.test(variable.value))
     return invalid(`${variable.name} is not an http, https or socks5 URL`);
-  const username = setting('proxy.username')?.value;
-  const login = username ? { username, password: setting('proxy.password')?.value ?? '' } : undefined;
-  // It speaks plain HTTP to a proxy, even one that is written with https://.
+  // A login in the URL wins over the one in the settings.
+  const username = setting(input, 'proxy.username')?.value;
+  if (username && !proxy.login)
+    proxy.login = { username, password: setting(input, 'proxy.password')?.value ?? '' };
+  // fabric8 speaks plain HTTP to a proxy, even one that is written with https://.
   const scheme = proxy.scheme === 'https' ? 'http' : proxy.scheme;
-  return { ...target, proxy: { login, ...proxy, scheme, ...(configured && { bypass: undefined }) } };
+  return { ...target, proxy: { ...proxy, scheme, bypass: fromKubeconfig ? undefined : proxy.bypass } };
 }
 
-/** fabric8 takes a proxy-url's scheme for that of the servers which the proxy is for. */
+/** Goes through NO_PROXY as fabric8 does, up to the first entry that covers the host or makes fabric8 throw. */
+function matchNoProxy({ name, value }: Variable, host: string): 'exempt' | { problem: string } | undefined {
+  // Java drops only the empty entries at the end. Any other is a suffix of every host.
+  const entries = value.replace(/,+$/, '');
+  for (const entry of entries ? entries.split(',') : []) {
+    const problem = `${name} has the entry "${shown(entry)}", and fabric8 throws on any character but a letter, a digit and . - / : there`;
+    if (/[^a-z\d./:-]/i.test(entry)) return { problem };
+    if (inRange(host, entry.replace(/^https?:\/\//, '')) || host.endsWith(entry)) return 'exempt';
+  }
+  return undefined;
+}
+
+/** Gives the proxy-url if fabric8 would use it, and warns if not. Its scheme must be the server's, or socks5. */
 function usableProxyUrl(
   { step, warn }: ClientInput,
   { server }: Target,
-  value: string | undefined,
+  value?: string,
 ): Variable | undefined {
   if (!value) return undefined;
   if (value.startsWith('socks5://') || value.startsWith(`${server.scheme}://`))
@@ -61,6 +65,6 @@ function usableProxyUrl(
   const problem = `for an ${server.scheme} server, fabric8 uses a proxy-url only if it starts with ${server.scheme}:// or socks5://`;
   step(`${problem}: ignored`);
   const facts = { name: 'proxy-url', value: `${server.scheme.toUpperCase()}_PROXY` };
-  warn(fault('client-config-invalid', [problem], { variant: 'ignored', facts }));
+  warn(invalidConfig(problem, { variant: 'ignored', facts }));
   return undefined;
 }

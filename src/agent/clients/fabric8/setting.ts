@@ -1,19 +1,15 @@
-import type { Variable } from '../proxy.ts';
+import { firstSet, type Variable } from '../proxy.ts';
 import type { ClientInput } from '../target.ts';
 
-/** A system property from the command line, else the variable that its name turns into. */
-export type Setting = (property: string) => Variable | undefined;
-
-export function settingsOf({ args, view }: ClientInput): Setting {
-  return (property) => {
-    const prefix = `-D${property}=`;
-    const flag = args.findLast((argument) => argument.startsWith(prefix))?.slice(prefix.length);
-    const variable = property.toUpperCase().replace(/[.-]/g, '_');
-    const value = flag || view.env[variable];
-    return value ? { name: flag ? `-D${property}` : variable, value } : undefined;
-  };
+/** Reads a system property from the command line, or else its variable: NO_PROXY for `no.proxy`. */
+export function setting({ args, view }: ClientInput, property: string): Variable | undefined {
+  const prefix = `-D${property}=`;
+  const value = args.findLast((argument) => argument.startsWith(prefix))?.slice(prefix.length);
+  if (value) return { name: `-D${property}`, value };
+  return firstSet(view.env, property.toUpperCase().replace(/[.-]/g, '_'));
 }
 
-export function isOn(setting: Variable | undefined, fallback: boolean): boolean {
-  return setting ? setting.value.toLowerCase() === 'true' : fallback;
+export function isOn(input: ClientInput, property: string, fallback: boolean): boolean {
+  const given = setting(input, property);
+  return given ? given.value.toLowerCase() === 'true' : fallback;
 }

@@ -7,7 +7,7 @@ import { homeConfig, loadKubeconfigs, splitPaths } from '../kubeconfig/load.ts';
 import { type Selection, toTarget } from '../kubeconfig/to-target.ts';
 import { locate } from '../misplaced.ts';
 import { hasServiceVariables, inCluster, isMounted } from '../service-account.ts';
-import { type ClientInput, serverUrl, type Target } from '../target.ts';
+import { type ClientInput, invalidConfig, serverUrl, type Target } from '../target.ts';
 import { withGoProxy } from './proxy.ts';
 import { filled, type Overrides, select } from './select.ts';
 import { type GoBuild, refusedAuthenticator, validate } from './validate.ts';
@@ -22,6 +22,7 @@ export interface Files {
 export type GoInput = ClientInput & GoBuild;
 
 const LOCALHOST = 'http://localhost:8080';
+const URL_LOGIN = /^https:\/\/([^/:]*)(?::([^/]*))?@/; // https://username:password@
 
 export function defaultFiles({ view }: ClientInput, explicit?: string): Files {
   if (explicit) return { paths: [explicit], origin: '--kubeconfig', explicit: true };
@@ -30,57 +31,48 @@ export function defaultFiles({ view }: ClientInput, explicit?: string): Files {
   return { paths: [homeConfig(view)], origin: 'the default path' };
 }
 
-/** The loader of controller-runtime and Terraform. With nothing configured, it gives nothing. */
-export function plainLoader(
-  input: GoInput,
-  files: Files,
-  overrides: Overrides = {},
-): Target | Fault | undefined {
+/** Loads a target as controller-runtime and Terraform do: the kubeconfig, else the pod, else nothing. */
+export function plainLoader(input: GoInput, files: Files, overrides: Overrides): Target | Fault | undefined {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
-  if (Object.keys(selection.cluster).some((field) => field !== 'extensions'))
-    return configured(input, selection);
+  const hasCluster = Object.keys(selection.cluster).some((field) => field !== 'extensions');
+  if (hasCluster) return configured(input, selection);
   return inClusterPossible(input) ? overriddenInCluster(input, overrides) : undefined;
 }
 
 /**
- * The loader of kubectl, Helm and Tiller. It has a default server, and goes in-cluster only while the
+ * Loads a target as kubectl, Helm and Tiller do. Their loader has a default server, and goes in-cluster only while the
  * whole configuration still equals that default: so even a timeout flag sends it to localhost.
  */
-export function loaderWithDefaults(input: GoInput, files: Files, overrides: Overrides = {}): Target | Fault {
+export function loaderWithDefaults(input: GoInput, files: Files, overrides: Overrides): Target | Fault {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
   const master = input.view.env.KUBERNETES_MASTER;
-  const fallback = master || LOCALHOST;
-  const named = selection.cluster.server;
-  if (named && (named !== fallback || overrides.cluster?.server)) return configured(input, selection);
+  const defaultServer = master || LOCALHOST;
+  const { server } = selection.cluster;
+  if (overrides.cluster?.server || (server && server !== defaultServer)) return configured(input, selection);
 
-  const defaulted = selection.cluster.server
-    ? selection
-    : ({
-        ...selection,
-        cluster: { ...selection.cluster, server: fallback },
-        source: master ? 'environment' : 'default',
-        origin: master ? 'KUBERNETES_MASTER' : "the client's default",
-      } satisfies Selection);
+  const defaulted = { ...selection, cluster: { ...selection.cluster, server: defaultServer } };
   const changes = changesFromDefault(defaulted, overrides);
+  if (changes.length === 0 && inClusterPossible(input)) return overriddenInCluster(input, overrides);
   if (changes.length > 0)
     input.step(`${changes.join(', ')} changes the default configuration: not in-cluster`);
-  else if (inClusterPossible(input)) return overriddenInCluster(input, overrides);
-
-  if (selection.cluster.server) return configured(input, selection);
+  if (server) return configured(input, selection);
   const why = whyNotInCluster(input, changes);
-  if (!master) return localhost(input, 8080, why);
-  input.step('KUBERNETES_MASTER replaces the default server');
-  const target = configured(input, defaulted);
-  if (isFault(target) || why.variant !== 'no-token' || target.token || target.certificate) return target;
-  const evidence = [
-    ...why.evidence,
-    'KUBERNETES_MASTER only hides this: it gives the client a server, but no token and no CA.',
-  ];
-  return { ...target, suspect: { fault: fault('token-not-mounted', evidence), explains: 'connection' } };
+  return master ? masterTarget(input, defaulted, why) : localhost(input, 8080, why);
 }
 
+/** Gives the target that KUBERNETES_MASTER names. If the pod has no token, a failure is blamed on that. */
+function masterTarget(input: GoInput, selection: Selection, why: Fault): Target | Fault {
+  input.step('KUBERNETES_MASTER replaces the default server');
+  const target = configured(input, { ...selection, source: 'environment', origin: 'KUBERNETES_MASTER' });
+  if (isFault(target) || why.variant !== 'no-token' || target.token || target.certificate) return target;
+  const note = 'KUBERNETES_MASTER only hides this: it gives the client a server, but no token and no CA.';
+  const noToken = fault('token-not-mounted', [...why.evidence, note]);
+  return { ...target, suspect: { fault: noToken, explains: 'connection' } };
+}
+
+/** Merges the kubeconfigs, applies the overrides, and validates the chosen cluster and user, as client-go does. */
 function load(input: GoInput, files: Files, overrides: Overrides): Selection | Fault {
   const missing = files.explicit ? 'fail' : 'skip';
   // Read backwards, the last file's entries come first, and the first file still gives the current context.
@@ -93,36 +85,30 @@ function load(input: GoInput, files: Files, overrides: Overrides): Selection | F
   return validate(selection, input.view) ?? selection;
 }
 
-/** tls-server-name came with client-go 18, and proxy-url with 19. */
+/** Drops the fields that an old client-go does not know: tls-server-name came with 18, and proxy-url with 19. */
 function withoutNewerFields({ cluster, user, ...rest }: Selection, minor: number): Selection {
-  const { 'proxy-url': _proxy, 'tls-server-name': name, ...known } = cluster;
+  const serverName = minor >= 18 ? cluster['tls-server-name'] : undefined;
+  const known = filled({ ...cluster, 'proxy-url': undefined, 'tls-server-name': serverName });
   // Before interactiveMode, every plugin got a terminal if there was one.
   const exec = user.exec && { ...user.exec, interactiveMode: 'IfAvailable' };
-  return {
-    ...rest,
-    cluster: name && minor >= 18 ? { ...known, 'tls-server-name': name } : known,
-    user: { ...user, exec },
-  };
+  return { ...rest, cluster: known, user: { ...user, exec } };
 }
 
+/** Turns the chosen cluster and user into a target, with client-go's rules for credentials and proxies. */
 function configured(input: GoInput, selection: Selection): Target | Fault {
-  const { user, origins } = selection;
-  // client-go reads a server without a scheme as http when it decides whether to attach credentials.
-  const target = toTarget(selection, 'http');
-  if (isFault(target)) return target;
-  if (target.insecure && target.ca) {
-    const insecure = origins?.['insecure-skip-tls-verify'] ?? 'insecure-skip-tls-verify';
-    return fault('client-config-invalid', [`${insecure} and a CA are both set`]);
-  }
+  const { cluster, origins } = selection;
+  const user = { ...selection.user };
   // A token file wins over the token beside it only while it can be read.
-  if (target.token && user.token && user.tokenFile && !readText(input.view, user.tokenFile)) {
-    return configured(input, { ...selection, user: { ...user, tokenFile: undefined } });
-  }
+  if (user.token && user.tokenFile && !readText(input.view, user.tokenFile)) user.tokenFile = undefined;
+  // client-go reads a server without a scheme as http when it decides whether to attach credentials.
+  const target = toTarget({ ...selection, user }, 'http');
+  if (isFault(target)) return target;
+  const insecureSetting = origins?.['insecure-skip-tls-verify'] ?? 'insecure-skip-tls-verify';
+  if (target.insecure && target.ca) return invalidConfig(`${insecureSetting} and a CA are both set`);
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
-  const [, authority = ''] = /^https:\/\/([^/]*)/.exec(selection.cluster.server ?? '') ?? [];
-  if (authority.includes('@')) {
+  const [hasLogin, username = '', password = ''] = URL_LOGIN.exec(cluster.server ?? '') ?? [];
+  if (hasLogin) {
     input.step('the username in its URL is sent in place of any token');
-    const [username = '', password = ''] = authority.slice(0, authority.lastIndexOf('@')).split(/:(.*)/);
     Object.assign(target, { token: undefined, plugin: undefined, basic: { username, password } });
   }
   if (target.server.scheme === 'https') target.refusal = refusedAuthenticator(user, input);
@@ -130,44 +116,39 @@ function configured(input: GoInput, selection: Selection): Target | Fault {
   return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
 }
 
-/** What makes a configuration differ from the default. Over http, credentials and TLS settings are left out. */
+/** Names the settings that differ from the default. Over http, credentials and TLS settings do not count. */
 function changesFromDefault({ cluster, user, origins = {} }: Selection, overrides: Overrides): string[] {
   const { server, extensions: _, ...settings } = filled({ ...cluster, ...user });
-  const always = ['as', 'proxy-url', 'disable-compression'];
-  const fields = Object.keys(settings).filter(
-    (field) => server?.startsWith('https://') || always.includes(field),
-  );
+  const counts = (field: string) =>
+    server?.startsWith('https://') || ['as', 'proxy-url', 'disable-compression'].includes(field);
+  const fields = Object.keys(settings).filter(counts);
   const names = fields.map((field) => origins[field as keyof typeof origins] ?? `the kubeconfig's ${field}`);
   return [...(overrides.others ?? []), ...names];
 }
 
+/** Whether client-go would find itself in a pod. Notes the answer as a step. */
 function inClusterPossible(input: ClientInput): boolean {
-  const lacking = !hasServiceVariables(input.view.env)
-    ? 'no service variables'
-    : !isMounted(input, 'token') && 'no token';
-  input.step(lacking ? `${lacking}: not in-cluster` : 'service variables and a token: in-cluster');
-  return !lacking;
+  const hasVariables = hasServiceVariables(input.view.env);
+  const isPossible = hasVariables && isMounted(input, 'token');
+  if (isPossible) input.step('service variables and a token: in-cluster');
+  else input.step(`${hasVariables ? 'no token' : 'no service variables'}: not in-cluster`);
+  return isPossible;
 }
 
-/** Of all overrides, the in-cluster path takes only a token and a CA file. */
-function overriddenInCluster(
-  input: ClientInput,
-  { cluster, user, namespace, origins }: Overrides,
-): Target | Fault {
+/** Gives the in-cluster target with the only overrides that it takes: a namespace, a CA file and a token. */
+function overriddenInCluster(input: ClientInput, overrides: Overrides): Target | Fault {
+  const { view } = input;
   const target = inCluster(input);
   if (isFault(target)) return target;
-  const caFile = cluster?.['certificate-authority'];
-  return {
-    ...target,
-    namespace: namespace || input.view.env.POD_NAMESPACE || undefined,
-    ...(caFile && { ca: { file: locate(input.view, input.view.cwd, caFile) }, caOptional: false }),
-    ...(user?.token && {
-      token: { data: user.token, origin: origins?.token ?? 'the token setting' },
-      rawToken: true,
-    }),
-  };
+  target.namespace = overrides.namespace || view.env.POD_NAMESPACE || undefined;
+  const caFile = overrides.cluster?.['certificate-authority'];
+  if (caFile) Object.assign(target, { ca: { file: locate(view, view.cwd, caFile) }, caOptional: false });
+  if (!overrides.user?.token) return target;
+  const token = { data: overrides.user.token, origin: overrides.origins?.token ?? 'the token setting' };
+  return { ...target, token, rawToken: true };
 }
 
+/** Explains a fallback to the default server: either there is no usable pod, or `changes` made the client skip it. */
 function whyNotInCluster(input: ClientInput, changes: string[]): Fault {
   const pod = isMounted(input, 'token') ? inCluster(input) : undefined;
   if (!pod || isFault(pod) || changes.length === 0) return nothingConfigured(input);
@@ -182,19 +163,13 @@ function whyNotInCluster(input: ClientInput, changes: string[]): Fault {
   });
 }
 
-/** Why the plain loader found nothing, for the programs that report it and have no default server. */
+/** Explains why plainLoader found nothing, for the programs that then stop with an error. */
 export function emptyConfiguration(input: ClientInput): Fault {
   const error =
     'The client stops with "no configuration has been provided". Its hint, KUBERNETES_MASTER, has no effect on it.';
   const pod = inCluster(input);
-  if (isFault(pod) && pod.variant === 'outside-cluster') {
-    return fault('client-config-invalid', [
-      'there is no kubeconfig with a current context, and this is not a pod',
-      error,
-    ]);
-  }
-  return withEvidence(
-    isFault(pod) ? pod : fault('token-not-mounted', [`no token is mounted at ${shownPath(input.mount)}`]),
-    [error],
-  );
+  if (!isFault(pod))
+    return fault('token-not-mounted', [`no token is mounted at ${shownPath(input.mount)}`, error]);
+  const notAPod = invalidConfig('there is no kubeconfig with a current context, and this is not a pod');
+  return withEvidence(pod.variant === 'outside-cluster' ? notAPod : pod, [error]);
 }

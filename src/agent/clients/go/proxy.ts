@@ -14,24 +14,24 @@ export function withGoProxy(target: Target, env: Environment): Target {
   const exemptions = firstSet(env, 'NO_PROXY', 'no_proxy');
   if (!proxy || isExempt(server, exemptions?.value ?? '')) return target;
   const parsed = readAsGo(proxy.value);
-  if (!parsed) {
-    const ignored = fault('proxy-ignored', [`${proxy.name} does not parse.`], {
-      likely: true,
-      facts: { name: proxy.name },
-    });
-    return { ...target, suspect: target.suspect ?? { fault: ignored, explains: 'connection' } };
-  }
-
-  return { ...target, proxy: proxyFromVariable(proxy, exemptions, server, parsed) };
+  if (parsed) return { ...target, proxy: proxyFromVariable(proxy, exemptions, server, parsed) };
+  // Go silently connects directly, so a failure to connect is blamed on the variable.
+  const facts = { name: proxy.name };
+  const ignored = fault('proxy-ignored', [`${proxy.name} does not parse.`], { likely: true, facts });
+  return { ...target, suspect: target.suspect ?? { fault: ignored, explains: 'connection' } };
 }
 
+const IPV6_AND_PORT = /^\[(.*)\]:(\d*)$/;
+const HOST_AND_PORT = /^([^:]*):(\d*)$/;
+
+/** Whether NO_PROXY covers a server in Go. An entry is `*`, a CIDR block, or an IP or domain with an optional port. */
 export function isExempt(server: Address, noProxy: string): boolean {
   const host = server.host.toLowerCase();
   return noProxy.split(',').some((listed) => {
     const entry = listed.trim().toLowerCase();
     if (entry === '*') return true;
     if (entry.includes('/')) return inRange(host, entry);
-    const [, pattern = entry, port] = /^\[(.*)\]:(\d*)$/.exec(entry) ?? /^([^:]*):(\d*)$/.exec(entry) ?? [];
+    const [, pattern = entry, port] = IPV6_AND_PORT.exec(entry) ?? HOST_AND_PORT.exec(entry) ?? [];
     if (pattern === '' || (port && Number(port) !== server.port)) return false;
     // Nothing is resolved: names never cover an address, nor addresses a name.
     if (isIp(pattern) || isIp(host)) return inRange(host, pattern);
@@ -51,17 +51,20 @@ function startsWithAuthority(text: string): boolean {
 }
 
 /**
- * Go parses a proxy variable, and failing that tries again with http:// in front. That often succeeds
- * with a nonsensical host, so that every request fails. Only what fails twice is ignored.
+ * Parses a proxy variable as Go does: as it stands, and failing that with http:// in front. Gives MALFORMED if
+ * Go finds a wrong host or none, so that every request fails. Gives nothing if both tries fail: Go then ignores
+ * it.
  */
 function readAsGo(value: string): ProxyServer | undefined {
-  if (/\p{Cc}/u.test(value)) return undefined;
-  const rest = value.replace(SCHEME, '');
-  const hasScheme = rest !== value;
-  const absolute = hasScheme && rest.startsWith('//');
-  if (absolute && startsWithAuthority(rest.slice(2))) return parseProxy(value) ?? MALFORMED;
-  if (startsWithAuthority(value)) return (value.includes('://') ? undefined : parseProxy(value)) ?? MALFORMED;
-  // Such a value parses the first time, as a path or an opaque URL, and has no host.
-  const hostless = hasScheme ? !absolute : !/^[^/]*:/.test(value) && !BAD_ESCAPE.test(value);
-  return hostless ? MALFORMED : undefined;
+  const hasControlCharacter = /\p{Cc}/u.test(value);
+  if (hasControlCharacter) return undefined;
+  const afterScheme = value.replace(SCHEME, '');
+  const hasScheme = afterScheme !== value;
+  const isUrl = hasScheme && afterScheme.startsWith('//');
+  if (isUrl && startsWithAuthority(afterScheme.slice(2))) return parseProxy(value) ?? MALFORMED;
+  if (startsWithAuthority(value)) return value.includes('://') ? MALFORMED : (parseProxy(value) ?? MALFORMED);
+  // An opaque URL, such as `proxy:a b`, and a path, such as `a b/c`, parse the first time but have no host.
+  if (hasScheme) return isUrl ? undefined : MALFORMED;
+  const isPath = !/^[^/]*:/.test(value) && !BAD_ESCAPE.test(value);
+  return isPath ? MALFORMED : undefined;
 }

@@ -20,13 +20,10 @@ export interface Overrides {
   others?: string[];
 }
 
-/** client-go's choice of context, with the overrides laid over its cluster and user. */
+/** Chooses a context as client-go does, and lays the overrides over its cluster and user. */
 export function select(config: Kubeconfig, overrides: Overrides, { step }: ClientInput): Selection | Fault {
-  const broken = [...config.clusters, ...config.users]
-    .map(({ value, file }) => undecodable(value, file))
-    .find(Boolean);
-  const loadError = repeatedEntry(config, 'file') ?? broken;
-  if (loadError) return loadError;
+  const error = loadError(config);
+  if (error) return error;
 
   const contextName = overrides.context ?? config.currentContext;
   const context = findEntry(config.contexts, contextName);
@@ -46,24 +43,32 @@ export function select(config: Kubeconfig, overrides: Overrides, { step }: Clien
     );
   else if (config.files.length > 0) step('no current-context: taken as no configuration');
 
-  const serverOrigin = overrides.cluster?.server ? overrides.origins?.server : undefined;
+  const fileCluster = { ...overrides.clusterDefaults, ...filled(cluster?.value ?? {}) };
+  const origins = originsInUse(overrides);
+  const overrideSource = origins.server?.startsWith('-') ? 'flag' : 'environment';
   return {
-    cluster: overlay(
-      { ...overrides.clusterDefaults, ...filled(cluster?.value ?? {}) },
-      overrides.cluster ?? {},
-      CLUSTER_GROUPS,
-    ),
+    cluster: overlay(fileCluster, overrides.cluster ?? {}, CLUSTER_GROUPS),
     user: overlay(user, overrides.user ?? {}, USER_GROUPS),
-    source: serverOrigin ? (serverOrigin.startsWith('-') ? 'flag' : 'environment') : 'kubeconfig',
-    origin: serverOrigin ?? cluster?.file ?? 'the settings',
+    source: origins.server ? overrideSource : 'kubeconfig',
+    origin: origins.server ?? cluster?.file ?? 'the settings',
     namespace: overrides.namespace ?? context?.value.namespace ?? undefined,
-    origins: Object.fromEntries(
-      Object.entries(overrides.origins ?? {}).filter(
-        ([field]) => field in filled({ ...overrides.cluster, ...overrides.user }),
-      ),
-    ),
+    origins,
     suspect,
   };
+}
+
+/** Finds what makes client-go refuse a kubeconfig, even in an entry that is not used. */
+function loadError(config: Kubeconfig): Fault | undefined {
+  const entries = [...config.clusters, ...config.users];
+  return (
+    repeatedEntry(config, 'file') ?? entries.map(({ value, file }) => undecodable(value, file)).find(Boolean)
+  );
+}
+
+/** Gives the flag or variable behind each field that is in fact overridden. */
+function originsInUse({ cluster, user, origins = {} }: Overrides): Record<string, string> {
+  const given = filled({ ...cluster, ...user });
+  return Object.fromEntries(Object.entries(origins).filter(([field]) => field in given));
 }
 
 /** Setting one field of a group clears the file's others. */
@@ -76,17 +81,16 @@ const USER_GROUPS: (keyof User)[][] = [
   ['client-key', 'client-key-data'],
 ];
 
+/** Lays overrides over a kubeconfig's entry, and clears the fields of the entry that they would conflict with. */
 function overlay<Entry extends object>(file: Entry, overrides: Entry, groups: (keyof Entry)[][]): Entry {
   const given = filled(overrides);
   const cleared: PropertyKey[] = groups.filter((group) => group.some((field) => field in given)).flat();
   if ('server' in given) cleared.push('tls-server-name');
-  return {
-    ...Object.fromEntries(Object.entries(filled(file)).filter(([field]) => !cleared.includes(field))),
-    ...given,
-  };
+  const kept = Object.entries(filled(file)).filter(([field]) => !cleared.includes(field));
+  return { ...Object.fromEntries(kept), ...given };
 }
 
-/** As in Go, an empty value is no value. */
+/** Drops an entry's empty fields, because Go takes an empty value for no value. */
 export function filled<Entry extends object>(entry: Entry): Entry {
   const set = Object.entries(entry).filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
   return Object.fromEntries(set) as Entry;

@@ -4,41 +4,37 @@ import { shown } from '../../../lib/shown.ts';
 import type { User } from '../kubeconfig/schema.ts';
 import type { Selection } from '../kubeconfig/to-target.ts';
 import { notAPath } from '../misplaced.ts';
+import { invalidConfig } from '../target.ts';
 
-/** What client-go refuses in the chosen cluster and user. */
+const IMPERSONATION_DETAILS = ['as-uid', 'as-groups', 'as-user-extra'] as const;
+
+/** Gives the first error that client-go's validation finds in the chosen cluster and user. */
 export function validate({ cluster, user, origins = {} }: Selection, view: View): Fault | undefined {
   const entry = { ...cluster, ...user };
   const name = (field: keyof typeof entry): string => origins[field] ?? field;
-  const invalid = (problem: string): Fault => fault('client-config-invalid', [problem]);
-
   if (user.token && (user.username || user.password)) {
     const both = `${name('token')} and ${name(user.username ? 'username' : 'password')} are both set`;
-    return fault('client-config-invalid', [both], { variant: 'mixed-credentials' });
+    return invalidConfig(both, { variant: 'mixed-credentials' });
   }
-  const acting = (['as-uid', 'as-groups', 'as-user-extra'] as const).find(
-    (field) => Object.keys(user[field] ?? {}).length > 0,
-  );
-  if (acting && !user.as) return invalid(`${name(acting)} is set without a user to act as`);
+  const detail = IMPERSONATION_DETAILS.find((field) => Object.keys(user[field] ?? {}).length > 0);
+  if (detail && !user.as) return invalidConfig(`${name(detail)} is set without a user to act as`);
   const hasCertificate = user['client-certificate'] || user['client-certificate-data'];
-  if (hasCertificate && !user['client-key'] && !user['client-key-data']) {
-    return invalid('a client certificate is set without its key');
-  }
+  const hasKey = user['client-key'] || user['client-key-data'];
+  if (hasCertificate && !hasKey) return invalidConfig('a client certificate is set without its key');
   for (const field of ['certificate-authority', 'client-certificate', 'client-key'] as const) {
-    const file = entry[field];
+    const [file, setting] = [entry[field], name(field)];
     if (!file || (field === 'client-key' && !hasCertificate)) continue;
-    if (entry[`${field}-data`]) return invalid(`${name(field)} and ${name(`${field}-data`)} are both set`);
-    if (!view.kind(file))
-      return (
-        notAPath(view, name(field), file) ?? invalid(`${name(field)} names ${file}, which does not exist`)
-      );
+    if (entry[`${field}-data`]) return invalidConfig(`${setting} and ${name(`${field}-data`)} are both set`);
+    if (view.kind(file)) continue;
+    return notAPath(view, setting, file) ?? invalidConfig(`${setting} names ${file}, which does not exist`);
   }
-  if (cluster['proxy-url'] && !/^(https?|socks5):\/\//.test(cluster['proxy-url'])) {
-    return invalid(`${name('proxy-url')} must start with http://, https:// or socks5://`);
-  }
+  if (cluster['proxy-url'] && !/^(https?|socks5):\/\//.test(cluster['proxy-url']))
+    return invalidConfig(`${name('proxy-url')} must start with http://, https:// or socks5://`);
   const problem = pluginProblem(user);
-  return problem ? invalid(problem) : undefined;
+  return problem ? invalidConfig(problem) : undefined;
 }
 
+/** Says why client-go would refuse a user's `exec` section, if it would. */
 function pluginProblem({ exec, 'auth-provider': provider }: User): string | undefined {
   if (!exec) return undefined;
   if (provider) return 'auth-provider and a credential plugin are both set';
@@ -54,7 +50,6 @@ function pluginProblem({ exec, 'auth-provider': provider }: User): string | unde
 }
 
 const PLUGIN_VERSIONS = { current: ['v1beta1', 'v1'], old: ['v1alpha1', 'v1beta1'] };
-const OIDC_SETTINGS = ['idp-issuer-url', 'client-id'];
 
 /** How a program's client-go differs from today's kubectl's. */
 export interface GoBuild {
@@ -65,7 +60,7 @@ export interface GoBuild {
   lastEntryWins?: boolean;
 }
 
-/** client-go sets up a user's plugin or provider before it dials, even where a token beside it would do. */
+/** Says why client-go cannot set up a user's plugin or provider. That stops it even if the user also has a token. */
 export function refusedAuthenticator(
   { exec, 'auth-provider': provider }: User,
   { oldClientGo, lacksOidc }: GoBuild,
@@ -75,13 +70,12 @@ export function refusedAuthenticator(
     const problem = `the plugin's apiVersion is "${shown(exec.apiVersion ?? '')}"; this client takes only ${versions.join(' and ')}`;
     return fault('credential-plugin-failed', [problem], { variant: 'api-version' });
   }
-  if (provider?.name === 'oidc' && lacksOidc) {
+  if (provider?.name !== 'oidc') return undefined;
+  if (lacksOidc) {
     const problem =
       'the user has auth-provider "oidc", which version 3 of this provider lacks (for version 2, use --client terraform-helm-v2)';
     return fault('credential-plugin-failed', [problem], { variant: 'api-version' });
   }
-  const lacking = provider?.name === 'oidc' ? OIDC_SETTINGS.filter((name) => !provider.config?.[name]) : [];
-  return lacking.length > 0
-    ? fault('client-config-invalid', [`the oidc auth-provider's config lacks ${lacking.join(' and ')}`])
-    : undefined;
+  const lacking = ['idp-issuer-url', 'client-id'].filter((name) => !provider.config?.[name]).join(' and ');
+  return lacking ? invalidConfig(`the oidc auth-provider's config lacks ${lacking}`) : undefined;
 }

@@ -1,32 +1,34 @@
-import { type Fault, fault, isFault } from '../../../diagnosis/fault.ts';
+import { type Fault, isFault } from '../../../diagnosis/fault.ts';
 import { shown } from '../../../lib/shown.ts';
-import { type ClientInput, type Server, serverUrl, type Target } from '../target.ts';
+import { type ClientInput, invalidConfig, type Server, serverUrl, type Target } from '../target.ts';
 import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
 import type { User } from './schema.ts';
 import { type Selection, selectUser, toTarget } from './to-target.ts';
 
-export interface RecognizedError {
-  /** How this library's reading of the chosen cluster and user departs from the format's. */
-  adjust?(selection: Selection): Selection;
+/** How a library reads a kubeconfig. */
+interface Dialect {
+  /** Keeps the fields of a user that the library acts on. */
+  readUser?(user: User, input: ClientInput): User;
+  readsProxyUrl?: boolean;
   defaultScheme?(server: string): Server['scheme'];
 }
 
-/** The target of a kubeconfig's current context, for the libraries outside Go. */
+/** Gives the target of a kubeconfig's current context, as a library outside Go reads it. */
 export function currentTarget(
   input: ClientInput,
   config: Kubeconfig | Fault,
-  reading: RecognizedError = {},
+  dialect: Dialect,
 ): Target | Fault {
   const selection = isFault(config) ? config : selectCurrent(config, input);
   if (isFault(selection)) return selection;
-  const scheme = reading.defaultScheme?.(selection.cluster.server ?? '') ?? 'http';
-  const target = toTarget(reading.adjust?.(selection) ?? selection, scheme);
+  const user = dialect.readUser?.(selection.user, input) ?? selection.user;
+  const cluster = dialect.readsProxyUrl
+    ? selection.cluster
+    : { ...selection.cluster, 'proxy-url': undefined };
+  const scheme = dialect.defaultScheme?.(cluster.server ?? '') ?? 'http';
+  const target = toTarget({ ...selection, cluster, user }, scheme);
   if (!isFault(target)) input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
   return target;
-}
-
-export function withoutProxyUrl(selection: Selection): Selection {
-  return { ...selection, cluster: { ...selection.cluster, 'proxy-url': undefined } };
 }
 
 /** The token that an auth-provider has left in the kubeconfig. The libraries outside Go still take it. */
@@ -41,13 +43,10 @@ export function lenientUser(user: User): User {
   return { ...user, ...basic, ...(storedToken(user) && { 'auth-provider': undefined }) };
 }
 
-/** The current context, for the clients that insist on one. */
+/** Looks up the current context's cluster and user. Unlike in Go, a missing context or cluster is an error. */
 export function selectCurrent(config: Kubeconfig, { step }: ClientInput): Selection | Fault {
-  if (!config.currentContext) {
-    return fault('client-config-invalid', [`${config.files.join(', ')} sets no current-context`], {
-      variant: 'missing-entry',
-    });
-  }
+  if (!config.currentContext)
+    return invalidConfig(`${config.files.join(', ')} sets no current-context`, { variant: 'missing-entry' });
   const context = findEntry(config.contexts, config.currentContext);
   if (!context) return missingEntry(config, 'context', config.currentContext);
   const cluster = findEntry(config.clusters, context.value.cluster);

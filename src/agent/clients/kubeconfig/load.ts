@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { type Fault, fault, isFault } from '../../../diagnosis/fault.ts';
+import { type Fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
 import type { View } from '../../../kube/view/view.ts';
 import { decodeText, describeMismatch } from '../../../lib/decode.ts';
 import { messageOf } from '../../../lib/printable.ts';
@@ -9,10 +9,13 @@ import { listed } from '../../../lib/words.ts';
 import { nonBreakingSpace } from '../../../lib/yaml/error.ts';
 import { parseYaml } from '../../../lib/yaml/read.ts';
 import { locate, notAPath, pastedKubeconfig } from '../misplaced.ts';
-import type { ClientInput } from '../target.ts';
-import { type Cluster, type Context, kubeconfigSchema, type User } from './schema.ts';
+import { type ClientInput, invalidConfig } from '../target.ts';
+import { type Cluster, type Context, type KubeconfigFile, kubeconfigSchema, type User } from './schema.ts';
 
 const KUBECONFIG_LIMIT = 4 << 20;
+
+/** A name of over 255 characters, or a path of over 4,095. Opening it is an error other than "not found". */
+const TOO_LONG_PATH = /[^/]{256}|^.{4096}/s;
 
 export interface Named<Value> {
   name: string;
@@ -73,7 +76,7 @@ export function loadKubeconfigs(
   const pasted = paths.length > 0 && pastedKubeconfig(origin, whole);
   if (pasted) {
     // Clients cut it up at its colons. A piece that is too long for a file's name stops even those that skip.
-    const stops = rules.missing === 'fail' || paths.some((path) => /[^/]{256}|^.{4096}/s.test(path));
+    const stops = rules.missing === 'fail' || paths.some((path) => TOO_LONG_PATH.test(path));
     noteMissing(input, origin, whole, stops ? 'an error' : 'skipped');
     return stops ? pasted : merged;
   }
@@ -90,28 +93,25 @@ export function loadKubeconfigs(
     merged.clusters = merged.clusters.concat(config.clusters);
     merged.users = merged.users.concat(config.users);
     merged.contexts = merged.contexts.concat(config.contexts);
-    if (rules.currentContext === 'last' || !merged.currentContext) {
+    if (rules.currentContext === 'last')
       merged.currentContext = config.currentContext || merged.currentContext;
-    }
+    else merged.currentContext ||= config.currentContext;
   }
   return merged;
 }
 
+/** Reads and parses one kubeconfig, or says why that fails. */
 function readKubeconfig({ view, step }: ClientInput, file: string, rules: MergeRules): Kubeconfig | Fault {
   const read = view.read(file, KUBECONFIG_LIMIT);
   if (!('bytes' in read)) {
     const variant = read.problem === 'missing' ? 'missing-file' : undefined;
-    return fault('client-config-invalid', [`the kubeconfig ${file} ${read.reason}`], {
-      variant,
-      facts: { file },
-    });
+    return invalidConfig(`the kubeconfig ${file} ${read.reason}`, { variant, facts: { file } });
   }
   const text = decodeText(read.bytes);
-  // Such a file may well parse, and only lose the fields that the space has spoilt.
-  const pastedIn = nonBreakingSpace(text, 1)?.message;
-  if (pastedIn) step(`${file}, ${pastedIn}`);
-  const unparsable = (why: string): Fault =>
-    fault('client-config-invalid', [`${file} is not a kubeconfig: ${pastedIn ?? why}`]);
+  // A file with a non-breaking space may well parse, and only lose the fields that the space has spoilt.
+  const badSpace = nonBreakingSpace(text, 1)?.message;
+  if (badSpace) step(`${file}, ${badSpace}`);
+  const unparsable = (why: string): Fault => invalidConfig(`${file} is not a kubeconfig: ${badSpace ?? why}`);
   let document: unknown;
   try {
     document = parseYaml(text)[0]?.value ?? {};
@@ -122,29 +122,30 @@ function readKubeconfig({ view, step }: ClientInput, file: string, rules: MergeR
   const { data, error } = z.safeParse(kubeconfigSchema, document);
   if (!data) return unparsable(describeMismatch(error));
   if (data.kind && data.kind !== 'Config') return unparsable(`its kind is ${shown(data.kind)}`);
+  return entriesOf(data, file, view, rules);
+}
 
-  const named = <Value>(name: string | null | undefined, value: Value): Named<Value> => ({
-    name: name ?? '',
-    file,
-    value,
-  });
-  const beside = (path: string | null | undefined, folder = dirname(file)): string | undefined =>
+/** Lists a kubeconfig's entries. Their paths are made absolute, because they are relative to the file. */
+function entriesOf(data: KubeconfigFile, file: string, view: View, rules: MergeRules): Kubeconfig {
+  const named = <Value>(name: string | null | undefined, value: Value) => ({ name: name ?? '', file, value });
+  const absolute = (path: string | null | undefined, folder = dirname(file)): string | undefined =>
     path ? locate(view, folder, path) : undefined;
   return {
     files: [file],
-    currentContext: data['current-context'] ?? undefined,
+    currentContext: data['current-context'] || undefined,
     contexts: (data.contexts ?? []).map(({ name, context }) => named(name, context ?? {})),
     clusters: (data.clusters ?? []).map(({ name, cluster }) =>
-      named(name, { ...cluster, 'certificate-authority': beside(cluster?.['certificate-authority']) }),
+      named(name, { ...cluster, 'certificate-authority': absolute(cluster?.['certificate-authority']) }),
     ),
     users: (data.users ?? []).map(({ name, user }) =>
       named(name, {
         ...user,
-        tokenFile: beside(user?.tokenFile, rules.tokenFileInCwd ? view.cwd : undefined),
-        'client-certificate': beside(user?.['client-certificate']),
-        'client-key': beside(user?.['client-key']),
+        tokenFile: absolute(user?.tokenFile, rules.tokenFileInCwd ? view.cwd : dirname(file)),
+        'client-certificate': absolute(user?.['client-certificate']),
+        'client-key': absolute(user?.['client-key']),
+        // A command with no slash is looked up on PATH.
         exec: user?.exec?.command?.includes('/')
-          ? { ...user.exec, command: beside(user.exec.command) }
+          ? { ...user.exec, command: absolute(user.exec.command) }
           : user?.exec,
       }),
     ),
@@ -161,14 +162,10 @@ export function findEntry<Value>(
 export function missingEntry(config: Kubeconfig, kind: 'context' | 'cluster' | 'user', name: string): Fault {
   const names = config[`${kind}s`].map((entry) => entry.name);
   const where = config.files.length > 0 ? listed(config.files) : 'any kubeconfig: none was loaded';
-  return fault(
-    'client-config-invalid',
-    [
-      `the ${kind} "${shown(name)}" is not in ${where}`,
-      names.length > 0 && `The ${kind}s there are: ${listed(names)}.`,
-    ],
-    { variant: 'missing-entry' },
-  );
+  const missing = invalidConfig(`the ${kind} "${shown(name)}" is not in ${where}`, {
+    variant: 'missing-entry',
+  });
+  return withEvidence(missing, [names.length > 0 && `The ${kind}s there are: ${listed(names)}.`]);
 }
 
 /** Finds a name that stands twice in one file, or anywhere in the merge. */
@@ -177,8 +174,7 @@ export function repeatedEntry(config: Kubeconfig, within: 'file' | 'merge'): Fau
     const seen = new Set<string>();
     for (const { name, file } of config[`${kind}s`]) {
       const key = within === 'file' ? `${file}\0${name}` : name;
-      if (seen.has(key))
-        return fault('client-config-invalid', [`${file} repeats the ${kind} name "${name}"`]);
+      if (seen.has(key)) return invalidConfig(`${file} repeats the ${kind} name "${name}"`);
       seen.add(key);
     }
   }

@@ -53,6 +53,7 @@ export const kubeconfigSchema = z.object({
   contexts: z.nullish(z.array(z.object({ name: text, context: z.nullish(context) }))),
 });
 
+export type KubeconfigFile = z.infer<typeof kubeconfigSchema>;
 export type Cluster = z.infer<typeof cluster>;
 export type User = z.infer<typeof user>;
 export type Context = z.infer<typeof context>;

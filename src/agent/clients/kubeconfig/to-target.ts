@@ -3,7 +3,15 @@ import { decodeBase64 } from '../../../lib/decode.ts';
 import { shown } from '../../../lib/shown.ts';
 import { plainHttp } from '../fallback.ts';
 import { parseProxy } from '../proxy.ts';
-import { type Material, type Plugin, parseServer, type Server, shownServer, type Target } from '../target.ts';
+import {
+  invalidConfig,
+  type Material,
+  type Plugin,
+  parseServer,
+  type Server,
+  shownServer,
+  type Target,
+} from '../target.ts';
 import { findEntry, type Kubeconfig, missingEntry } from './load.ts';
 import type { Cluster, User } from './schema.ts';
 
@@ -15,13 +23,18 @@ export interface Selection extends Pick<Target, 'source' | 'origin' | 'namespace
   origins?: Partial<Record<keyof Cluster | keyof User, string>>;
 }
 
+type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';
+
+/** A control character, or half of a surrogate pair. */
+const UNFIT_FOR_HEADER = /[\p{Cc}\p{Cs}]/u;
+
 export const DATA_FIELDS = [
   'certificate-authority-data',
   'client-certificate-data',
   'client-key-data',
 ] as const;
 
-/** No client minds a missing user: it goes on without credentials. */
+/** Looks up a user. Clients go on without credentials if it is missing, so that is only noted as a suspect. */
 export function selectUser(
   config: Kubeconfig,
   name: string | null | undefined,
@@ -31,94 +44,82 @@ export function selectUser(
   return { user: {}, suspect: { fault: missingEntry(config, 'user', name), explains: 'reply' } };
 }
 
+/** Gives the fault for the first `-data` field of an entry that is not base64. */
 export function undecodable(entry: Cluster & User, where: string): Fault | undefined {
   const field = DATA_FIELDS.find((key) => entry[key] && !decodeBase64(entry[key]));
   if (!field) return undefined;
   const what = entry[field]?.includes('-----BEGIN') ? 'PEM that was never encoded' : 'not valid base64';
-  return fault('client-config-invalid', [`${field} in ${where} is ${what}`], { variant: 'not-base64' });
+  return invalidConfig(`${field} in ${where} is ${what}`, { variant: 'not-base64' });
 }
 
+/** Turns a cluster and a user into a target. Over plain HTTP, it has no credentials and no TLS settings. */
 export function toTarget(selection: Selection, defaultScheme: Server['scheme']): Target | Fault {
   const { cluster, user, source, origin, namespace, suspect, origins } = selection;
-  const server = parseServer(cluster.server ?? '', defaultScheme);
-  if (!server) {
-    const problem = cluster.server
-      ? `"${shownServer(cluster.server)}" is not a URL or a host and port`
-      : 'is not set';
-    return fault('client-config-invalid', [`the server in ${origin} ${problem}`]);
+  if (!cluster.server) return invalidConfig(`the server in ${origin} is not set`);
+  const server = parseServer(cluster.server, defaultScheme);
+  if (!server)
+    return invalidConfig(
+      `the server in ${origin} "${shownServer(cluster.server)}" is not a URL or a host and port`,
+    );
+  const target: Target = { server, source, origin, namespace, suspect };
+  if (cluster['proxy-url']) {
+    const proxy = parseProxy(cluster['proxy-url']);
+    if (!proxy) return invalidConfig(`proxy-url in ${origin} is not a URL`);
+    target.proxy = { ...proxy, origin: origins?.['proxy-url'] ?? 'proxy-url' };
   }
-  const proxy = cluster['proxy-url'] ? parseProxy(cluster['proxy-url']) : undefined;
-  if (cluster['proxy-url'] && !proxy)
-    return fault('client-config-invalid', [`proxy-url in ${origin} is not a URL`]);
-  if (
-    /[\p{Cc}\p{Cs}]/u.test(
-      [user.as, user['as-uid'], user['as-groups'], Object.entries(user['as-user-extra'] ?? {})].join(),
-    )
-  )
-    return fault('client-config-invalid', [
-      `the user to act as in ${origin} has a character that no header can carry`,
-    ]);
-  const route: Target = {
-    server,
-    source,
-    origin,
-    namespace,
-    suspect,
-    proxy: proxy && { ...proxy, origin: origins?.['proxy-url'] ?? 'proxy-url' },
-    impersonate: user.as
-      ? { user: user.as, uid: user['as-uid'], groups: user['as-groups'], extra: user['as-user-extra'] }
-      : undefined,
-  };
-  const secured = undecodable({ ...cluster, ...user }, origin) ?? security(selection);
+  const { as, 'as-uid': uid, 'as-groups': groups, 'as-user-extra': extra } = user;
+  if (UNFIT_FOR_HEADER.test([as, uid, groups, Object.entries(extra ?? {})].join()))
+    return invalidConfig(`the user to act as in ${origin} has a character that no header can carry`);
+  if (as) target.impersonate = { user: as, uid, groups, extra };
+
+  const secured = undecodable({ ...cluster, ...user }, origin) ?? tlsAndCredentials(selection);
   if (isFault(secured)) return secured;
-  if (server.scheme === 'https') return { ...route, ...secured };
-  const dropped = secured.token ?? secured.basic ?? secured.certificate ?? secured.plugin;
-  // Credentials meant for the in-cluster path are no sign that the default server is misspelt.
-  return dropped && source !== 'default'
-    ? { ...route, suspect: { fault: plainHttp(route), explains: 'reply' } }
-    : route;
+  if (server.scheme === 'https') return { ...target, ...secured };
+  const losesCredentials = secured.token ?? secured.basic ?? secured.certificate ?? secured.plugin;
+  return losesCredentials ? { ...target, suspect: { fault: plainHttp(target), explains: 'reply' } } : target;
 }
 
-function security({ cluster, user, origins = {} }: Selection): Partial<Target> | Fault {
-  const material = (
-    field: 'certificate-authority' | 'client-certificate' | 'client-key',
-  ): Material | undefined => {
-    const { [field]: file, [`${field}-data` as const]: data } = { ...cluster, ...user };
-    const origin = origins[`${field}-data`] ?? `the kubeconfig's ${field}-data`;
-    if (typeof data === 'string' && data) return { data: Buffer.from(data, 'base64').toString(), origin };
-    return file ? { file } : undefined;
-  };
+/** Reads the TLS settings and the credentials. A token beats a password, and a plugin is the last resort. */
+function tlsAndCredentials(selection: Selection): Partial<Target> | Fault {
+  const { cluster, user } = selection;
   const provider = user['auth-provider'];
   if (provider && provider.name !== 'oidc') {
-    const evidence = [
-      `the user has auth-provider "${shown(provider.name ?? '')}", which Kubernetes 1.26 removed in favour of plugins`,
-    ];
-    return fault('credential-plugin-failed', evidence, { variant: 'api-version' });
+    const problem = `the user has auth-provider "${shown(provider.name ?? '')}", which Kubernetes 1.26 removed in favour of plugins`;
+    return fault('credential-plugin-failed', [problem], { variant: 'api-version' });
   }
-  const inline = user.token || provider?.config?.['id-token'];
-  const inlineToken =
-    typeof inline === 'string'
-      ? { data: inline, origin: origins.token ?? "the kubeconfig's token" }
-      : undefined;
-  const token = user.tokenFile ? { file: user.tokenFile } : inlineToken;
-  const basic =
-    user.username || user.password
-      ? { username: user.username ?? '', password: user.password ?? '' }
-      : undefined;
-  const cert = material('client-certificate');
-  const key = material('client-key');
+  const token = tokenOf(selection);
+  const login = { username: user.username ?? '', password: user.password ?? '' };
+  const basic = !token && (login.username || login.password) ? login : undefined;
+  const cert = pemOf(selection, 'client-certificate');
+  const key = pemOf(selection, 'client-key');
   const certificate = cert && key && { cert, key };
   return {
-    ca: material('certificate-authority'),
+    ca: pemOf(selection, 'certificate-authority'),
     insecure: cluster['insecure-skip-tls-verify'] ?? false,
     serverName: cluster['tls-server-name'] || undefined,
     token,
-    basic: token ? undefined : basic,
+    basic,
     certificate,
     plugin: token || basic || certificate ? undefined : plugin(cluster, user),
   };
 }
 
+function tokenOf({ user, origins }: Selection): Material | undefined {
+  if (user.tokenFile) return { file: user.tokenFile };
+  const data = user.token || user['auth-provider']?.config?.['id-token'];
+  return typeof data === 'string' ? { data, origin: origins?.token ?? "the kubeconfig's token" } : undefined;
+}
+
+/** Gives a certificate or a key from its `-data` field, or else from the field that names its file. */
+function pemOf({ cluster, user, origins }: Selection, field: PemField): Material | undefined {
+  const entry = { ...cluster, ...user };
+  const [file, data] = [entry[field], entry[`${field}-data`]];
+  const origin = origins?.[`${field}-data`] ?? `the kubeconfig's ${field}-data`;
+  if (data) return { data: Buffer.from(data, 'base64').toString(), origin };
+  return file ? { file } : undefined;
+}
+
+/** Describes a user's exec plugin, with the cluster's details if it asks for them. */
 function plugin({ extensions, ...cluster }: Cluster, { exec }: User): Plugin | undefined {
   if (!exec) return undefined;
   const config = extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension;
