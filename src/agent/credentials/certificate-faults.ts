@@ -38,9 +38,8 @@ export function certificateFault(handshake: Handshake, target: Target, trust: Tr
   const stale = chainError && outOfDate(handshake);
   if (stale) return dateFault(stale, undefined);
   const refusal = chainFault(handshake, trust);
-  return (
-    refusal ?? (nameMatches ? undefined : nameMismatch(chain[0], target.serverName ?? target.server.host))
-  );
+  if (refusal || nameMatches) return refusal;
+  return nameMismatch(chain[0], target.serverName ?? target.server.host);
 }
 
 /** Says which of the client's rules a chain breaks, when its signatures and dates are right. */
@@ -86,34 +85,31 @@ export function dateFault({ role, certificate }: CertificateInUse, serverNow: nu
   return fault('certificate-expired', evidence, { variant: role === 'ca' ? 'authority' : 'client' });
 }
 
+/** Makes the fault for a trusted certificate that does not cover `name`, with the SANs that a new one needs. */
 function nameMismatch(leaf: X509Certificate, name: string): Fault {
   const names = leaf.subjectAltName?.replace(/DNS:|IP Address:/g, '').split(', ') ?? [];
-  return fault(
-    'certificate-name-mismatch',
-    [
-      `dialled ${name}, but the certificate ${names.length > 0 ? `covers only ${listed(names, 20)}` : 'has no alternative names'}`,
-      isIp(name) && !leaf.subjectAltName?.includes('IP Address:') && 'It has no IP SANs at all.',
-      isIp(name) &&
-        names.includes(name) &&
-        `It lists ${name} as a DNS name, which never covers an IP address.`,
-      `It is ${nameCertificate(leaf)}, and a trusted CA signed it.`,
-    ],
-    { facts: { host: name, value: [...names.filter((known) => /^[\w.:*-]+$/.test(known)), name].join(',') } },
-  );
+  const evidence = [
+    `dialled ${name}, but the certificate ${names.length > 0 ? `covers only ${listed(names, 20)}` : 'has no alternative names'}`,
+    isIp(name) && !leaf.subjectAltName?.includes('IP Address:') && 'It has no IP SANs at all.',
+    isIp(name) && names.includes(name) && `It lists ${name} as a DNS name, which never covers an IP address.`,
+    `It is ${nameCertificate(leaf)}, and a trusted CA signed it.`,
+  ];
+  const hosts = names.filter((known) => /^[\w.:*-]+$/.test(known));
+  const facts = { host: name, value: [...hosts, name].join(',') };
+  return fault('certificate-name-mismatch', evidence, { facts });
 }
 
+/** Makes the fault for a server whose certificate no trusted CA has signed. */
 function unknownAuthority(handshake: Handshake, target: Target, trust: Trust): Fault {
   const { issuer } = handshake.chain.at(-1) ?? handshake.chain[0];
-  return fault(
-    'ca-mismatch',
-    [
-      `the server's certificate is issued by ${distinguishedName(issuer)}, which is not in ${trust.origin}`,
-      ...servedAndTrusted(handshake, trust),
-      trust.bundle?.some(({ subject }) => subject === issuer) &&
-        "The issuer has a trusted CA's name but another key: the CA was rotated, or this is another cluster.",
-    ],
-    target.ca ? {} : { variant: 'no-ca', facts: { name: target.origin } },
-  );
+  const evidence = [
+    `the server's certificate is issued by ${distinguishedName(issuer)}, which is not in ${trust.origin}`,
+    ...servedAndTrusted(handshake, trust),
+    trust.bundle?.some(({ subject }) => subject === issuer) &&
+      "The issuer has a trusted CA's name but another key: the CA was rotated, or this is another cluster.",
+  ];
+  if (target.ca) return fault('ca-mismatch', evidence);
+  return fault('ca-mismatch', evidence, { variant: 'no-ca', facts: { name: target.origin } });
 }
 
 function servedAndTrusted({ chain }: Handshake, { bundle, skipped = [] }: Trust): Lines {
@@ -137,6 +133,7 @@ function missingRoot({ chain, path }: Handshake, { bundle, origin }: Trust): str
 const LAST_SHARE = 1 / 6;
 const LONGEST_NOTICE_MS = 30 * DAY;
 
+/** Warns of the certificates that are so near their end that automatic renewal should have replaced them. */
 export function expiryWarning(inUse: CertificateInUse[]): Fault | undefined {
   const evidence = inUse.flatMap((used) => {
     const { from, to } = validity(used.certificate);
@@ -180,10 +177,9 @@ function strictLapses(handshake: Handshake): string[] {
   return inUse.flatMap((used, index) => {
     const { extensions, isCa } = fieldsOf(used.certificate);
     const signs = isCa || used.role === 'ca';
+    const isTop = index === inUse.length - 1;
     const missing = [
-      index < inUse.length - 1 &&
-        !extensions.has(EXTENSIONS.authorityKeyIdentifier) &&
-        'authority key identifier',
+      !isTop && !extensions.has(EXTENSIONS.authorityKeyIdentifier) && 'authority key identifier',
       signs && !extensions.has(EXTENSIONS.subjectKeyIdentifier) && 'subject key identifier',
       signs && !extensions.has(EXTENSIONS.keyUsage) && 'keyUsage extension',
       signs && !extensions.get(EXTENSIONS.basicConstraints) && 'critical basic constraints',

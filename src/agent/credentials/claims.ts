@@ -34,18 +34,17 @@ export interface Claims {
   node?: string;
 }
 
-/** Gives nothing for a token that is not a JWT. */
+const JWT = /^([\w-]+)\.([\w-]+)\.[\w-]+$/; // header.payload.signature
+
+/** Reads a token's claims without verifying them. Gives nothing for a token that is not a JWT. */
 export function parseClaims(token: string): Claims | undefined {
-  if (!/^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) return undefined;
-  const [header = '', payload = ''] = token
-    .split('.')
-    .map((part) => Buffer.from(part, 'base64url').toString());
-  const head = decodeJson(headerSchema, header);
-  const claims = decodeJson(payloadSchema, payload);
+  const [, header, payload] = JWT.exec(token) ?? [];
+  if (!header || !payload) return undefined;
+  const head = decodeJson(headerSchema, Buffer.from(header, 'base64url').toString());
+  const claims = decodeJson(payloadSchema, Buffer.from(payload, 'base64url').toString());
   if (!head || !claims) return undefined;
-  const own = claims['kubernetes.io'];
-  const time = (value: number | undefined): number | undefined =>
-    value === undefined ? undefined : value * 1000;
+  const kubernetes = claims['kubernetes.io'];
+  const time = (seconds?: number) => (seconds === undefined ? undefined : seconds * 1000);
   return {
     keyId: head.kid,
     issuer: claims.iss,
@@ -54,10 +53,10 @@ export function parseClaims(token: string): Claims | undefined {
     issuedAt: time(claims.iat),
     notBefore: time(claims.nbf),
     expiresAt: time(claims.exp),
-    warnAfter: time(own?.warnafter),
-    accountUid: own?.serviceaccount?.uid,
-    pod: own?.pod,
-    node: own?.node?.name,
+    warnAfter: time(kubernetes?.warnafter),
+    accountUid: kubernetes?.serviceaccount?.uid,
+    pod: kubernetes?.pod,
+    node: kubernetes?.node?.name,
   };
 }
 

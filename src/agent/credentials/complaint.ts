@@ -15,10 +15,11 @@ const CARRIES_MORE = /[?;]|^[^:/]+:(?!\d+$)[^:/]+$/;
 /** A shell's trace under `set -x` shows whatever the script has read, and is never the complaint. */
 const TRACE = /^\++(?= )([ =]'[^']*'|.)*\n?/gm;
 
+/** A password after -p, as in `-p hunter2` or `-pHunter2`. */
 const AFTER_P = /(?<=\s-p[ =])('[^']*'|"[^"]*"|[^\s/-]\S*)|(?<=\s-p)(?=[a-z]*[A-Z\d])\S+/g;
 
 /**
- * A failing plugin's standard error. It may repeat anything that the plugin was given, under any name, so
+ * Redacts a plugin's standard error. It may repeat anything that the plugin was given, under any name, so
  * every argument and variable is taken for a secret unless it is known not to be one.
  */
 export function quoteComplaint(stderr: string, args: string[], env: Environment): string {
@@ -31,14 +32,11 @@ export function quoteComplaint(stderr: string, args: string[], env: Environment)
   return redact(removerOf(secrets)(said)).replace(AFTER_P, REDACTED).trim();
 }
 
-/** A script may encode a secret, or repeat only a part, such as the key in a header. */
+/** Lists the forms in which a script may repeat a secret: whole, in base64, or one word of it, such as a key. */
 function formsOf(secret: string): string[] {
   const parts = secret.split(/[\s'"]/).filter((part) => /[a-z]/i.test(part) && /\d/.test(part));
-  return [
-    secret,
-    Buffer.from(secret).toString('base64'),
-    ...parts.filter((part) => part.length >= SHORTEST_SECRET),
-  ];
+  const longParts = parts.filter((part) => part.length >= SHORTEST_SECRET);
+  return [secret, Buffer.from(secret).toString('base64'), ...longParts];
 }
 
 /** An argument's value, with the flag that it belongs to, if any. */
@@ -48,11 +46,13 @@ function asSetting(argument: string, previous = ''): [string, string] {
   return name ? [name, value] : ['', argument];
 }
 
+const SUBCOMMAND_OR_FLAG = /^(--?[a-z-]+|[a-z]{1,12}(-[a-z]{1,12})?)$/;
+
+/** Whether a variable or an argument must be hidden. An argument that follows no flag has an empty `name`. */
 function isSecret(name: string, value: string): boolean {
   if (value.startsWith('/') && looksLikePath(value)) return false;
   if (PUBLIC.test(name) && !SECRET.test(name)) return shown(value) !== value || CARRIES_MORE.test(value);
-  // A subcommand, or a flag itself.
-  if (name === '' && /^(--?[a-z-]+|[a-z]{1,12}(-[a-z]{1,12})?)$/.test(value)) return false;
+  if (name === '' && SUBCOMMAND_OR_FLAG.test(value)) return false;
   if (/^(true|false|\d{1,3})$/i.test(value)) return false;
   return SECRET.test(name) || value.length >= SHORTEST_SECRET;
 }

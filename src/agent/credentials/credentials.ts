@@ -13,6 +13,7 @@ import { notAPath } from '../clients/misplaced.ts';
 import {
   describeMaterial,
   type Impersonation,
+  invalidConfig,
   type Material,
   readMaterial,
   type Target,
@@ -43,16 +44,16 @@ export async function checkCredentials(
 ): Promise<Outcome<Credentials>> {
   if (target.refusal) return target.refusal;
   const { plugin } = target;
-  const sources = plugin ? await (await import('./plugin.ts')).pluginCredentials(plugin, view, run) : target;
-  if (!sources) {
-    const warning = fault('credential-plugin-not-run', [
-      `The kubeconfig runs ${shownPath(plugin?.command ?? '')}.`,
-    ]);
+  const issued = plugin ? await (await import('./plugin.ts')).pluginCredentials(plugin, view, run) : {};
+  if (plugin && !issued) {
+    const warning = fault('credential-plugin-not-run', [`The kubeconfig runs ${shownPath(plugin.command)}.`]);
     return { ...withheld("from the workload's plugin, which is not run"), warnings: [warning] };
   }
-  const outcome = isFault(sources) ? sources : readCredentials({ ...target, ...sources }, view);
-  // Only a client that the user has named is followed in sending credentials to an unverified server.
-  const isUnsafe = target.insecure && run.settings.client === 'any' && !isFault(outcome) && !outcome.skipped;
+  if (issued && isFault(issued)) return issued;
+  const outcome = readCredentials({ ...target, ...issued }, view);
+  if (isFault(outcome) || outcome.skipped) return outcome;
+  // Credentials go to an unverified server only for a client that the user has named.
+  const isUnsafe = target.insecure && run.settings.client === 'any';
   return isUnsafe ? withheld('not sent without --client, because verification is off') : outcome;
 }
 
@@ -60,6 +61,7 @@ function withheld(detail: string): Passed<Credentials> {
   return { detail, value: { headers: {}, withheld: true }, skipped: true };
 }
 
+/** Reads a target's token and certificate, builds the request headers, and describes them for the report. */
 function readCredentials(target: Target, view: View): Outcome<Credentials> {
   const token = target.token && readToken(target.token, view, { trim: !target.rawToken });
   if (token && isFault(token)) return token;
@@ -108,24 +110,22 @@ function readPem(material: Material, part: string, view: View): string | Fault {
   const read = readMaterial(material, view, PEM_LIMIT);
   if ('bytes' in read) return read.bytes.toString();
   const pasted = 'file' in material && notAPath(view, `the client ${part}'s path`, material.file);
-  return pasted || fault('client-config-invalid', [`${describeMaterial(material)} ${read.reason}`]);
+  return pasted || invalidConfig(`${describeMaterial(material)} ${read.reason}`);
 }
 
+/** Reads a client certificate and its key, and checks that they belong together. */
 function readCertificate(sources: NonNullable<Target['certificate']>, view: View): ClientCertificate | Fault {
   const cert = readPem(sources.cert, 'certificate', view);
   if (typeof cert !== 'string') return cert;
   const key = readPem(sources.key, 'key', view);
   if (typeof key !== 'string') return key;
   const [parsed] = parseBundle(cert).certificates;
-  if (!parsed)
-    return fault('client-config-invalid', [`${describeMaterial(sources.cert)} holds no PEM certificate`]);
+  if (!parsed) return invalidConfig(`${describeMaterial(sources.cert)} holds no PEM certificate`);
   try {
     contextFor({ cert, key });
   } catch (error) {
-    return fault('client-config-invalid', [
-      `${describeMaterial(sources.key)} is not the certificate's key`,
-      messageOf(error),
-    ]);
+    const problem = `${describeMaterial(sources.key)} is not the certificate's key`;
+    return fault('client-config-invalid', [problem, messageOf(error)]);
   }
   return { cert, key, parsed };
 }

@@ -30,13 +30,10 @@ export function startPlugin(
   // Node's error for such a character would quote the argument.
   if ([...args, ...Object.entries(env).flat()].some((word) => word?.includes('\0')))
     throw new Error('an argument or variable holds a zero byte');
+  const stderr = attended && process.stderr.isTTY ? 'inherit' : 'pipe';
   const child = spawn(path, args, {
     env,
-    stdio: [
-      interactive ? 'inherit' : 'ignore',
-      'pipe',
-      attended && process.stderr.isTTY ? 'inherit' : 'pipe',
-    ],
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', stderr],
     // In a process group of its own, its children can be stopped with it. In kubereach's, it has the terminal and Ctrl-C.
     detached: !attended,
   });
@@ -56,7 +53,7 @@ export function startPlugin(
 
   const printed = { stdout: '', stderr: '' };
   let passedOn = 0;
-  // Anything but a terminal may be a log that others read, so it gets no secrets.
+  // Shows the operator what is new on standard error. That may go to a log, so it is redacted.
   const passOn = (): void => {
     const said = quoteComplaint(printed.stderr.slice(passedOn), args, env);
     passedOn = printed.stderr.length;

@@ -1,4 +1,5 @@
 // kubectl's file of preferences. From 1.35 on, it says which credential plugins may run.
+
 import { join, normalize, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { type Fault, fault } from '../../diagnosis/fault.ts';
@@ -8,6 +9,7 @@ import { messageOf } from '../../lib/printable.ts';
 import { shown, shownPath } from '../../lib/shown.ts';
 import { splitDocuments, withLineFeeds } from '../../lib/yaml/read.ts';
 import { parseTree } from '../../lib/yaml/tree.ts';
+import { invalidConfig } from '../clients/target.ts';
 
 const KUBERC_LIMIT = 1 << 20;
 
@@ -31,14 +33,14 @@ interface Question {
   warn(text: string): void;
 }
 
-/** Why kubectl would not run a plugin, if it would not. */
-export function kubercRefusal(view: View, { flag, command, isSame, warn }: Question): Fault | undefined {
+/** Reads the kuberc as kubectl does, and says why kubectl would not run a plugin, if it would not. */
+export function kubercRefusal(view: View, question: Question): Fault | undefined {
+  const { flag, warn } = question;
   const { KUBERC, KUBECTL_KUBERC, HOME = '' } = view.env;
   const named = flag || KUBERC;
   const path = resolve(view.cwd, named || join(HOME, '.kube/kuberc'));
   const file = shownPath(named || path);
-  const invalid = (problem: string): Fault =>
-    fault('client-config-invalid', [problem], { variant: 'kuberc', facts: { file } });
+  const invalid = (problem: string): Fault => invalidConfig(problem, { variant: 'kuberc', facts: { file } });
   if (KUBERC === 'off' || KUBECTL_KUBERC?.toLowerCase() === 'false')
     return flag ? invalid('--kuberc is given, but KUBERC or KUBECTL_KUBERC turns the file off') : undefined;
   if (!named && !view.kind(path)) return undefined;
@@ -52,22 +54,22 @@ export function kubercRefusal(view: View, { flag, command, isSame, warn }: Quest
     warn(`the kuberc ${file} ${preference}; like kubectl, kubereach goes on without it`);
     return undefined;
   }
-  const applies = preference?.apiVersion.endsWith('beta1');
-  const ignored = Object.keys(preference ?? {}).find(
-    (key) => /plugin/i.test(key) && !(applies && key in preferenceSchema.shape),
-  );
-  if (ignored)
-    warn(`the kuberc ${file} has ${shown(ignored)}, which kubectl ignores in ${preference?.apiVersion}`);
-  if (!preference || !applies) return undefined;
+  return preference && policyRefusal(preference, file, question);
+}
+
+/** Applies a kuberc's plugin policy. Only v1beta1 has one, so a key that kubectl ignores gets a warning. */
+function policyRefusal(preference: Preference, file: string, question: Question): Fault | undefined {
+  const { command, isSame, warn } = question;
+  const { apiVersion, credentialPluginPolicy: policy, credentialPluginAllowlist: entries } = preference;
+  const hasPolicies = apiVersion.endsWith('beta1');
+  const isRead = (key: string): boolean => hasPolicies && key in preferenceSchema.shape;
+  const ignored = Object.keys(preference).find((key) => /plugin/i.test(key) && !isRead(key));
+  if (ignored) warn(`the kuberc ${file} has ${shown(ignored)}, which kubectl ignores in ${apiVersion}`);
+  if (!hasPolicies) return undefined;
   const problem = misconfiguration(preference);
-  if (problem) return invalid(`in ${file}, ${problem}`);
-  const { credentialPluginPolicy: policy, credentialPluginAllowlist: entries } = preference;
-  if (
-    !policy ||
-    policy === 'AllowAll' ||
-    entries?.some((entry) => isSame(entry?.command || entry?.name || ''))
-  )
-    return undefined;
+  if (problem) return invalidConfig(`in ${file}, ${problem}`, { variant: 'kuberc', facts: { file } });
+  if (!policy || policy === 'AllowAll') return undefined;
+  if (entries?.some((entry) => isSame(entry?.command || entry?.name || ''))) return undefined;
   const why = entries
     ? 'is not in the credentialPluginAllowlist of'
     : 'is denied by the credentialPluginPolicy DenyAll in';
@@ -77,7 +79,7 @@ export function kubercRefusal(view: View, { flag, command, isSame, warn }: Quest
   });
 }
 
-/** kubectl skips the documents that it cannot decode. If that is all of them, this says why. */
+/** Gives the first document that is a valid Preference, as kubectl does. If all are invalid, gives the reason. */
 function firstPreference(saved: string): Preference | string | undefined {
   const content = withLineFeeds(saved);
   let problem: string | undefined;
@@ -94,10 +96,9 @@ function firstPreference(saved: string): Preference | string | undefined {
   return problem && `holds no valid Preference: ${problem}`;
 }
 
-function misconfiguration({
-  credentialPluginPolicy: policy,
-  credentialPluginAllowlist: entries,
-}: Preference): string | undefined {
+/** Says why kubectl would reject a plugin policy as invalid, if it would. */
+function misconfiguration(preference: Preference): string | undefined {
+  const { credentialPluginPolicy: policy, credentialPluginAllowlist: entries } = preference;
   if (policy && !['AllowAll', 'DenyAll', 'Allowlist'].includes(policy))
     return `credentialPluginPolicy is "${shown(policy)}", not AllowAll, DenyAll or Allowlist`;
   if (policy !== 'Allowlist')
@@ -105,7 +106,9 @@ function misconfiguration({
   if (!entries?.length) return 'the policy is Allowlist, but credentialPluginAllowlist is missing or empty';
   const index = entries.findIndex((entry) => {
     const program = entry?.command || entry?.name || '';
-    return normalize(program).replace(/(?<=.)\/$/, '') !== program || (entry?.name || program) !== program;
+    const isCleanPath = normalize(program).replace(/(?<=.)\/$/, '') === program; // No `..`, `//` or final slash.
+    const hasTwoNames = Boolean(entry?.name) && entry?.name !== program;
+    return !isCleanPath || hasTwoNames;
   });
   return index < 0 ? undefined : `entry ${index + 1} of the allowlist does not give one name or clean path`;
 }

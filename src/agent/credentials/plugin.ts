@@ -62,13 +62,13 @@ export async function pluginCredentials(
   if (last && (isFault(last) || last.expiresAt >= Date.now())) return last;
 
   // The logs of the init container and the sidecar hold only JSON.
-  const refusal = refusalByKuberc(plugin, view, role === 'operator' || role === 'once');
+  const refusal = refusalByKuberc(plugin, view, { mayPrint: role === 'operator' || role === 'once' });
   const outcome = refusal ?? (await runPlugin(plugin, path, attended, view, attempt));
   if (attended) lastLogin = { plugin: key, outcome };
   return outcome;
 }
 
-function refusalByKuberc({ kuberc, command }: Plugin, view: View, mayPrint: boolean): Fault | undefined {
+function refusalByKuberc({ kuberc, command }: Plugin, view: View, { mayPrint = false }): Fault | undefined {
   if (!kuberc) return undefined;
   return kubercRefusal(view, {
     flag: kuberc.flag,
@@ -95,6 +95,7 @@ function isExecutable(path: string): boolean {
   }
 }
 
+/** Makes the fault for a plugin whose program is not found, without showing anything that may be a secret. */
 function notInstalled({ command, installHint }: Plugin): Fault {
   // The field may hold a whole command line, with a secret among its arguments.
   const [program = '', ...args] = command.trim().split(/\s+/);
@@ -114,6 +115,7 @@ function pluginFault(name: string, problem: string, variant?: 'api-version'): Fa
   return fault('credential-plugin-failed', [`${name} ${problem}`], { variant, facts: { name } });
 }
 
+/** Runs a plugin by client-go's exec protocol. If a person is there to log in (`attended`), it gets more time. */
 async function runPlugin(
   plugin: Plugin,
   path: string,
@@ -141,16 +143,13 @@ async function runPlugin(
   ]);
 }
 
+/** Takes the token or certificate from a plugin's ExecCredential, or says why client-go would refuse it. */
 function readOutput(output: string, { command, apiVersion }: Plugin): Issued | Fault {
   const credential = parseCredential(output);
   if (!credential) return pluginFault(command, 'did not print an ExecCredential');
   if (credential.apiVersion !== apiVersion) {
-    const answered = shown(credential.apiVersion ?? 'no version');
-    return pluginFault(
-      command,
-      `answered as ${answered}, but the kubeconfig asks for ${apiVersion}`,
-      'api-version',
-    );
+    const problem = `answered as ${shown(credential.apiVersion ?? 'no version')}, but the kubeconfig asks for ${apiVersion}`;
+    return pluginFault(command, problem, 'api-version');
   }
   const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = credential.status;
   if (!token && !(cert && key))

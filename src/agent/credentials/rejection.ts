@@ -14,23 +14,24 @@ const LEEWAY_MS = MINUTE;
 
 /** The audiences that distributions give the apiserver, besides its issuer. */
 const APISERVER_AUDIENCE = /kubernetes\.(default|svc)|^(api|k3s|rke2|unknown|kubernetes)$/;
+const PLAUSIBLE_AUDIENCE = /kube|k8s|k3s|rke|api|cluster|unknown/;
 
-/** Every 401 looks the same, so the reason has to be read from the credentials. */
-export function rejectionFault(reply: Reply, { token, certificate }: Credentials): Fault {
-  const now = serverTime(reply) ?? reply.receivedAt;
-  const found = (): Fault => {
-    if (token) return token.claims ? fromClaims(token, token.claims, now) : fromShape(token);
-    if (certificate && !isCurrent(certificate.parsed))
-      return dateFault({ role: 'client', certificate: certificate.parsed }, now);
-    const shown = certificate
-      ? `the client certificate ${nameCertificate(certificate.parsed)}`
-      : 'the username and password';
-    return fault('token-rejected', [`401 Unauthorized for ${shown}`], { variant: 'user' });
-  };
-  const traced = withEvidence(found(), [describeTrace(reply)]);
+/** Explains a 401. Every 401 looks the same, so the reason has to be read from the credentials. */
+export function rejectionFault(reply: Reply, credentials: Credentials): Fault {
+  const cause = fromCredentials(credentials, serverTime(reply) ?? reply.receivedAt);
+  const traced = withEvidence(cause, [describeTrace(reply)]);
   return { ...traced, facts: { ...traced.facts, auditId: auditId(reply) } };
 }
 
+function fromCredentials({ token, certificate }: Credentials, now: number): Fault {
+  if (token) return token.claims ? fromClaims(token, token.claims, now) : fromShape(token);
+  const parsed = certificate?.parsed;
+  if (parsed && !isCurrent(parsed)) return dateFault({ role: 'client', certificate: parsed }, now);
+  const sent = parsed ? `the client certificate ${nameCertificate(parsed)}` : 'the username and password';
+  return fault('token-rejected', [`401 Unauthorized for ${sent}`], { variant: 'user' });
+}
+
+/** Explains a 401 for a token that is not a JWT, by looking for the usual mistakes in copying one. */
 function fromShape({ value, origin }: Token): Fault {
   const problem = (what: string): string[] => [`401 Unauthorized: the token in ${origin} ${what}`];
   if (looksEncoded(value))
@@ -40,16 +41,12 @@ function fromShape({ value, origin }: Token): Fault {
   if (/^["'].*["']$/.test(value)) return fault('token-malformed', problem('is wrapped in quotes'));
   if (value.startsWith('eyJ'))
     return fault('token-malformed', problem('starts like a JWT, but is cut short or damaged'));
-  return fault(
-    'token-malformed',
-    [
-      ...problem(`is not a JWT (${value.length} characters)`),
-      'If the cluster does use opaque tokens, this one is unknown or revoked.',
-    ],
-    { likely: true },
-  );
+  const opaque = 'If the cluster does use opaque tokens, this one is unknown or revoked.';
+  const evidence = [...problem(`is not a JWT (${value.length} characters)`), opaque];
+  return fault('token-malformed', evidence, { likely: true });
 }
 
+/** Explains a 401 for a JWT: by its dates, else by its audience, else by listing the causes that remain. */
 function fromClaims({ origin, copied }: Token, claims: Claims, now: number): Fault {
   const { expiresAt, audiences, issuer } = claims;
   const clock = `by the server's clock (${timestamp(now)})`;
@@ -65,27 +62,24 @@ function fromClaims({ origin, copied }: Token, claims: Claims, now: number): Fau
       `401 Unauthorized: the token is valid only from ${timestamp(startsAt)}, in ${span(startsAt - now)} ${clock}`,
     ]);
   }
-  const ofAccount = serviceAccountOf(claims.subject) !== undefined;
+  const isServiceAccount = serviceAccountOf(claims.subject) !== undefined;
   // A cluster may choose any audience, but only a token for the apiserver itself is given `warnafter`.
-  const usual = claims.warnAfter === undefined ? APISERVER_AUDIENCE : /kube|k8s|k3s|rke|api|cluster|unknown/;
+  const usual = claims.warnAfter === undefined ? APISERVER_AUDIENCE : PLAUSIBLE_AUDIENCE;
   const forApiserver = audiences.some((name) => name === issuer || usual.test(name));
-  if (ofAccount && audiences.length > 0 && !forApiserver) {
+  if (isServiceAccount && audiences.length > 0 && !forApiserver) {
     const evidence = [
       `401 Unauthorized: the token's audience is ${listed(audiences)}`,
       `The apiserver's is by default its issuer, ${issuer}.`,
     ];
     return fault('token-wrong-audience', evidence, { likely: true });
   }
-  return fault(
-    'token-rejected',
-    [
-      `401 Unauthorized for ${claims.subject ?? 'the token'}, whose dates are right ${clock}`,
-      copy,
-      `Issuer ${issuer ?? 'none'}; key id ${claims.keyId ?? 'none'}; audience ${listed(audiences) || 'none'}.`,
-      ofAccount && {
-        tentative: `One of these: the account (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated; ${claims.pod ? `its pod ${claims.pod.name} is gone; ` : ''}the signing key or the issuer changed; it is another cluster's token.`,
-      },
-    ],
-    { likely: true, variant: variant ?? (ofAccount ? undefined : 'user') },
-  );
+  const guess = `One of these: the account (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated; ${claims.pod ? `its pod ${claims.pod.name} is gone; ` : ''}the signing key or the issuer changed; it is another cluster's token.`;
+  const evidence = [
+    `401 Unauthorized for ${claims.subject ?? 'the token'}, whose dates are right ${clock}`,
+    copy,
+    `Issuer ${issuer ?? 'none'}; key id ${claims.keyId ?? 'none'}; audience ${listed(audiences) || 'none'}.`,
+  ];
+  if (!isServiceAccount)
+    return fault('token-rejected', evidence, { likely: true, variant: variant ?? 'user' });
+  return fault('token-rejected', [...evidence, { tentative: guess }], { likely: true, variant });
 }

@@ -23,7 +23,7 @@ const CHANGES = [
   ['account-recreated', 'account UID', 'accountUid'],
 ] as const;
 
-/** What sets a token apart from an earlier one that worked. */
+/** Finds the claim in which a token differs from an earlier one that worked, which may explain a new 401. */
 export function tokenChange(
   earlier: Credentials | undefined,
   current: Credentials | undefined,
@@ -31,16 +31,15 @@ export function tokenChange(
   const [before, now] = [earlier?.token?.claims, current?.token?.claims];
   if (!before || !now) return undefined;
   for (const [variant, what, field] of CHANGES) {
+    // Another ServiceAccount has another UID, without having been recreated.
     if (before[field] === now[field] || (field === 'accountUid' && before.subject !== now.subject)) continue;
-    return {
-      variant,
-      evidence: `The token's ${what} is now ${now[field]}; the one that worked had ${before[field]}.`,
-    };
+    const evidence = `The token's ${what} is now ${now[field]}; the one that worked had ${before[field]}.`;
+    return { variant, evidence };
   }
   return undefined;
 }
 
-/** Notes how the server signs tokens while it still answers, to say later why a 401 has begun. */
+/** Makes a check that records how the server signs tokens while it still answers, to explain a later 401. */
 function noting<Gives extends 'issuer' | 'keyIds'>(
   gives: Gives,
   ask: (session: Session) => Promise<Seen[Gives] | undefined>,

@@ -5,7 +5,7 @@ import type { FileFailure } from '../../kube/view/read-file.ts';
 import type { View } from '../../kube/view/view.ts';
 import { listed } from '../../lib/words.ts';
 import { notAPath } from '../clients/misplaced.ts';
-import { describeMaterial, type Material } from '../clients/target.ts';
+import { describeMaterial, invalidConfig, type Material, readMaterial } from '../clients/target.ts';
 import { type Claims, parseClaims } from './claims.ts';
 
 const TOKEN_LIMIT = 64 * 1024;
@@ -23,10 +23,9 @@ export interface Token {
 }
 
 /** Reads the token. Only what cannot be sent at all fails here: on the rest, the server decides. */
-export function readToken(material: Material, view: View, { trim = true } = {}): Token | Fault {
+export function readToken(material: Material, view: View, { trim }: { trim: boolean }): Token | Fault {
   const origin = describeMaterial(material);
-  const read =
-    'file' in material ? view.read(material.file, TOKEN_LIMIT) : { bytes: Buffer.from(material.data) };
+  const read = readMaterial(material, view, TOKEN_LIMIT);
   if (!('bytes' in read)) return unreadable(material, read, view);
 
   const raw = read.bytes.toString('latin1');
@@ -37,24 +36,19 @@ export function readToken(material: Material, view: View, { trim = true } = {}):
   }
   const flaw = unsendable(trim ? value : raw, value);
   if (flaw) {
-    const stillEncoded = looksEncoded(value);
-    return fault('token-malformed', [`${origin} ${flaw}`], { variant: stillEncoded ? 'base64' : undefined });
+    const variant = looksEncoded(value) ? 'base64' : undefined;
+    return fault('token-malformed', [`${origin} ${flaw}`], { variant });
   }
   const claims = parseClaims(value);
-  return {
-    value,
-    claims,
-    origin,
-    copied: 'data' in material && claims?.pod !== undefined,
-    isPadded: raw !== value,
-  };
+  const copied = 'data' in material && claims?.pod !== undefined;
+  return { value, claims, origin, copied, isPadded: raw !== value };
 }
 
 export function looksEncoded(value: string): boolean {
   return parseClaims(trimSpace(Buffer.from(value, 'base64').toString('latin1'))) !== undefined;
 }
 
-/** ASCII white space only, as in Go: JavaScript's own trim would also hide a byte-order mark. */
+/** Trims ASCII white space only, as Go does. JavaScript's own trim would also hide a byte-order mark. */
 function trimSpace(text: string): string {
   const isSpace = (index: number): boolean => ' \t\r\n\v\f'.includes(text.charAt(index));
   let start = 0;
@@ -64,6 +58,7 @@ function trimSpace(text: string): string {
   return text.slice(start, end);
 }
 
+/** Says why a token cannot go in an HTTP header, if it cannot. `sent` is the token as this client would send it. */
 function unsendable(sent: string, trimmed: string): string | undefined {
   if (/^(\xef\xbb\xbf|\xff\xfe|\xfe\xff)/.test(sent))
     return 'starts with a byte-order mark, which clients send as part of it';
@@ -72,6 +67,7 @@ function unsendable(sent: string, trimmed: string): string | undefined {
   return /[^\t -~]/.test(sent) ? 'has bytes that are not text' : undefined;
 }
 
+/** Makes the fault for a token file that cannot be read. */
 function unreadable(material: Material, failure: FileFailure, view: View): Fault {
   const file = describeMaterial(material);
   const problem = `${file} ${failure.reason}`;
@@ -82,27 +78,24 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
   const pasted = 'file' in material && notAPath(view, "the token's path", material.file);
   if (pasted) return pasted;
   if (failure.problem !== 'missing') return fault('token-unreadable', [problem], { facts: { file } });
-  if (!('mounted' in material)) return fault('client-config-invalid', [`the token file ${problem}`]);
+  if (!('mounted' in material)) return invalidConfig(`the token file ${problem}`);
+  return notMounted(dirname(file), view);
+}
 
-  const mount = dirname(file);
+/** Makes the fault for a pod with no token, and says what is at the mount path instead. */
+function notMounted(mount: string, view: View): Fault {
+  const hasVolume = isMountPoint(mount, view.process?.pid ?? 'self');
+  const files = view.list(mount).filter((name) => !name.startsWith('..'));
+  const emptiness = hasVolume ? `the volume at ${mount} is empty` : `nothing is mounted at ${mount}`;
+  const evidence = [
+    files.length > 0 ? `${mount} has no token, only ${listed(files)}` : emptiness,
+    'Without a token, kubectl, Helm and Tiller dial localhost:8080. Setting KUBERNETES_MASTER does not fix that.',
+    !view.process &&
+      joinedAnotherContainer() &&
+      "If this is a kubectl debug container, it never has one: check the workload's view with --process.",
+    view.env.KUBECONFIG &&
+      'KUBECONFIG is set. If the workload uses that in place of a token, say so with --client.',
+  ];
   // Which volumes are mounted is fixed, but another container may yet put a token in one.
-  const volume = isMountPoint(mount, view.process?.pid ?? 'self');
-  const present = view.list(mount).filter((name) => !name.startsWith('..'));
-  return fault(
-    'token-not-mounted',
-    [
-      present.length > 0
-        ? `${mount} has no token, only ${listed(present)}`
-        : volume
-          ? `the volume at ${mount} is empty`
-          : `nothing is mounted at ${mount}`,
-      'Without a token, kubectl, Helm and Tiller dial localhost:8080. Setting KUBERNETES_MASTER does not fix that.',
-      !view.process &&
-        joinedAnotherContainer() &&
-        "If this is a kubectl debug container, it never has one: check the workload's view with --process.",
-      view.env.KUBECONFIG &&
-        'KUBECONFIG is set. If the workload uses that in place of a token, say so with --client.',
-    ],
-    { retryable: volume },
-  );
+  return fault('token-not-mounted', evidence, { retryable: hasVolume });
 }

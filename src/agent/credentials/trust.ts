@@ -55,6 +55,10 @@ export function checkCa(target: Target, view: View): Outcome<Trust> {
   );
 }
 
+/**
+ * Makes the fault for a CA file that cannot be read. If it is missing, the code says who named it: the pod or a
+ * setting.
+ */
 function unreadable(ca: Material, { problem, reason }: FileFailure, view: View): Fault {
   const pasted = 'file' in ca && notAPath(view, "the CA's path", ca.file);
   if (pasted) return pasted;
@@ -83,6 +87,7 @@ function rulesOf({ tlsRules = 'go' }: Target, { env }: View): Rules {
   return { rules: tlsRules, allowNegativeSerial: /\bx509negativeserial=1/.test(env.GODEBUG ?? '') };
 }
 
+/** Parses a CA bundle as the client's TLS library would, since they differ on a damaged one. */
 function parse(bytes: Buffer, ca: Material, { rules, allowNegativeSerial }: Rules): Outcome<Trust> {
   const origin = describeMaterial(ca);
   const pem = bytes.toString();
@@ -99,9 +104,8 @@ function parse(bytes: Buffer, ca: Material, { rules, allowNegativeSerial }: Rule
   if (flaws.length > 0 && dropsAll) return corrupt(origin, flaws, ', for which the client drops all of it');
 
   const names = listed([...new Set(certificates.map(({ subject }) => distinguishedName(subject)))], 3);
-  const mark = fault('ca-not-strict', [`${origin} starts with a byte-order mark.`], {
-    variant: 'byte-order-mark',
-  });
+  const markFound = `${origin} starts with a byte-order mark.`;
+  const mark = fault('ca-not-strict', [markFound], { variant: 'byte-order-mark' });
   return {
     detail: certificates.length === 1 ? names : `${certificates.length} certificates: ${names}`,
     value: {

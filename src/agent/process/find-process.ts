@@ -49,13 +49,11 @@ export async function checkProcess(
   }
   const clients = [...new Set(programs.flatMap((program) => program.clients))];
   const runtime = programs[0] ? `, a ${programs[0].runtime} program` : '';
-  const otherNetwork = fault('process-in-other-network', [
-    `${describe(entry)} has another network namespace.`,
-  ]);
+  const otherNetwork = `${describe(entry)} has another network namespace.`;
   return {
     detail: `${describe(entry)}${runtime}, as uid ${entry.uid} and gid ${entry.gid}`,
     value: { view, possibleClients: seen.possibleClients ?? (clients.length > 0 ? clients : undefined) },
-    warnings: [!view.process?.sharesNetwork && otherNetwork],
+    warnings: view.process?.sharesNetwork ? [] : [fault('process-in-other-network', [otherNetwork])],
   };
 }
 
@@ -72,7 +70,7 @@ function withDescendants(entry: ProcessEntry, all: ProcessEntry[]): ProcessEntry
   return [entry, ...children.flatMap((child) => withDescendants(child, all))];
 }
 
-/** Finds the oldest process with this name or pid. */
+/** Finds the oldest process with this name or pid, waiting briefly for it. Matches in two containers are an error. */
 async function findProcess(wanted: string, attempt: Attempt): Promise<ProcessEntry | Fault> {
   const until = monotonicMs() + Math.min(POLL_LIMIT_MS, attempt.stepMs, attempt.remainingMs);
   let matches = matching(wanted);
@@ -101,13 +99,14 @@ function notFound(wanted: string): Fault {
   ]);
 }
 
+/** Explains why /proc hides a process's environment: most often, it runs as another user. */
 function unreadable(entry: ProcessEntry): Fault {
   const { uid, gid } = entry;
-  const own = ownView();
+  const self = ownView();
   const evidence = [
-    `${describe(entry)} runs as uid ${uid} and gid ${gid}; kubereach runs as uid ${own.uid} and gid ${own.gid}`,
-    own.uid === uid &&
-      own.gid === gid &&
+    `${describe(entry)} runs as uid ${uid} and gid ${gid}; kubereach runs as uid ${self.uid} and gid ${self.gid}`,
+    self.uid === uid &&
+      self.gid === gid &&
       'The ids match, so the process has capabilities that kubereach lacks, or has made itself undumpable.',
   ];
   return fault('process-unreadable', evidence, { facts: { uid, gid } });
