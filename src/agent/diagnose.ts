@@ -17,10 +17,7 @@ import { serveOptions } from './settings.ts';
 
 const PROGRAM = /^kubereach(\.cjs)?$/;
 
-/**
- * Where the sidecar listens, by its own flag or variable. Its process is in sight from its own container.
- * From anywhere else, such as the near end of a port-forward, the default is the best guess.
- */
+/** Finds the sidecar's address from its process. If none is visible, as at the near end of a port-forward, it uses the default. */
 export function findSidecar(): Address {
   const sidecars = listProcesses().filter((entry) => isSidecar(entry) && shares(entry, 'net') !== false);
   const inThisContainer = sidecars.filter((entry) => shares(entry, 'mnt'));
@@ -45,6 +42,7 @@ function shares({ pid }: ProcessEntry, kind: 'net' | 'mnt'): boolean | undefined
   return theirs === undefined ? undefined : theirs === processLink('self', `ns/${kind}`);
 }
 
+/** Reads a sidecar's address from its --listen, or else from its KUBEREACH_LISTEN. */
 function listenAddress({ pid, argv }: ProcessEntry): Address {
   const { values } = parseArgs({ args: argv, options: { listen: { type: 'string' } }, strict: false });
   const environment = readText(ownView(), `/proc/${pid}/environ`, 4 << 20) ?? '';
@@ -61,25 +59,25 @@ function readListen(text: unknown): Address {
 
 const REPLY_LIMIT = 4 << 20;
 /** A sidecar answers after one run of the checks, which takes under 15 seconds unless its --request-timeout was raised. */
-const PATIENCE_MS = 2 * MINUTE;
+const REPLY_TIMEOUT_MS = 2 * MINUTE;
 
-/** A sidecar's /diagnose, safe to print. Throws `UsageError` where no sidecar gives one. */
+/** Fetches a sidecar's /diagnose, and makes it safe to print. Throws `UsageError` if no sidecar answers. */
 export async function askSidecar(
   address: Address,
   form: 'text' | 'json',
 ): Promise<{ body: string; status: Report['status'] }> {
-  const { body, headers } = await get(address, form);
+  const { body, headers } = await getDiagnosis(address, form);
   // Version 0.1.0 has no such header.
   const status =
     reportSchema.shape.status.safeParse(headers[STATUS_HEADER]).data ??
-    decodeJson(reportSchema, form === 'json' ? body : (await get(address, 'json')).body)?.status;
+    decodeJson(reportSchema, form === 'json' ? body : (await getDiagnosis(address, 'json')).body)?.status;
   if (!status) throw notASidecar(address, 'its answer is not a report');
   const lines = body.split('\n').map((line) => printable(line, REPLY_LIMIT));
   return { body: lines.join('\n'), status };
 }
 
-async function get(address: Address, form: string): Promise<Reply> {
-  const attempt = new Attempt(PATIENCE_MS, PATIENCE_MS);
+async function getDiagnosis(address: Address, form: string): Promise<Reply> {
+  const attempt = new Attempt(REPLY_TIMEOUT_MS, REPLY_TIMEOUT_MS);
   const socket = await dial(address, attempt);
   const request = { method: 'GET', path: `/diagnose?format=${form}`, headers: { host: 'localhost' } };
   const reply = await exchange(socket, { ...request, limit: REPLY_LIMIT }, attempt);

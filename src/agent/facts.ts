@@ -10,6 +10,9 @@ import { HOST_VARIABLE } from './clients/service-account.ts';
 import { serviceAccountOf } from './credentials/claims.ts';
 import { NAMESPACE_NAME } from './permissions/requirement.ts';
 
+/** Captures the namespace in `shop.svc.cluster.local`. */
+const SERVICE_DOMAIN = /^([^.]+)\.svc\./;
+
 /** The pod's own namespace. If nothing is mounted, it is read from the DNS search list. */
 export function podNamespace({ view, credentials }: Observed, mount: string): string | undefined {
   if (!view) return undefined;
@@ -18,7 +21,7 @@ export function podNamespace({ view, credentials }: Observed, mount: string): st
       readText(view, join(mount, 'namespace'))?.trim() ||
       serviceAccountOf(credentials?.token?.claims?.subject)?.namespace ||
       view.env.POD_NAMESPACE ||
-      /^([^.]+)\.svc\./.exec(readResolverConfig(view).search[0] ?? '')?.[1];
+      SERVICE_DOMAIN.exec(readResolverConfig(view).search[0] ?? '')?.[1];
     return namespace && NAMESPACE_NAME.test(namespace) ? namespace : undefined;
   } catch (error) {
     // The report of that very error must still be made.
@@ -69,13 +72,7 @@ export function routeTo({ target, view, trust, credentials }: With<'target' | 'v
   // This setting fixes a path that loses large hellos for Go, so it must do the same for kubereach.
   const smallHello = /\btls(mlkem|kyber)=0/.test(view.env.GODEBUG ?? '');
   const { cert, key } = credentials?.certificate ?? {};
-  return {
-    server,
-    proxy,
-    tls:
-      server.scheme === 'https'
-        ? { name: serverName ?? server.host, roots: trust, cert, key, insecure, smallHello }
-        : undefined,
-    resolver: () => readResolverConfig(view),
-  };
+  const tls = { name: serverName ?? server.host, roots: trust, cert, key, insecure, smallHello };
+  const isHttps = server.scheme === 'https';
+  return { server, proxy, tls: isHttps ? tls : undefined, resolver: () => readResolverConfig(view) };
 }

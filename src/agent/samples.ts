@@ -1,5 +1,6 @@
 import { fault } from '../diagnosis/fault.ts';
 import { nameCertificate } from '../kube/net/certificates.ts';
+import { grouped } from '../lib/maps.ts';
 import type { Result } from './check.ts';
 import { NO_HISTORY, newRun, remember, runOnce } from './run.ts';
 import type { RunSettings } from './settings.ts';
@@ -23,10 +24,10 @@ export async function runSamples(settings: RunSettings, count: number): Promise<
   }
 }
 
+/** Adds a warning that counts each outcome, if the samples did not all have the same cause. */
 function withOutcomes(last: Result, all: Result[]): Result {
   if (all.every(({ cause }) => cause?.code === last.cause?.code)) return last;
-  const evidence = [...new Set(all.map(outcomeOf))].map((outcome) => {
-    const alike = all.filter((result) => outcomeOf(result) === outcome);
+  const evidence = [...grouped(all, outcomeOf)].map(([outcome, alike]) => {
     const example = alike.at(-1)?.cause?.evidence[0];
     return `${alike.length} of ${all.length}: ${outcome}${example ? `: ${example}` : ''}`;
   });

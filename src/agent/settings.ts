@@ -71,11 +71,9 @@ export async function runSettings(
 ): Promise<RunSettings> {
   const { settings, operands, passedThrough, mistakes } = invocation;
   try {
-    if (operands.length > 0) {
-      throw new UsageError(
-        `unexpected argument "${shown(operands[0] ?? '')}"; quote a --require rule, and put a client's arguments after --`,
-      );
-    }
+    const hint = "quote a --require rule, and put a client's arguments after --";
+    if (operands[0] !== undefined)
+      throw new UsageError(`unexpected argument "${shown(operands[0])}"; ${hint}`);
     requireClientFor(passedThrough, settings.client);
   } catch (error) {
     tolerateMistake(invocation, error);
@@ -122,9 +120,8 @@ function parseListen(text: string): Address | undefined {
   const [, written = '', digits = ''] = /^(?:(\[.*\]|[^:]*):)?(\d+)$/.exec(text) ?? [];
   const host = unbracketed(written);
   const port = digits === '0' ? 0 : parsePort(digits);
-  return port !== undefined && (host === '' || host === 'localhost' || isIp(host))
-    ? { host, port }
-    : undefined;
+  const isValidHost = host === '' || host === 'localhost' || isIp(host);
+  return isValidHost && port !== undefined ? { host, port } : undefined;
 }
 
 const listen: Option<Address> = {

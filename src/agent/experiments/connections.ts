@@ -67,6 +67,7 @@ async function tryOnce(probe: Probe): Promise<ConnectionTry> {
   return { durationMs: elapsedSince(start), connectMs: dialled.connectMs, failure };
 }
 
+/** Sends the request on a connection that opened, and says which step failed, if any. */
 async function failureOf(dialled: Connected | Interrupted, probe: Probe): Promise<ConnectionTry['failure']> {
   if ('error' in dialled) {
     const { code, message } = dialled.error;

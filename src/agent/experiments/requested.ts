@@ -12,6 +12,8 @@ import type { Answer, Run, With } from '../check.ts';
 import { knownApiservers } from '../checks/apiservers.ts';
 import { requestFor, tryConnections } from './connections.ts';
 
+type Tokens = NonNullable<Experiments['tokens']>;
+
 /** Any authenticated user may read it, and by default an anonymous one may not. */
 const TOKEN_PATH = '/api';
 
@@ -28,10 +30,8 @@ export async function runExperiments(seen: With<'connection'>, run: Run): Promis
   const { noToken = 'no reply', invalidToken = 'no reply' } = tokens;
   const pattern = patternOf(connections);
   const variant = pattern === 'some-apiservers' ? pattern : undefined;
-  const warning = fault('intermittent-failures', evidence, {
-    variant,
-    facts: faultDetails(connections).facts,
-  });
+  const { facts } = faultDetails(connections);
+  const warning = fault('intermittent-failures', evidence, { variant, facts });
   return {
     detail: `${evidence[0]} The slowest took ${span(slowestMs)}. ${TOKEN_PATH} gives ${noToken} with no token, and ${invalidToken} with an invalid one.`,
     value: { experiments: { connections, tokens } },
@@ -40,17 +40,12 @@ export async function runExperiments(seen: With<'connection'>, run: Run): Promis
 }
 
 /** Sends one request with the workload's credentials, with none, and with an invalid token. */
-async function tryTokens(
-  own: SessionSettings,
-  attempt: Attempt,
-): Promise<NonNullable<Experiments['tokens']>> {
+async function tryTokens(usual: SessionSettings, attempt: Attempt): Promise<Tokens> {
   // A client certificate would authenticate the request whatever its token.
-  const route = { ...own.route, tls: own.route.tls && { ...own.route.tls, cert: undefined, key: undefined } };
-  const ways: SessionSettings[] = [
-    own,
-    { ...own, route, credentials: {} },
-    { ...own, route, credentials: { authorization: 'Bearer kubereach-invalid-token' } },
-  ];
+  const tls = usual.route.tls && { ...usual.route.tls, cert: undefined, key: undefined };
+  const anonymous = { ...usual, route: { ...usual.route, tls }, credentials: {} };
+  const invalid = { ...anonymous, credentials: { authorization: 'Bearer kubereach-invalid-token' } };
+  const ways = [usual, anonymous, invalid];
   const replies = await Promise.all(ways.map((way) => new Session(way, attempt).get(TOKEN_PATH)));
   const [ownCredentials, noToken, invalidToken] = replies.map((reply) =>
     'status' in reply ? reply.status : undefined,

@@ -45,6 +45,7 @@ export class PodEvents {
     if (this.#outage && serverIsHealthy) await this.#announce(this.#outage, result, run);
   }
 
+  /** Posts the start of an outage, and its end if it has one, as far as the rate limit allows. */
   async #announce(outage: Outage, result: Result, run: Run): Promise<void> {
     // If only one Event may be posted, it is the end: that names the cause too, and shows the pod's true state.
     if (!outage.announced && this.#takeToken(outage.endedAt ? 2 : 1)) {
@@ -77,28 +78,22 @@ export class PodEvents {
       return;
     }
     const attempt = new Attempt(settings.stepMs, settings.stepMs);
-    const reply = await new Session(seen.connection, attempt).post(
-      `/api/v1/namespaces/${encodeURIComponent(namespace)}/events`,
-      {
-        apiVersion: 'v1',
-        kind: 'Event',
-        metadata: { generateName: `${pod}.` },
-        involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name: pod, uid: claims?.pod?.uid },
-        source: { component: 'kubereach' },
-        firstTimestamp: timestamp(at),
-        lastTimestamp: timestamp(at),
-        count: 1,
-        ...event,
-      },
-    );
+    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/events`;
+    const reply = await new Session(seen.connection, attempt).post(path, {
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { generateName: `${pod}.` },
+      involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name: pod, uid: claims?.pod?.uid },
+      source: { component: 'kubereach' },
+      firstTimestamp: timestamp(at),
+      lastTimestamp: timestamp(at),
+      count: 1,
+      ...event,
+    });
     attempt.close();
-    if (isSuccess(reply)) return;
-    const denied = 'status' in reply && reply.status === 403;
-    this.#warnOnce(
-      denied
-        ? `HTTP 403; --events needs permission to create events in ${namespace}`
-        : (replyFault(reply, 'the request').evidence[0] ?? ''),
-    );
+    if ('status' in reply && reply.status === 403)
+      this.#warnOnce(`HTTP 403; --events needs permission to create events in ${namespace}`);
+    else if (!isSuccess(reply)) this.#warnOnce(replyFault(reply, 'the request').evidence[0] ?? '');
   }
 
   #warnOnce(why: string): void {

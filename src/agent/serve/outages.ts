@@ -33,6 +33,7 @@ function findSymptom(outage: Outage, code: string): Symptom | undefined {
   return [outage, ...(outage.laterCauses ?? [])].find(({ cause }) => cause === code);
 }
 
+/** Adds a failed run to an outage, noting its cause if that is new. */
 function extend(outage: Outage, cause: Finding): void {
   outage.failedPasses++;
   const known = findSymptom(outage, cause.code);

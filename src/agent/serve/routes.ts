@@ -56,6 +56,11 @@ function refusalReason({ socket, hostname }: DiagnoseRequest): string | undefine
   return undefined;
 }
 
+function refuse(reply: FastifyReply, status: number, message: string): string {
+  reply.code(status);
+  return `${message}\n`;
+}
+
 export function createServer(monitor: Monitor, settings: RouteSettings): FastifyInstance {
   const app = Fastify({ ...TIMEOUTS, bodyLimit: 1024, schemaController: WITHOUT_SCHEMAS });
   const connections = limitConnections(app.server);
@@ -63,8 +68,8 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
   const answerProbe = (reply: FastifyReply, isOk: boolean): string => {
     if (isOk) return 'ok\n';
     const cause = monitor.latest?.cause;
-    reply.code(503);
-    return cause ? `${cause.code}: ${cause.summary}\n` : 'the first run of the checks has not ended yet\n';
+    if (!cause) return refuse(reply, 503, 'the first run of the checks has not ended yet');
+    return refuse(reply, 503, `${cause.code}: ${cause.summary}`);
   };
   app.get('/livez', async () => 'ok\n');
   app.get('/healthz', async () => 'ok\n');
@@ -77,20 +82,12 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
 
   app.get('/diagnose', async (request: DiagnoseRequest, reply) => {
     const refusal = settings.diagnoseFrom === 'loopback' && refusalReason(request);
-    if (refusal) {
-      reply.code(403);
-      return `${refusal}, or start with --diagnose-from anywhere.\n`;
-    }
+    if (refusal) return refuse(reply, 403, `${refusal}, or start with --diagnose-from anywhere.`);
     const form = chosenForm(request, FORMS[settings.defaultForm]);
-    if (!form) {
-      reply.code(400);
-      return `format must be one of ${Object.keys(FORMS).join(', ')}\n`;
-    }
+    if (!form) return refuse(reply, 400, `format must be one of ${Object.keys(FORMS).join(', ')}`);
     const diagnosis = await connections.protectDuring(request.socket, () => monitor.diagnose());
-    if (!diagnosis) {
-      reply.code(503);
-      return 'Too many callers are waiting for /diagnose. Try again shortly.\n';
-    }
+    if (!diagnosis)
+      return refuse(reply, 503, 'Too many callers are waiting for /diagnose. Try again shortly.');
     reply.type(form.type).headers({
       'cache-control': 'no-store',
       'content-security-policy': PAGE_POLICY,
@@ -101,9 +98,8 @@ export function createServer(monitor: Monitor, settings: RouteSettings): Fastify
     return form.render(diagnosis);
   });
 
-  app.setNotFoundHandler(async (_, reply) => {
-    reply.code(404);
-    return 'The routes are /livez, /healthz, /startupz, /readyz, /metrics and /diagnose.\n';
-  });
+  app.setNotFoundHandler(async (_, reply) =>
+    refuse(reply, 404, 'The routes are /livez, /healthz, /startupz, /readyz, /metrics and /diagnose.'),
+  );
   return app;
 }

@@ -84,7 +84,7 @@ export class Waiter {
     }
   }
 
-  /** While one /readyz hangs on etcd, and for a second after any, the apiserver answers others with its last result. */
+  /** Whether a new run may start: not during a Retry-After, nor while /readyz would only repeat its cached result. */
   #mayStartRun(): boolean {
     if (this.#retryAfter.isPaused || this.#running.some(({ pause }) => pause)) return false;
     if (!this.#readyzRun) return true;
@@ -92,6 +92,7 @@ export class Waiter {
     return !this.#running.includes(attempt) && monotonicMs() - askedAt >= READYZ_CACHE_MS;
   }
 
+  /** Runs the checks beside the oldest run in progress, and records the result unless a newer run has overtaken it. */
   async #startRun(): Promise<void> {
     this.#keepOnly(this.#running.slice(0, 1));
     // Until there is a cause to report, a run is cut to fit the timeout. The older run must end first, as it knows more.
@@ -116,6 +117,7 @@ export class Waiter {
     this.#readyzRun = { attempt, askedAt: monotonicMs() };
   }
 
+  /** Reports a run's result, and ends the wait if it succeeded, waiting cannot help, or time is up. */
   #record(result: Result): void {
     const { run, onReport, totalMs, workloadCauseMs = totalMs } = this.#settings;
     const report = reportOf(result, run);
