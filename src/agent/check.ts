@@ -14,7 +14,7 @@ export interface Run {
   readonly attempt: Attempt;
   readonly history: History;
   /** A person asked for this run. They may just have fixed something, so earlier faults are checked again. */
-  readonly watched?: boolean;
+  readonly onDemand?: boolean;
   /** Called with the name of each check as it begins. */
   readonly onCheck?: (name: string) => void;
 }

@@ -23,13 +23,7 @@ const RUNS_WHILE_WARNING = 3;
 
 const RECENT_RUNS = 20;
 
-export const NO_HISTORY: History = {
-  runs: 0,
-  answers: {},
-  memories: new Map(),
-  seen: {},
-  recent: [],
-};
+export const NO_HISTORY: History = { runs: 0, answers: {}, memories: new Map(), seen: {}, recent: [] };
 
 export function newRun(settings: RunSettings, history = NO_HISTORY, limitMs?: number): Run {
   const { stepMs } = settings;
@@ -39,6 +33,7 @@ export function newRun(settings: RunSettings, history = NO_HISTORY, limitMs?: nu
 /** Runs every check once, on one new connection. If one fails, the refiners narrow down its cause. */
 export async function runOnce(run: Run): Promise<Result> {
   try {
+    // With --process, a check finds the view of that process.
     const given = run.settings.process ? {} : { view: ownView() };
     const result = await runChecks(CHECKS, given, leaveTimeForOtherClients(run));
     if (!result.cause || result.cause.code === 'out-of-descriptors') return result;
@@ -65,7 +60,7 @@ async function examineFailure(failed: Result, run: Run): Promise<Result> {
 export async function runChecks(all: Check[], given: Observed, run: Run): Promise<Result> {
   const { settings, history } = run;
   const checks = all.filter((check) => check.applies?.(settings) ?? true);
-  const nextInTurn = whoseTurn(checks, history);
+  const nextInTurn = nextPeriodicCheck(checks, history);
   const rows = checks
     .filter(({ under }) => !under)
     .map(({ name }): CheckResult => ({ name, status: 'skip', durationMs: 0, detail: '' }));
@@ -85,6 +80,7 @@ export async function runChecks(all: Check[], given: Observed, run: Run): Promis
   return result;
 }
 
+/** Runs one check. A fault that it found with almost no time left is marked as only likely. */
 async function runCheck(check: Check, seen: Observed, run: Run): Promise<AnyAnswer> {
   const { attempt, history } = run;
   const leftMs = attempt.remainingMs;
@@ -119,7 +115,9 @@ function withAnswer(before: Result, check: Check, given: NonNullable<AnyAnswer>,
     row.name === rowName ? updatedRow(row, check, answer, durationMs) : row,
   );
   // Several checks can find the same broken webhook.
-  const added = warningsIn(answer).filter((warning) => !result.warnings.some((old) => isSame(old, warning)));
+  const added = warningsIn(answer).filter(
+    (warning) => !result.warnings.some((old) => isSameWarning(old, warning)),
+  );
   return { ...result, rows, warnings: [...result.warnings, ...added] };
 }
 
@@ -152,7 +150,7 @@ function warningsIn(answer: AnyAnswer): Fault[] {
   return warnings?.flatMap((warning) => warning || []) ?? [];
 }
 
-function isSame(one: Fault, other: Fault): boolean {
+function isSameWarning(one: Fault, other: Fault): boolean {
   const name = one.facts?.name;
   return one.code === other.code && name !== undefined && name === other.facts?.name;
 }
@@ -163,11 +161,11 @@ function shouldRenew(check: Check, nextInTurn: Check | undefined, seen: Observed
   if (run.attempt.isShortOfTime || run.attempt.pause) return false;
   const last = run.history.answers[check.name];
   if (!last || check === nextInTurn || check.outdated?.(seen, run)) return true;
-  return Boolean(run.watched) && warningsIn(last.answer).length > 0;
+  return Boolean(run.onDemand) && warningsIn(last.answer).length > 0;
 }
 
 /** Chooses the one periodic check that this run renews: of those that are due, the most frequent, then the oldest. */
-function whoseTurn(checks: Check[], { answers, runs }: History): Check | undefined {
+function nextPeriodicCheck(checks: Check[], { answers, runs }: History): Check | undefined {
   const age = ({ name }: Check): number => runs - (answers[name]?.run ?? runs);
   const period = ({ name, every }: Check): number =>
     warningsIn(answers[name]?.answer).length > 0 ? RUNS_WHILE_WARNING : Number(every);
@@ -204,6 +202,7 @@ export function remember(history: History, result: Result, at = Date.now()): His
   };
 }
 
+/** Builds a run's report. The pod's facts only fill in fixes, so they are not read if there is nothing to fix. */
 export function reportOf({ rows, seen, cause, warnings }: Result, { mount }: RunSettings): Report {
   const { target, steps = [], identity } = seen;
   const proxy = target?.proxy && proxyUrl(target.proxy);

@@ -11,7 +11,7 @@ import type { Target } from './clients/target.ts';
 import type { CertificateInUse } from './credentials/certificate-faults.ts';
 import type { Credentials } from './credentials/credentials.ts';
 import type { Trust } from './credentials/trust.ts';
-import type { GrantedRules } from './permissions/held.ts';
+import type { GrantedRules } from './permissions/granted-rules.ts';
 import type { ResourceAttributes } from './permissions/requirement.ts';
 
 /** What a check can hand on to other checks and to the refiners. What it keeps for itself is its own memory. */
@@ -38,10 +38,10 @@ export interface Seen {
   session: Session;
   identity: Identity;
   /** The ServiceAccount's RBAC rules, and the number of the run that last asked for them. */
-  held: GrantedRules;
-  listedIn: number;
+  grantedRules: GrantedRules;
+  rulesListedIn: number;
   /** The required permissions. `unreviewed` is set if the server would not say whether they are granted. */
-  rights: { needs: ResourceAttributes[]; unreviewed: boolean };
+  required: { needs: ResourceAttributes[]; unreviewed: boolean };
   /** The server's token issuer and signing keys, read in advance because a rejected token cannot read them. */
   issuer: string;
   keyIds: string[];

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { refreshGrantedRules } from '../../src/agent/permissions/held.ts';
+import { refreshGrantedRules } from '../../src/agent/permissions/granted-rules.ts';
 import { describePermission, parseRequirement } from '../../src/agent/permissions/requirement.ts';
 import { checkPermissions } from '../../src/agent/permissions/review.ts';
 

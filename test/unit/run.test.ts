@@ -115,7 +115,7 @@ test('periodic checks take turns, one to a run, and a frequent one is never late
 test("a periodic check's warning stands between its turns, and is looked at again sooner", async () => {
   const checks = [check('w', passed('', SKEW), { every: 10 }), check('q', passed(''), { every: 10 })];
   assert.deepEqual(await rota(checks, 7), ['wq', '', '', 'w', '', '', 'w']);
-  assert.deepEqual(await rota(checks, 3, { watched: true }), ['wq', 'w', 'w']);
+  assert.deepEqual(await rota(checks, 3, { onDemand: true }), ['wq', 'w', 'w']);
   const history = remember(NO_HISTORY, await runChecks(checks, {}, pass()));
   assert.deepEqual((await runChecks(checks, {}, pass(history))).warnings, [SKEW]);
 });

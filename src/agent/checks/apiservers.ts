@@ -1,8 +1,10 @@
 import { alwaysFails, describeSeries, type Series } from '../../diagnosis/experiments.ts';
 import { fault } from '../../diagnosis/fault.ts';
+import { passed } from '../../diagnosis/outcome.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
 import type { Session } from '../../kube/api/session.ts';
 import { type Address, hostPort, isIp } from '../../kube/net/address.ts';
+import { grouped } from '../../lib/maps.ts';
 import { listed } from '../../lib/words.ts';
 import { defineCheck, type History, type Observed, type Run, type With } from '../check.ts';
 
@@ -50,17 +52,12 @@ export const intermittence = defineCheck({
   async run(seen, run) {
     const broken = await recheckApiservers(seen, run);
     const evidence = [...broken.map((series) => describeSeries(series)), ...describeOutages(run.history)];
-    const name = broken[0]?.address;
-    const warning = fault(
-      'intermittent-failures',
-      evidence,
-      name ? { variant: 'some-apiservers', facts: { name } } : {},
-    );
-    return {
-      detail: '',
-      value: name ? {} : { brokenApiservers: [] },
-      warnings: [evidence.length > 0 && warning],
-    };
+    if (broken[0]) {
+      const details = { variant: 'some-apiservers', facts: { name: broken[0].address } } as const;
+      return passed('', fault('intermittent-failures', evidence, details));
+    }
+    const warning = evidence.length > 0 && fault('intermittent-failures', evidence);
+    return { detail: '', value: { brokenApiservers: [] }, warnings: [warning] };
   },
 });
 
@@ -79,13 +76,12 @@ async function recheckApiservers(seen: With<'route'>, run: Run): Promise<Series[
 /** This many separate outages among the recent runs make a fault intermittent. */
 const OUTAGES_TO_WARN = 3;
 
+/** Sums up the recent failures, if they came in enough separate outages to warn of. */
 function describeOutages({ recent }: History): string[] {
   const failures = recent.filter((code) => code !== undefined);
   const outages = recent.filter((code, index) => code && !recent[index - 1]).length;
   if (outages < OUTAGES_TO_WARN) return [];
-  const counts = [...new Set(failures)].map(
-    (code) => `${code} ${failures.filter((other) => other === code).length} times`,
-  );
+  const counts = [...grouped(failures, (code) => code)].map(([code, all]) => `${code} ${all.length} times`);
   return [
     `${failures.length} of the last ${recent.length} runs failed, in ${outages} outages: ${listed(counts)}.`,
   ];

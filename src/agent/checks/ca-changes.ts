@@ -17,6 +17,7 @@ export const caChanges = defineCheck({
   },
 });
 
+/** Warns if a client that still uses the first CA bundle cannot verify the server now, or soon will not. */
 function compareBundles(
   first: X509Certificate[],
   bundle: X509Certificate[],
@@ -32,15 +33,15 @@ function compareBundles(
   }
   const added = addedAuthorities(first, bundle);
   // A CA that was renewed with its key does no harm until the copy that a client holds runs out.
-  const [held] = anchors;
-  const ending =
-    held &&
-    !bundle.some(({ raw }) => raw.equals(held.raw)) &&
-    expiryWarning([{ role: 'ca', certificate: held }]);
-  if (added.length === 0 && !ending) return undefined;
+  const [firstCa] = anchors;
+  const expiry =
+    firstCa &&
+    !bundle.some(({ raw }) => raw.equals(firstCa.raw)) &&
+    expiryWarning([{ role: 'ca', certificate: firstCa }]);
+  if (added.length === 0 && !expiry) return undefined;
   return fault('ca-added', [
     added.length > 0 && `Since this pod started, the bundle has gained ${named(added)}.`,
-    ending && `The CA was renewed after this pod started. In the first bundle, ${ending.evidence[0]}.`,
+    expiry && `The CA was renewed after this pod started. In the first bundle, ${expiry.evidence[0]}.`,
     'The server still presents a certificate that the first bundle verifies.',
   ]);
 }

@@ -17,14 +17,14 @@ export const largeReply = defineCheck({
     passed('', timedOut(await askForLargeReply(session)) && (await confirmStall(connection, attempt))),
 });
 
-/** About 100 KB, which fills packets of any size. Every account may read it, and the server keeps it ready. */
+/** About 100 KB, which fills packets of any size. Every user may read it, and the server keeps it ready. */
 const LARGE_PATH = '/openapi/v3/apis/coordination.k8s.io/v1';
 
 function askForLargeReply(session: Session): Promise<Probed<Reply>> {
   return session.get(LARGE_PATH, { limit: 2 << 20, keep: 'nothing' });
 }
 
-/** After a large reply has timed out: on one new connection, a small reply must arrive and a large one must not. */
+/** Confirms that the path loses large replies: on one new connection, a small one must arrive and a large one must not. */
 export async function confirmStall(
   connection: SessionSettings,
   attempt: Attempt,

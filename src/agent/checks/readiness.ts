@@ -7,7 +7,7 @@ import { type Reply, SLOW_MS } from '../../kube/net/http.ts';
 import { monotonicMs, sleep, span } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
 import { defineCheck } from '../check.ts';
-import { replyFault } from '../replies.ts';
+import { isServerFailure, replyFault } from '../replies.ts';
 
 export const readiness = defineCheck({
   name: 'readiness',
@@ -23,18 +23,16 @@ export const readiness = defineCheck({
     if (isFault(outcome) || 'error' in reply || reply.status >= 500) return outcome;
     const identityMs = identity?.tookMs ?? 0;
     const times = `/readyz took ${span(reply.tookMs)}, and the identity check took ${span(identityMs)}.`;
-    return {
-      ...outcome,
-      warnings: [reply.tookMs + identityMs > SLOW_MS && fault('apiserver-slow', [times])],
-    };
+    const isSlow = reply.tookMs + identityMs > SLOW_MS;
+    return { ...outcome, warnings: [isSlow && fault('apiserver-slow', [times])] };
   },
 });
 
+/** Turns a reply from /readyz into the check's outcome. */
 function outcomeOf(reply: Probed<Reply>): Outcome<true> {
   const warning = degraded(reply);
   if (warning) return passed(warning.evidence[0] ?? '', warning);
-  if ('error' in reply || reply.status >= 500 || reply.status === 429)
-    return notReady(reply) ?? replyFault(reply, '/readyz');
+  if ('error' in reply || isServerFailure(reply)) return notReady(reply) ?? replyFault(reply, '/readyz');
   return isSuccess(reply)
     ? passed('/readyz is ok')
     : skipped(`/readyz is not open to this user (HTTP ${reply.status})`);
@@ -61,21 +59,20 @@ async function afterHang(
     return fault('apiserver-not-ready', evidence, { likely: true, facts: { name: 'etcd' } });
   }
   if (!isSuccess(again)) return outcomeOf(again);
+  return checkSeparateEtcd(error, session);
+}
 
-  // The main etcd is well, so either the hang has passed or it is a separate etcd's.
-  const withSeparate = await session.get('/readyz');
-  if (degraded(withSeparate)) return outcomeOf(withSeparate);
-  if (timedOut(withSeparate)) {
+/** With the main etcd well, finds out whether the hang has passed or comes from an etcd for only some resources. */
+async function checkSeparateEtcd(firstError: ProbeError, session: Session): Promise<Outcome<true>> {
+  const reply = await session.get('/readyz');
+  if (degraded(reply)) return outcomeOf(reply);
+  if (timedOut(reply)) {
     const symptom = '/readyz hangs on an etcd that holds only some resources, and is ok with that left out';
-    return passed(
-      symptom,
-      fault('apiserver-degraded', [symptom], { likely: true, facts: { name: 'etcd-override-0' } }),
-    );
+    const facts = { name: 'etcd-override-0' };
+    return passed(symptom, fault('apiserver-degraded', [symptom], { likely: true, facts }));
   }
-  return passed(
-    '/readyz is ok on a second try',
-    fault('apiserver-slow', [`The first /readyz got ${error.message}.`], { likely: true }),
-  );
+  const warning = fault('apiserver-slow', [`The first /readyz got ${firstError.message}.`], { likely: true });
+  return passed('/readyz is ok on a second try', warning);
 }
 
 /** The apiserver asks etcd at most once a second. In between it repeats the last result, even while a new one hangs. */
@@ -95,29 +92,26 @@ const WITHOUT_ETCD = {
 /** The API as a whole needs the main etcd, and a finished start-up. Any other part serves some of it, or none. */
 const VITAL = /^(etcd(-readiness)?$|informer-sync|poststarthook\/|autoregister-completion)/;
 
-function failingParts(reply: Probed<Reply>): string[] {
-  if ('error' in reply || reply.status < 500) return [];
-  return [...reply.body.matchAll(/^\[-\](\S+) failed/gm)].map(([, name = '']) => name);
-}
-
-function naming(code: 'apiserver-not-ready' | 'apiserver-degraded', name: string, reply: Reply): Fault {
-  return fault(code, [`/readyz fails for: ${listed(failingParts(reply))}`, describeTrace(reply)], {
-    facts: { name },
-  });
+/** Reads a /readyz reply's lines such as `[-]etcd failed`. The API is not ready if a vital part fails, and otherwise degraded. */
+function failingPartsFault(reply: Probed<Reply>): Fault | undefined {
+  if ('error' in reply || reply.status < 500) return undefined;
+  const parts = [...reply.body.matchAll(/^\[-\](\S+) failed/gm)].map(([, name = '']) => name);
+  if (parts.length === 0) return undefined;
+  const vital = parts.find((part) => VITAL.test(part));
+  const evidence = [`/readyz fails for: ${listed(parts)}`, describeTrace(reply)];
+  const code = vital ? 'apiserver-not-ready' : 'apiserver-degraded';
+  return fault(code, evidence, { facts: { name: vital ?? parts[0] } });
 }
 
 /** The fault, where a /readyz reply names a failing part that the API needs. */
 export function notReady(reply: Probed<Reply>): Fault | undefined {
-  const name = failingParts(reply).find((part) => VITAL.test(part));
-  return name && 'status' in reply ? naming('apiserver-not-ready', name, reply) : undefined;
+  const found = failingPartsFault(reply);
+  return found?.code === 'apiserver-not-ready' ? found : undefined;
 }
 
 /** The warning, where it names only parts that leave the API working. */
 export function degraded(reply: Probed<Reply>): Fault | undefined {
-  const [name] = failingParts(reply);
-  return name && 'status' in reply && !notReady(reply)
-    ? naming('apiserver-degraded', name, reply)
-    : undefined;
+  return notReady(reply) ? undefined : failingPartsFault(reply);
 }
 
 /** Warns of aggregated APIs that are down. The init container has no use for a warning, so it skips this. */
@@ -133,9 +127,7 @@ export const aggregatedApis = defineCheck({
     const groups = await (await import('../../kube/api/discovery.ts')).unavailableGroups(session);
     const name = groups[0]?.split('/').reverse().join('.');
     if (!name) return undefined;
-    return passed(
-      '',
-      fault('aggregated-api-unavailable', [`No answer from ${listed(groups)}.`], { facts: { name } }),
-    );
+    const evidence = [`No answer from ${listed(groups)}.`];
+    return passed('', fault('aggregated-api-unavailable', evidence, { facts: { name } }));
   },
 });

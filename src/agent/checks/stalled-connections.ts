@@ -29,20 +29,20 @@ export const stalledConnections = defineCheck({
   under: 'tcp',
   applies: ({ role }) => role === 'once' || role === 'sidecar',
   needs: ['view', 'route', 'addresses'],
-  run(seen, { history, watched }, last?: LastReading) {
+  run(seen, { history, onDemand }, last?: LastReading) {
     const segments = retransmittedSegments(seen.view);
     const isQuiet = last && last.segments === segments && !last.anyStalled;
-    if (isQuiet && !watched && history.runs - last.run < RUNS_PER_READING) return undefined;
+    if (isQuiet && !onDemand && history.runs - last.run < RUNS_PER_READING) return undefined;
 
     const stalled = findStalled(seen, history);
     // On a shared network, only the sockets of a --process are known to be the workload's.
     const { process } = seen.view;
-    const own = stalled.filter(
+    const ofWorkload = stalled.filter(
       ({ inode }) => hasOwnNetwork(seen) || (process && holdsSocket(process.pid, inode)),
     );
-    const evidence = own.slice(0, EVIDENCE_LIMIT).map(describeStall);
+    const evidence = ofWorkload.slice(0, EVIDENCE_LIMIT).map(describeStall);
     const memory = { run: history.runs, segments, anyStalled: stalled.length > 0 };
-    return { detail: '', memory, warnings: [own.length > 0 && fault('connection-stalled', evidence)] };
+    return { detail: '', memory, warnings: [evidence.length > 0 && fault('connection-stalled', evidence)] };
   },
 });
 

@@ -33,6 +33,7 @@ export function describeDetour(proxy: ChosenProxy, { server }: Route): string {
   return `${proxy.origin} sends requests to ${proxyUrl(proxy)}${uncovered}.`;
 }
 
+/** Names the cause of a failure to connect to the server or its proxy. */
 function tcpFault(error: ProbeError, target: Target, route: Route): Fault {
   const hop = route.proxy ?? route.server;
   const address = hostPort(hop);
@@ -48,19 +49,16 @@ function tcpFault(error: ProbeError, target: Target, route: Route): Fault {
   ]);
 }
 
+/** Explains a refused connection with the ports open in this pod, since the pod itself or its mesh may be refusing. */
 function refusalFault(address: string, target: Target, loopback: boolean): Fault {
   const ports = listeningPorts();
   const problem = `${address} refused the connection`;
   if (loopback) {
-    const evidence = [
-      problem,
-      `That is this pod or machine itself, which listens on: ${listed(ports.map(String)) || 'no port'}.`,
-    ];
+    const open = listed(ports.map(String)) || 'no port';
+    const evidence = [problem, `That is this pod or machine itself, which listens on: ${open}.`];
     return fault('connection-refused', evidence, { variant: 'loopback', facts: { name: target.origin } });
   }
   const mesh = ports.map((port) => MESH_PORTS[port]).find(Boolean);
-  return fault('connection-refused', [
-    problem,
-    mesh && `${mesh}'s proxy listens in this pod, and may be the one that refuses.`,
-  ]);
+  const meshHint = mesh && `${mesh}'s proxy listens in this pod, and may be the one that refuses.`;
+  return fault('connection-refused', [problem, meshHint]);
 }

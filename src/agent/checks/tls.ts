@@ -20,6 +20,7 @@ const NOT_TLS =
   /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG|UNKNOWN_PROTOCOL|RECORD_LAYER_FAILURE|BAD_RECORD_TYPE/;
 const CUT = /ECONNRESET|EPIPE|UNEXPECTED_EOF|UNRECOGNIZED_NAME/;
 
+/** Does the TLS handshake, verifies the server's certificate, and opens the session that the later checks use. */
 export const tls = defineCheck({
   name: 'tls',
   timed: true,
@@ -34,10 +35,8 @@ export const tls = defineCheck({
       credentials: credentials.headers,
       retries: RETRIES_PER_RUN,
     };
-    const session = new Session(connection, attempt, {
-      socket: secured?.socket ?? socket,
-      handshake: secured,
-    });
+    const opened = { socket: secured?.socket ?? socket, handshake: secured };
+    const session = new Session(connection, attempt, opened);
     const value = { handshake: secured, connection, session };
     if (!secured) return { detail: 'plain HTTP, so no credentials are sent', value, skipped: true };
     const protocol = secured.socket.getProtocol();
@@ -46,8 +45,10 @@ export const tls = defineCheck({
     if (refusal) return { fault: refusal, value: { handshake: secured } };
 
     const isAnyClient = settings.client === 'any' && !possibleClients;
-    const own = credentials.certificate?.parsed;
-    const certificates = certificatesInUse(secured).concat(own ? { role: 'client', certificate: own } : []);
+    const clientCert = credentials.certificate?.parsed;
+    const certificates = certificatesInUse(secured).concat(
+      clientCert ? { role: 'client', certificate: clientCert } : [],
+    );
     return {
       detail: `${protocol}, verified; the certificate has ${span(validity(secured.chain[0]).to - Date.now())} left`,
       value: { ...value, certificates },

@@ -1,9 +1,9 @@
 import { isFault } from '../../diagnosis/fault.ts';
 import { passed } from '../../diagnosis/outcome.ts';
-import type { ResourceAttributes } from '../../kube/rbac.ts';
+import { type ResourceAttributes, scopeOf } from '../../kube/rbac.ts';
 import { defineCheck, type History, type Run, type With } from '../check.ts';
 import { subjectOf } from '../facts.ts';
-import type { GrantedRules } from './held.ts';
+import type { GrantedRules } from './granted-rules.ts';
 import type { PermissionReview } from './review.ts';
 
 // The other modules are imported late, so that an init container with no --require never loads them.
@@ -17,7 +17,7 @@ type LastReview = PermissionReview & {
   needs: ResourceAttributes[];
   username: string;
   run: number;
-  held: GrantedRules | undefined;
+  grantedRules: GrantedRules | undefined;
 };
 
 /** Checks the permissions that --require and --require-file name. */
@@ -25,43 +25,42 @@ export const rights = defineCheck({
   name: 'rights',
   applies: ({ requirements }) => requirements.length > 0,
   needs: ['session', 'identity'],
-  gives: ['rights'],
+  gives: ['required'],
   async run(seen, run, last?: LastReview) {
-    const memory = last && (await isUpToDate(last, seen, run)) ? last : await reviewAll(last, seen, run);
+    const memory = last && (await isUpToDate(last, seen, run)) ? last : await reviewAll(seen, run, last);
     const { outcome, needs } = memory;
-    const kept = { value: { rights: { needs, unreviewed: 'skipped' in outcome } }, memory };
-    return isFault(outcome) ? { fault: outcome, ...kept } : { ...outcome, ...kept };
+    const observed = { value: { required: { needs, unreviewed: 'skipped' in outcome } }, memory };
+    return isFault(outcome) ? { fault: outcome, ...observed } : { ...outcome, ...observed };
   },
 });
 
 async function reviewAll(
-  last: LastReview | undefined,
   seen: With<'session'>,
   { settings, history }: Run,
+  last?: LastReview,
 ): Promise<LastReview> {
   const { checkPermissions } = await import('./review.ts');
   const subject = subjectOf(seen, settings.mount);
   const review = await checkPermissions(seen.session, settings.requirements, subject, last?.missing);
-  return { ...review, username: subject.username, run: history.runs, held: seen.held };
+  return { ...review, username: subject.username, run: history.runs, grantedRules: seen.grantedRules };
 }
 
 /** Whether the last review can be reused, which saves a request for each required permission. */
 async function isUpToDate(last: LastReview, seen: With<'session'>, run: Run): Promise<boolean> {
   const { isAllowed, isUnlistedDenied } = await import('./review.ts');
-  const { session, held, listedIn } = seen;
-  const { settings, history, watched } = run;
+  const { session, grantedRules, rulesListedIn } = seen;
+  const { settings, history, onDemand } = run;
   const subject = subjectOf(seen, settings.mount);
-  if (watched || last.username !== subject.username || history.runs - last.run >= RUNS_PER_REVIEW)
+  if (onDemand || last.username !== subject.username || history.runs - last.run >= RUNS_PER_REVIEW)
     return false;
   // One missing permission is enough to confirm a denial.
   if (isFault(last.outcome))
     return last.missing[0] !== undefined && (await isAllowed(session, last.missing[0], subject)) === false;
+  const mayBeStale = last.outcome.skipped || grantedRules !== last.grantedRules;
+  if (settings.role !== 'sidecar') return !mayBeStale;
   // A sidecar reconsiders only in the runs that list its rules.
-  if (settings.role === 'sidecar' && listedIn !== history.runs) return true;
-  if (last.outcome.skipped || held !== last.held) return false;
-  return (
-    settings.role !== 'sidecar' || !(await isUnlistedDenied(session, last.needs, held?.listings, subject))
-  );
+  if (rulesListedIn !== history.runs) return true;
+  return !mayBeStale && !(await isUnlistedDenied(session, last.needs, grantedRules?.listings, subject));
 }
 
 const wasDenied = ({ cause }: History): boolean => cause?.code === 'permission-denied';
@@ -71,23 +70,22 @@ export const rules = defineCheck({
   name: 'permissions',
   applies: ({ role }) => role === 'sidecar' || role === 'once',
   needs: ['session', 'identity'],
-  gives: ['held', 'listedIn'],
+  gives: ['grantedRules', 'rulesListedIn'],
   every: 3,
-  outdated: (_, { watched, history }) => watched || wasDenied(history),
-  async run(seen, { settings, history, watched }, last?: GrantedRules) {
+  outdated: (_, { onDemand, history }) => onDemand || wasDenied(history),
+  async run(seen, { settings, history, onDemand }, last?: GrantedRules) {
     // A denied permission is already reviewed in every run. Whatever breaks the identity's review breaks this one too.
-    if ((wasDenied(history) && !watched) || seen.identity.unreviewed) return undefined;
-    const { describeRules, refreshGrantedRules } = await import('./held.ts');
+    if ((wasDenied(history) && !onDemand) || seen.identity.unreviewed) return undefined;
+    const { describeRules, refreshGrantedRules } = await import('./granted-rules.ts');
     const subject = subjectOf(seen, settings.mount);
-    const required =
-      history.seen.rights?.needs.flatMap((need) => ('namespace' in need && need.namespace) || []) ?? [];
+    const required = history.seen.required?.needs.map(scopeOf).filter(Boolean) ?? [];
     const namespaces = [...new Set([subject.namespace, ...required])].slice(0, NAMESPACE_LIMIT);
     const listed = await refreshGrantedRules(seen.session, subject, namespaces, last);
-    const held = isFault(listed) ? last : listed;
-    const kept = { value: { held, listedIn: history.runs }, memory: held };
-    if (!isFault(listed)) return { detail: describeRules(listed), ...kept };
+    const grantedRules = isFault(listed) ? last : listed;
+    const observed = { value: { grantedRules, rulesListedIn: history.runs }, memory: grantedRules };
+    if (!isFault(listed)) return { detail: describeRules(listed), ...observed };
     const warnings = [listed.code === 'webhook-failed' && listed];
-    return { detail: 'skipped: the apiserver did not list them', skipped: true, warnings, ...kept };
+    return { detail: 'skipped: the apiserver did not list them', skipped: true, warnings, ...observed };
   },
 });
 
@@ -95,7 +93,9 @@ export const rules = defineCheck({
 export const lostPermissions = defineCheck({
   name: 'lost-rights',
   under: 'identity',
-  needs: ['held'],
-  run: async ({ held }) =>
-    held.lost.length > 0 ? passed('', (await import('./held.ts')).lostWarning(held)) : undefined,
+  needs: ['grantedRules'],
+  run: async ({ grantedRules }) =>
+    grantedRules.lost.length > 0
+      ? passed('', (await import('./granted-rules.ts')).lostWarning(grantedRules))
+      : undefined,
 });

@@ -20,16 +20,19 @@ const TABLE = [
   ['apiextensions.k8s.io', '!customresourcedefinitions:crd:crds'],
 ] as const;
 
+/** A cluster-scoped resource of which only the name is known. Its version is empty, as discovery did not supply it. */
+export function bareResource(group: string, name: string): Resource {
+  return { group, name, version: '', aliases: [], namespaced: false, subresources: [] };
+}
+
 export const COMMON_RESOURCES: Resource[] = TABLE.flatMap(([group, row]) =>
   row.split(' ').map((entry) => {
     const [name = '', ...aliases] = entry.replace('!', '').split(':');
+    const singular = name.slice(0, -1);
     return {
-      group,
-      name,
-      version: '',
-      aliases: [name.slice(0, -1), ...aliases],
+      ...bareResource(group, name),
+      aliases: [singular, ...aliases],
       namespaced: !entry.startsWith('!'),
-      subresources: [],
     };
   }),
 );

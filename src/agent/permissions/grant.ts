@@ -42,8 +42,8 @@ export function grantFix(missing: ResourceAttributes[], username: string): FixSt
 export function withOtherVerb(need: ResourceAttributes): ResourceAttributes[] {
   const isStream =
     'resource' in need && /^pods\/(exec|attach|portforward)$/.test(`${need.resource}/${need.subresource}`);
-  const other = need.verb === 'get' ? 'create' : need.verb === 'create' && 'get';
-  return isStream && other ? [need, { ...need, verb: other }] : [need];
+  if (!isStream || !['get', 'create'].includes(need.verb)) return [need];
+  return [need, { ...need, verb: need.verb === 'get' ? 'create' : 'get' }];
 }
 
 function describeRisks(needs: ResourceAttributes[]): string {
@@ -74,12 +74,7 @@ function groupByObject(needs: ResourceAttributes[]): { need: ResourceAttributes;
  */
 function reconcileCommand(needs: ResourceAttributes[], username: string): FixStep {
   const account = serviceAccountOf(username);
-  // No two users may share a role, or each would get the other's permissions. A role's name cannot hold / or %.
-  const name = quote(
-    account
-      ? `kubereach:${account.namespace}:${account.account}`
-      : `kubereach-user:${username.replace(/[/%=]/g, (sign) => `=${sign.charCodeAt(0).toString(16)}`)}`,
-  );
+  const name = quote(roleNameFor(username));
   const subject = account
     ? `{kind: ServiceAccount, name: ${quote(account.account)}, namespace: ${quote(account.namespace)}}`
     : `{apiGroup: rbac.authorization.k8s.io, kind: User, name: ${quote(username)}}`;
@@ -95,14 +90,21 @@ function reconcileCommand(needs: ResourceAttributes[], username: string): FixSte
       `roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ${kind}, name: ${name}}`,
       `subjects: [${subject}]`,
     ];
-    return [
-      [...header(kind), 'rules:', ...groupByObject(some).map(renderRule)].join('\n'),
-      binding.join('\n'),
-    ];
+    const role = [...header(kind), 'rules:', ...groupByObject(some).map(renderRule)];
+    return [role.join('\n'), binding.join('\n')];
   });
   return applyCommand(documents, 'auth reconcile');
 }
 
+/** Names a user's role. No two users may share one, or each would get the other's permissions. */
+function roleNameFor(username: string): string {
+  const account = serviceAccountOf(username);
+  if (account) return `kubereach:${account.namespace}:${account.account}`;
+  // A role's name cannot hold / or %, so a/b becomes a=2fb.
+  return `kubereach-user:${username.replace(/[/%=]/g, (sign) => `=${sign.charCodeAt(0).toString(16)}`)}`;
+}
+
+/** Writes one of a Role's rules as a line of YAML. */
 function renderRule({ need, verbs }: { need: ResourceAttributes; verbs: string[] }): string {
   const fields =
     'path' in need
@@ -113,9 +115,8 @@ function renderRule({ need, verbs }: { need: ResourceAttributes; verbs: string[]
           ...(need.name && { resourceNames: [need.name] }),
           verbs,
         };
-  return `- {${Object.entries(fields)
-    .map(([key, values]) => `${key}: [${values.map(quote).join(', ')}]`)
-    .join(', ')}}`;
+  const written = Object.entries(fields).map(([key, values]) => `${key}: [${values.map(quote).join(', ')}]`);
+  return `- {${written.join(', ')}}`;
 }
 
 /** Quotes a value for YAML. A JSON string is a YAML string, on one line, whatever it holds. */

@@ -2,18 +2,20 @@ import * as z from 'zod/mini';
 import { type Fault, isFault } from '../../diagnosis/fault.ts';
 import type { Api } from '../../kube/api/discovery.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
-import { grants, type Rule, ruleSchema, scopeOf } from '../../kube/rbac.ts';
+import { grants, type ResourceAttributes, type Rule, ruleSchema, scopeOf } from '../../kube/rbac.ts';
+import { grouped } from '../../lib/maps.ts';
 import { replyFault } from '../replies.ts';
-import type { ResourceAttributes } from './requirement.ts';
 
 /** Up to this many, an access review for each is quick enough. A review is more reliable than a list of rules. */
-export const FEW = 20;
+export const REVIEW_LIMIT = 20;
 
 /** No binding can be in a namespace of this name, so its rules are those that hold everywhere. */
 const NO_NAMESPACE = 'cluster.wide';
 
 /** An aggregated role gets a rule for each custom resource, and some clusters have thousands. */
 const LISTING_LIMIT = 1 << 20;
+
+const REVIEW_PATH = '/apis/authorization.k8s.io/v1/selfsubjectrulesreviews';
 
 const rulesSchema = z.object({
   status: z.object({
@@ -29,25 +31,24 @@ export interface Listing {
   complete: boolean;
 }
 
-/** By namespace, with the cluster-wide rules under `''`. */
+/** The scope of the rules that apply in every namespace. */
+export const CLUSTER_WIDE = '';
+
+/** By namespace, or `CLUSTER_WIDE`. */
 export type Listings = Record<string, Listing | undefined>;
 
-/** Lists the caller's own rules in a namespace, or the cluster-wide ones for `''`. Every user may ask this. */
+/** Lists the caller's own rules in a namespace, or `CLUSTER_WIDE`. Every user may ask this. */
 export async function listRules(api: Api, namespace: string): Promise<Listing | Fault> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
     kind: 'SelfSubjectRulesReview',
     spec: { namespace: namespace || NO_NAMESPACE },
   };
-  const reply = await api.post(
-    '/apis/authorization.k8s.io/v1/selfsubjectrulesreviews',
-    review,
-    LISTING_LIMIT,
-  );
+  const reply = await api.post(REVIEW_PATH, review, LISTING_LIMIT);
   const status = bodyOf(rulesSchema, reply)?.status;
   if (!status) return replyFault(reply, 'SelfSubjectRulesReview');
   // A namespace's binding can list a path, but cannot grant it.
-  const paths = (!namespace && status.nonResourceRules) || [];
+  const paths = namespace === CLUSTER_WIDE ? (status.nonResourceRules ?? []) : [];
   return { rules: [...(status.resourceRules ?? []), ...paths], complete: !status.incomplete };
 }
 
@@ -74,10 +75,10 @@ export function permissionsIn(rules: Rule[], namespace: string): ResourceAttribu
 export async function notListed(api: Api, needs: ResourceAttributes[]): Promise<ResourceAttributes[]> {
   const listed = new Set<ResourceAttributes>();
   const ofResources = needs.filter((need) => 'resource' in need);
-  for (const scope of new Set(ofResources.map(scopeOf))) {
-    const inScope = ofResources.filter((need) => scopeOf(need) === scope);
-    const listing = inScope.length > FEW ? await listRules(api, scope) : undefined;
-    if (!listing || isFault(listing) || !listing.complete) continue;
+  for (const [scope, inScope] of grouped(ofResources, scopeOf)) {
+    if (inScope.length <= REVIEW_LIMIT) continue;
+    const listing = await listRules(api, scope);
+    if (isFault(listing) || !listing.complete) continue;
     for (const need of inScope) if (isListed(listing, need)) listed.add(need);
   }
   return needs.filter((need) => !listed.has(need));

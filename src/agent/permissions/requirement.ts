@@ -16,12 +16,15 @@ const VERBS = new Set(
   ),
 );
 const PATH_VERBS = new Set('* get post put patch delete head options'.split(' '));
+/** As in `pods`, `deployments.apps/scale` or `*`. */
 const RESOURCE = /^(\*|[a-z0-9][a-z0-9-]*)(\.[a-z0-9-]+)*(\/(\*|[\w.:-]+))?$/i;
 export const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** A Role may name any verb, since operators define their own. */
 const ANY_VERB = /^(\*|[a-z][a-z\d:-]*)$/;
 const PLAIN_NAME = /^\w[\w.:@/*-]*$/;
+const PLAIN_PATH = /^\/[\w./*-]*$/;
+/** Matches `-A`, `-n shop` (capturing the namespace) or `--api-group=apps` (capturing the group). */
 const FLAG =
   /(?<=^| )(?:-A|--all-namespaces|(?:--namespace[= ]|-n[= ]?)(\S+)|--api-group=([\w.*-]*))(?= |$)/g;
 
@@ -33,7 +36,8 @@ export function parseRequirement(written: string): Requirement[] | undefined {
   const line = written.replace(/\s+/g, ' ').replace(/ ?, ?/g, ',');
   const flags = [...line.matchAll(FLAG)];
   const groups = flags.flatMap(([, , group]) => group ?? []);
-  const namespaces = flags.flatMap(([, namespace = '', group]) => (group === undefined ? namespace : []));
+  // -A captures nothing, and gives the empty namespace that means the whole cluster.
+  const namespaces = flags.filter(([, , group]) => group === undefined).map(([, name]) => name ?? '');
   const [verbList = '', resourceList, name, extra] = line.replace(FLAG, '').trim().split(/ +/);
   if (!resourceList || extra || namespaces.length > 1) return undefined;
 
@@ -64,16 +68,13 @@ export function ruleAsRequirements(rule: Rule, namespace: string | undefined): s
     .filter((flag) => !/\s/.test(flag));
   if (!verbs) return [];
   const scope = namespace === '' ? '-A' : namespace && `-n ${namespace}`;
-  const ofResources = names.map((name) =>
-    [verbs, resources, name, ...groups, scope].filter(Boolean).join(' '),
-  );
+  const lines: string[] = [];
+  if (resources && groups.length > 0)
+    for (const name of names)
+      lines.push([verbs, resources, name, ...groups, scope].filter(Boolean).join(' '));
   // Only a cluster-wide binding grants a path.
-  const paths =
-    namespace === '' ? (rule.nonResourceURLs ?? []).filter((path) => /^\/[\w./*-]*$/.test(path)) : [];
-  const lines = [
-    ...(resources && groups.length > 0 ? ofResources : []),
-    ...paths.map((path) => `${verbs} ${path}`),
-  ];
+  const paths = namespace === '' ? (rule.nonResourceURLs ?? []) : [];
+  for (const path of paths) if (PLAIN_PATH.test(path)) lines.push(`${verbs} ${path}`);
   return lines.filter((line) => parseRequirement(line));
 }
 

@@ -3,24 +3,17 @@ import { type Api, type Discovery, discover, type Resource } from '../../kube/ap
 import type { OnResource } from '../../kube/rbac.ts';
 import { listed } from '../../lib/words.ts';
 import { replyFault } from '../replies.ts';
-import { COMMON_RESOURCES } from './common-resources.ts';
+import { bareResource, COMMON_RESOURCES } from './common-resources.ts';
 import { distinct, type Requirement, type ResourceAttributes } from './requirement.ts';
 
 /** The resources that RBAC knows but discovery does not list. */
-const UNLISTED: Resource[] = [
-  ['', 'users'],
-  ['', 'groups'],
-  ['authentication.k8s.io', 'uids'],
-  ['authentication.k8s.io', 'userextras'],
-  ['certificates.k8s.io', 'signers'],
-].map(([group = '', name = '']) => ({
-  group,
-  name,
-  version: '',
-  aliases: [],
-  namespaced: false,
-  subresources: [],
-}));
+const UNLISTED = [
+  bareResource('', 'users'),
+  bareResource('', 'groups'),
+  bareResource('authentication.k8s.io', 'uids'),
+  bareResource('authentication.k8s.io', 'userextras'),
+  bareResource('certificates.k8s.io', 'signers'),
+];
 const UNLISTED_SUBRESOURCES = ['*', 'finalizers'];
 const KUBELET_SUBRESOURCES = ['metrics', 'stats', 'log', 'spec', 'pods', 'healthz', 'configz', 'checkpoint'];
 
@@ -50,11 +43,11 @@ type Resolved = Partial<Resolution> & { unknown?: string };
 /** Turns requirements into exact permissions, resolving names and scope as kubectl does. */
 export function resolveRequirements(
   requirements: Requirement[],
-  ownNamespace: string,
+  podNamespace: string,
   known: Known,
 ): Resolution | Fault {
   const all = requirements.map((requirement): Resolved => {
-    const { verbs, resource, groups, namespace = ownNamespace } = requirement;
+    const { verbs, resource, groups, namespace = podNamespace } = requirement;
     if (resource.startsWith('/')) return { needs: verbs.map((verb) => ({ path: resource, verb })) };
     return (groups ? resolveRule : resolveTyped)(requirement, namespace, known);
   });
@@ -75,10 +68,8 @@ function resolveRule(requirement: Requirement, namespace: string, known: Known):
     verbs.map((verb) => ({ group, resource, subresource, name, namespace, verb })),
   );
   const isAbsent = groups.every((group) => isUnserved({ group, resource }, known));
-  return {
-    needs,
-    absent: isAbsent ? [`${resource} (in ${listed(groups.map((group) => `"${group}"`))})`] : [],
-  };
+  if (!isAbsent) return { needs };
+  return { needs, absent: [`${resource} (in ${listed(groups.map((group) => `"${group}"`))})`] };
 }
 
 /** Expands a requirement whose resource is written as for kubectl, such as `deploy` or `pods/log`. */
@@ -104,7 +95,7 @@ function resolveTyped(
   return { needs: verbs.map((verb) => asRequested({ ...target, verb })) };
 }
 
-/** As in kubectl, what follows the slash is an object's name if discovery lists no subresources. */
+/** Whether what follows the slash is an object's name. As in kubectl, it is if discovery lists no subresources. */
 function isObjectName({ version, subresources }: Resource, afterSlash: string | undefined): boolean {
   if (afterSlash === undefined || UNLISTED_SUBRESOURCES.includes(afterSlash)) return false;
   return version !== '' && subresources.length === 0;
@@ -174,16 +165,13 @@ function asWritten(written: string, known: Known): Resource | undefined {
   const [name = '', group] = written.toLowerCase().split(/\.(.*)/);
   const isUndiscovered = group !== undefined && (!known.complete || isUnavailable(group, known));
   if (name !== '*' && !isUndiscovered) return undefined;
-  return { group: group ?? '*', name, version: '', aliases: [], namespaced: true, subresources: [] };
+  return { ...bareResource(group ?? '*', name), namespaced: true };
 }
 
 /** Says why a resource cannot have this subresource, if it cannot. */
 function subresourceProblem({ name, subresources }: Resource, part: string | undefined): string | undefined {
-  const accepted = [
-    ...subresources,
-    ...UNLISTED_SUBRESOURCES,
-    ...(name === 'nodes' ? KUBELET_SUBRESOURCES : []),
-  ];
+  const accepted = [...subresources, ...UNLISTED_SUBRESOURCES];
+  if (name === 'nodes') accepted.push(...KUBELET_SUBRESOURCES);
   if (part === undefined || subresources.length === 0 || accepted.includes(part)) return undefined;
   return `${name} has no subresource "${part}", only ${listed(subresources)}; an object's name goes after a space`;
 }

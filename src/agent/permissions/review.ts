@@ -11,14 +11,8 @@ import { listed, plural } from '../../lib/words.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { mayBeAdmission, replyFault } from '../replies.ts';
 import { describePermissions, grantFix, mayNot, withOtherVerb } from './grant.ts';
-import { FEW, isListed, type Listings, notListed } from './listed.ts';
-import {
-  describePermission,
-  distinct,
-  type Requirement,
-  type ResourceAttributes,
-  requiredOf,
-} from './requirement.ts';
+import { isListed, type Listings, notListed, REVIEW_LIMIT } from './listed.ts';
+import { describePermission, type Requirement, type ResourceAttributes, requiredOf } from './requirement.ts';
 import { discoverFor, type Resolution, resolveRequirements } from './resolve.ts';
 
 const reviewSchema = z.object({
@@ -62,10 +56,11 @@ export async function checkPermissions(
   const resolution = isFault(known) ? known : resolveRequirements(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, needs: [], missing: [] };
 
-  const needs = distinct(resolution.needs);
+  const { needs } = resolution;
+  // Only the caller's own rules can be listed.
   const toReview = subject.groups ? needs : await notListed(api, needs);
   const decisions = await reviewEach(api, startingWith(deniedBefore, toReview), subject);
-  const outcome = await outcomeOf(api, { ...resolution, needs }, decisions, subject);
+  const outcome = await outcomeOf(api, resolution, decisions, subject);
   return { outcome, needs, missing: [...decisions.refused.keys()] };
 }
 
@@ -98,10 +93,8 @@ async function outcomeOf(
   const unverified = unresolved.map(
     (name) => `Discovery cannot be read, so ${name} must be written as PLURAL.GROUP.`,
   );
-  if (unasked > 0)
-    unverified.push(
-      `Time ran out with ${unasked} of ${plural(needs.length, 'permission')} left to ask about.`,
-    );
+  const total = plural(needs.length, 'permission');
+  if (unasked > 0) unverified.push(`Time ran out with ${unasked} of ${total} left to ask about.`);
   if (refused.size > 0) return refusal(refused, unverified, subject);
   if (failure) return failure;
   return passed(
@@ -120,7 +113,8 @@ export async function isUnlistedDenied(
   subject: Subject,
 ): Promise<boolean> {
   const unlisted = needs.filter((need) => !isListed(listings?.[scopeOf(need)], need));
-  for (const need of unlisted.slice(0, FEW)) if ((await isAllowed(api, need, subject)) === false) return true;
+  for (const need of unlisted.slice(0, REVIEW_LIMIT))
+    if ((await isAllowed(api, need, subject)) === false) return true;
   return false;
 }
 
@@ -130,10 +124,8 @@ function ranOutOfTime({ code }: Fault, api: Api): boolean {
 }
 
 function outOfTime(what: string): Outcome<true> {
-  return skipped(
-    'skipped: time ran out',
-    fault('rights-unverified', [`Time ran out before ${what} was answered.`]),
-  );
+  const warning = fault('rights-unverified', [`Time ran out before ${what} was answered.`]);
+  return skipped('skipped: time ran out', warning);
 }
 
 export function describeGranted(needs: ResourceAttributes[]): string {
@@ -161,25 +153,18 @@ async function review(
 }
 
 /** Explains a review that gave no decision. One that is refused or delayed says nothing of the permission, so the check is skipped. */
-function failedReview(
-  api: Api,
-  reply: Probed<Reply>,
-  kind: string,
-  { username, groups }: Subject,
-): Outcome<true> {
+function failedReview(api: Api, reply: Probed<Reply>, kind: string, subject: Subject): Outcome<true> {
   if ('status' in reply && reply.status === 403) {
-    const closed = fault('rights-unverified', [`${username} may not create access reviews.`]);
-    return skipped('skipped: access reviews are not allowed', !groups && closed);
+    const warning = fault('rights-unverified', [`${subject.username} may not create access reviews.`]);
+    const isAboutCaller = !subject.groups;
+    return skipped('skipped: access reviews are not allowed', isAboutCaller && warning);
   }
   const found = replyFault(reply, kind);
   if (!mayBeAdmission(reply)) return found;
   if (ranOutOfTime(found, api)) return outOfTime('an access review');
   const unverified = fault('rights-unverified', found.evidence, { variant: 'review-failed' });
-  return skipped(
-    'skipped: the access reviews got no answer',
-    unverified,
-    found.code === 'webhook-failed' && found,
-  );
+  const webhookWarning = found.code === 'webhook-failed' ? found : undefined;
+  return skipped('skipped: the access reviews got no answer', unverified, webhookWarning);
 }
 
 /** Asks whether one permission is granted. The answer is `undefined` if the server gave no decision. */
@@ -219,25 +204,15 @@ function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], su
   const refusedOutright = missing.filter((need) => refused.get(need)?.denied);
   if (refusedOutright.length === 0) return denial(missing, [...reasonsFor(missing), ...notes], subject);
   const ungranted = missing.filter((need) => !refusedOutright.includes(need));
-  return fault(
-    'permission-denied',
-    [
-      ...mayNot(refusedOutright, subject.username),
-      ...reasonsFor(refusedOutright),
-      ...describePermissions(ungranted).map((permission) => `It also has no permission to ${permission}.`),
-      ...notes,
-    ],
-    {
-      variant: 'by-authorizer',
-      fix:
-        ungranted.length > 0
-          ? [
-              'The other permissions are only missing, and can be granted:',
-              ...grantFix(ungranted, subject.username),
-            ]
-          : [],
-    },
-  );
+  const evidence = [
+    ...mayNot(refusedOutright, subject.username),
+    ...reasonsFor(refusedOutright),
+    ...describePermissions(ungranted).map((permission) => `It also has no permission to ${permission}.`),
+    ...notes,
+  ];
+  const heading = 'The other permissions are only missing, and can be granted:';
+  const fix = ungranted.length > 0 ? [heading, ...grantFix(ungranted, subject.username)] : [];
+  return fault('permission-denied', evidence, { variant: 'by-authorizer', fix });
 }
 
 /** Builds the fault for permissions that no binding grants, with the Role that fixes it. */
@@ -246,13 +221,10 @@ export function denial(missing: ResourceAttributes[], reasons: string[], subject
   const account = serviceAccountOf(username)?.account;
   const inspectHint =
     'If a binding should grant this already, `kubereach inspect` with the same --require shows why it does not.';
-  return fault(
-    'permission-denied',
-    [...mayNot(missing, username), ...reasons, account && !groups && inspectHint],
-    {
-      variant: account === 'default' ? 'default-account' : undefined,
-      permissions: missing,
-      fix: grantFix(missing, username),
-    },
-  );
+  const evidence = [...mayNot(missing, username), ...reasons];
+  // Only `inspect` itself asks about another user, and it needs no such hint.
+  if (account && !groups) evidence.push(inspectHint);
+  const variant = account === 'default' ? 'default-account' : undefined;
+  const fix = grantFix(missing, username);
+  return fault('permission-denied', evidence, { variant, permissions: missing, fix });
 }

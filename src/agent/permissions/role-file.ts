@@ -9,6 +9,7 @@ import {
 } from '../../kube/manifests.ts';
 import { bindingSchema, isRbac, namedSchema, type Requirement, ruleSchema } from '../../kube/rbac.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { CLUSTER_WIDE } from './listed.ts';
 
 /** Each permission may cost a request, and a run has a deadline. */
 const PERMISSION_LIMIT = 1000;
@@ -60,15 +61,17 @@ function* asUnbound(roles: Iterable<Manifest>): Generator<BoundRole> {
   for (const role of roles) yield { role, namespace: scopeOf(role) };
 }
 
-/** Says where a role or binding applies: `''` is everywhere, and `undefined` is wherever the file is applied. */
-function scopeOf(manifest: Manifest): string | undefined {
-  if (manifest.kind.startsWith('Cluster')) return '';
+/** A namespace, `CLUSTER_WIDE`, or `undefined` for wherever the file is applied. */
+type Scope = string | undefined;
+
+function scopeOf(manifest: Manifest): Scope {
+  if (manifest.kind.startsWith('Cluster')) return CLUSTER_WIDE;
   return shaped(manifest, namedSchema).metadata?.namespace || undefined;
 }
 
 /** Lists each role once for each scope that it is bound in. A role that the file lacks is left out. */
 function asBound(rbac: Manifest[]): BoundRole[] {
-  const byName = new Map<string, Map<string | undefined, Manifest>>();
+  const byName = new Map<string, Map<Scope, Manifest>>();
   for (const role of rbac.filter((manifest) => !isBinding(manifest))) {
     const name = `${role.kind}/${shaped(role, namedSchema).metadata?.name}`;
     // Of two objects of one name, the one applied last is what remains.
@@ -93,12 +96,9 @@ function asBound(rbac: Manifest[]): BoundRole[] {
 }
 
 /** Finds the role that a binding means. A Role and its binding share a namespace, though a file may leave it to `kubectl -n` for either. */
-function roleFor(
-  byScope: Map<string | undefined, Manifest>,
-  scope: string | undefined,
-): Manifest | undefined {
+function roleFor(byScope: Map<Scope, Manifest>, scope: Scope): Manifest | undefined {
   const only = scope === undefined && byScope.size === 1 ? [...byScope.values()][0] : undefined;
-  return byScope.get('') ?? byScope.get(scope) ?? byScope.get(undefined) ?? only;
+  return byScope.get(CLUSTER_WIDE) ?? byScope.get(scope) ?? byScope.get(undefined) ?? only;
 }
 
 /** Turns a role's rules into requirements, and refuses a rule that the apiserver would refuse. */
@@ -110,7 +110,8 @@ function* requirementsOf({ role, namespace, subjects }: BoundRole): Generator<Re
       throw invalid(role, problem, ['rules', index]);
     }
     // Only a cluster-wide binding grants a path.
-    if (namespace === '') for (const resource of nonResourceURLs ?? []) yield { verbs, resource, subjects };
+    if (namespace === CLUSTER_WIDE)
+      for (const resource of nonResourceURLs ?? []) yield { verbs, resource, subjects };
     const objects = resourceNames?.length ? resourceNames : [undefined];
     const groups = apiGroups?.map((group) => group ?? '');
     // Without a group, a rule's resources are granted nowhere.

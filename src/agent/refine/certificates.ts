@@ -6,7 +6,7 @@ import { timestamp } from '../../lib/time.ts';
 import type { Refiner } from '../check.ts';
 import { dateFault, outOfDate } from '../credentials/certificate-faults.ts';
 
-/** The served certificates and the bundle once agreed. This says which of the two has changed. */
+/** Says whether the CA bundle or the server's certificate has changed, if the two matched in an earlier run. */
 export const byCaHistory: Refiner = (cause, { seen: { handshake, trust } }, { history: { lastGood } }) => {
   const [served, bundle] = [lastGood?.seen.handshake?.chain[0], lastGood?.seen.trust?.bundle];
   if (cause.code !== 'ca-mismatch' || !lastGood || !served || !bundle || !handshake || !trust?.bundle)
@@ -28,10 +28,8 @@ export const byCaHistory: Refiner = (cause, { seen: { handshake, trust } }, { hi
 export const byClock: Refiner = async ({ code }, { seen: { route, handshake }, failed }, { attempt }) => {
   const aboutDates = code === 'certificate-expired' || code === 'certificate-not-yet-valid';
   if (failed !== 'tls' || !aboutDates || !route || !handshake) return undefined;
-  const reply = await askAnonymously(route, '/version', attempt.briefly(), {
-    socket: handshake.socket,
-    handshake,
-  });
+  const opened = { socket: handshake.socket, handshake };
+  const reply = await askAnonymously(route, '/version', attempt.briefly(), opened);
   const certificate = outOfDate(handshake);
   return certificate && 'status' in reply ? dateFault(certificate, serverTime(reply)) : undefined;
 };

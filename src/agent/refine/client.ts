@@ -7,7 +7,7 @@ import { describeDetour } from '../checks/tcp.ts';
 import { plainHttp } from '../clients/fallback.ts';
 import { MAY_BE_CHANCE, runControl } from './control.ts';
 
-/** A failure to connect or to be recognised may be only the symptom of the client's configuration. */
+/** Blames the client's configuration, where a failure to connect or to authenticate is only its symptom. */
 export const byClient: Refiner = ({ evidence: [symptom] }, { seen: { target, route, session }, failed }) => {
   if (!target || !route) return undefined;
   const { suspect } = target;
@@ -19,32 +19,28 @@ export const byClient: Refiner = ({ evidence: [symptom] }, { seen: { target, rou
 };
 
 /** Over plain HTTP, the proxy itself may be what answers in these ways. */
-const SAYS_NOTHING_OF_THE_PATH: Code[] = ['not-an-apiserver', 'connection-reset', 'response-timeout'];
+const PROXY_REPLIES: Code[] = ['not-an-apiserver', 'connection-reset', 'response-timeout'];
 
 /** After a failure through a proxy, the direct route tells whether the proxy is to blame. */
 export const byProxy: Refiner = async (cause, { seen: { target, route, socket, session }, failed }, run) => {
   const proxy = target?.proxy;
   if (!proxy || !route || cause.code === target.suspect?.fault.code) return undefined;
-  if (session && !(failed === 'identity' && !route.tls && SAYS_NOTHING_OF_THE_PATH.includes(cause.code)))
-    return undefined;
+  const proxyMayHaveAnswered = failed === 'identity' && !route.tls && PROXY_REPLIES.includes(cause.code);
+  if (session && !proxyMayHaveAnswered) return undefined;
 
   const detour = describeDetour(proxy, route);
   const evidence = [`through the proxy: ${cause.evidence[0]}`, detour];
   const facts = { ...proxy.bypass, name: proxy.origin };
   const changed = { ...route, proxy: undefined };
-  if (await reachesTrustedServer(changed, run.attempt)) {
-    const variant = proxy.bypass ? undefined : 'configured';
-    const chance =
-      MAY_BE_CHANCE.includes(cause.code) &&
-      (await runControl({ code: 'proxy-not-bypassed', variant }, { same: route, changed }, run));
-    if (chance) return withEvidence(cause, [detour, chance]);
-    const direct = `Dialled directly, ${hostPort(route.server)} answers.`;
-    return fault('proxy-not-bypassed', [...evidence, direct], {
-      facts,
-      variant,
-    });
+  if (!(await reachesTrustedServer(changed, run.attempt))) {
+    if (socket) return withEvidence(cause, [detour]);
+    return fault('proxy-failed', [...evidence, 'The direct route fails too.'], { facts });
   }
-  return socket
-    ? withEvidence(cause, [detour])
-    : fault('proxy-failed', [...evidence, 'The direct route fails too.'], { facts });
+  const variant = proxy.bypass ? undefined : 'configured';
+  if (MAY_BE_CHANCE.includes(cause.code)) {
+    const byChance = await runControl({ code: 'proxy-not-bypassed', variant }, { same: route, changed }, run);
+    if (byChance) return withEvidence(cause, [detour, byChance]);
+  }
+  const direct = `Dialled directly, ${hostPort(route.server)} answers.`;
+  return fault('proxy-not-bypassed', [...evidence, direct], { facts, variant });
 };

@@ -44,26 +44,20 @@ export const byConnections: Refiner<LastExperiment> = async (cause, { seen, fail
   if (!route || run.settings.role === 'operator' || !(failedToConnect || mayBeOneApiserver)) return undefined;
 
   let current = last && isCurrent(last, cause, run.history) ? last : undefined;
-  if ((!current || run.watched) && mayExperiment(last, run)) {
+  if ((!current || run.onDemand) && mayExperiment(last, run)) {
     const experiment = failedToConnect ? connectAgain : compareApiservers;
     const connections = await experiment({ ...seen, route }, apiservers, run);
     current = { code: cause.code, connections, run: run.history.runs, previousRun: last?.run };
   }
   const connections = current?.connections;
-  // A single failed connection may be bad luck.
-  if (!connections)
-    return {
-      fault: failedToConnect && !run.history.cause ? { ...cause, likely: true } : cause,
-      memory: current,
-    };
+  if (!connections) {
+    const mayBeBadLuck = failedToConnect && !run.history.cause;
+    return { fault: mayBeBadLuck ? { ...cause, likely: true } : cause, memory: current };
+  }
   const broken =
     patternOf(connections) === 'some-apiservers' ? connections.apiservers.filter(alwaysFails) : [];
-  const brokenApiservers = broken.map(({ address }) => address);
-  return {
-    fault: narrowed(cause, connections),
-    value: { experiments: { connections }, brokenApiservers },
-    memory: current,
-  };
+  const value = { experiments: { connections }, brokenApiservers: broken.map(({ address }) => address) };
+  return { fault: narrowed(cause, connections), value, memory: current };
 };
 
 /** Whether an earlier experiment still describes the failure, going by the runs since then. */
@@ -71,6 +65,7 @@ function isCurrent({ code, connections, run }: LastExperiment, cause: Fault, his
   const age = history.runs - run;
   if (code !== cause.code || age >= RUNS_PER_PERIOD) return false;
   const causesSince = history.recent.slice(-age);
+  // A total outage is the same one until a run succeeds.
   if (!connections || alwaysFails(connections.service)) return causesSince.every(Boolean);
   const keepsFailing = age >= FAILURES_IN_A_ROW && causesSince.slice(-FAILURES_IN_A_ROW).every(Boolean);
   return !keepsFailing && patternOf(connections) !== 'all-work';
@@ -113,12 +108,6 @@ function narrowed(cause: Fault, connections: Connections): Fault {
   const { variant, likely, facts } = faultDetails(connections);
   const evidence = describeConnections(connections);
   if (!variant || !CATALOGUE[cause.code].variants?.[variant]) return withEvidence(cause, evidence);
-  const specific = {
-    ...cause,
-    variant,
-    likely,
-    evidence: firmEvidence(cause),
-    facts: { ...cause.facts, ...facts },
-  };
-  return withEvidence(specific as Fault, evidence);
+  const specific = { ...cause, variant, likely, evidence: firmEvidence(cause) };
+  return withEvidence({ ...specific, facts: { ...cause.facts, ...facts } } as Fault, evidence);
 }

@@ -17,6 +17,7 @@ export const bySecondHandshake: Refiner = (cause, { seen: { route }, failed }, r
   return cause.code === 'tls-reset' ? refineReset(cause, tlsRoute, run) : undefined;
 };
 
+/** Finds out whether a handshake stalls because the path loses large packets, on the way out or back. */
 async function refineTimeout(cause: Fault<'tls-timeout'>, route: TlsRoute, run: Run): Promise<Fault> {
   const suspected = { ...cause, variant: 'large-hello', likely: true } as const;
   const proof = ['A handshake with a hello that fits one packet completed.'];
@@ -33,8 +34,10 @@ async function refineTimeout(cause: Fault<'tls-timeout'>, route: TlsRoute, run: 
   ]);
 }
 
+/** Finds out whether a handshake is reset because of its server name (SNI), or because the port is not TLS. */
 async function refineReset(cause: Fault<'tls-reset'>, route: TlsRoute, run: Run): Promise<Fault> {
   const { name } = route.tls;
+  // The second handshake does the opposite of the first. An empty name sends none, as for an IP address.
   const [sent, other] = isIp(name) ? ['', 'kubernetes.default.svc'] : [name, ''];
   const describe = (sni: string): string => (sni ? `the server name ${sni}` : 'no server name');
   const dot =
@@ -45,12 +48,10 @@ async function refineReset(cause: Fault<'tls-reset'>, route: TlsRoute, run: Run)
   if (fixed) return fixed;
   // Some plain HTTP servers hang up on a handshake instead of answering it.
   const status = await plainHttpStatus(route, run);
-  return status !== undefined && status !== 400
-    ? fault('not-tls', [...cause.evidence, `It does answer plain HTTP, with ${status}.`])
-    : withEvidence(cause, [
-        `The handshake is reset with ${describe(sent)} and with ${describe(other)}.`,
-        dot,
-      ]);
+  if (status !== undefined && status !== 400)
+    return fault('not-tls', [...cause.evidence, `It does answer plain HTTP, with ${status}.`]);
+  const bothFail = `The handshake is reset with ${describe(sent)} and with ${describe(other)}.`;
+  return withEvidence(cause, [bothFail, dot]);
 }
 
 /** Tries a handshake with one setting changed. Returns nothing if that fails too, and `suspected` if it reliably works. */

@@ -17,10 +17,10 @@ export const byRoute: Refiner = async (cause, { seen }, { attempt }) => {
   const { route, addresses: [host] = [], experiments } = seen;
   if (!LOST_PACKETS.includes(cause.code) || ROUTE_WORKS.includes(cause.variant ?? '')) return undefined;
   if (!host || !route || route.proxy) return undefined;
-  const own = interfaceAddresses();
+  const interfaces = interfaceAddresses();
   const chosen = await sourceAddressFor({ host, port: route.server.port }, attempt.briefly());
   if ('error' in chosen) {
-    const addresses = listed(own.map(({ name, address }) => `${address} on ${name}`)) || 'none';
+    const addresses = listed(interfaces.map(({ name, address }) => `${address} on ${name}`)) || 'none';
     const hasNoRoute = cause.code === 'network-unreachable';
     return withEvidence(cause, [
       hasNoRoute && `There is no route to ${host} from here. Local addresses: ${addresses}.`,
@@ -28,8 +28,8 @@ export const byRoute: Refiner = async (cause, { seen }, { attempt }) => {
   }
 
   const { source } = chosen;
-  const name = own.find(({ address }) => address === source)?.name;
-  const hasPodNetwork = own.some((entry) => entry.name === POD_INTERFACE) && hasOwnNetwork(seen);
+  const name = interfaces.find(({ address }) => address === source)?.name;
+  const hasPodNetwork = interfaces.some((entry) => entry.name === POD_INTERFACE) && hasOwnNetwork(seen);
   if (!name || !hasPodNetwork) return undefined;
   const isPodNetwork = name === POD_INTERFACE;
   const value = { experiments: { ...experiments, route: { interface: name, source, isPodNetwork } } };

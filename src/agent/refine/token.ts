@@ -32,15 +32,16 @@ export const byTokenHistory: Refiner<Rejection & { run: number }> = async (
   const [claims, good] = [credentials?.token?.claims, lastGood?.seen.credentials?.token?.claims];
   if (!claims || !good || !lastGood || !connection) return undefined;
   // An audience that was accepted before is not the fault now.
-  const isMisread =
+  const audienceWorked =
     cause.code === 'token-wrong-audience' && claims.audiences.join() === good.audiences.join();
-  if (!isMisread && (cause.code !== 'token-rejected' || cause.variant)) return undefined;
+  const isUnexplained = cause.code === 'token-rejected' && !cause.variant;
+  if (!audienceWorked && !isUnexplained) return undefined;
 
   const change = tokenChange(lastGood.seen.credentials, credentials);
-  const isCurrent = !change && last && last.run > lastGood.run && runs - last.run < RUNS_PER_QUESTION;
-  const rejection = isCurrent
-    ? last
-    : { ...(change ?? (await askServer(claims, connection, lastGood.seen, attempt))), run: runs };
+  const askedLately = last && last.run > lastGood.run && runs - last.run < RUNS_PER_QUESTION;
+  let rejection = askedLately ? last : undefined;
+  if (change) rejection = { ...change, run: runs };
+  rejection ??= { ...(await askServer(claims, connection, lastGood.seen, attempt)), run: runs };
   const { variant } = rejection;
   const [first, ...rest] = variant ? firmEvidence(cause) : cause.evidence;
   const evidence = [first, rejection.evidence, `A token last worked at ${timestamp(lastGood.at)}.`, ...rest];
@@ -50,7 +51,7 @@ export const byTokenHistory: Refiner<Rejection & { run: number }> = async (
   };
 };
 
-/** The token is like the one that worked, so the change is on the server's side. */
+/** Finds out what has changed on the server, for a token that is like the one that worked. */
 async function askServer(
   claims: Claims,
   connection: SessionSettings,
@@ -66,17 +67,19 @@ async function askServer(
     const evidence = `The apiserver that accepted this token has not restarted, so its keys and issuer are the same: account UID ${claims.accountUid} is gone, unless this pod is being deleted.`;
     return { variant: 'account-recreated', evidence };
   }
-  // Some clusters publish their keys to anyone. Otherwise, a rotation may have been seen under way.
-  const anonymous = new Session({ ...connection, credentials: {} }, attempt.briefly());
+  return compareSigning(claims, new Session({ ...connection, credentials: {} }, attempt.briefly()), good);
+}
+
+/** Compares the token's issuer and key with the server's: as published to anyone, or else as the last good run saw them. */
+async function compareSigning(claims: Claims, anonymous: Session, good: Observed): Promise<Rejection> {
   const published = await askKeyIds(anonymous);
   const { issuer, keyIds = [] } = published
     ? { keyIds: published, issuer: await askIssuer(anonymous) }
     : good;
-  if (issuer && issuer !== claims.issuer)
-    return {
-      variant: 'issuer-changed',
-      evidence: `The server's issuer is ${issuer}; the token's is ${claims.issuer}.`,
-    };
+  if (issuer && issuer !== claims.issuer) {
+    const evidence = `The server's issuer is ${issuer}; the token's is ${claims.issuer}.`;
+    return { variant: 'issuer-changed', evidence };
+  }
   const others = keyIds.filter((id) => id !== claims.keyId);
   if (others.length > 0 && !published?.includes(claims.keyId ?? '')) {
     const evidence = `The server has the key ${listed(others)}; the token is signed with ${claims.keyId}.`;
@@ -90,7 +93,7 @@ async function askServer(
   };
 }
 
-/** What the very apiserver that last accepted the token says of it now, if a new connection reaches that one. */
+/** Sends the token to the apiserver that last accepted it, and returns the status. Only that process can resume its TLS session. */
 async function askSameProcess(
   { route, pathPrefix, credentials }: SessionSettings,
   earlier: Handshake | undefined,

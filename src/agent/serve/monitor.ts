@@ -78,17 +78,17 @@ export class Monitor {
     return { ...report, pod, watchingSince: this.#watchingSince, restarted, ...this.#outages };
   }
 
-  #startOrJoinRun(watched: boolean): Promise<Report> {
-    this.#running ??= this.#runAndRecord(watched).finally(() => {
+  #startOrJoinRun(onDemand: boolean): Promise<Report> {
+    this.#running ??= this.#runAndRecord(onDemand).finally(() => {
       this.#running = undefined;
     });
     return this.#running;
   }
 
   /** Runs the checks once, and records the result in the Events, the outages, the metrics and the log. */
-  async #runAndRecord(watched: boolean): Promise<Report> {
+  async #runAndRecord(onDemand: boolean): Promise<Report> {
     this.#startedAt = monotonicMs();
-    const run = { ...newRun(this.#settings.run, this.#history), watched };
+    const run = { ...newRun(this.#settings.run, this.#history), onDemand };
     const result = await runOnce(run);
     this.#retryAfter.record(run.attempt.pause, this.started ? MINUTE : HELD_POD_PAUSE_LIMIT_MS);
     await this.#settings.events?.record(result, run);

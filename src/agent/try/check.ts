@@ -14,5 +14,5 @@ export const idle = defineCheck({
   name: 'idle',
   applies: ({ holdMs }) => holdMs !== undefined,
   needs: ['session', 'connection'],
-  run: async (seen, run) => (await import('./run.ts')).holdQuiet(seen, run),
+  run: async (seen, run) => (await import('./run.ts')).checkIdle(seen, run),
 });

@@ -1,10 +1,10 @@
 import { quotaIn, webhookIn } from '../../diagnosis/admission.ts';
 import { type Fault, fault, withEvidence } from '../../diagnosis/fault.ts';
 import { describeTrace, statusMessage } from '../../kube/api/reply.ts';
-import type { Probed, ProbeError } from '../../kube/net/attempt.ts';
+import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
 import { describePermission } from '../permissions/requirement.ts';
-import { replyFault } from '../replies.ts';
+import { isServerFailure, replyFault } from '../replies.ts';
 import { type Trial, WRITES } from './plan.ts';
 import { hasImage } from './sample-objects.ts';
 
@@ -16,13 +16,13 @@ export interface Tried {
   /** Why the reply says nothing either way. */
   reason?: string;
   forbidden?: boolean;
-  /** A webhook that is alive failed on the object. */
-  tripped?: boolean;
+  /** A webhook answered with an error, which the object that was sent may have caused. */
+  webhookErred?: boolean;
 }
 
 /**
  * How the apiserver says that a call never reached a webhook's handler, which no sample can cause. A handler
- * that answers with an error, or hangs up, is alive, and may only have tripped over the object.
+ * that answers with an error, or hangs up, is alive, and may fail only on the sample.
  */
 const UNREACHED = new RegExp(
   `(?:webhook "[^"]*": (?:failed to call webhook: )?|Kind=\\w+ failed: )(?:${[
@@ -44,54 +44,54 @@ const HANG = /deadline exceeded|Client\.Timeout|did not complete within|no answe
 
 const NO_OBJECT: Tried = { reason: 'no object is known to try it on' };
 
-interface Asked {
-  /** A status that shows as well as any that the request got through. */
-  fine?: number;
-  /** The request carries an object that may be unlike the workload's: one that kubereach made up or came across. */
-  foreign?: boolean;
+/** Makes a fault a mere warning, because the workload's own requests may not meet it. `doubt` says why. */
+export function inconclusive(found: Fault, doubt: string): Tried {
+  return { fault: withEvidence({ ...found, basis: 'sample', likely: true }, [doubt]) };
 }
 
-/** Says what a reply shows. It is a failure only if the workload's own request would get it too. */
-export function interpret(reply: Probed<Reply>, trial: Trial, asked: Asked = {}): Tried {
-  const tried = 'error' in reply ? withoutReply(reply, trial) : withReply(reply, trial, asked);
-  const mayHangOnImage = asked.foreign && hasImage(trial.need) && HANG.test(tried.fault?.evidence[0] ?? '');
-  if (!tried.fault || !mayHangOnImage) return tried;
+/** Interprets the reply to a write of an object that kubereach made up or picked, which may be unlike the workload's. */
+export function interpretSample(reply: Probed<Reply>, trial: Trial): Tried {
+  const tried = interpret(reply, trial);
+  if (!tried.fault) return tried;
+  const message = ('status' in reply && statusMessage(reply)) || '';
+  const webhook = webhookIn(message);
+  if (webhook && !UNREACHED.test(message)) {
+    const reason = `the webhook ${webhook.name ?? 'for conversion'} failed, perhaps only on the object that was sent`;
+    return { reason, webhookErred: true };
+  }
+  const mayHangOnImage = hasImage(trial.need) && HANG.test(tried.fault.evidence[0] ?? '');
   const doubt =
     'The sample names an image that does not exist, so a webhook that looks images up may hang only on it.';
-  return { fault: withEvidence({ ...tried.fault, basis: 'sample', likely: true }, [doubt]) };
+  return mayHangOnImage ? inconclusive(tried.fault, doubt) : tried;
+}
+
+/** Says what a reply shows. It is a fault only if the workload's own request would get it too. */
+export function interpret(reply: Probed<Reply>, trial: Trial): Tried {
+  if ('error' in reply)
+    return reply.error.code === 'TOO_LARGE' ? { reason: 'its reply is too large' } : failure(reply, trial);
+  const { status, tookMs } = reply;
+  const { verb } = trial.need;
+  // An update of an absent lease creates it, so the webhooks for updates were not called.
+  if (verb === 'update' && status === 201) return NO_OBJECT;
+  // "Not found" and "already exists" come from the storage, so the request got past everything before it.
+  const reachedStorage = (verb === 'get' && status === 404) || (verb === 'create' && status === 409);
+  if (status < 300 || reachedStorage) return { tookMs };
+  const message = statusMessage(reply) ?? '';
+  // A webhook may give any status with its refusal.
+  if (/denied (the )?request/.test(message)) return refused(status);
+  if (webhookIn(message)) return failure(reply, trial);
+  return isServerFailure(reply) ? serverError(reply, trial, message) : clientError(reply, trial, message);
 }
 
 function failure(reply: Probed<Reply>, { need }: Trial): { fault: Fault } {
   return { fault: replyFault(reply, describePermission(need)) };
 }
 
-function withoutReply(reply: { error: ProbeError }, trial: Trial): Tried {
-  return reply.error.code === 'TOO_LARGE' ? { reason: 'its reply is too large' } : failure(reply, trial);
-}
-
-function withReply(reply: Reply, trial: Trial, { fine, foreign }: Asked): Tried {
-  const { status, tookMs } = reply;
-  // An update of an absent lease creates it, and so meets only the webhooks for that.
-  if (status === 201 && trial.need.verb === 'update') return NO_OBJECT;
-  if (status < 300 || status === fine) return { tookMs };
-  const message = statusMessage(reply) ?? '';
-  // A webhook may give any code with its refusal.
-  if (/denied (the )?request/.test(message)) return refused(status);
-  const webhook = webhookIn(message);
-  if (webhook && foreign && !UNREACHED.test(message)) {
-    const reason = `the webhook ${webhook.name ?? 'for conversion'} failed, perhaps only on the object that was sent`;
-    return { reason, tripped: true };
-  }
-  if (webhook) return failure(reply, trial);
-  return status >= 500 || status === 429
-    ? serverError(reply, trial, message)
-    : clientError(reply, trial, message);
-}
-
 function refused(status: number): Tried {
   return { reason: `the made-up request was refused with ${status}` };
 }
 
+/** Interprets a 5xx or 429. It is a fault unless kubereach's own request caused it. */
 function serverError(reply: Reply, trial: Trial, message: string): Tried {
   // A mutating webhook's patch may not fit the sample.
   if (reply.status === 500 && WRITES.includes(trial.need.verb) && !STORAGE.test(message)) return refused(500);
@@ -100,21 +100,22 @@ function serverError(reply: Reply, trial: Trial, message: string): Tried {
   return failure(reply, trial);
 }
 
+/** Interprets a 4xx. Only a full quota, or a namespace that is absent or terminating, would stop the workload too. */
 function clientError(reply: Reply, trial: Trial, message: string): Tried {
   const { need, namespace } = trial;
-  const quota = need.verb === 'create' && quotaIn(message);
-  const isUnusable =
+  const fullQuota = need.verb === 'create' ? quotaIn(message) : undefined;
+  const isNamespaceGone =
     message === `namespaces "${namespace}" not found` || message.includes('because it is being terminated');
-  if ((quota || isUnusable) && !need.namespace)
+  if ((fullQuota || isNamespaceGone) && !need.namespace)
     return { reason: `${namespace} takes no more, but the workload may use any namespace` };
-  if (quota) return { fault: { ...failure(reply, trial).fault, facts: { name: quota, namespace } } };
-  if (isUnusable) {
+  if (fullQuota) return { fault: { ...failure(reply, trial).fault, facts: { name: fullQuota, namespace } } };
+  if (isNamespaceGone) {
     const evidence = [`${describePermission(need)}: ${message}`, describeTrace(reply)];
     return { fault: fault('namespace-unusable', evidence, { facts: { name: namespace } }) };
   }
   if (reply.status === 403 && message.includes(`cannot ${need.verb} resource`))
     return { reason: 'it is forbidden', forbidden: true };
-  const hasNoObject =
-    reply.status === 404 || (reply.status === 403 && message.includes('cannot create resource'));
-  return hasNoObject ? NO_OBJECT : refused(reply.status);
+  // The server takes an update of an absent object for a create.
+  if (reply.status === 403 && message.includes('cannot create resource')) return NO_OBJECT;
+  return reply.status === 404 ? NO_OBJECT : refused(reply.status);
 }

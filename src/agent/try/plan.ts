@@ -4,8 +4,9 @@ import { type Api, resourcesSchema } from '../../kube/api/discovery.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
 import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
+import { cached } from '../../lib/maps.ts';
 import { distinct, type ResourceAttributes } from '../permissions/requirement.ts';
-import { replyFault } from '../replies.ts';
+import { isServerFailure, replyFault } from '../replies.ts';
 
 export type ResourcePermission = Exclude<ResourceAttributes, { path: string }>;
 
@@ -30,12 +31,14 @@ export interface Planned {
 }
 
 const READS = ['get', 'list', 'watch'];
-export const WRITES = ['create', 'update', 'patch'];
+export const CHANGES = ['update', 'patch'];
+export const WRITES = ['create', ...CHANGES];
 
 /** Any other subresource acts: it runs a command, proxies, evicts a pod or issues a token. */
 const SAFE_SUBRESOURCES = [undefined, 'status', 'scale'];
 
 const groupSchema = z.object({ versions: z.array(z.object({ groupVersion: z.string() })) });
+const CORE_GROUP = { versions: [{ groupVersion: 'v1' }] };
 
 /** The groups that kube-apiserver serves itself. */
 const BUILT_IN =
@@ -45,13 +48,10 @@ const BUILT_IN =
 const CUSTOM_VERBS = 'delete,deletecollection,get,list,patch,create,update,watch';
 
 /** The path of a collection, or of an object or subresource in it. */
-export function pathOf(
-  { need, apiVersion }: Trial,
-  namespace: string | undefined,
-  ...rest: (string | undefined)[]
-): string {
-  const parts = [namespace && 'namespaces', namespace, need.resource, ...rest].flatMap((part) => part || []);
-  return `${rootOf(apiVersion)}/${parts.map(encodeURIComponent).join('/')}`;
+export function pathOf(trial: Trial, namespace?: string, name?: string, subresource?: string): string {
+  const scope = namespace ? ['namespaces', namespace] : [];
+  const parts = [...scope, trial.need.resource, name, subresource].flatMap((part) => part || []);
+  return `${rootOf(trial.apiVersion)}/${parts.map(encodeURIComponent).join('/')}`;
 }
 
 function rootOf(apiVersion: string): string {
@@ -64,12 +64,8 @@ export function isLease(need: ResourceAttributes): boolean {
 
 /** Says why a permission is never tried, whatever the server. */
 export function whyNever(need: ResourceAttributes): string | undefined {
-  if (
-    'path' in need ||
-    ![...READS, ...WRITES].includes(need.verb) ||
-    !SAFE_SUBRESOURCES.includes(need.subresource)
-  )
-    return 'never sent';
+  if ('path' in need || ![...READS, ...WRITES].includes(need.verb)) return 'never sent';
+  if (!SAFE_SUBRESOURCES.includes(need.subresource)) return 'never sent';
   // A create carries no name that RBAC could see, so a rule that names an object never grants one.
   if (need.verb === 'create' && (need.name || need.subresource)) return 'never sent';
   if (need.subresource && ['list', 'watch'].includes(need.verb)) return 'never sent';
@@ -82,59 +78,59 @@ export function whyNever(need: ResourceAttributes): string | undefined {
 export async function planTrials(
   api: Api,
   needs: ResourceAttributes[],
-  ownNamespace: string,
+  podNamespace: string,
 ): Promise<Planned[]> {
-  const replies = new Map<string, Probed<Reply>>();
-  const read = async (path: string): Promise<Probed<Reply>> => {
-    const reply = replies.get(path) ?? (await api.get(path, { limit: 2 << 20 }));
-    replies.set(path, reply);
-    return reply;
-  };
-  const single = needs.flatMap((need) =>
+  const replies = new Map<string, Promise<Probed<Reply>>>();
+  const read: ReadDiscovery = (path) => cached(replies, path, () => api.get(path, { limit: 2 << 20 }));
+  const expanded = needs.flatMap((need) =>
     (need.verb === '*' ? [...READS, ...WRITES, 'delete'] : [need.verb]).map((verb) => ({ ...need, verb })),
   );
   const plan: Planned[] = [];
-  for (const need of distinct(single).sort((a, b) => Number(isLease(b)) - Number(isLease(a)))) {
+  for (const need of distinct(expanded).sort((a, b) => Number(isLease(b)) - Number(isLease(a)))) {
     const reason = whyNever(need);
-    plan.push(reason || 'path' in need ? { need, reason } : await locate(need, single, ownNamespace, read));
+    if (reason || 'path' in need) plan.push({ need, reason });
+    else plan.push(await planTrial(need, changesTo(need, expanded), podNamespace, read));
   }
   return plan;
 }
 
-async function locate(
+type ReadDiscovery = (path: string) => Promise<Probed<Reply>>;
+
+/** Picks the permissions to update or patch the objects that `need` is about. */
+function changesTo(need: ResourcePermission, all: ResourceAttributes[]): ResourcePermission[] {
+  return all
+    .filter((other) => 'resource' in other)
+    .filter((other) => other.group === need.group && other.resource === need.resource && !other.subresource)
+    .filter(({ verb, namespace }) => CHANGES.includes(verb) && (!namespace || namespace === need.namespace));
+}
+
+/** Plans one permission's trial, with the first API version in which discovery lists its resource. */
+async function planTrial(
   need: ResourcePermission,
-  all: ResourceAttributes[],
-  ownNamespace: string,
-  read: (path: string) => Promise<Probed<Reply>>,
+  changes: ResourcePermission[],
+  podNamespace: string,
+  read: ReadDiscovery,
 ): Promise<Planned> {
-  const { group, resource, namespace } = need;
   let failure: Fault | undefined;
   const discover = async <Shape>(schema: z.ZodMiniType<Shape>, path: string): Promise<Shape | undefined> => {
     const reply = await read(path);
-    if ('error' in reply || reply.status >= 500 || reply.status === 429) failure = replyFault(reply, path);
+    if (isServerFailure(reply)) failure = replyFault(reply, path);
     return bodyOf(schema, reply);
   };
-  const versions = group
-    ? (await discover(groupSchema, `/apis/${encodeURIComponent(group)}`))?.versions
-    : [{ groupVersion: 'v1' }];
-  for (const { groupVersion: apiVersion } of versions ?? []) {
-    if (need.version && !`/${apiVersion}`.endsWith(`/${need.version}`)) continue;
-    const served = (await discover(resourcesSchema, rootOf(apiVersion)))?.resources.find(
-      ({ name }) => name === resource,
-    );
+  const group = need.group
+    ? await discover(groupSchema, `/apis/${encodeURIComponent(need.group)}`)
+    : CORE_GROUP;
+  for (const { groupVersion: apiVersion } of group?.versions ?? []) {
+    if (need.version && apiVersion.split('/').at(-1) !== need.version) continue;
+    const listed = await discover(resourcesSchema, rootOf(apiVersion));
+    const served = listed?.resources.find(({ name }) => name === need.resource);
     if (!served) continue;
     // Only kube-apiserver's own storage is known to honour a dry run. An aggregated API's code may ignore it.
-    const isLocal = BUILT_IN.test(group) || served.verbs?.join() === CUSTOM_VERBS;
+    const isLocal = BUILT_IN.test(need.group) || served.verbs?.join() === CUSTOM_VERBS;
     if (WRITES.includes(need.verb) && !(isLocal && served.storageVersionHash))
       return { need, reason: 'a dry run might not be honoured' };
-    const changes = all
-      .filter((other) => 'resource' in other)
-      .filter((other) => other.group === group && other.resource === resource && !other.subresource)
-      .filter(
-        (other) => ['update', 'patch'].includes(other.verb) && ['', namespace].includes(other.namespace),
-      );
-    const where = served.namespaced ? namespace || ownNamespace : undefined;
-    return { need, trial: { need, apiVersion, kind: served.kind ?? '', namespace: where, changes } };
+    const namespace = served.namespaced ? need.namespace || podNamespace : undefined;
+    return { need, trial: { need, apiVersion, kind: served.kind ?? '', namespace, changes } };
   }
   return failure ? { need, fault: failure } : { need, reason: 'discovery does not list it' };
 }

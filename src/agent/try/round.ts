@@ -1,6 +1,7 @@
 import { type Fault, fault } from '../../diagnosis/fault.ts';
 import type { Session } from '../../kube/api/session.ts';
 import { SLOW_MS } from '../../kube/net/http.ts';
+import { grouped } from '../../lib/maps.ts';
 import { monotonicMs, SECOND, span } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
 import { describePermissions } from '../permissions/grant.ts';
@@ -18,16 +19,18 @@ export interface Entry extends Planned, Tried {
 }
 
 /** Chooses what one run of a sidecar tries: what is failing, slow or new, and the permission that has waited longest. */
-export function dueEntries(entries: Entry[], run: number): Entry[] {
+export function dueEntries(entries: Entry[], runNumber: number): Entry[] {
   const triable = entries.filter(({ trial }) => trial);
   const urgent = triable.filter(
-    (entry) => entry.fault || Number(entry.tookMs) > SLOW_MS || entry.run === undefined,
+    ({ fault, tookMs = 0, run }) => fault || tookMs > SLOW_MS || run === undefined,
   );
-  const rest = triable
-    .filter((entry) => !urgent.some(({ trial }) => trial?.need.resource === entry.trial?.need.resource))
+  const urgentResources = new Set(urgent.map(({ trial }) => trial?.need.resource));
+  const oldestFirst = triable
+    .filter(({ trial }) => !urgentResources.has(trial?.need.resource))
     .sort((a, b) => Number(a.run) - Number(b.run));
-  // A leader has seconds to spare, so leases get every other run, however many other permissions there are.
-  const next = (run % 2 === 0 && rest.find(({ need }) => isLease(need))) || rest[0];
+  // A leader that cannot renew its lease soon exits, so leases get every other run.
+  const lease = runNumber % 2 === 0 ? oldestFirst.find(({ need }) => isLease(need)) : undefined;
+  const next = lease ?? oldestFirst[0];
   return next ? [...urgent, next] : urgent;
 }
 
@@ -58,8 +61,8 @@ export function describeRound(entries: Entry[]): string[] {
   const withoutFault = entries
     .filter((entry) => !entry.fault)
     .sort((a, b) => Number(a.tookMs === undefined) - Number(b.tookMs === undefined));
-  return [...new Set(withoutFault.map(heading))].map((title) => {
-    const needs = withoutFault.filter((entry) => heading(entry) === title).map(({ need }) => need);
+  return [...grouped(withoutFault, heading)].map(([title, group]) => {
+    const needs = group.map(({ need }) => need);
     return `${title}: ${listed(describePermissions(needs), 4)}`;
   });
 }

@@ -1,10 +1,13 @@
 import { type Fault, isFault, withEvidence } from '../../diagnosis/fault.ts';
+import { Attempt } from '../../kube/net/attempt.ts';
+import type { Rule } from '../../kube/rbac.ts';
+import { grouped } from '../../lib/maps.ts';
 import { SECOND } from '../../lib/time.ts';
-import type { Answer, Run, With } from '../check.ts';
+import type { Answer, Observed, Run, With } from '../check.ts';
 import { serviceAccountOf } from '../credentials/claims.ts';
 import { subjectOf } from '../facts.ts';
 import { listRules } from '../permissions/listed.ts';
-import { describePermission, type ResourceAttributes } from '../permissions/requirement.ts';
+import { describePermission } from '../permissions/requirement.ts';
 import { denial } from '../permissions/review.ts';
 import { choosePermissions } from './choose.ts';
 import { holdConnection } from './hold.ts';
@@ -22,105 +25,110 @@ const RUNS_PER_PLAN = 20;
 
 const EVERYTHING = { verbs: ['*'], apiGroups: ['*'], resources: ['*'] };
 
-type Given = With<'session'>;
-
-/** What `--try` has found. `key` stands for the permissions that were planned for, and `run` says when. */
+/** What `--try` remembers. `key` lists the permissions that it planned for, and `run` is the run that made the plan. */
 export interface Tries {
   key: string;
   run: number;
   entries: Entry[];
 }
 
-/** Sends the workload's kinds of request. A failure is the cause only if the permission is required and the sample is not to blame. */
-export async function tryRequests(seen: Given, run: Run, last?: Tries): Promise<Answer<never, Tries>> {
-  const { settings, attempt, history, watched } = run;
+/** Sends the workload's kinds of request, and reports on them. A sidecar sends only a few in each run. */
+export async function tryRequests(
+  seen: With<'session'>,
+  run: Run,
+  last?: Tries,
+): Promise<Answer<never, Tries>> {
+  const { settings, attempt, history, onDemand } = run;
   const planning = seen.session.within(attempt.extended(settings.stepMs, PLANNING_STEPS * settings.stepMs));
   const plan = await currentPlan({ ...seen, session: planning }, run, last);
-  // The init container does not wait long for what could only be a warning.
-  const limitMs = Math.max(settings.role === 'init' && !seen.rights ? 0 : REQUEST_LIMIT_MS, settings.stepMs);
+  // With nothing required, a failure is only a warning, and the init container does not wait long for that.
+  const isHurried = settings.role === 'init' && !seen.required;
+  const limitMs = isHurried ? settings.stepMs : Math.max(REQUEST_LIMIT_MS, settings.stepMs);
   const session = planning.within(attempt.extended(limitMs, 2 * limitMs));
-  const due = settings.role === 'sidecar' && !watched ? dueEntries(plan.entries, history.runs) : plan.entries;
+  const due =
+    settings.role === 'sidecar' && !onDemand ? dueEntries(plan.entries, history.runs) : plan.entries;
   const entries = await runRound(session, plan.entries, due, history.runs);
+  return answerFor({ ...plan, entries }, seen, run);
+}
 
-  const memory = { ...plan, entries };
+/** Turns the results into the check's answer. It fails only for a required permission, where the sample is not to blame. */
+function answerFor(memory: Tries, seen: Observed, { settings }: Run): Answer<never, Tries> {
+  const { entries } = memory;
   const lines = describeRound(entries);
   const faults = entries
     .toSorted((a, b) => (b.run ?? 0) - (a.run ?? 0))
-    .flatMap(({ fault }) => (fault ? unlessOwnWebhook(fault, seen, run) : []));
-  const certain = seen.rights && faults.find(({ basis }) => basis !== 'sample');
-  if (certain) return { fault: withEvidence(certain, lines), memory };
-  // Where the reviews could not say, the request itself has. A Role may list a cluster's resources, but never grants them.
-  const forbidden = entries
-    .filter(({ forbidden, trial }) => forbidden && (trial?.namespace || !trial?.need.namespace))
-    .map(({ need }) => need);
-  if (seen.rights?.unreviewed && forbidden.length > 0)
-    return denial(forbidden, [], subjectOf(seen, settings.mount));
+    .flatMap(({ fault }) => fault ?? [])
+    .map((found) => (settings.role === 'once' ? found : excuseWorkloadsWebhook(found, seen)));
+  const certain = faults.find(({ basis }) => basis !== 'sample');
+  if (seen.required && certain) return { fault: withEvidence(certain, lines), memory };
+  const denied = entries.filter(isDenied).map(({ need }) => need);
+  if (seen.required?.unreviewed && denied.length > 0)
+    return denial(denied, [], subjectOf(seen, settings.mount));
+
+  const nothing = faults.length > 0 ? 'nothing that was tried worked' : 'there is no permission to try';
+  const skipped = entries.every(({ fault, tookMs }) => !fault && tookMs === undefined);
+  const onePerCode = [...grouped(faults, ({ code }) => code).values()].map(([newest]) => newest);
   return {
-    detail:
-      lines.join('; ') ||
-      (faults.length > 0 ? 'nothing that was tried worked' : 'there is no permission to try'),
+    detail: lines.join('; ') || nothing,
     memory,
-    skipped: entries.every(({ fault, tookMs }) => !fault && tookMs === undefined),
-    warnings: [
-      ...faults.filter(({ code }, index) => faults.findIndex((other) => other.code === code) === index),
-      slowWarning(entries),
-    ],
+    skipped,
+    warnings: [...onePerCode, slowWarning(entries)],
   };
 }
 
-/** Makes a webhook's failure a warning if the workload seems to serve that webhook, which could never come up while its pod is held. */
-function unlessOwnWebhook(found: Fault, seen: Given, { settings }: Run): Fault {
-  const { namespace, account } = serviceAccountOf(seen.identity?.username) ?? {};
-  const { service, serviceNamespace } = found.facts ?? {};
-  const isAlike =
-    namespace && serviceNamespace === namespace && `${service}`.split('-')[0] === account?.split('-')[0];
-  const doubt = `The Service ${service} is named like this workload, which may have to start before it can answer.`;
-  return isAlike && settings.role !== 'once' ? withEvidence({ ...found, basis: 'sample' }, [doubt]) : found;
+/** Whether a 403 shows a missing permission. It does not if a Role lists a cluster-scoped resource, which no Role can grant. */
+function isDenied({ forbidden, trial }: Entry): boolean {
+  const isUngrantable = trial?.need.namespace && !trial.namespace;
+  return forbidden === true && !isUngrantable;
 }
 
-async function currentPlan(seen: Given, { settings, history }: Run, last?: Tries): Promise<Tries> {
-  const needs = seen.rights?.needs ?? (await grantedPermissions(seen, settings.mount));
-  const key = needs
-    .map((need) => describePermission(need))
-    .sort()
-    .join();
-  const unplanned = last?.entries.some(({ trial, fault }) => fault && !trial);
-  if (last?.key === key && !unplanned && history.runs - last.run < RUNS_PER_PLAN) return last;
-  const planned = await planTrials(seen.session, needs, subjectOf(seen, settings.mount).namespace);
-  const known = new Map(last?.entries.map((entry) => [describePermission(entry.need), entry]));
-  const entries = planned.map((entry): Entry => {
-    const before = known.get(describePermission(entry.need));
+/** Makes a webhook's failure a warning if the workload seems to serve that webhook, since it cannot until its pod starts. */
+function excuseWorkloadsWebhook(found: Fault, { identity }: Observed): Fault {
+  const workload = serviceAccountOf(identity?.username);
+  const { service, serviceNamespace } = found.facts ?? {};
+  if (!workload || serviceNamespace !== workload.namespace) return found;
+  // Names are alike if their first words are, as in kyverno-svc and kyverno-admission-controller.
+  if (`${service}`.split('-')[0] !== workload.account.split('-')[0]) return found;
+  const doubt = `The Service ${service} is named like this workload, which may have to start before it can answer.`;
+  return withEvidence({ ...found, basis: 'sample' }, [doubt]);
+}
+
+/** Reuses the last plan if it is recent, complete and for the same permissions. A new plan keeps the earlier results. */
+async function currentPlan(seen: With<'session'>, { settings, history }: Run, last?: Tries): Promise<Tries> {
+  const { namespace } = subjectOf(seen, settings.mount);
+  const needs = seen.required?.needs ?? choosePermissions(await rulesIn(namespace, seen), namespace);
+  const names = needs.map((need) => describePermission(need));
+  const key = names.sort().join();
+  const discoveryFailed = last?.entries.some(({ trial, fault }) => fault && !trial);
+  if (last?.key === key && !discoveryFailed && history.runs - last.run < RUNS_PER_PLAN) return last;
+  const earlier = new Map(last?.entries.map((entry) => [describePermission(entry.need), entry]));
+  const entries = (await planTrials(seen.session, needs, namespace)).map((entry): Entry => {
+    const before = earlier.get(describePermission(entry.need));
     return entry.trial && before?.trial ? { ...before, ...entry } : entry;
   });
   return { key, run: history.runs, entries };
 }
 
-/** Holds a watch that is required, or else one that the ServiceAccount is granted. */
-export async function holdQuiet(
-  seen: With<'session' | 'connection'>,
-  { settings, attempt }: Run,
-): Promise<Answer> {
-  const { holdMs = 0, stepMs, mount } = settings;
-  const session = seen.session.within(attempt.extended(stepMs, PLANNING_STEPS * stepMs));
-  const required = seen.rights?.needs.filter(({ verb }) => verb === 'watch') ?? [];
-  const needs = [...required, ...(await grantedPermissions({ ...seen, session }, mount, ['watch']))];
-  const planned = await planTrials(session, needs, subjectOf(seen, mount).namespace);
-  return holdConnection(
-    seen.connection,
-    planned.flatMap(({ trial }) => trial ?? []),
-    holdMs,
-    stepMs,
+/** Tests whether an idle connection survives, with a watch that is required, or else one that is granted. */
+export async function checkIdle(seen: With<'session' | 'connection'>, run: Run): Promise<Answer> {
+  const { holdMs = 0, stepMs, mount } = run.settings;
+  const { namespace } = subjectOf(seen, mount);
+  const session = seen.session.within(run.attempt.extended(stepMs, PLANNING_STEPS * stepMs));
+  const required = seen.required?.needs.filter(({ verb }) => verb === 'watch') ?? [];
+  const granted = choosePermissions(await rulesIn(namespace, { ...seen, session }), namespace, ['watch']);
+  const planned = await planTrials(session, [...required, ...granted], namespace);
+  const watches = planned.flatMap(({ trial }) => trial ?? []);
+  const attempt = new Attempt(stepMs, holdMs + 12 * stepMs);
+  return holdConnection({ connection: seen.connection, holdMs, attempt }, watches).finally(() =>
+    attempt.close(),
   );
 }
 
-async function grantedPermissions(
-  seen: Given,
-  mount: string,
-  verbs?: string[],
-): Promise<ResourceAttributes[]> {
-  const { namespace } = subjectOf(seen, mount);
-  const known = seen.held?.listings[namespace];
-  const listing = known ?? (seen.identity?.unreviewed ? undefined : await listRules(seen.session, namespace));
-  // Where a dead webhook hides the rules, the usual permissions are assumed. Those that are denied are skipped.
-  return choosePermissions(listing && !isFault(listing) ? listing.rules : [EVERYTHING], namespace, verbs);
+/** Gets the ServiceAccount's rules. If a dead webhook hides them, it assumes everything, and what is denied is skipped later. */
+async function rulesIn(namespace: string, seen: With<'session'>): Promise<Rule[]> {
+  const known = seen.grantedRules?.listings[namespace];
+  if (known) return known.rules;
+  if (seen.identity?.unreviewed) return [EVERYTHING];
+  const listing = await listRules(seen.session, namespace);
+  return isFault(listing) ? [EVERYTHING] : listing.rules;
 }

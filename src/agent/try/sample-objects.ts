@@ -60,17 +60,18 @@ const SPECS: Record<string, object> = {
   'ingresses.networking.k8s.io': { defaultBackend: { service: { name: SAMPLE_NAME, port: { number: 80 } } } },
 };
 
-/** Whether kubereach can make up a valid object. Any group with a dot in its name may be a custom one. */
+/** Whether kubereach can make up a valid object. It cannot for a custom resource, and any group with a dot may hold those. */
 export function hasSample({ resource, group }: { resource: string; group: string }): boolean {
   return !group.includes('.') || ['leases', 'events', 'ingresses'].includes(resource);
 }
 
-/** The fields of a small object of this resource. For any other, a name alone is often valid. */
+/** The fields that a sample of this resource needs besides its metadata. An unknown resource gets none, which is often valid. */
 export function sampleFields(resource: string, group: string, namespace: string): object {
   const spec = SPECS[group ? `${resource}.${group}` : resource];
   if (resource !== 'events') return spec ? { spec } : {};
   const about = { kind: 'Pod', name: SAMPLE_NAME, namespace };
   if (!group) return { involvedObject: about };
+  // An eventTime must have microseconds.
   const eventTime = new Date().toISOString().replace('Z', '000Z');
   const reporter = { reportingController: 'kubereach', reportingInstance: SAMPLE_NAME };
   return { regarding: about, eventTime, type: 'Normal', action: 'Try', reason: 'Try', ...reporter };

@@ -1,20 +1,20 @@
 import * as z from 'zod/mini';
-import { type Fault, withEvidence } from '../../diagnosis/fault.ts';
+import type { Fault } from '../../diagnosis/fault.ts';
 import { bodyOf, isSuccess } from '../../kube/api/reply.ts';
 import type { Session } from '../../kube/api/session.ts';
 import type { Probed } from '../../kube/net/attempt.ts';
 import type { Reply } from '../../kube/net/http.ts';
-import { interpret, type Tried } from './interpret.ts';
-import { pathOf, type Trial, WRITES } from './plan.ts';
+import { inconclusive, interpret, interpretSample, type Tried } from './interpret.ts';
+import { CHANGES, pathOf, type Trial } from './plan.ts';
 import { OUT_OF_SCOPE, SAMPLE_METADATA, SAMPLE_NAME, sampleFields } from './sample-objects.ts';
 
-/** With no second choice, a server that cannot leave the data out answers 406. */
+/** Asks for metadata only, so that no object's data is read. A server that cannot do that answers 406. */
 const metadataOnly = (kind: '' | 'List'): { accept: string } => ({
   accept: `application/json;as=PartialObjectMetadata${kind};g=meta.k8s.io;v=v1`,
 });
 
 /** An object's metadata includes its managed fields, which can be large. */
-const LIMIT = 2 << 20;
+const REPLY_LIMIT = 2 << 20;
 
 const metadataSchema = z.looseObject({ name: z.string(), namespace: z.optional(z.string()) });
 const oneSchema = z.object({ metadata: metadataSchema });
@@ -25,87 +25,113 @@ const quotaSchema = z.object({
 
 type Metadata = z.infer<typeof metadataSchema>;
 
-/** Tries one permission. A webhook may cover only the namespace or object that kubereach chose, so a second choice must then fail too. */
+/** As in `used: count/leases=0, limited: count/leases=0`. */
+const QUOTA_IS_UNUSED = /used: \S+=0, limited/;
+
+/** Tries one permission. A webhook may cover only the namespace or object that kubereach chose, so it tries a second one too. */
 export async function tryOut(session: Session, trial: Trial): Promise<Tried> {
   const tried = await send(session, trial);
+  if (tried.fault?.code !== 'webhook-failed') return tried;
   const { need, namespace } = trial;
-  const isArbitrary =
-    need.verb === 'create' ? namespace && !need.namespace : !need.name && WRITES.includes(need.verb);
-  if (tried.fault?.code !== 'webhook-failed' || !isArbitrary) return tried;
-  const elsewhere = need.verb === 'create' && {
-    namespace: namespace === 'default' ? 'kube-public' : 'default',
-  };
-  if ((await send(session, { ...trial, ...elsewhere }, 2)).tookMs === undefined) return tried;
-  const doubt = `It works ${elsewhere ? `in ${elsewhere.namespace}` : 'on another object'}, so the workload's own requests may not meet that webhook.`;
-  return { fault: withEvidence({ ...tried.fault, basis: 'sample', likely: true }, [doubt]) };
+  const doubt = "so the workload's own requests may not meet that webhook.";
+  if (need.verb === 'create' && namespace && !need.namespace) {
+    const other = namespace === 'default' ? 'kube-public' : 'default';
+    const second = await tryCreate(session, { ...trial, namespace: other });
+    if (second.tookMs !== undefined) return inconclusive(tried.fault, `It works in ${other}, ${doubt}`);
+  } else if (CHANGES.includes(need.verb) && !need.name) {
+    const second = await tryChange(session, trial, 2);
+    if (second.tookMs !== undefined) return inconclusive(tried.fault, `It works on another object, ${doubt}`);
+  }
+  return tried;
 }
 
-/** Sends one request of this kind: a read for real, or a write as a dry run. A change goes to the nth object. */
-async function send(session: Session, trial: Trial, nth = 1): Promise<Tried> {
+/** Sends one request with the trial's verb: a read for real, or a write as a dry run. */
+async function send(session: Session, trial: Trial): Promise<Tried> {
   const { verb, name = SAMPLE_NAME, subresource } = trial.need;
   if (verb === 'list') return interpret(await list(session, trial), trial);
   if (verb === 'watch') return interpret(await quietWatch(session, trial, 1, 'headers'), trial);
-  // An object that is absent still takes the request through authorization and the queues, to the storage.
-  if (verb === 'get') return interpret(await get(session, trial, name, subresource), trial, { fine: 404 });
-  if (verb !== 'create') return change(session, trial, nth);
-  const tried = interpret(await create(session, trial), trial, { fine: 409, foreign: true });
-  return tried.fault?.code === 'quota-exhausted' ? checkQuota(session, trial, tried.fault) : tried;
+  if (verb === 'get') return interpret(await get(session, trial, name, subresource), trial);
+  return verb === 'create' ? tryCreate(session, trial) : tryChange(session, trial, 1);
 }
 
-function create(session: Session, trial: Trial, instead?: object): Promise<Probed<Reply>> {
-  const body = { ...sample(trial, { ...SAMPLE_METADATA, namespace: trial.namespace }), ...instead };
+/** Tries a create. A full quota is a fault only if the workload has yet to create its objects. */
+async function tryCreate(session: Session, trial: Trial): Promise<Tried> {
+  const tried = interpretSample(await create(session, trial), trial);
+  const { fault } = tried;
+  if (fault?.code !== 'quota-exhausted') return tried;
+  const isUnused = QUOTA_IS_UNUSED.test(fault.evidence.join());
+  if (!isUnused && (await mayUpdateExisting(session, trial)))
+    return {
+      reason: `the quota ${fault.facts?.name} is full, perhaps of the objects that the workload updates`,
+    };
+  return checkQuotaScopes(session, trial, fault);
+}
+
+function create(session: Session, trial: Trial, overrides?: object): Promise<Probed<Reply>> {
+  const body = { ...sample(trial, { ...SAMPLE_METADATA, namespace: trial.namespace }), ...overrides };
   return dryRun(session, 'POST', pathOf(trial, trial.namespace), body);
 }
 
-/** A full quota fails the workload only if it must create one more object, of a sort that the quota counts. */
-async function checkQuota(session: Session, trial: Trial, full: Fault): Promise<Tried> {
-  const quota = String(full.facts?.name);
-  const countsNone = /used: \S+=0, limited/.test(full.evidence.join());
-  for (const { name } of countsNone ? [] : trial.changes) {
-    // A leader creates its lease once, and from then on only renews it.
-    const own = name && trial.need.resource !== 'secrets' && (await get(session, trial, name));
-    if (!own || !('status' in own) || own.status !== 404)
-      return { reason: `the quota ${quota} is full, perhaps of the objects that the workload updates` };
+/** Whether an object that the workload updates may exist already. A leader, for one, creates its lease only once. */
+async function mayUpdateExisting(session: Session, trial: Trial): Promise<boolean> {
+  for (const { name } of trial.changes) {
+    // Without a name there is nothing to look up, and kubereach never reads a Secret.
+    if (!name || trial.need.resource === 'secrets') return true;
+    const reply = await get(session, trial, name);
+    if ('error' in reply || reply.status !== 404) return true;
   }
-  const spec = !trial.need.group && OUT_OF_SCOPE[trial.need.resource];
-  if (!spec) return { fault: full };
-
-  const scoped = { reason: `the quota ${quota} is full, but counts only some ${trial.need.resource}` };
-  const read = await session.get(`/api/v1/namespaces/${trial.namespace}/resourcequotas/${quota}`);
-  const scopes = bodyOf(quotaSchema, read)?.spec;
-  if (scopes) return scopes.scopes?.length || scopes.scopeSelector ? scoped : { fault: full };
-  if (isSuccess(await create(session, trial, { spec }))) return scoped;
-  const doubt = `This ServiceAccount may not get that quota, so its scopes are unknown: the workload's own ${trial.need.resource} may fall outside them.`;
-  return { fault: withEvidence({ ...full, basis: 'sample', likely: true }, [doubt]) };
+  return false;
 }
 
-/** Tries an update or a patch. Those reach the webhooks only on an object that exists. */
-async function change(session: Session, trial: Trial, nth: number): Promise<Tried> {
+/** Keeps a full quota as a fault unless it has scopes, since it may then count the sample but not the workload's objects. */
+async function checkQuotaScopes(session: Session, trial: Trial, full: Fault): Promise<Tried> {
+  const { group, resource } = trial.need;
+  const outOfScopeSpec = group ? undefined : OUT_OF_SCOPE[resource];
+  if (!outOfScopeSpec) return { fault: full };
+  const name = full.facts?.name;
+  const scoped = { reason: `the quota ${name} is full, but counts only some ${resource}` };
+  const reply = await session.get(`/api/v1/namespaces/${trial.namespace}/resourcequotas/${name}`);
+  const quota = bodyOf(quotaSchema, reply)?.spec;
+  if (quota) return quota.scopes?.length || quota.scopeSelector ? scoped : { fault: full };
+  // The quota cannot be read, but it must have scopes if it lets a different sample through.
+  if (isSuccess(await create(session, trial, { spec: outOfScopeSpec }))) return scoped;
+  const doubt = `This ServiceAccount may not get that quota, so its scopes are unknown: the workload's own ${resource} may fall outside them.`;
+  return inconclusive(full, doubt);
+}
+
+/** Tries an update or a patch on the named object, or else the nth listed. Webhooks are called only for one that exists. */
+async function tryChange(session: Session, trial: Trial, nth: number): Promise<Tried> {
   const { verb, name, subresource } = trial.need;
   const lookup = await (name ? get(session, trial, name) : list(session, trial, nth));
   // A conversion webhook that keeps kubereach from reading an object keeps the workload from changing it.
   const { fault } = interpret(lookup, trial);
   if (fault?.code === 'webhook-failed') return { fault };
-  const existing = objectIn(lookup);
+  const existing = (bodyOf(oneSchema, lookup) ?? bodyOf(listSchema, lookup)?.items?.at(-1))?.metadata;
   const metadata = existing ?? { name: name ?? SAMPLE_NAME, namespace: trial.namespace };
   const path = pathOf(trial, metadata.namespace, metadata.name, subresource);
-  // Only an object that the permission names is known to be the workload's.
-  const write = async (method: 'PUT' | 'PATCH', body: object, foreign = !name): Promise<Tried> =>
-    interpret(await dryRun(session, method, path, body), trial, { foreign });
-  if (verb === 'patch') return write('PATCH', {});
-  const put = await write('PUT', sample(trial, { ...metadata, managedFields: undefined }), true);
-  if (!put.reason || put.forbidden || !existing) return put;
-  // The small sample may not replace a real one, but admission takes an empty patch for an update too.
-  const patched = await write('PATCH', {});
-  if (!patched.reason) return patched;
-  // Without permission to patch, only the whole object shows whether a webhook fails on that too.
-  const whole = name && put.tripped && (await session.get(path, { limit: LIMIT }));
-  const object = whole && bodyOf(z.looseObject({}), whole);
-  return object ? write('PUT', object) : put;
+  if (verb === 'patch') return tryEmptyPatch(session, trial, path);
+
+  const body = sample(trial, { ...metadata, managedFields: undefined });
+  const put = interpretSample(await dryRun(session, 'PUT', path, body), trial);
+  const sampleWasRefused = put.reason && !put.forbidden;
+  return existing && sampleWasRefused ? retryUpdate(session, trial, path, put) : put;
 }
 
-function objectIn(reply: Probed<Reply>): Metadata | undefined {
-  return (bodyOf(oneSchema, reply) ?? bodyOf(listSchema, reply)?.items?.at(-1))?.metadata;
+/** Tries an update again without the sample, which may be too unlike the real object to replace it. */
+async function retryUpdate(session: Session, trial: Trial, path: string, first: Tried): Promise<Tried> {
+  // Admission treats a patch as an update.
+  const patched = await tryEmptyPatch(session, trial, path);
+  if (!patched.reason) return patched;
+  if (!trial.need.name || !first.webhookErred) return first;
+  // Without permission to patch, only the whole object shows whether the webhook fails on that too.
+  const object = bodyOf(z.looseObject({}), await session.get(path, { limit: REPLY_LIMIT }));
+  return object ? interpret(await dryRun(session, 'PUT', path, object), trial) : first;
+}
+
+/** Sends a patch that changes nothing. Only an object that the permission names is known to be the workload's. */
+async function tryEmptyPatch(session: Session, trial: Trial, path: string): Promise<Tried> {
+  const reply = await dryRun(session, 'PATCH', path, {});
+  return trial.need.name ? interpret(reply, trial) : interpretSample(reply, trial);
 }
 
 function selecting(name: string): string {
@@ -113,13 +139,11 @@ function selecting(name: string): string {
 }
 
 function get(session: Session, trial: Trial, name: string, subresource?: string): Promise<Probed<Reply>> {
-  return session.get(pathOf(trial, trial.namespace, name, subresource), {
-    headers: metadataOnly(''),
-    limit: LIMIT,
-  });
+  const path = pathOf(trial, trial.namespace, name, subresource);
+  return session.get(path, { headers: metadataOnly(''), limit: REPLY_LIMIT });
 }
 
-/** A watch that no object matches, so that nothing is sent on it. From any version, it need not wait for the server's cache. */
+/** Opens a watch that matches no object, so it stays silent. With resourceVersion=0 it need not wait for the server's cache. */
 export function quietWatch(
   session: Session,
   trial: Trial,
@@ -127,23 +151,27 @@ export function quietWatch(
   keep?: 'headers',
 ): Promise<Probed<Reply>> {
   const query = `watch=1&resourceVersion=0&timeoutSeconds=${seconds}&labelSelector=${SAMPLE_NAME}&${selecting(trial.need.name ?? SAMPLE_NAME)}`;
-  return session.get(`${pathOf(trial, scopeOf(trial))}?${query}`, { headers: metadataOnly(''), keep });
+  return session.get(`${pathOf(trial, namespaceToRead(trial))}?${query}`, {
+    headers: metadataOnly(''),
+    keep,
+  });
 }
 
-/** A permission that holds in every namespace is read across all of them, as the workload would. */
-function scopeOf({ need, namespace }: Trial): string | undefined {
+/** The namespace to list or watch in. A cluster-wide permission gets none, and so reads across all, as the workload would. */
+function namespaceToRead({ need, namespace }: Trial): string | undefined {
   return need.namespace && namespace;
 }
 
+/** Lists the metadata of up to `most` objects that the permission covers. */
 function list(session: Session, trial: Trial, most = 1): Promise<Probed<Reply>> {
   // Secrets are listed by a name that none has, in one namespace, so that the server reads none either.
   const isSecret = trial.need.resource === 'secrets';
   const name = isSecret ? SAMPLE_NAME : trial.need.name;
-  const path = `${pathOf(trial, isSecret ? trial.namespace : scopeOf(trial))}?limit=${most}${name ? `&${selecting(name)}` : ''}`;
-  return session.get(path, { headers: metadataOnly('List'), limit: LIMIT });
+  const path = `${pathOf(trial, isSecret ? trial.namespace : namespaceToRead(trial))}?limit=${most}${name ? `&${selecting(name)}` : ''}`;
+  return session.get(path, { headers: metadataOnly('List'), limit: REPLY_LIMIT });
 }
 
-/** Every write goes through here. There is no DELETE, since one with a body ignores the query's dryRun. */
+/** Sends a write that the server checks but does not store. There is no DELETE, since one with a body ignores the query's dryRun. */
 function dryRun(
   session: Session,
   method: 'POST' | 'PUT' | 'PATCH',
@@ -154,13 +182,8 @@ function dryRun(
     ...metadataOnly(''),
     'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
   };
-  return session.send({
-    method,
-    path: `${path}?dryRun=All`,
-    headers,
-    body: JSON.stringify(body),
-    limit: LIMIT,
-  });
+  const request = { method, path: `${path}?dryRun=All`, headers, body: JSON.stringify(body) };
+  return session.send({ ...request, limit: REPLY_LIMIT });
 }
 
 function sample({ need, apiVersion, kind }: Trial, metadata: Metadata): object {

@@ -5,7 +5,7 @@ import { cached } from '../../lib/maps.ts';
 import { listed, plural } from '../../lib/words.ts';
 import { riskOf } from './escalation.ts';
 import { describePermissions, grantFix, mayNot } from './grant.ts';
-import { FEW, type Listings, listRules, permissionsIn } from './listed.ts';
+import { CLUSTER_WIDE, type Listings, listRules, permissionsIn, REVIEW_LIMIT } from './listed.ts';
 import { distinct, type ResourceAttributes } from './requirement.ts';
 import { isAllowed, type Subject } from './review.ts';
 
@@ -27,7 +27,7 @@ export interface GrantedRules {
   lost: ResourceAttributes[];
 }
 
-/** Lists the rules again. While they stay the same, that takes one request a namespace, and returns `last` itself. */
+/** Lists the rules again, and works out which permissions were lost. Returns `last` itself if nothing has changed. */
 export async function refreshGrantedRules(
   api: Api,
   subject: Subject,
@@ -40,8 +40,8 @@ export async function refreshGrantedRules(
   const isSame = (scope: string): boolean =>
     sortedText(listings[scope]?.rules) === sortedText(before?.listings[scope]?.rules);
   // Each namespace's list includes the cluster-wide rules, so those need listing only after a change.
-  for (const scope of [...namespaces, '']) {
-    if (scope === '' && before && namespaces.every(isSame)) return before;
+  for (const scope of [...namespaces, CLUSTER_WIDE]) {
+    if (scope === CLUSTER_WIDE && before && namespaces.every(isSame)) return before;
     const listing = await listRules(api, scope);
     if (isFault(listing)) return listing;
     listings[scope] = listing;
@@ -51,13 +51,13 @@ export async function refreshGrantedRules(
     lostFrom(rules, listings[scope]?.rules, scope),
   );
   const suspects = distinct(unlisted).slice(0, LOST_LIMIT);
-  const lost = listings['']?.complete ? suspects : await confirmLost(api, suspects, subject);
+  const lost = listings[CLUSTER_WIDE]?.complete ? suspects : await confirmLost(api, suspects, subject);
   return { username, listings, first, lost };
 }
 
 /** Sorts the rules by where they are bound, since a namespace's list also holds the cluster-wide ones. */
 function rulesByScope(listings: Listings): Record<string, Rule[]> {
-  const everywhere = listings['']?.rules ?? [];
+  const everywhere = listings[CLUSTER_WIDE]?.rules ?? [];
   const entries = Object.entries(listings).map(([scope, listing]) => [
     scope,
     scope ? without(listing?.rules ?? [], everywhere) : everywhere,
@@ -85,8 +85,9 @@ async function confirmLost(
   subject: Subject,
 ): Promise<ResourceAttributes[]> {
   const granted = new Set<ResourceAttributes>();
-  for (const need of suspects.slice(0, FEW)) if (await isAllowed(api, need, subject)) granted.add(need);
-  return granted.size === FEW ? [] : suspects.filter((need) => !granted.has(need));
+  for (const need of suspects.slice(0, REVIEW_LIMIT))
+    if (await isAllowed(api, need, subject)) granted.add(need);
+  return granted.size === REVIEW_LIMIT ? [] : suspects.filter((need) => !granted.has(need));
 }
 
 function without(rules: Rule[], others: Rule[]): Rule[] {
@@ -104,11 +105,11 @@ function sortedText(rules: Rule[] | undefined): string | undefined {
 
 /** Says in one line what the ServiceAccount may do, beyond what every user may. */
 export function describeRules({ listings }: GrantedRules): string {
-  const own = Object.entries(rulesByScope(listings)).flatMap(([scope, rules]) =>
+  const described = Object.entries(rulesByScope(listings)).flatMap(([scope, rules]) =>
     rules.flatMap((rule) => describeRule(rule, scope) ?? []).sort(),
   );
-  const all = [...new Set(own)];
-  const doubt = listings['']?.complete ? '' : '; an authorizer other than RBAC may allow more';
+  const all = [...new Set(described)];
+  const doubt = listings[CLUSTER_WIDE]?.complete ? '' : '; an authorizer other than RBAC may allow more';
   const namespaces = listed(Object.keys(listings).filter(Boolean));
   if (all.length === 0) return `has no permissions of its own, in ${namespaces} or cluster-wide${doubt}`;
   const rest =
@@ -116,10 +117,9 @@ export function describeRules({ listings }: GrantedRules): string {
   return `may ${all.slice(0, RULES_IN_A_LINE).join('; ')}${rest}${doubt}`;
 }
 
-function describeRule(
-  { verbs, resources, resourceNames, nonResourceURLs }: Rule,
-  scope: string,
-): string | undefined {
+/** Describes a rule, as in `get,list pods in shop`. Returns nothing for one that every user has. */
+function describeRule(rule: Rule, scope: string): string | undefined {
+  const { verbs, resources, resourceNames, nonResourceURLs } = rule;
   const objects = (resources ?? nonResourceURLs ?? []).filter((name) => !FOR_EVERYONE.test(name));
   if (objects.length === 0) return undefined;
   const names = resourceNames?.length ? ` named ${listed(resourceNames, 2)}` : '';
