@@ -9,9 +9,8 @@ export function decodeText(bytes: Uint8Array): string {
 /** Decodes strict base64, which may be wrapped. Node's own decoder accepts anything. */
 export function decodeBase64(text: string): Buffer | undefined {
   const joined = text.replace(/[\r\n]/g, '');
-  return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined)
-    ? Buffer.from(joined, 'base64')
-    : undefined;
+  const isValid = joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined);
+  return isValid ? Buffer.from(joined, 'base64') : undefined;
 }
 
 /** Parses JSON of the given shape. Returns undefined on any error, because its message would quote the input. */

@@ -33,9 +33,8 @@ export function neverBlock(stream: StandardStream): void {
 
 /** Resolves once everything that was written to the stream has left the process, or has failed to. */
 export function flushed(stream: StandardStream): Promise<unknown> {
-  return new Promise((resolve) =>
-    stream.writableLength > 0 ? stream.write('', resolve) : resolve(undefined),
-  );
+  if (stream.writableLength === 0) return Promise.resolve();
+  return new Promise((resolve) => stream.write('', resolve));
 }
 
 /** Lets the process end by itself, and forces it to if something still keeps it alive after a moment. */

@@ -7,7 +7,13 @@ import { byteSize } from './words.ts';
 const NO_PATH =
   "there is no such file, and its name is not shown because it does not look like a path; give a file's path, not its content";
 
-/** Reads a file, a pipe or standard input (`-`), and refuses it as soon as it exceeds the limit. */
+const REASONS: Record<string, string> = {
+  ENOENT: 'does not exist',
+  EISDIR: 'is a directory, not a file',
+  EACCES: 'is not readable: permission denied',
+};
+
+/** Reads a file, a pipe or standard input (`-`). Throws `UsageError` if it is unreadable, or as soon as it exceeds the limit. */
 export async function readInput(path: string, limit: number): Promise<string> {
   const name = inputName(path);
   const chunks: Buffer[] = [];
@@ -20,13 +26,9 @@ export async function readInput(path: string, limit: number): Promise<string> {
     }
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
+    if (!code) throw error;
     if ((code === 'ENOENT' || code === 'ENAMETOOLONG') && !looksLikePath(path)) throw new UsageError(NO_PATH);
-    const reason = {
-      ENOENT: 'does not exist',
-      EISDIR: 'is a directory, not a file',
-      EACCES: 'is not readable: permission denied',
-    }[code ?? ''];
-    throw code ? new UsageError(`${name} ${reason ?? `cannot be read (${code})`}`) : error;
+    throw new UsageError(`${name} ${REASONS[code] ?? `cannot be read (${code})`}`);
   }
   return decodeText(Buffer.concat(chunks));
 }

@@ -10,17 +10,21 @@ export const SHORTEST_SECRET = 6;
  * one is removed only where it is a whole word.
  */
 export function removerOf(secrets: readonly string[]): (text: string) => string {
-  const forms = secrets
-    .flatMap((secret) => [secret, ...secret.split(secret.startsWith('eyJ') ? '.' : '\n').filter(isLong)])
-    .flatMap((secret) => [secret, secret.replace(/=+$/, '')])
-    .flatMap((secret) => [
-      secret,
-      JSON.stringify(secret).slice(1, -1),
-      encodeURIComponent(wellFormed(secret)),
-    ])
-    .map((secret) => secret.trim());
-  const longestFirst = [...new Set(forms)].filter(Boolean).sort((one, other) => other.length - one.length);
+  const forms = new Set(secrets.flatMap(piecesOf).flatMap(encodingsOf));
+  const longestFirst = [...forms].filter(Boolean).sort((one, other) => other.length - one.length);
   return (text) => longestFirst.reduce(withoutValue, text);
+}
+
+/** A secret and the pieces of it that may be echoed alone: a JWT's parts or a key's lines, with or without padding. */
+function piecesOf(secret: string): string[] {
+  const parts = secret.split(secret.startsWith('eyJ') ? '.' : '\n').filter(isLong);
+  return [secret, ...parts].flatMap((piece) => [piece, piece.replace(/=+$/, '')]);
+}
+
+function encodingsOf(secret: string): string[] {
+  // Going through a Buffer replaces lone surrogates, on which encodeURIComponent throws.
+  const inUrl = encodeURIComponent(Buffer.from(secret).toString());
+  return [secret, JSON.stringify(secret).slice(1, -1), inUrl].map((form) => form.trim());
 }
 
 function withoutValue(text: string, secret: string): string {
@@ -28,11 +32,6 @@ function withoutValue(text: string, secret: string): string {
     const neighbours = text.charAt(at - 1) + text.charAt(at + secret.length);
     return isLong(secret) || !/\w/.test(neighbours) ? REDACTED : secret;
   });
-}
-
-/** Replaces lone surrogates, on which encodeURIComponent throws. */
-function wellFormed(text: string): string {
-  return Buffer.from(text).toString();
 }
 
 function isLong(secret: string): boolean {
@@ -82,10 +81,7 @@ const SHAPES: [RegExp, (match: string, ...groups: string[]) => string][] = [
     /\b(bearer +)(?!(?:tokens?|auth[a-z]*|header|scheme|prefix|realm|error|credentials?|[a-z]{1,3})(?![\w-]))[\w.~+/=:-]{4,}/gi,
     (_, head) => head + REDACTED,
   ],
-  [
-    /\b(basic +)([a-z\d+/]{4,}=*)/gi,
-    (match, head, login) => (/^[ -~]*:[ -~]*$/.test(decoded(login)) ? head + REDACTED : match),
-  ],
+  [/\b(basic +)([a-z\d+/]{4,}=*)/gi, (match, head, login) => (isBasicLogin(login) ? head + REDACTED : match)],
   // The word that holds the name is looked for only once the name is found, which is seldom.
   [
     new RegExp(
@@ -131,11 +127,9 @@ function shownValue(written: string, name: string, separator: string, wordBefore
   // Controllers log which Secret they are working on.
   const isSecretsName = /^secret$/i.test(name) && /^[a-z\d-]+\/[a-z\d.-]+$/.test(value);
   const isAssigned = quote !== '' || /["'=]/.test(separator);
-  const isKept =
-    HARMLESS.test(value) ||
-    isSecretsName ||
-    (!isAssigned && continuesText(value, name, separator, wordBefore));
-  return isKept ? written : quote + REDACTED + quote;
+  if (HARMLESS.test(value) || isSecretsName) return written;
+  if (!isAssigned && continuesText(value, name, separator, wordBefore)) return written;
+  return quote + REDACTED + quote;
 }
 
 /** Whether what follows a secret's name, with no quotes or equals sign, only continues a longer name or a sentence. */
@@ -150,9 +144,8 @@ function continuesText(value: string, name: string, separator: string, wordBefor
 /** Whether a text looks like base64, which changes case far more often than words, names and paths do. */
 export function looksRandom(text: string): boolean {
   const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
-  return (
-    count(/[A-Z]/g) >= text.length / 4 && count(/[a-z\d][A-Z]/g) >= text.length / 12 && /[a-z]/.test(text)
-  );
+  const isMixedCase = count(/[A-Z]/g) >= text.length / 4 && /[a-z]/.test(text);
+  return isMixedCase && count(/[a-z\d][A-Z]/g) >= text.length / 12;
 }
 
 /** Whether a text mixes letters and digits as no word or number does. */
@@ -162,6 +155,6 @@ export function hasGibberish(text: string): boolean {
   );
 }
 
-function decoded(base64: string): string {
-  return Buffer.from(base64, 'base64').toString('latin1');
+function isBasicLogin(base64: string): boolean {
+  return /^[ -~]*:[ -~]*$/.test(Buffer.from(base64, 'base64').toString('latin1'));
 }

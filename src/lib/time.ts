@@ -1,3 +1,5 @@
+export { setTimeout as sleep } from 'node:timers/promises';
+
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
@@ -9,13 +11,10 @@ const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
 /** Reads a Go duration, or a bare number of seconds, as milliseconds. */
 export function parseDuration(text: string): number | undefined {
   const terms = /^[\d.]+$/.test(text) ? `${text}s` : text;
+  if (terms === '' || terms.replace(TERM, '') !== '') return undefined;
   let total = 0;
-  let length = 0;
-  for (const [term, count, unit = ''] of terms.matchAll(TERM)) {
-    total += Number(count) * (UNITS[unit] ?? 0);
-    length += term.length;
-  }
-  return length > 0 && length === terms.length ? total : undefined;
+  for (const [, count, unit = ''] of terms.matchAll(TERM)) total += Number(count) * (UNITS[unit] ?? 0);
+  return total;
 }
 
 /** Formats a length of time, rounded as a person would say it: 250ms, 1.5s, 12m. */
@@ -41,8 +40,4 @@ export function monotonicMs(): number {
 
 export function elapsedSince(start: number): number {
   return Math.round((monotonicMs() - start) * 10) / 10;
-}
-
-export function sleep(milliseconds: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }

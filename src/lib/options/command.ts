@@ -11,6 +11,7 @@ export interface Command<Table extends Options = Options> {
   run(invocation: Invocation<Table>): Promise<number>;
 }
 
+/** Renders a command's --help: its usage line, description, examples and options. */
 export function renderHelp(name: string, command: Command): string {
   const rows = Object.entries(command.options).map(([key, option]) => {
     const flag = [option.short && `-${option.short},`, `--${flagName(key)}`, option.placeholder];
@@ -28,7 +29,7 @@ export function renderHelp(name: string, command: Command): string {
     `Usage: kubereach ${name} ${command.usage}`.trimEnd(),
     command.about,
     ['Examples:', ...command.examples].join('\n  '),
-    ...(rows.length > 0 ? [optionLines.join('\n')] : []),
   ];
+  if (rows.length > 0) paragraphs.push(optionLines.join('\n'));
   return `${paragraphs.join('\n\n')}\n`;
 }

@@ -68,6 +68,7 @@ export function count(help: string, most: number): Option<number> {
   return { help, placeholder: 'N', accepts: `a whole number from 1 to ${most}`, schema: readWith(read) };
 }
 
+/** An option that takes a Go duration of up to a day, and gives milliseconds. With `zero`, it accepts 0 too. */
 export function duration(help: string, { zero = false } = {}): Option<number> {
   const read = (terms: string): number | undefined => {
     const milliseconds = parseDuration(terms);

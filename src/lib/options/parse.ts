@@ -15,13 +15,14 @@ export interface Invocation<Table extends Options> {
   mistakes?: string[];
 }
 
-type Environment = Record<string, string | undefined>;
-
-/** Reads each option from its flag, or else its variable, or else its default. Throws `UsageError` for a wrong one. */
+/**
+ * Reads each option from its flag, or else its variable, or else its default. A wrong setting throws `UsageError`,
+ * except under --fail-open, where a typo must not stop the pod: it is then listed in `mistakes`.
+ */
 export function parseInvocation<Table extends Options>(
   options: Table,
   args: string[],
-  env: Environment,
+  env: NodeJS.Dict<string>,
 ): Invocation<Table> {
   const { flags, operands, passedThrough, mistakes } = splitArguments(options, args);
   const given = new Map<string, string[]>();
@@ -50,28 +51,25 @@ function parseValue(option: Option, texts: string[] = []): { value: unknown; inv
   if (parsed.success) return { value: parsed.data };
   const invalidText = texts.at(option.repeatable ? Number(parsed.error.issues[0]?.path[0]) : -1) ?? '';
   const fallback = z.safeParse(option.schema, option.repeatable ? [] : option.default).data;
-  return { value: option.toleratesMistakes ?? fallback, invalidText };
+  // A misspelt --fail-open counts as on, so that the mistake cannot hold the pod.
+  return { value: option.toleratesMistakes ? true : fallback, invalidText };
 }
 
 /** Records a `UsageError` that was found after parsing. Throws it unless the invocation tolerates mistakes. */
-export function tolerateMistake(
-  { mistakes }: Pick<Invocation<Options>, 'mistakes'>,
-  error: unknown,
-): undefined {
+export function tolerateMistake({ mistakes }: { mistakes?: string[] }, error: unknown): undefined {
   if (!mistakes || !(error instanceof UsageError)) throw error;
   mistakes.push(error.message);
 }
 
 /** Splits a variable into the texts that flags would have given. An empty variable counts as unset. */
-function fromVariable(option: Option, value: string | undefined): string[] | undefined {
-  const texts = (option.repeatable ? value?.split(/[;\n]/) : [value ?? ''])?.map((part) => part.trim());
-  return texts?.some(Boolean) ? texts.filter(Boolean) : undefined;
+function fromVariable(option: Option, value = ''): string[] | undefined {
+  const parts = option.repeatable ? value.split(/[;\n]/) : [value];
+  const texts = parts.map((part) => part.trim()).filter(Boolean);
+  return texts.length > 0 ? texts : undefined;
 }
 
-interface SplitArguments {
+interface SplitArguments extends Pick<Invocation<Options>, 'operands' | 'passedThrough'> {
   flags: Map<string, string[]>;
-  operands: string[];
-  passedThrough: string[] | undefined;
   mistakes: string[];
 }
 
@@ -113,7 +111,8 @@ function splitArguments(options: Options, args: string[]): SplitArguments {
 }
 
 function describeUnknownFlag(flag: string, known: string[]): string {
-  if (known.includes('client') && /^--?(kubeconfig|context|namespace|n|server|token)$/.test(flag))
+  const isKubectlFlag = /^--?(kubeconfig|context|namespace|n|server|token)$/.test(flag);
+  if (isKubectlFlag && known.includes('client'))
     return `${flag} is a client's option; give it after --, as in --client kubectl -- ${flag} VALUE`;
   return `unknown option ${shown(flag)}; the options are ${known.map((name) => `--${name}`).join(', ') || '--help'}`;
 }

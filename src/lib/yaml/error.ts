@@ -13,14 +13,14 @@ export class YamlError extends Error {
 /** A non-breaking space where YAML's layout has a plain one: in indentation, beside a colon, or ending a line. */
 const NON_BREAKING = /^[ -]*[\xa0\u2007\u202f]|:[ ]?[\xa0\u2007\u202f]|[\xa0\u2007\u202f](:|$)/m;
 
-/** Copying from a page leaves these behind. They cannot be seen, and what fails is often another line. */
+/** Finds a non-breaking space, as left by copying from a web page. It is invisible, and the parser often blames another line. */
 export function nonBreakingSpace(text: string, firstLine: number): YamlError | undefined {
   const at = /[\xa0\u2007\u202f]/.test(text) ? text.search(NON_BREAKING) : -1;
   const problem = 'it has a non-breaking space, where a plain one belongs';
   return at < 0 ? undefined : new YamlError(lineCounter(text, firstLine)(at), problem);
 }
 
-/** Gives the lines of offsets that are asked for in order. */
+/** Makes a function that gives an offset's line number. Offsets must not decrease, since the text is scanned only once. */
 export function lineCounter(text: string, firstLine: number): (offset: number) => number {
   let line = firstLine;
   let next = text.indexOf('\n');

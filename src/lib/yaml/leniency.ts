@@ -1,3 +1,5 @@
+const MARKER_OR_COMMENT = /^(---|\.\.\.)(\s|$)|^ *#/;
+
 /** The start of a block line, up to its value: dashes, a key, and any anchor or tag. */
 const LEAD = /( *(?:- +)*)((?:"[^"\n]*"|'[^'\n]*'|[^\s"'[{#][^\n]*?):(?:[ \t]+|(?=\r?\n|$)))?(?:[&!]\S* +)*/y;
 
@@ -8,7 +10,7 @@ const LEAD = /( *(?:- +)*)((?:"[^"\n]*"|'[^'\n]*'|[^\s"'[{#][^\n]*?):(?:[ \t]+|(
  */
 export function toStandardYaml(text: string): string {
   const parts: string[] = [];
-  // Of the key or dash that the value at hand belongs to, which may be on an earlier line.
+  // The column of the key or dash that the current value belongs to, which may be on an earlier line.
   let column = -1;
   // Lines deeper than this continue a block or plain scalar, and are not to be read as YAML.
   let scalarColumn = Number.POSITIVE_INFINITY;
@@ -16,21 +18,24 @@ export function toStandardYaml(text: string): string {
     let end = lineEnd(text, at);
     let piece = text.slice(at, end);
     const indent = piece.search(/\S/);
-    if (indent >= 0 && indent <= scalarColumn && !/^(---|\.\.\.)(\s|$)|^ *#/.test(piece)) {
+    if (indent >= 0 && indent <= scalarColumn && !MARKER_OR_COMMENT.test(piece)) {
       LEAD.lastIndex = at;
       const [lead = '', dashes = '', key] = LEAD.exec(text) ?? [];
       if (key) column = dashes.length;
       else column = dashes.includes('-') ? dashes.lastIndexOf('-') : Math.min(column, indent);
       const start = at + lead.length;
-      const opens = /["'[{]/.test(text[start] ?? '');
-      const flow = opens ? scanFlow(text, start) : undefined;
-      if (opens && !flow) return parts.join('') + text.slice(at);
-      scalarColumn = !flow && /[^\s#&]/.test(text[start] ?? '') ? column : Number.POSITIVE_INFINITY;
+      const opensFlow = /["'[{]/.test(text.charAt(start));
+      const flow = opensFlow ? scanFlow(text, start) : undefined;
+      // An unclosed quote or bracket is left for the parser to report.
+      if (opensFlow && !flow) return parts.join('') + text.slice(at);
+      const opensScalar = !opensFlow && /[^\s#&]/.test(text.charAt(start));
+      scalarColumn = opensScalar ? column : Number.POSITIVE_INFINITY;
       // A block scalar's `|` may stand on a line of its own, no deeper than its key.
       if (/^ *[|>]/.test(piece)) piece = ` ${piece}`;
       if (flow) {
         end = lineEnd(text, flow.end);
         const indented = flow.text.replace(/\n(?=.*\S)/g, `\n${' '.repeat(column + 1)}`);
+        // The standard wants spaces, not tabs, before the value, and a space before a comment after it.
         piece = lead.trimEnd().padEnd(lead.length) + indented + text.slice(flow.end, end).replace(/^#/, ' #');
       }
     }
@@ -60,7 +65,7 @@ export function originalOffsets(standard: string, original: string): (offset: nu
 /** A comment, a word, or one character. A document marker ends the search. */
 const UNQUOTED = /(?!\n---\s)(\s#[^\n]*|[^\s[\]{},:]+|.)/sy;
 
-/** Reads one quoted string or bracketed collection. Gives nothing where it never closes. */
+/** Reads one quoted string or bracketed collection, and gives its standard form and its end. Undefined if it never closes. */
 function scanFlow(text: string, start: number): { text: string; end: number } | undefined {
   const tokens: string[] = [];
   let depth = 0;
@@ -69,7 +74,8 @@ function scanFlow(text: string, start: number): { text: string; end: number } | 
     if (!token) return undefined;
     at += token.length;
     tokens.push(standardToken(token, text[at] ?? ''));
-    depth += Number('[{'.includes(token)) - Number(']}'.includes(token));
+    if (token === '[' || token === '{') depth++;
+    if (token === ']' || token === '}') depth--;
     if (depth === 0) return { text: tokens.join(''), end: at };
   }
   return undefined;
@@ -82,6 +88,7 @@ function standardToken(token: string, following: string): string {
   return token.startsWith('"') ? token.replace(/\\./gs, (pair) => (pair === "\\'" ? "'" : pair)) : token;
 }
 
+/** Reads the quoted string, comment, word or single character at an offset. Undefined at an unclosed quote or a `---`. */
 function nextToken(text: string, at: number): string | undefined {
   const quote = text[at];
   if (quote !== '"' && quote !== "'") {

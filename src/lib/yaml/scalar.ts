@@ -30,7 +30,7 @@ export function resolvePlain(word: string): unknown {
   return Number.isFinite(number) ? number : word;
 }
 
-/** Go's integers have 64 bits, and only one without a sign may use them all. */
+/** Reads an integer such as `0x1f`, `0b11` or `0400`. Undefined for anything else, or if it overflows Go's 64 bits. */
 function withBase(digits: string): number | undefined {
   const [, sign, rest] = WITH_BASE.exec(digits) ?? [];
   if (!rest) return undefined;

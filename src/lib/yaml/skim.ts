@@ -19,6 +19,7 @@ function inJson(text: string): ItemSpans | undefined {
   return key ? { spans: objectsFrom(text, key.index + key[0].length, ','), standIn: '0' } : undefined;
 }
 
+/** Finds the items under a top-level `items:` key in block style. Each runs from its dash to the next line as shallow. */
 function inBlock(text: string): ItemSpans | undefined {
   const key = /^items:\s*\n( *)-\s/m.exec(text);
   if (!key) return undefined;
@@ -70,13 +71,14 @@ function nextWord(text: string, from: number): number {
   return word.exec(text)?.index ?? text.length;
 }
 
+/** Finds the offset just past the JSON object that opens at `start`, or undefined if it never closes. */
 function endOfObject(text: string, start: number): number | undefined {
   let depth = 0;
   let inString = false;
   for (let at = start; at < text.length; at++) {
     const character = text[at];
     if (character === '"') inString = !inString;
-    else if (inString) at += Number(character === '\\');
+    else if (inString) at += character === '\\' ? 1 : 0;
     else if (character === '{') depth++;
     else if (character === '}' && --depth === 0) return at + 1;
   }

@@ -17,8 +17,8 @@ const BY_LINE: [RegExp, string][] = [
 ];
 
 /**
- * Gives one document's events, and the text that they refer to: its standard form, where only
- * Kubernetes' parser would take it as it is. This costs a fraction of making its value.
+ * Parses one document into events, without the cost of making its value. Text that only Kubernetes would accept is
+ * first rewritten as standard YAML; `source` is the text that the events refer to. Throws `YamlError`.
  */
 export function parseSyntax(text: string, firstLine: number): { source: string; events: Event[] } {
   if (isTooLarge(text))
@@ -32,7 +32,7 @@ export function parseSyntax(text: string, firstLine: number): { source: string; 
   }
 }
 
-/** The parser takes memory for each entry, so they are counted beforehand, by the marks that set them apart. */
+/** Whether a text has too many entries to parse in bounded memory. It counts brackets, colons, dashes and commas. */
 export function isTooLarge(text: string): boolean {
   if (text.length <= ENTRY_LIMIT) return false;
   const mark = /[[{]|[:?-]\s|,(?!\s*"[^"\n]{0,200}":\s)/g;
@@ -41,6 +41,7 @@ export function isTooLarge(text: string): boolean {
   return count > ENTRY_LIMIT;
 }
 
+/** Runs js-yaml's parser, and turns its error into a `YamlError`, which never quotes the file. */
 function eventsOf(text: string, firstLine: number): Event[] {
   try {
     // The library counts scalars and keys as levels too.
@@ -57,7 +58,7 @@ function eventsOf(text: string, firstLine: number): Event[] {
 
 function describe(reason: string, line: string): string {
   if (reason.includes('maxDepth')) return TOO_DEEP;
-  // Where it does close, the standard form has mended its indentation.
+  // Where it does close, the standard form has fixed its indentation.
   if (reason === 'deficient indentation') return 'a quote or bracket above this line is never closed';
   // After a colon or in quotes, the library repeats a part of the source.
   return BY_LINE.find(([mark]) => mark.test(line))?.[1] ?? reason.replace(/(: | ").*/s, '');

@@ -46,19 +46,25 @@ export interface YamlEntry {
 /** A tree is many times the size of its text, so callers keep the text and ask again. Only the latest is held. */
 const latest: { text?: string; firstLine?: number; tree?: YamlNode } = {};
 
-/** Parses one document as Kubernetes does. Gives nothing for one that holds only comments. */
+/** Parses one document as Kubernetes does. Returns undefined if it holds only comments, and throws `YamlError`. */
 export function parseTree(text: string, firstLine = 1): YamlNode | undefined {
   if (latest.text === text && latest.firstLine === firstLine) return latest.tree;
   latest.text = latest.tree = undefined;
   try {
     return Object.assign(latest, { text, firstLine, tree: compose(text, firstLine) }).tree;
   } catch (error) {
-    throw (error instanceof YamlError && nonBreakingSpace(text, firstLine)) || error;
+    if (!(error instanceof YamlError)) throw error;
+    throw nonBreakingSpace(text, firstLine) ?? error;
   }
 }
 
-/** What may stand between a flow collection's last value and its closing bracket. */
-const BEFORE_CLOSING = /#.*|[\]}]/g;
+/** Finds the offset just past a flow collection's closing bracket, skipping any comments after its last value. */
+function pastClosingBracket(source: string, from: number): number {
+  const commentOrBracket = /#.*|[\]}]/g;
+  commentOrBracket.lastIndex = from;
+  while (commentOrBracket.exec(source)?.[0].startsWith('#'));
+  return commentOrBracket.lastIndex;
+}
 
 /** Makes nodes of the parser's events. The library's own values follow the standard, where Kubernetes does not. */
 function compose(text: string, firstLine: number): YamlNode | undefined {
@@ -72,6 +78,7 @@ function compose(text: string, firstLine: number): YamlNode | undefined {
   // Last first, so that each is let go of as it is used. The first only opens the document.
   return events.reverse().pop() && next();
 
+  /** Builds the node that the next event starts, and records its anchor for later aliases. */
   function next(): YamlNode {
     const event = events.pop() as Extract<Event, { anchorStart: number }>;
     const anchor = event.anchorStart < 0 ? '' : source.slice(event.anchorStart, event.anchorEnd);
@@ -88,6 +95,7 @@ function compose(text: string, firstLine: number): YamlNode | undefined {
     return { value, start: place(start), end: place(end), line, depth: 0, size: end - start + 1 };
   }
 
+  /** Builds a scalar's node. Its range includes its quotes, so that an edit can replace it whole. */
   function scalar(event: ScalarEvent): YamlNode {
     const { style, valueStart, valueEnd, tagStart, tagEnd, anchorEnd } = event;
     const text = getScalarValue(source, event);
@@ -101,7 +109,7 @@ function compose(text: string, firstLine: number): YamlNode | undefined {
     return nodeAt(value, valueStart - quote, valueEnd + quote);
   }
 
-  /** Aliases share their value, so a bomb would go off only in whoever walks it. It is weighed here. */
+  /** Builds an alias's node. Throws if it has no anchor, or expands so far that walking the value would exhaust memory. */
   function alias(anchor: string, start: number, end: number): YamlNode {
     const target = anchors.get(anchor);
     const node = nodeAt(target?.value, start, end);
@@ -112,6 +120,7 @@ function compose(text: string, firstLine: number): YamlNode | undefined {
     return { ...node, depth: target.depth, size: target.size, target };
   }
 
+  /** Builds the node of a list or a mapping, from the events up to the one that closes it. */
   function collection({ type, start, style }: SequenceEvent | MappingEvent): YamlNode {
     // A lone pair in a flow list is a mapping with no braces.
     const closes = style === COLLECTION_STYLE.FLOW && '[{'.includes(source.charAt(start));
@@ -128,11 +137,7 @@ function compose(text: string, firstLine: number): YamlNode | undefined {
     const bare = style === COLLECTION_STYLE.FLOW && !closes && source.slice(start, offset + 2);
     if (bare && /^[^\s"']+:[,\]]$/.test(bare)) return nodeAt(bare.slice(0, -1), start, offset + 1);
     if (++node.depth > DEPTH_LIMIT) throw new YamlError(node.line, TOO_DEEP);
-    if (closes) {
-      BEFORE_CLOSING.lastIndex = offset;
-      while (BEFORE_CLOSING.exec(source)?.[0].startsWith('#'));
-      offset = BEFORE_CLOSING.lastIndex;
-    }
+    if (closes) offset = pastClosingBracket(source, offset);
     node.end = place(offset);
     node.flow = style === COLLECTION_STYLE.FLOW;
     if (type === EVENT_ID.SEQUENCE) node.items = children;
@@ -149,7 +154,7 @@ function paired(children: YamlNode[]): YamlEntry[] {
   return entries;
 }
 
-/** As in Kubernetes, the last of two equal keys wins, even where a merge brought it in. */
+/** Builds a mapping's value. As in Kubernetes, the last of two equal keys wins, even where a merge brought it in. */
 function objectOf(entries: YamlEntry[]): object {
   const object: Record<string, unknown> = {};
   for (const { key, node } of entries) {
@@ -162,7 +167,7 @@ function objectOf(entries: YamlEntry[]): object {
   return object;
 }
 
-/** Of several merged mappings, the first wins. */
+/** Copies the keys of a `<<` entry into an object. Of several merged mappings, the first wins. */
 function merge(object: Record<string, unknown>, { value, line }: YamlNode): void {
   for (const merged of [value].flat().reverse()) {
     if (typeof merged !== 'object' || merged === null || Array.isArray(merged))
