@@ -50,14 +50,11 @@ export const KIND_NAMES: Partial<Record<Kind, string>> = {
   AntreaClusterNetworkPolicy: 'ClusterNetworkPolicy',
 };
 
-/** A kind that is nearly one of these would otherwise be ignored silently. */
+/** Returns the known kind that `kind` misspells, as `rolebinding` does. Such an object would otherwise be ignored silently. */
 export function misspeltKind(kind: string, apiVersion: string): string | undefined {
   if (Object.hasOwn(API_VERSIONS, kind)) return undefined;
-  const letters = kind
-    .normalize('NFKC')
-    .toLowerCase()
-    .replace(/[^a-z]/g, '');
-  return Object.entries(API_VERSIONS).find(
-    ([known, version]) => known.toLowerCase() === letters && version === apiVersion,
-  )?.[0];
+  const lowerCase = kind.normalize('NFKC').toLowerCase();
+  const letters = lowerCase.replace(/[^a-z]/g, '');
+  const kinds = Object.keys(API_VERSIONS) as Kind[];
+  return kinds.find((known) => known.toLowerCase() === letters && API_VERSIONS[known] === apiVersion);
 }

@@ -11,12 +11,12 @@ export interface Part extends Span {
   listKind?: string;
 }
 
-/** Cuts a file into the parts that may be needed, so that only one at a time has to be held parsed. */
+/** Cuts a file into documents and List items, so that only one at a time is held parsed. Throws `YamlError`. */
 export function partsOf(file: string): Part[] {
   const parts: Part[] = [];
   for (const span of splitDocuments(file)) {
     const text = file.slice(span.start, span.end);
-    if (isDefinition(text)) parseSyntax(text, span.firstLine);
+    if (isCrd(text)) parseSyntax(text, span.firstLine);
     else for (const part of itemsOf(text, span) ?? [span]) parts.push(part);
     if (parts.length > PART_LIMIT) throw tooMany(span);
   }
@@ -28,12 +28,15 @@ function tooMany({ firstLine }: Span): YamlError {
 }
 
 /** CRDs are most of many installs, and have no bearing on API access. Only their syntax is checked. */
-function isDefinition(text: string): boolean {
+function isCrd(text: string): boolean {
   const kinds = text.match(/^kind:.*/gm);
   return kinds?.length === 1 && /^kind: +["']?CustomResourceDefinition\b/.test(kinds[0]);
 }
 
-/** A List may hold a whole cluster, so it is cut into its items, unless they depend on each other. */
+/**
+ * Cuts a List into its items, since it may hold a whole cluster. Returns undefined if the document must be read
+ * whole: it is no List, or its items do not parse alone. Throws a `YamlError` if it is too large for that.
+ */
 function itemsOf(text: string, document: Span): Part[] | undefined {
   const found = findItems(text);
   if (!found) return undefined;
@@ -41,6 +44,7 @@ function itemsOf(text: string, document: Span): Part[] | undefined {
   if (spans.length > PART_LIMIT) throw tooMany(document);
   const lineAt = lineCounter(text, document.firstLine);
   try {
+    // `findItems` only guesses. To confirm the guess, parse the document with `[0]` in place of its items.
     const around = text.slice(0, spans[0]?.[0]) + standIn + text.slice(spans.at(-1)?.[1]);
     const { kind, items } = Object(parseTree(around, document.firstLine)?.value);
     if (!String(kind).endsWith('List') || JSON.stringify(items) !== '[0]') return undefined;
@@ -50,8 +54,9 @@ function itemsOf(text: string, document: Span): Part[] | undefined {
       return { start: document.start + start, end: document.start + end, firstLine, listKind: kind };
     });
   } catch (error) {
-    // Reading it whole would hide a real mistake behind the limit.
-    if (!(error instanceof YamlError) || (error.problem !== NO_ANCHOR && isTooLarge(text))) throw error;
-    return undefined;
+    if (!(error instanceof YamlError)) throw error;
+    // An alias may refer to another item. Any other mistake would be hidden behind the error for the size limit.
+    if (error.problem === NO_ANCHOR || !isTooLarge(text)) return undefined;
+    throw error;
   }
 }

@@ -45,10 +45,10 @@ export async function readManifestFile(path: string): Promise<ManifestFile> {
 
 export function parseManifestFile(name: string, saved: string): ManifestFile {
   const text = withLineFeeds(saved);
-  return { name, text, parts: naming(name, () => partsOf(text)) };
+  return { name, text, parts: withFileName(name, () => partsOf(text)) };
 }
 
-function naming<Result>(name: string, parse: () => Result): Result {
+function withFileName<Result>(name: string, parse: () => Result): Result {
   try {
     return parse();
   } catch (error) {
@@ -65,9 +65,10 @@ export function* eachManifest(file: ManifestFile): Generator<Manifest> {
   for (const { manifests } of eachDocument(file)) yield* manifests;
 }
 
+/** Parses a file's parts one at a time, and yields each with its objects. Throws `UsageError` for an invalid one. */
 export function* eachDocument(file: ManifestFile): Generator<{ document: Document; manifests: Manifest[] }> {
   for (const part of file.parts) {
-    const document = naming(file.name, () => readPart(file, part));
+    const document = withFileName(file.name, () => readPart(file, part));
     if (!document || document.value === null) continue;
     // An item in block style takes in its dash, so it reads as a list of one.
     const path = part.listKind && Array.isArray(document.value) ? [0] : [];
@@ -75,6 +76,7 @@ export function* eachDocument(file: ManifestFile): Generator<{ document: Documen
   }
 }
 
+/** Returns the object at a place, or all of its items if it is a List. Throws `UsageError` for anything else. */
 function manifestsAt(place: Place, listKind = ''): Manifest[] {
   const value = valueAt(place.document.value, place.path);
   if (!isRecord(value)) throw invalid(place, 'this is not a Kubernetes object');
@@ -83,9 +85,8 @@ function manifestsAt(place: Place, listKind = ''): Manifest[] {
   // To kubectl, whatever holds objects under `items` is a List.
   if (Array.isArray(value.items) && (kind.endsWith('List') || valueAt(value.items, [0, 'apiVersion']))) {
     if (place.path.length > 8) throw invalid(place, 'its Lists are nested too deeply');
-    return value.items.flatMap((_, index) =>
-      manifestsAt({ ...place, path: [...place.path, 'items', index] }, kind),
-    );
+    const paths = value.items.map((_, index) => [...place.path, 'items', index]);
+    return paths.flatMap((path) => manifestsAt({ ...place, path }, kind));
   }
   const apiVersion = String(value.apiVersion ?? '');
   const meant = misspeltKind(kind, apiVersion);
@@ -93,6 +94,7 @@ function manifestsAt(place: Place, listKind = ''): Manifest[] {
   return [{ kind, apiVersion, value, ...place }];
 }
 
+/** Parses one part of a file. Returns undefined if it has only comments, and throws `YamlError` if it is invalid. */
 function readPart(file: ManifestFile, { start, end, firstLine }: Part): Document | undefined {
   const text = file.text.slice(start, end);
   const tree = parseTree(text, firstLine);

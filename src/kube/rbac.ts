@@ -20,19 +20,17 @@ export interface ServiceAccountRef {
 }
 
 /** One question to the authorizer. */
-export type ResourceAttributes = { verb: string } & (
-  | { path: string }
-  | {
-      group: string;
-      version?: string;
-      resource: string;
-      subresource?: string;
-      name?: string;
-      namespace: string;
-    }
-);
+export type ResourceAttributes = OnResource | { verb: string; path: string };
 
-export type OnResource = Extract<ResourceAttributes, { resource: string }>;
+export type OnResource = {
+  verb: string;
+  group: string;
+  version?: string;
+  resource: string;
+  subresource?: string;
+  name?: string;
+  namespace: string;
+};
 
 const names = z.nullish(z.array(z.string()));
 
@@ -78,10 +76,9 @@ export const bindingSchema = z.pipe(
 
 /** Normalizes a subject. A ServiceAccount may be written as a user, or leave its namespace to the binding. */
 function normalized({ kind, name, namespace }: BoundSubject, scope: string | undefined): BoundSubject {
-  const [, home, account] = (kind === 'User' && /^system:serviceaccount:([^:]+):(.+)$/.exec(name)) || [];
-  return account
-    ? { kind: 'ServiceAccount', name: account, namespace: home }
-    : { kind, name, namespace: namespace || scope };
+  const [, home, account] = /^system:serviceaccount:([^:]+):(.+)$/.exec(name) ?? [];
+  if (kind === 'User' && account) return { kind: 'ServiceAccount', name: account, namespace: home };
+  return { kind, name, namespace: namespace || scope };
 }
 
 export function usernameOf({ namespace, account }: ServiceAccountRef): string {
@@ -96,30 +93,32 @@ export function groupsOf(namespace: string): string[] {
 export function includes(subject: BoundSubject, who: ServiceAccountRef | { username: string }): boolean {
   const { kind, name, namespace } = subject;
   if ('account' in who) {
-    return kind === 'ServiceAccount'
-      ? name === who.account && (namespace ?? who.namespace) === who.namespace
-      : kind === 'Group' && groupsOf(who.namespace).includes(name);
+    if (kind === 'Group') return groupsOf(who.namespace).includes(name);
+    return (
+      kind === 'ServiceAccount' && name === who.account && (namespace ?? who.namespace) === who.namespace
+    );
   }
   const group = who.username === 'system:anonymous' ? 'system:unauthenticated' : 'system:authenticated';
-  return kind !== 'ServiceAccount' && name === (kind === 'Group' ? group : who.username);
+  if (kind === 'Group') return name === group;
+  return kind !== 'ServiceAccount' && name === who.username;
 }
 
 /** Gives the namespace in which a permission must be bound, or `''` for the whole cluster. */
-export function scopeOf(need: ResourceAttributes): string {
-  return 'path' in need ? '' : need.namespace;
+export function scopeOf(permission: ResourceAttributes): string {
+  return 'path' in permission ? '' : permission.namespace;
 }
 
-/** Whether an RBAC rule covers a permission, wherever it is bound. */
-export function grants(rule: Rule, need: ResourceAttributes): boolean {
+/** Whether an RBAC rule covers a permission, as the apiserver decides it. Where the rule is bound is not considered. */
+export function grants(rule: Rule, permission: ResourceAttributes): boolean {
   const has = (values: (string | null)[] | null | undefined, ...wanted: string[]): boolean =>
     values?.some((value) => value === '*' || wanted.includes(value ?? '')) ?? false;
-  if (!has(rule.verbs, need.verb)) return false;
-  if ('path' in need) {
-    return (rule.nonResourceURLs ?? []).some(
-      (url) => url === need.path || (url.endsWith('*') && need.path.startsWith(url.slice(0, -1))),
-    );
+  if (!has(rule.verbs, permission.verb)) return false;
+  if ('path' in permission) {
+    const { path } = permission;
+    const urls = rule.nonResourceURLs ?? [];
+    return urls.some((url) => url === path || (url.endsWith('*') && path.startsWith(url.slice(0, -1))));
   }
-  const { group, resource, subresource, name = '' } = need;
+  const { group, resource, subresource, name = '' } = permission;
   const resources = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
   return (
     has(rule.apiGroups, group) &&

@@ -39,9 +39,7 @@ const AGGREGATED = ['v2', 'v2beta1'].map(
 const ACCEPT = [...AGGREGATED, 'application/json'].join(',');
 
 const text = z.optional(z.string());
-const list = <Item extends z.ZodMiniType>(
-  item: Item,
-): z.ZodMiniOptional<z.ZodMiniNullable<z.ZodMiniArray<Item>>> => z.nullish(z.array(item));
+const list = <Item>(item: z.ZodMiniType<Item>) => z.nullish(z.array(item));
 
 const aggregatedResource = z.object({
   resource: z.string(),
@@ -76,17 +74,22 @@ export const resourcesSchema = z.object({
   ),
 });
 
-/** Lists the resources under /api or /apis. That takes one request from Kubernetes 1.27, and one for each group before. */
+/** Lists the resources under /api or /apis, or returns the request that failed. From Kubernetes 1.27, one request is enough. */
 export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discovery | Unanswered> {
   const reply = await api.get(root, { headers: { accept: ACCEPT }, limit: DISCOVERY_LIMIT });
   if (!isSuccess(reply)) return { path: root, reply };
   const aggregated = decodeJson(aggregatedSchema, reply.body);
   if (aggregated) return fromAggregated(aggregated);
+  if (root === '/api') return discoverEach(api, root, ['v1']);
+  const groups = decodeJson(groupsSchema, reply.body)?.groups ?? [];
+  const groupVersions = groups.map((group) => group.preferredVersion.groupVersion);
+  return discoverEach(api, root, groupVersions.slice(0, GROUP_LIMIT));
+}
 
-  const groups =
-    decodeJson(groupsSchema, reply.body)?.groups.map((group) => group.preferredVersion.groupVersion) ?? [];
+/** Asks for each group version in turn. One that fails is listed as unavailable, but a timeout ends the discovery. */
+async function discoverEach(api: Api, root: string, versions: string[]): Promise<Discovery | Unanswered> {
   const found: Discovery = { resources: [], unavailable: [] };
-  for (const groupVersion of root === '/api' ? ['v1'] : groups.slice(0, GROUP_LIMIT)) {
+  for (const groupVersion of versions) {
     const resources = await discoverGroup(api, root, groupVersion);
     if (Array.isArray(resources)) found.resources.push(...resources);
     else if (timedOut(resources.reply)) return resources;
@@ -98,11 +101,12 @@ export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discov
 /** Lists the group versions whose backend is down. A sidecar asks often, so the reply is parsed only if one is. */
 export async function unavailableGroups(api: Api): Promise<string[]> {
   const reply = await api.get('/apis', { headers: { accept: ACCEPT }, limit: SIDECAR_LIMIT });
-  const aggregated =
-    isSuccess(reply) && reply.body.includes('"Stale"') && decodeJson(aggregatedSchema, reply.body);
+  if (!isSuccess(reply) || !reply.body.includes('"Stale"')) return [];
+  const aggregated = decodeJson(aggregatedSchema, reply.body);
   return aggregated ? fromAggregated(aggregated).unavailable : [];
 }
 
+/** Flattens an aggregated discovery document. The apiserver marks a version `Stale` when its backend does not answer. */
 function fromAggregated({ items }: z.infer<typeof aggregatedSchema>): Discovery {
   const versions = items.flatMap((item) =>
     (item.versions ?? []).map((entry) => ({ ...entry, group: item.metadata?.name ?? '' })),
@@ -131,18 +135,18 @@ async function discoverGroup(api: Api, root: string, groupVersion: string): Prom
   const entries = bodyOf(resourcesSchema, reply)?.resources;
   if (!entries) return { path, reply };
   const [version = '', group = ''] = groupVersion.split('/').reverse();
-  return entries
-    .filter(({ name }) => !name.includes('/'))
-    .map(({ name, singularName, kind, shortNames, namespaced }) => ({
-      group,
-      version,
-      name,
-      aliases: aliases(singularName, kind, ...(shortNames ?? [])),
-      namespaced,
-      subresources: entries.flatMap((entry) =>
-        entry.name.startsWith(`${name}/`) ? [entry.name.slice(name.length + 1)] : [],
-      ),
-    }));
+  // Subresources are entries too, with names such as `pods/log`.
+  const subresourcesOf = (parent: string): string[] =>
+    entries.flatMap(({ name }) => (name.startsWith(`${parent}/`) ? name.slice(parent.length + 1) : []));
+  const resources = entries.filter(({ name }) => !name.includes('/'));
+  return resources.map(({ name, singularName, kind, shortNames, namespaced }) => ({
+    group,
+    version,
+    name,
+    aliases: aliases(singularName, kind, ...(shortNames ?? [])),
+    namespaced,
+    subresources: subresourcesOf(name),
+  }));
 }
 
 function aliases(...names: (string | undefined)[]): string[] {
@@ -154,12 +158,12 @@ export const ENDPOINT_SLICE_PATH = '/apis/discovery.k8s.io/v1/namespaces/default
 /** The `kubernetes` EndpointSlice, as the apiservers' own addresses. */
 export const apiserverAddresses = z.pipe(
   z.object({
-    endpoints: z.nullish(z.array(z.object({ addresses: z.array(z.string()) }))),
-    ports: z.nullish(z.array(z.object({ port: z.number() }))),
+    endpoints: list(z.object({ addresses: z.array(z.string()) })),
+    ports: list(z.object({ port: z.number() })),
   }),
-  z.transform(({ endpoints, ports }): Address[] =>
-    (endpoints ?? []).flatMap(({ addresses: [host] }) =>
-      host && ports?.[0] ? [{ host, port: ports[0].port }] : [],
-    ),
-  ),
+  z.transform(({ endpoints, ports }): Address[] => {
+    const port = ports?.[0]?.port;
+    if (port === undefined || !endpoints) return [];
+    return endpoints.flatMap(({ addresses: [host] }) => (host ? { host, port } : []));
+  }),
 );

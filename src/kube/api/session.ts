@@ -58,23 +58,26 @@ export class Session {
     return this.send({ method: 'POST', path, headers, body: JSON.stringify(object), limit });
   }
 
-  /** Like client-go, tries again only on a reply that names a short wait. */
+  /** Sends a request. Like client-go, it tries again after a `Retry-After`, while the session has retries and time left. */
   async send(request: HttpRequest): Promise<Probed<Reply>> {
     const reply = await this.#sendOnce(request);
     const delayMs = 'error' in reply ? undefined : retryAfterMs(reply);
     if (delayMs === undefined) return reply;
     this.#attempt.notePause(delayMs);
-    const short = this.#waitedMs + delayMs <= Math.max(SECOND, this.#attempt.stepMs);
-    if (!short || delayMs >= this.#attempt.remainingMs || this.#retries === this.#settings.retries)
-      return reply;
+    const isShortWait = this.#waitedMs + delayMs <= Math.max(SECOND, this.#attempt.stepMs);
+    const hasTime = isShortWait && delayMs < this.#attempt.remainingMs;
+    if (!hasTime || this.#retries === this.#settings.retries) return reply;
     this.#retries++;
     this.#waitedMs += delayMs;
     await sleep(delayMs);
     return this.send(request);
   }
 
-  /** A connection that is fit for the credentials, and what a request for `path` on it must say. */
-  async open(path: string): Promise<Probed<Opened>> {
+  /**
+   * Connects if need be, and returns the socket with the headers and full path for a request. With no `path`, that is
+   * the server's prefix alone. Fails if it cannot connect, or if credentials would go to an unverified server.
+   */
+  async open(path = ''): Promise<Probed<Opened>> {
     if (!this.#connection?.socket.writable) {
       const dialled = await dial(this.#settings.route, this.#attempt);
       if ('error' in dialled) return { error: dialled.error };
@@ -87,17 +90,20 @@ export class Session {
       return failed('UNVERIFIED', 'a second connection met a certificate that cannot be verified');
     }
     const host = hostPort(route.server);
-    const forwarder = !route.tls && route.proxy?.scheme !== 'socks5' ? route.proxy : undefined;
-    const headers = {
-      host,
-      accept: 'application/json, */*',
-      'user-agent': `kubereach/${VERSION}`,
-      ...(forwarder && proxyHeaders(forwarder)),
-      ...(handshake && credentials),
+    const headers = { host, accept: 'application/json, */*', 'user-agent': `kubereach/${VERSION}` };
+    const fullPath = pathPrefix + path;
+    if (handshake) return { socket, path: fullPath, headers: { ...headers, ...credentials } };
+    if (!route.proxy || route.proxy.scheme === 'socks5' || route.tls)
+      return { socket, path: fullPath, headers };
+    // An HTTP proxy forwards plain HTTP without a tunnel, so each request carries the whole URL and the proxy's login.
+    return {
+      socket,
+      path: `http://${host}${fullPath}`,
+      headers: { ...headers, ...proxyHeaders(route.proxy) },
     };
-    return { socket, headers, path: (forwarder ? `http://${host}` : '') + pathPrefix + path };
   }
 
+  /** Sends a request, and sends it again on a new connection if the server had just closed the kept one. */
   async #sendOnce(request: HttpRequest): Promise<Probed<Reply>> {
     const opened = await this.open(request.path);
     if ('error' in opened) return opened;
@@ -106,10 +112,10 @@ export class Session {
     const reused = this.#used;
     this.#used = true;
     const reply = await exchange(socket, { ...request, path, headers }, this.#attempt);
-    if ('error' in reply) socket.destroy();
-    // A server may close a kept connection just as the next request leaves; that is no fault.
-    const raced = reused && 'error' in reply && ['ECONNRESET', 'EPIPE'].includes(reply.error.code);
-    return raced ? this.#sendOnce(request) : reply;
+    if (!('error' in reply)) return reply;
+    socket.destroy();
+    const wasClosed = reused && ['ECONNRESET', 'EPIPE'].includes(reply.error.code);
+    return wasClosed ? this.#sendOnce(request) : reply;
   }
 }
 

@@ -36,7 +36,8 @@ export class Attempt {
   #endsAt: number;
   #limitAt: number;
   #whole: Attempt | undefined;
-  #pause: Pause | undefined;
+  /** Set once the server has asked for a pause. It should then be asked nothing that can wait. */
+  pause: Pause | undefined;
   readonly #cleanups = new Set<() => void>();
 
   /** `limitMs` is a deadline that not even an extension may pass. */
@@ -51,7 +52,7 @@ export class Attempt {
     return Math.max(0, this.#endsAt - monotonicMs());
   }
 
-  /** It had several steps' time, and what is left would cut one off well before its own timeout. */
+  /** Whether earlier steps have used up the time, so that a timeout now would say nothing about the server. */
   get isShortOfTime(): boolean {
     return this.#totalMs > 2 * this.stepMs && this.remainingMs < this.stepMs / 2;
   }
@@ -74,17 +75,15 @@ export class Attempt {
     return this.limitedTo(SECOND);
   }
 
-  /** Set once the server has asked for a pause. It should then be asked nothing that can wait. */
-  get pause(): Pause | undefined {
-    return this.#pause;
-  }
-
   notePause(delayMs: number): void {
-    this.#pause = { at: monotonicMs(), delayMs };
+    this.pause = { at: monotonicMs(), delayMs };
     this.#whole?.notePause(delayMs);
   }
 
-  /** Runs one step until it settles, its time runs out or the attempt is closed. */
+  /**
+   * Runs one network operation, and resolves to its result, or to `TIMEOUT` if time runs out or the attempt is closed.
+   * An error that `start` throws becomes a result too. It rejects only if kubereach is out of file descriptors.
+   */
   step<Value>(start: Start<Value>): Promise<Probed<Value>> {
     const allowedMs = Math.min(this.stepMs, this.remainingMs);
     if (allowedMs === 0) return Promise.resolve(failed('TIMEOUT', 'no time was left in this run'));

@@ -76,6 +76,7 @@ const SOUND_PSS = /^a0.{6}06096086480165030402(01.*a203020120|02.*a203020130|03.
 /** Server authentication, and any usage. */
 const SERVER_USAGES = ['2b06010505070301', '551d2500'];
 const NEVER_CRITICAL = ['subjectKeyIdentifier', 'authorityKeyIdentifier', 'authorityInfoAccess'];
+const LISTS_OF_SEQUENCES = /^(crlDistributionPoints|certificatePolicies|policyMappings|authorityInfoAccess)$/;
 /** The extensions that are not a sequence. */
 const EXTENSION_TAGS: Record<string, number> = {
   subjectKeyIdentifier: OCTET_STRING,
@@ -85,6 +86,7 @@ const EXTENSION_TAGS: Record<string, number> = {
 
 const known = new WeakMap<X509Certificate, Fields>();
 
+/** Reads a certificate's fields, once. If its DER is malformed, the fields are empty and `flaw` says so. */
 export function fieldsOf(certificate: X509Certificate): Fields {
   return cached(known, certificate, () => {
     try {
@@ -95,7 +97,7 @@ export function fieldsOf(certificate: X509Certificate): Fields {
   });
 }
 
-/** Reads the signed part of a certificate. */
+/** Reads the fields from the elements of a TBSCertificate (RFC 5280, section 4.1). Throws for malformed DER. */
 function readFields(signed: Element[]): Fields {
   const version = signed[0]?.tag === VERSION ? integer(inside(signed.shift())[0]) + 1 : 1;
   const [serial, signature, issuer, , subject, publicKey, ...optional] = signed;
@@ -103,12 +105,13 @@ function readFields(signed: Element[]): Fields {
   const list = optional.find(({ tag }) => tag === EXTENSION_LIST && version === 3);
   const key = readKey(publicKey);
   const extensions = readExtensions(inside(inside(list)[0]).map(inside));
+  // A name is a sequence of sets of (type, value) pairs.
   const attributes = [issuer, subject].flatMap(inside).flatMap(inside).flatMap(inside);
-  const isMisspelt = [...attributes, ...extensions.names].some(isMisencoded);
+  const hasBadName = [...attributes, ...extensions.names].some(isMisencoded);
   return {
     ...key,
     ...extensions,
-    flaw: isMisspelt ? 'has a character that its encoding forbids in a name' : (key.flaw ?? extensions.flaw),
+    flaw: hasBadName ? 'has a character that its encoding forbids in a name' : (key.flaw ?? extensions.flaw),
     hasNegativeSerial: /^[89a-f]/.test(hex(serial)),
     version,
     issuer: hex(issuer),
@@ -117,6 +120,7 @@ function readFields(signed: Element[]): Fields {
   };
 }
 
+/** Reads a SubjectPublicKeyInfo, to tell whether Go can parse the key and would verify a signature with it. */
 function readKey(publicKey: Element | undefined): Pick<Fields, 'flaw' | 'key' | 'rsaBits' | 'hasSoundKey'> {
   const [algorithm, bits] = inside(publicKey);
   const [type, curve = ''] = inside(algorithm).map(hex);
@@ -132,7 +136,7 @@ function readKey(publicKey: Element | undefined): Pick<Fields, 'flaw' | 'key' | 
 
 type OutsideExtensions = 'hasNegativeSerial' | 'version' | 'issuer' | 'subject' | 'key' | `hasSound${string}`;
 
-/** Each entry holds an identifier, perhaps a flag that marks it critical, and a value. */
+/** Reads the extensions that Go's rules depend on. Each entry is an identifier, an optional critical flag, and a value. */
 function readExtensions(entries: Element[][]): Omit<Fields, OutsideExtensions> {
   const value = (name: keyof typeof EXTENSIONS): Element | undefined => {
     const wrapped = entries.find(([id]) => hex(id) === EXTENSIONS[name])?.at(-1);
@@ -174,13 +178,12 @@ function extensionFlaw(entries: Element[][]): string | undefined {
   return undefined;
 }
 
+/** Whether an extension's value has the outer structure that Go's parser insists on. */
 function isWellFormed(extension: string, value: Element): boolean {
   if (value.tag !== (EXTENSION_TAGS[extension] ?? SEQUENCE)) return false;
   if (extension === 'subjectAltName')
     return inside(value).every(({ tag, body }) => tag !== NAME_TAGS.ip || [4, 16].includes(body.length));
-  const isListOfSequences =
-    /^(crlDistributionPoints|certificatePolicies|policyMappings|authorityInfoAccess)$/;
-  return !isListOfSequences.test(extension) || inside(value).every(({ tag }) => tag === SEQUENCE);
+  return !LISTS_OF_SEQUENCES.test(extension) || inside(value).every(({ tag }) => tag === SEQUENCE);
 }
 
 function isMisencoded({ tag, body }: Element): boolean {

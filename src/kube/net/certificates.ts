@@ -14,18 +14,19 @@ const PEM_BLOCK =
 /** Go stops following a server's intermediates after this many. */
 const SIGNATURE_LIMIT = 100;
 
-/** Finds the certificates in PEM text, among comments and other blocks. Go reads fewer than OpenSSL does. */
+/** Finds the certificates in PEM text. With `asGo`, it skips or refuses the blocks that Go does, unlike OpenSSL. */
 export function parseBundle(pem: string, asGo = false, allowNegativeSerial = false): Bundle {
   const bundle: Bundle = { certificates: [], flaws: [] };
   for (const [block, label, body = ''] of pem.matchAll(PEM_BLOCK)) {
     const der = decodeBase64(body.replace(/[ \t]/g, ''));
-    const isOnlyTextToGo = !der || label !== 'CERTIFICATE' || /-[ \t]*\r[ \t\r]/.test(block);
-    if (asGo && isOnlyTextToGo) continue;
+    const hasStrayCarriageReturn = /-[ \t]*\r[ \t\r]/.test(block);
+    if (asGo && (!der || label !== 'CERTIFICATE' || hasStrayCarriageReturn)) continue;
     try {
       const certificate = new X509Certificate(der ?? '');
-      const trailing = !der?.equals(certificate.raw) && `${nameCertificate(certificate)} has trailing data`;
-      const flaw = asGo && (trailing || goParseFlaw(certificate, allowNegativeSerial));
-      if (flaw) bundle.flaws.push(flaw);
+      const hasTrailingData = !der?.equals(certificate.raw);
+      const flaw = asGo ? goParseFlaw(certificate, allowNegativeSerial) : undefined;
+      if (asGo && hasTrailingData) bundle.flaws.push(`${nameCertificate(certificate)} has trailing data`);
+      else if (flaw) bundle.flaws.push(flaw);
       else bundle.certificates.push(certificate);
     } catch {
       bundle.flaws.push('one does not parse');
@@ -65,13 +66,10 @@ export function signedPaths(served: X509Certificate[], bundle: X509Certificate[]
     const isNamed = ({ subject }: X509Certificate): boolean => plainName(subject) === issuer;
     const isNew = (parent: X509Certificate): boolean => !path.some((known) => isReissue(known, parent));
     const anchors = bundle.filter((parent) => isNamed(parent) && isSignedBy(last, parent));
-    const links = intermediates.filter(
-      (parent) => isNamed(parent) && isNew(parent) && signaturesLeft-- > 0 && isSignedBy(last, parent),
-    );
-    return [
-      ...anchors.map((anchor) => [...path, anchor]),
-      ...links.flatMap((link) => extend([...path, link], link)),
-    ];
+    const candidates = intermediates.filter((parent) => isNamed(parent) && isNew(parent));
+    const links = candidates.filter((parent) => signaturesLeft-- > 0 && isSignedBy(last, parent));
+    const finished = anchors.map((anchor) => [...path, anchor]);
+    return [...finished, ...links.flatMap((link) => extend([...path, link], link))];
   };
   return extend([leaf], leaf).sort((a, b) => endOfValidity(b) - endOfValidity(a));
 }

@@ -56,7 +56,7 @@ export async function openSocket(
   attempt: Attempt,
 ): Promise<Probed<{ socket: Socket }>> {
   const direct = await connectTcp(addresses, (proxy ?? server).port, attempt);
-  return proxy && 'socket' in direct ? openTunnel(direct.socket, proxy, server, tls, attempt) : direct;
+  return proxy && 'socket' in direct ? openTunnel({ ...direct, proxy, server, tls }, attempt) : direct;
 }
 
 /** Whether a route ends at a server that its CA verifies. */

@@ -53,14 +53,15 @@ export async function query(
   });
 }
 
+/** Takes names off `remaining` until one has addresses. A resolver's failure is reported in preference to "no such host". */
 async function firstAnswer(resolver: Resolver, remaining: string[]): Promise<Probed<Resolved>> {
   let outcome = failed('ENOTFOUND', 'no such host');
   for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
-    const queries = [resolver.resolve4(name), resolver.resolve6(name)];
-    // Some resolvers never answer for IPv6; an IPv4 answer waits only briefly for it.
-    const patience = queries[0]?.then(() => setTimeout(() => resolver.cancel(), 250)).catch(() => undefined);
-    const answers = await Promise.allSettled(queries);
-    clearTimeout(await patience);
+    const ipv4 = resolver.resolve4(name);
+    // Some resolvers never answer for IPv6, so that query is cancelled soon after an IPv4 answer.
+    const cancelTimer = ipv4.then(() => setTimeout(() => resolver.cancel(), 250)).catch(() => undefined);
+    const answers = await Promise.allSettled([ipv4, resolver.resolve6(name)]);
+    clearTimeout(await cancelTimer);
     const addresses = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
     if (addresses.length > 0) return { addresses };
     const { reason } = answers[0] as PromiseRejectedResult;
@@ -69,7 +70,7 @@ async function firstAnswer(resolver: Resolver, remaining: string[]): Promise<Pro
   return outcome;
 }
 
-/** A laptop has more sources of names than DNS: mDNS, a VPN's resolver. */
+/** Resolves a name with the system's resolver, since a laptop has more sources than DNS, such as mDNS or a VPN. */
 async function askSystem(host: string, attempt: Attempt): Promise<Probed<Resolved>> {
   const dns = await import('node:dns/promises');
   return attempt.step<Resolved>((settle) => {

@@ -7,37 +7,34 @@ import { goParseFlaw, isCurrent, isReissue, nameCertificate } from './certificat
 const ANY_POLICY = '551d2000';
 const LARGEST_RSA_KEY = 8192;
 
+/** A certificate, and the rest of its path. `below` starts with the server's certificate, and `above` ends in the bundle. */
+type PathPosition = { certificate: X509Certificate; below: X509Certificate[]; above: X509Certificate[] };
+
 /** Says why Go would not trust a path from the server's certificate to one in the bundle, if it would not. */
 export function goObjection(path: X509Certificate[]): string | undefined {
   // Name constraints come later, so that only a real CA can cause every name to be compared with every constraint.
-  for (const rule of [unfitness, brokenNameConstraint, brokenPolicyConstraint]) {
+  for (const rule of [certificateProblem, brokenNameConstraint, brokenPolicyConstraint]) {
     for (const [index, certificate] of path.entries()) {
-      const problem = rule(certificate, path.slice(0, index), path.slice(index + 1));
+      const problem = rule({ certificate, below: path.slice(0, index), above: path.slice(index + 1) });
       if (problem) return `${nameCertificate(certificate)} ${problem}`;
     }
   }
   return undefined;
 }
 
-/** Says why a certificate cannot have its place in a path. `below` starts with the server's certificate. */
-function unfitness(
-  certificate: X509Certificate,
-  below: X509Certificate[],
-  above: X509Certificate[],
-): string | undefined {
+/** Says why Go refuses a certificate at its position in a path, if it does. */
+function certificateProblem({ certificate, below, above }: PathPosition): string | undefined {
   const fields = fieldsOf(certificate);
   if (!isCurrent(certificate)) return 'is out of date';
   if (!fields.hasSoundKey) return 'has a key that is too short, or of a type that Go lacks';
   if (hasUnknownRule(fields)) return 'has a critical extension that Go does not understand';
   if (!fields.mayServe) return 'has an extended key usage that does not include server authentication';
-  return below.length > 0 ? unfitnessAsCa(certificate, below, above.length === 0) : undefined;
+  return below.length > 0 ? caProblem({ certificate, below, above }) : undefined;
 }
 
-function unfitnessAsCa(
-  ca: X509Certificate,
-  below: X509Certificate[],
-  isInBundle: boolean,
-): string | undefined {
+/** Says why Go does not let a certificate sign for those below it, if it does not. */
+function caProblem({ certificate: ca, below, above }: PathPosition): string | undefined {
+  const isInBundle = above.length === 0;
   const { isCa, version, maySign, maxPathLength = Number.POSITIVE_INFINITY, subject } = fieldsOf(ca);
   const signed = fieldsOf(below.at(-1) ?? ca);
   // Before version 3, a certificate could not say that it is a CA.
@@ -50,30 +47,26 @@ function unfitnessAsCa(
   return below.some((child) => isReissue(child, ca)) ? 'is another issue of what it signed' : undefined;
 }
 
-/** Checks that all certificates below the trusted one share a policy, if this one requires that. */
-function brokenPolicyConstraint(
-  certificate: X509Certificate,
-  below: X509Certificate[],
-  above: X509Certificate[],
-): string | undefined {
+/** Says why a path breaks this certificate's `requireExplicitPolicy`, by which all but the trusted CA must share a policy. */
+function brokenPolicyConstraint({ certificate, below, above }: PathPosition): string | undefined {
   const { requireExplicitPolicy = Number.POSITIVE_INFINITY } = fieldsOf(certificate);
   if (above.length === 0 || requireExplicitPolicy > below.length) return undefined;
   const chain = [...below, certificate, ...above.slice(0, -1)].map(fieldsOf);
   const anyHas = (id: string): boolean => chain.some(({ extensions }) => extensions.has(id));
   if (anyHas(EXTENSIONS.policyMappings))
     return 'requires a certificate policy, and kubereach cannot check one that is mapped';
-  const wildcard = anyHas(EXTENSIONS.inhibitAnyPolicy) ? undefined : ANY_POLICY;
+  // anyPolicy stands for every policy, unless the chain inhibits it. It then stands for none, not even for itself.
+  const allowsAny = !anyHas(EXTENSIONS.inhibitAnyPolicy);
   const isShared = (policy: string): boolean =>
-    (policy !== ANY_POLICY || wildcard !== undefined) &&
-    chain.every(({ policies }) => policies.some((id) => id === policy || id === wildcard));
+    chain.every(({ policies }) => policies.some((id) => (id === ANY_POLICY ? allowsAny : id === policy)));
   const hasOne = chain.flatMap(({ policies }) => policies).some(isShared);
   return hasOne ? undefined : 'requires a certificate policy, and the chain shares none';
 }
 
-function brokenNameConstraint(certificate: X509Certificate, below: X509Certificate[]): string | undefined {
-  const name = below
-    .flatMap((child) => fieldsOf(child).names)
-    .find((name) => !isAllowed(name, fieldsOf(certificate)));
+/** Names the first alternative name below a CA that its name constraints rule out, if there is one. */
+function brokenNameConstraint({ certificate, below }: PathPosition): string | undefined {
+  const names = below.flatMap((child) => fieldsOf(child).names);
+  const name = names.find((name) => !isAllowed(name, fieldsOf(certificate)));
   if (!name) return undefined;
   const address = name.body.length === 4 ? name.body.join('.') : 'one of the IPv6 addresses';
   return `has name constraints that rule out ${name.tag === NAME_TAGS.ip ? address : textOf(name)}`;
@@ -97,6 +90,7 @@ function isKnownKind({ tag }: Element): boolean {
   return Object.values(NAME_TAGS).includes(tag);
 }
 
+/** Whether a certificate has a critical extension that Go cannot interpret, and must therefore refuse. */
 function hasUnknownRule({ extensions, names, permitted, excluded }: Fields): boolean {
   const isUnderstood = (id: string): boolean => {
     if (id === EXTENSIONS.subjectAltName) return names.some(isKnownKind);

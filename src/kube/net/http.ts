@@ -11,7 +11,7 @@ export interface HttpRequest {
   body?: string;
   /** The most bytes to accept in the reply's body. */
   limit?: number;
-  /** Leaves the body out of the reply: after counting it, or without waiting for it, at the cost of the connection. */
+  /** Drops the body. `nothing` reads and discards it; `headers` closes the connection as soon as a 200 arrives. */
   keep?: 'nothing' | 'headers';
 }
 
@@ -31,7 +31,7 @@ const BODY_LIMIT = 256 * 1024;
 /** The longest `Retry-After` that is believed. */
 const RETRY_AFTER_LIMIT_MS = 5 * MINUTE;
 
-/** One request on an open socket. It follows no redirect, and its time covers the whole body. */
+/** Sends one request on an open socket. It follows no redirect, and its timeout covers the whole body. */
 export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt): Promise<Probed<Reply>> {
   const { method, path, body, keep, limit = BODY_LIMIT } = wanted;
   const sentAt = monotonicMs();
@@ -55,9 +55,10 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
       let size = 0;
       incoming.on('data', (chunk: Buffer) => {
         size += chunk.length;
-        if (size <= limit) return void (keep !== 'nothing' && chunks.push(chunk));
-        settle(failed('TOO_LARGE', `HTTP ${status} with a body over the limit of ${byteSize(limit)}`));
-        socket.destroy();
+        if (size > limit) {
+          settle(failed('TOO_LARGE', `HTTP ${status} with a body over the limit of ${byteSize(limit)}`));
+          socket.destroy();
+        } else if (keep !== 'nothing') chunks.push(chunk);
       });
       incoming.on('error', (error) => settle(failedWith(error)));
       incoming.on('end', end);
@@ -68,12 +69,12 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
   });
 }
 
+/** The wait that a 429 or 5xx reply asks for, if any. `Retry-After` holds seconds, or a date by the server's clock. */
 export function retryAfterMs(reply: Reply): number | undefined {
   const value = reply.headers['retry-after'];
   if (value === undefined || (reply.status !== 429 && reply.status < 500)) return undefined;
-  const delay = /^\d+$/.test(value)
-    ? Number(value) * 1000
-    : Date.parse(value) - (serverTime(reply) ?? Date.now());
+  const now = serverTime(reply) ?? Date.now();
+  const delay = /^\d+$/.test(value) ? Number(value) * SECOND : Date.parse(value) - now;
   return Number.isNaN(delay) ? undefined : Math.min(Math.max(0, delay), RETRY_AFTER_LIMIT_MS);
 }
 

@@ -3,13 +3,8 @@ import { networkInterfaces } from 'node:os';
 import type { Address } from './address.ts';
 import { type Attempt, failedWith, type Probed } from './attempt.ts';
 
-export interface InterfaceAddress {
-  name: string;
-  address: string;
-}
-
 /** The addresses of the interfaces that are up, except loopback. A sandbox may refuse to list them. */
-export function interfaceAddresses(): InterfaceAddress[] {
+export function interfaceAddresses(): { name: string; address: string }[] {
   try {
     return Object.entries(networkInterfaces()).flatMap(([name, entries = []]) =>
       entries

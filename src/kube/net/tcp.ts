@@ -4,7 +4,7 @@ import { type Attempt, failedWith, type Probed } from './attempt.ts';
 /** How long one address has to itself before the next is tried beside it, as in Go. */
 const HEAD_START_MS = 300;
 
-/** Connects to whichever address answers first. The error is the first address's. */
+/** Connects to whichever address answers first, starting them one after another. If all fail, gives the first one's error. */
 export function connectTcp(
   addresses: string[],
   port: number,
@@ -12,8 +12,7 @@ export function connectTcp(
 ): Promise<Probed<{ socket: Socket }>> {
   return attempt.step((settle) => {
     const sockets: Socket[] = [];
-    const errors: Error[] = [];
-    let failures = 0;
+    const errors = new Map<number, Error>();
     let timer: NodeJS.Timeout | undefined;
     const stopAllBut = (winner?: Socket): void => {
       clearTimeout(timer);
@@ -25,8 +24,8 @@ export function connectTcp(
       if (index === addresses.length) return;
       const socket = attempt.own(connect({ host: addresses[index], port, noDelay: true }));
       const onError = (error: Error): void => {
-        errors[index] = error;
-        if (++failures === addresses.length) settle(failedWith(errors[0] ?? error));
+        errors.set(index, error);
+        if (errors.size === addresses.length) settle(failedWith(errors.get(0) ?? error));
         tryNext();
       };
       sockets.push(socket);

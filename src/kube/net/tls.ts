@@ -113,7 +113,7 @@ export function handshake(
   });
 }
 
-/** Verifies the served chain by the client's rules. */
+/** Verifies the served chain by Go's rules and by OpenSSL's, and gives the answer that the client would get as `chainError`. */
 function verify(
   chain: Handshake['chain'],
   socket: TLSSocket & { ssl?: { verifyError(): Error | null } },
@@ -134,10 +134,13 @@ function verify(
   return { path, opensslError, chainError: opensslError && goDecides ? goError : opensslError };
 }
 
+/** Whether a certificate covers the server's name or address. Node, Python and Go each match names by their own rules. */
 function coversHost(leaf: X509Certificate, { name, roots }: TlsSettings): boolean {
   if (isIp(name)) {
+    // A zone such as %eth0 is ignored, and 192.0.2.1 is the same address as ::ffff:192.0.2.1.
     const address = name.replace(/%.*|^::ffff:(?=\d+\.)/gi, '');
-    return Boolean(leaf.checkIP(address) ?? (!address.includes(':') && leaf.checkIP(`::ffff:${address}`)));
+    const forms = address.includes(':') ? [address] : [address, `::ffff:${address}`];
+    return forms.some((form) => leaf.checkIP(form));
   }
   if (roots?.rules === 'node') {
     const subject = { CN: leaf.subject?.match(/(?<=^CN=).*/gm) ?? undefined };
@@ -147,17 +150,14 @@ function coversHost(leaf: X509Certificate, { name, roots }: TlsSettings): boolea
   return Boolean(leaf.checkHost(name.replace(/\.$/, ''), { subject: 'never', partialWildcards: false }));
 }
 
-const parsed = smallCache<X509Certificate[]>(1);
+const parsedRoots = smallCache<X509Certificate[]>(1);
 
-function systemRoots({
-  pem = rootCertificates.join('\n'),
-  rules,
-  allowNegativeSerial,
-}: Roots): X509Certificate[] {
-  return parsed(rules + pem, () => parseBundle(pem, rules === 'go', allowNegativeSerial).certificates);
+function systemRoots(roots: Roots): X509Certificate[] {
+  const { pem = rootCertificates.join('\n'), rules, allowNegativeSerial } = roots;
+  return parsedRoots(rules + pem, () => parseBundle(pem, rules === 'go', allowNegativeSerial).certificates);
 }
 
-/** Resumes a TLS session. That succeeds only with the server process that issued the ticket. */
+/** Resumes a TLS session, or returns undefined. Only the server process that issued the ticket can resume it. */
 export async function resume(
   plain: Socket,
   settings: TlsSettings,
@@ -184,13 +184,14 @@ function secure(socket: Socket, settings: TlsSettings, attempt: Attempt, session
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,
   });
-  // Node would describe the chain for that function, and 24.16 crashes on a curve that has no NIST name.
+  // Node calls getPeerCertificate for checkServerIdentity, and in 24.16 that crashes on a curve with no NIST name.
   return attempt.own(Object.assign(secured, { getPeerCertificate: () => ({}) }));
 }
 
 /** Contexts hold native memory that the collector does not count, so the few in use are kept by content. */
 const contexts = smallCache<SecureContext>(4);
 
+/** Returns the OpenSSL context for a client's CAs and certificate. Throws if OpenSSL cannot load them. */
 export function contextFor({ roots, cert, key, smallHello }: Omit<TlsSettings, 'name'>): SecureContext {
   const options: SecureContextOptions = {
     // Go's rules do not need OpenSSL to load the system's roots, which is slow.
@@ -198,7 +199,8 @@ export function contextFor({ roots, cert, key, smallHello }: Omit<TlsSettings, '
     cert,
     key,
     ...OPENSSL[roots?.rules ?? 'go'],
-    ...(smallHello && { ecdhCurve: 'X25519:P-256:P-384' }),
   };
+  // Without the large post-quantum key share, the hello fits in one packet.
+  if (smallHello) options.ecdhCurve = 'X25519:P-256:P-384';
   return contexts(JSON.stringify(options), () => createSecureContext(options));
 }

@@ -13,7 +13,9 @@ export interface ProxyServer extends Address {
 /** Stands for a URL that clients misread. What they take for its host is never dialled or shown: it may be part of a password. */
 export const MALFORMED: ProxyServer = { scheme: 'http', host: '', port: 0 };
 
-type Opened = Probed<{ socket: Socket }>;
+/** A socket that is connected to a proxy, and the server to reach through it. */
+type Hop = { socket: Socket; proxy: ProxyServer; server: Address; tls?: TlsSettings };
+type Tunnel = Probed<{ socket: Socket }>;
 
 /** The proxy's address without its credentials: the only form that is ever shown. */
 export function proxyUrl(proxy: ProxyServer): string {
@@ -25,36 +27,23 @@ export function proxyHeaders({ login }: ProxyServer): Record<string, string> {
 }
 
 /** Turns a connection to a proxy into one to the server. Plain HTTP needs no tunnel: the proxy forwards it. */
-export async function openTunnel(
-  toProxy: Socket,
-  proxy: ProxyServer,
-  server: Address,
-  tls: TlsSettings | undefined,
-  attempt: Attempt,
-): Promise<Opened> {
-  if (proxy.scheme === 'socks5') return socksTunnel(toProxy, proxy, server, attempt);
-  let socket = toProxy;
-  if (proxy.scheme === 'https') {
-    // Go verifies the proxy against the same CA as the server.
-    const secured = await handshake(toProxy, { name: proxy.host, roots: tls?.roots }, attempt);
-    if ('error' in secured) return secured;
-    if (!isVerified(secured) && !tls?.insecure) {
-      return failed(
-        'PROXY_UNTRUSTED',
-        `its certificate is not trusted (${secured.chainError ?? 'wrong name'})`,
-      );
-    }
-    socket = secured.socket;
-  }
-  return tls ? connectTunnel(socket, proxy, server, attempt) : { socket };
+export async function openTunnel(hop: Hop, attempt: Attempt): Promise<Tunnel> {
+  if (hop.proxy.scheme === 'socks5') return socksTunnel(hop, attempt);
+  const opened = hop.proxy.scheme === 'https' ? await secureProxy(hop, attempt) : { socket: hop.socket };
+  if ('error' in opened || !hop.tls) return opened;
+  return connectTunnel({ ...hop, socket: opened.socket }, attempt);
 }
 
-function connectTunnel(
-  socket: Socket,
-  proxy: ProxyServer,
-  server: Address,
-  attempt: Attempt,
-): Promise<Opened> {
+/** Starts TLS with an https:// proxy. As in Go, the proxy is verified against the same CA as the server. */
+async function secureProxy({ socket, proxy, tls }: Hop, attempt: Attempt): Promise<Tunnel> {
+  const secured = await handshake(socket, { name: proxy.host, roots: tls?.roots }, attempt);
+  if ('error' in secured) return secured;
+  if (isVerified(secured) || tls?.insecure) return { socket: secured.socket };
+  return failed('PROXY_UNTRUSTED', `its certificate is not trusted (${secured.chainError ?? 'wrong name'})`);
+}
+
+/** Asks an HTTP proxy for a tunnel with CONNECT. A refusal has a code such as `CONNECT_407`. */
+function connectTunnel({ socket, proxy, server }: Hop, attempt: Attempt): Promise<Tunnel> {
   return attempt.step((settle) => {
     const authority = hostPort(server);
     const headers = { host: authority, connection: 'keep-alive', ...proxyHeaders(proxy) };
@@ -71,25 +60,16 @@ function connectTunnel(
   });
 }
 
-async function socksTunnel(
-  socket: Socket,
-  proxy: ProxyServer,
-  server: Address,
-  attempt: Attempt,
-): Promise<Opened> {
+/** Asks a SOCKS5 proxy for a tunnel. The library is loaded only here, since few pods have such a proxy. */
+async function socksTunnel({ socket, proxy, server }: Hop, attempt: Attempt): Promise<Tunnel> {
+  const { host, port, login } = proxy;
   const { SocksClient } = await import('socks');
   return attempt.step((settle) => {
     SocksClient.createConnection({
       command: 'connect',
       existing_socket: socket,
       destination: { host: server.host, port: server.port },
-      proxy: {
-        type: 5,
-        host: proxy.host,
-        port: proxy.port,
-        userId: proxy.login?.username,
-        password: proxy.login?.password,
-      },
+      proxy: { type: 5, host, port, userId: login?.username, password: login?.password },
     }).then(
       () => settle({ socket }),
       (error) => settle(failedWith(error)),

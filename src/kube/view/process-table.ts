@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
-import { ownView, readText } from './view.ts';
+import { listDirectory, ownView, readText } from './view.ts';
 
 /** What anyone may know about a process. */
 export interface ProcessEntry {
@@ -16,6 +16,7 @@ export interface ProcessEntry {
 
 const ARGUMENTS_LIMIT = 4 << 20;
 
+/** Reads a process from /proc, with its effective uid and gid. Returns undefined if it has gone. */
 export function readProcess(pid: number): ProcessEntry | undefined {
   const status = readText(ownView(), `/proc/${pid}/status`);
   const cmdline = readText(ownView(), `/proc/${pid}/cmdline`, ARGUMENTS_LIMIT);
@@ -37,8 +38,7 @@ export function readProcess(pid: number): ProcessEntry | undefined {
 
 /** Lists every live process but this one, oldest first. */
 export function listProcesses(): ProcessEntry[] {
-  return ownView()
-    .list('/proc')
+  return listDirectory('/proc')
     .map(Number)
     .filter((pid) => Number.isInteger(pid) && pid !== process.pid)
     .sort((a, b) => a - b)

@@ -1,8 +1,8 @@
 import { lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { resolve } from 'node:path';
 import { type ProcessEntry, processLink } from './process-table.ts';
-import { denied, type FileRead, stat } from './read-file.ts';
-import { type Environment, ownView, readText, type View } from './view.ts';
+import { denied, type FileRead, MISSING, readFile, stat } from './read-file.ts';
+import { type Environment, kindOf, listDirectory, ownView, readText, type View } from './view.ts';
 
 /** The variables that bear on API access. The rest of an environment is dropped unread: it holds secrets. */
 const RELEVANT =
@@ -13,31 +13,25 @@ const CAP_DAC_OVERRIDE_OR_READ_SEARCH = 0b110n;
 const READ = 4;
 const ENTER = 1;
 
-/** Another process's view through /proc, or nothing where the kernel will not show it. */
+/** nginx, Postgres, gunicorn and others write their title over their environment, and pad it with spaces or zeros. */
+const OVERWRITTEN = /^[^=]{8,}$|\0{8}/;
+
+/**
+ * Gives the environment and files as another process sees them, through /proc. Returns undefined if the kernel
+ * will not show them, and `'overwritten'` if the process has destroyed its environment.
+ */
 export function processView(entry: ProcessEntry): View | 'overwritten' | undefined {
-  const own = ownView();
   const { pid, name, argv, uid, gid } = entry;
-  const environ = readText(own, `/proc/${pid}/environ`, ENVIRONMENT_LIMIT);
+  const environ = readText(ownView(), `/proc/${pid}/environ`, ENVIRONMENT_LIMIT);
   const cwd = processLink(pid, 'cwd');
   if (environ === undefined || cwd === undefined) return undefined;
-  // nginx, Postgres, gunicorn and others write their title over it, and pad that with spaces or zeros.
-  if (/^[^=]{8,}$|\0{8}/.test(environ)) return 'overwritten';
+  if (OVERWRITTEN.test(environ)) return 'overwritten';
 
   const locate = (path: string): RootedPath =>
     resolveInRoot(`/proc/${pid}/root`, resolve(cwd, path), (folder) => permits(entry, folder, ENTER));
-  const at = <Result>(path: string, use: (real: string) => Result): Result | undefined => {
+  const ifFound = <Result>(path: string, use: (real: string) => Result): Result | undefined => {
     const found = locate(path);
     return 'path' in found ? use(found.path) : undefined;
-  };
-  const read = (path: string, limit: number): FileRead => {
-    const found = locate(path);
-    if ('path' in found) {
-      return permits(entry, found.stats, READ) ? own.read(found.path, limit) : denied(found.stats);
-    }
-    if (found.stopped === 'denied') return denied(undefined);
-    return found.stopped === 'loop'
-      ? { problem: 'other', reason: 'is a loop of links' }
-      : { problem: 'missing', reason: 'does not exist' };
   };
   return {
     env: parseEnviron(environ),
@@ -45,22 +39,25 @@ export function processView(entry: ProcessEntry): View | 'overwritten' | undefin
     uid,
     gid,
     process: { pid, name, argv, sharesNetwork: processLink(pid, 'ns/net') === processLink('self', 'ns/net') },
-    read: (path, limit) =>
-      lookTwice(
-        () => read(path, limit),
-        (file) => 'bytes' in file,
-      ),
-    kind: (path) => lookTwice(() => at(path, own.kind), Boolean),
-    list: (directory) => at(directory, own.list) ?? [],
+    // `read` and `kind` try twice, in case the kubelet swapped the volume's `..data` link during the first try.
+    read: (path, limit) => {
+      const file = readAs(entry, locate(path), limit);
+      return 'bytes' in file ? file : readAs(entry, locate(path), limit);
+    },
+    kind: (path) => ifFound(path, kindOf) ?? ifFound(path, kindOf),
+    list: (directory) => ifFound(directory, listDirectory) ?? [],
   };
 }
 
-/** A miss gets a second look, in case the kubelet swapped the volume's `..data` link in mid-walk. */
-function lookTwice<Result>(look: () => Result, isHit: (result: Result) => boolean): Result {
-  const first = look();
-  return isHit(first) ? first : look();
+/** Reads a file if the process could, or else gives the failure that the process would meet. */
+function readAs(entry: ProcessEntry, file: RootedPath, limit: number): FileRead {
+  if ('path' in file)
+    return permits(entry, file.stats, READ) ? readFile(file.path, limit) : denied(file.stats);
+  if (file.stopped === 'denied') return denied(undefined);
+  return file.stopped === 'loop' ? { problem: 'other', reason: 'is a loop of links' } : MISSING;
 }
 
+/** Reads the relevant variables from /proc/PID/environ. Of two with the same name, the first wins, as with getenv. */
 export function parseEnviron(environ: string): Environment {
   const env: Environment = {};
   for (const entry of environ.split('\0')) {

@@ -19,10 +19,12 @@ export interface FileFailure {
 
 export type FileRead = { bytes: Buffer } | FileFailure;
 
+export const MISSING: FileFailure = { problem: 'missing', reason: 'does not exist' };
+
 /** The kubelet swaps a volume's `..data` link and deletes the old folder, so a reader can briefly miss. */
 const SWAP_RETRIES = 5;
 
-/** Reads at most `limit` bytes, and never waits on a FIFO or a terminal. */
+/** Reads at most `limit` bytes, and never blocks. A failure is returned; only running out of descriptors throws. */
 export function readFile(path: string, limit: number): FileRead {
   for (let tries = 0; ; tries++) {
     try {
@@ -31,10 +33,10 @@ export function readFile(path: string, limit: number): FileRead {
       if (isOutOfDescriptors(error)) throw error;
       const { code } = error as NodeJS.ErrnoException;
       if (code === 'EACCES') return denied(stat(path));
-      if (code !== 'ENOENT' && code !== 'ENOTDIR') {
-        return { problem: 'other', reason: `cannot be read (${code})` };
-      }
-      if (!stat(path, lstatSync)) return { problem: 'missing', reason: 'does not exist' };
+      const isNotFound = code === 'ENOENT' || code === 'ENOTDIR';
+      if (!isNotFound) return { problem: 'other', reason: `cannot be read (${code})` };
+      if (!stat(path, lstatSync)) return MISSING;
+      // The path is a link whose target is missing, perhaps only during a swap.
       if (tries === SWAP_RETRIES) return { problem: 'other', reason: 'is a link to nothing' };
     }
   }
@@ -55,6 +57,7 @@ export function denied(stats: Stats | undefined): FileFailure {
   return { problem: 'denied', reason };
 }
 
+/** Makes one try at reading a file. Returns a failure for the wrong type or size, and throws the system's errors. */
 function readOnce(path: string, limit: number): FileRead {
   const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
   try {
@@ -64,9 +67,10 @@ function readOnce(path: string, limit: number): FileRead {
     const tooLarge: FileRead = { problem: 'other', reason: `is larger than the limit of ${byteSize(limit)}` };
     if (stats.size > limit) return tooLarge;
     // Devices and files under /proc have no size, so the limit is also kept while reading.
+    const bytesPastSize = stats.size === 0 ? 16_384 : 256;
     const chunks: Buffer[] = [];
     for (let total = 0; total <= limit; ) {
-      const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size : stats.size ? 256 : 16_384);
+      const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size : bytesPastSize);
       const length = readSync(descriptor, chunk);
       if (length === 0) return { bytes: Buffer.concat(chunks) };
       chunks.push(chunk.subarray(0, length));

@@ -8,6 +8,7 @@ export interface ResolverConfig {
   pinned(name: string): string[];
 }
 
+/** Reads a view's /etc/resolv.conf, so that names can be resolved as that container would resolve them. */
 export function readResolverConfig(view: View): ResolverConfig {
   const settings = table(view, '/etc/resolv.conf');
   const values = (key: string): string[][] =>
@@ -30,10 +31,6 @@ export function clusterDomain({ search }: ResolverConfig): string | undefined {
 
 /** Reads a file as rows of words, without its comments. */
 function table(view: View, path: string): string[][] {
-  return (readText(view, path, 1 << 20) ?? '').split('\n').map((line) =>
-    line
-      .replace(/[#;].*/, '')
-      .trim()
-      .split(/\s+/),
-  );
+  const lines = (readText(view, path, 1 << 20) ?? '').split('\n');
+  return lines.map((line) => line.replace(/[#;].*/, '').match(/\S+/g) ?? []);
 }

@@ -1,10 +1,11 @@
 import type { Address } from '../net/address.ts';
 import { processLink } from './process-table.ts';
-import { ownView, readText, type View } from './view.ts';
+import { listDirectory, ownView, readText, type View } from './view.ts';
 
 /** About 50,000 sockets. */
 const TABLE_LIMIT = 8 << 20;
 
+/** A row in the state LISTEN, such as `0: 00000000:1F90 00000000:0000 0A …`. The groups are its port and inode. */
 const LISTENING = /^ *\d+: \w+:(\w{4}) \S+ 0A (?:\S+ +){5}(\d+)/gm;
 
 /** An established connection whose count of retransmits, or of unanswered keep-alive probes, is not zero. */
@@ -31,10 +32,9 @@ const hex = (digits = ''): number => Number.parseInt(digits, 16);
 
 /** The TCP ports that anything in this pod listens on, or that one process does. */
 export function listeningPorts(pid?: number): number[] {
-  const held = rows('self', LISTENING).filter(
-    ([, , inode = '']) => pid === undefined || holdsSocket(pid, inode),
-  );
-  return [...new Set(held.map(([, port]) => hex(port)))].sort((a, b) => a - b);
+  const all = rows('self', LISTENING);
+  const sockets = pid === undefined ? all : all.filter(([, , inode = '']) => holdsSocket(pid, inode));
+  return [...new Set(sockets.map(([, port]) => hex(port)))].sort((a, b) => a - b);
 }
 
 /** How many segments a view's network has ever retransmitted. Unlike the table of sockets, it is cheap to read. */
@@ -62,14 +62,12 @@ export function waitingConnections({ process }: View): WaitingConnection[] {
 function addressFrom(digits: string): string {
   const bytes = Buffer.from(digits, 'hex').swap32();
   const groups = bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:');
-  return bytes.length === 4 || groups.startsWith('0000:0000:0000:0000:0000:ffff')
-    ? bytes.subarray(-4).join('.')
-    : groups;
+  const isIpv4 = bytes.length === 4 || groups.startsWith('0000:0000:0000:0000:0000:ffff');
+  return isIpv4 ? bytes.subarray(-4).join('.') : groups;
 }
 
 /** Whether a process has this socket open. */
 export function holdsSocket(pid: number, inode: string): boolean {
-  return ownView()
-    .list(`/proc/${pid}/fd`)
-    .some((descriptor) => processLink(pid, `fd/${descriptor}`) === `socket:[${inode}]`);
+  const descriptors = listDirectory(`/proc/${pid}/fd`);
+  return descriptors.some((descriptor) => processLink(pid, `fd/${descriptor}`) === `socket:[${inode}]`);
 }

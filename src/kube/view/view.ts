@@ -23,23 +23,29 @@ export function readText(view: View, path: string, limit = 64 * 1024): string | 
   return 'bytes' in file ? file.bytes.toString() : undefined;
 }
 
+/** The environment and files of kubereach's process. */
 export function ownView(): View {
+  const [uid, gid] = [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
   return {
     env: process.env,
     cwd: process.cwd(),
-    uid: process.getuid?.() ?? 0,
-    gid: process.getgid?.() ?? 0,
+    uid,
+    gid,
     read: readFile,
-    kind: (path) => {
-      const stats = stat(path);
-      return stats && (stats.isDirectory() ? 'directory' : 'file');
-    },
-    list: (directory) => {
-      try {
-        return readdirSync(directory);
-      } catch {
-        return [];
-      }
-    },
+    kind: kindOf,
+    list: listDirectory,
   };
+}
+
+export function kindOf(path: string): 'file' | 'directory' | undefined {
+  const stats = stat(path);
+  return stats && (stats.isDirectory() ? 'directory' : 'file');
+}
+
+export function listDirectory(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch {
+    return [];
+  }
 }
