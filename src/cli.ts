@@ -50,6 +50,7 @@ Exit codes: 0 success (also with warnings), 1 a check failed, 2 wrong usage or u
 For a command's options: kubereach COMMAND --help. For the version: kubereach --version.
 `;
 
+/** Runs the command that the arguments name, and returns its exit code. Throws `UsageError` for wrong usage. */
 async function main([name, ...args]: string[]): Promise<number> {
   if (name === undefined) {
     process.stderr.write(OVERVIEW);
@@ -57,10 +58,10 @@ async function main([name, ...args]: string[]): Promise<number> {
   }
   if (name === 'help') return main([...args, '--help']);
   // What follows `--` belongs to a client, and may have a --help of its own.
-  const ownArgs = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
-  if (name === 'version' || ownArgs.includes('--version')) return print(`kubereach ${VERSION}\n`);
+  const kubereachArgs = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
+  if (name === 'version' || kubereachArgs.includes('--version')) return print(`kubereach ${VERSION}\n`);
 
-  const wantsHelp = ownArgs.includes('--help') || ownArgs.includes('-h');
+  const wantsHelp = kubereachArgs.includes('--help') || kubereachArgs.includes('-h');
   const entry = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (wantsHelp) return print(entry ? renderHelp(name, (await entry.load()).command) : OVERVIEW);
   if (!entry) {
@@ -74,9 +75,8 @@ async function main([name, ...args]: string[]): Promise<number> {
 /** Returns the arguments. Run as kubectl's plugin, `kubectl reach pod/web` means `kubereach inspect pod/web`. */
 function commandLine(): string[] {
   const [, program = '', ...args] = process.argv;
-  return /kubectl-reach(\.cjs)?$/.test(program) && !Object.hasOwn(COMMANDS, args[0] ?? '')
-    ? ['inspect', ...args]
-    : args;
+  const isPlugin = /kubectl-reach(\.cjs)?$/.test(program);
+  return isPlugin && !Object.hasOwn(COMMANDS, args[0] ?? '') ? ['inspect', ...args] : args;
 }
 
 function print(text: string): number {

@@ -51,6 +51,7 @@ function answer(question: string): Answer {
   return { candidates: codes.map((code) => explanationOf({ code })), text };
 }
 
+/** Lists the likely causes of a pasted error. Throws `UsageError`, with the reason, if it is not about API access. */
 function explainError(error: string): Answer {
   const { from, reading } = readPasted(error) ?? {};
   if (!from)

@@ -30,12 +30,13 @@ export const command: Command<typeof injectOptions> = {
     // Several files become one YAML stream. The leading marker keeps kubectl from taking it all for JSON.
     const several = outputs.length > 1;
     for (const [index, { text }] of files.entries()) {
-      if (several && !text.startsWith('---')) process.stdout.write('---\n');
-      // Each piece is written out before the next is made, so that a slow reader does not make them pile up in memory.
-      for (const bytes of outputs[index] ?? [])
-        await new Promise((written) => process.stdout.write(bytes, written));
-      if (several && !text.endsWith('\n')) process.stdout.write('\n');
+      if (several && !text.startsWith('---')) await write('---\n');
+      for (const bytes of outputs[index] ?? []) await write(bytes);
+      if (several && !text.endsWith('\n')) await write('\n');
     }
     return 0;
   },
 };
+
+/** Resolves once a piece of output has been written, so that a slow reader does not make the pieces pile up in memory. */
+const write = (piece: string | Uint8Array) => new Promise((written) => process.stdout.write(piece, written));

@@ -62,8 +62,8 @@ export const command: Command<typeof options> = {
     const serve = async (): Promise<void> =>
       log.info({ listen: await listenOn(app.server, listen), version: VERSION }, 'Serving.');
     // Under --fail-open, a port that is in use is a warning until it is free. The pod that had it may be on its way out.
-    const retryLater = (): unknown =>
-      setTimeout(() => serve().then(() => invocation.mistakes?.pop(), retryLater), interval);
+    const clearWarning = (): unknown => invocation.mistakes?.pop();
+    const retryLater = (): unknown => setTimeout(() => serve().then(clearWarning, retryLater), interval);
     await serve().catch((error) => {
       tolerateMistake(invocation, error);
       retryLater();

@@ -99,11 +99,11 @@ function withReleaseStep(report: Report, { name }: OwnContainer): Report {
   return { ...report, cause: { ...cause, fix, fixSteps: fix.map(stepAsData) } };
 }
 
+/** Logs why the wait ended, if it ended in failure. That is only a warning under --fail-open, since the pod starts. */
 function logGivingUp(log: Logger, report: Report, failOpen: boolean): void {
   if (!report.cause) return;
-  const when = report.cause.retryable
-    ? `after ${span(monotonicMs())}`
-    : 'at once, since waiting will not help';
-  const message = `Gave up ${when}${failOpen ? '; the workload starts anyway' : ''}. ${report.cause.summary}`;
+  const { retryable, summary } = report.cause;
+  const when = retryable ? `after ${span(monotonicMs())}` : 'at once, since waiting will not help';
+  const message = `Gave up ${when}${failOpen ? '; the workload starts anyway' : ''}. ${summary}`;
   log[failOpen ? 'warn' : 'error'](causeFields(report), message);
 }

@@ -15,13 +15,14 @@ export const NAME = /[a-zA-Z\d][\w.-]{0,252}/.source;
 
 const ADMISSION = new RegExp(`failed calling (?:admission )?webhook "(${NAME})"`);
 const CONVERSION = new RegExp(`conversion webhook for (${NAME})/\\w{1,63}, Kind=(\\w{1,63})`);
+/** The Service and namespace in a URL such as `https://webhook.cert-manager.svc:443/validate`. */
 const SERVICE = /https:\/\/(\w[\w-]{0,62})\.(\w[\w-]{0,62})\.svc\b/;
-/** The apiserver adds a timeout to what it posts to a webhook. A client does so only under /api. */
+/** Matches `Post "https://hook.ns.svc:443/mutate?timeout=10s":`. A path under /api is a client's request instead. */
 export const WEBHOOK_URL =
   /Post "?https:\/\/(?![^ ?]{0,600}\/apis?\/)(?=[^ /]{1,253}\.svc(?::\d{0,2}443|:10250)?\/|[^ /]{1,260}\/(?:mutat|validat|convert|inject|admi))(?=[^ ?]{1,600}(\?timeout=\d{1,2}s)"?:)/;
 const QUOTA = new RegExp(`exceeded quota: (${NAME})`);
 
-/** The words of each refuser. The first group is its name, where it gives one. */
+/** The message with which each admission controller refuses an object. Group 1 is its name, if it gives one. */
 export const REFUSERS: Record<VariantOf<'admission-refused'>, RegExp> = {
   webhook: new RegExp(`admission webhook "(${NAME})" denied the request`),
   policy: new RegExp(`ValidatingAdmissionPolicy '(${NAME})' (?:with binding '${NAME}' )?denied request`),
@@ -32,36 +33,36 @@ export const REFUSERS: Record<VariantOf<'admission-refused'>, RegExp> = {
   openshift: /unable to validate against any security context constraint/,
 };
 
-/** Of a resource or a kind, any reason but an authorizer's is admission's. */
+/** Matches `pods "web" is forbidden: REASON`, unless the reason is an authorizer's. Any other comes from admission. */
 export const OTHER_REFUSAL =
   /" is forbidden: (?<=(?:s|[.A-Z][a-z]{1,63}) "[^"]{0,253}" is forbidden: )(?![Uu]ser|unknown|RBAC|node |no relationship)(?=\w)/;
 
-/** The webhook that an apiserver's message says it could not call. One that denied the request has not failed. */
+/** Finds the webhook that an apiserver's message says it could not call. One that denied the request has not failed. */
 export function webhookIn(message: string): Webhook | undefined {
-  const [admission, conversion] = [ADMISSION.exec(message), CONVERSION.exec(message)];
+  const admission = ADMISSION.exec(message);
+  const conversion = CONVERSION.exec(message);
   const found = admission ?? conversion ?? WEBHOOK_URL.exec(message);
   if (!found) return undefined;
-  const [, first = '', kind = ''] = found;
+  const webhook: Webhook = {};
+  if (admission) webhook.name = admission[1];
+  else if (conversion) webhook.converts = { group: conversion[1] ?? '', kind: conversion[2] ?? '' };
   const [, name, namespace] = SERVICE.exec(message.slice(found.index)) ?? [];
-  return {
-    ...(admission ? { name: first } : conversion && { converts: { group: first, kind } }),
-    ...(name && namespace && { service: { name, namespace } }),
-  };
+  if (name && namespace) webhook.service = { name, namespace };
+  return webhook;
 }
 
-/** Which of `webhook-failed`'s fixes suits this webhook, and the names in it. */
+/** Chooses the variant of `webhook-failed` that suits a webhook, and the names to fill its fix in with. */
 export function webhookDetails({ name, converts, service }: Webhook): {
   variant: VariantOf<'webhook-failed'> | undefined;
   facts: KnownFacts;
 } {
-  return {
-    variant: converts ? 'conversion' : service ? undefined : 'no-service',
-    facts: {
-      name: name ?? converts?.kind ?? service?.name,
-      service: service?.name,
-      serviceNamespace: service?.namespace,
-    },
+  const facts = {
+    name: name ?? converts?.kind ?? service?.name,
+    service: service?.name,
+    serviceNamespace: service?.namespace,
   };
+  if (converts) return { variant: 'conversion', facts };
+  return { variant: service ? undefined : 'no-service', facts };
 }
 
 /** The name of the ResourceQuota that an apiserver's message says is used up. */

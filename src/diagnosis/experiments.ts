@@ -68,13 +68,14 @@ export function patternOf({ service, apiservers }: Connections): ConnectionPatte
   return working > 0 ? 'service-routing' : 'all-fail';
 }
 
-/** The variant of a fault that these connections show, and the broken apiserver's address for its fix. */
+/** Chooses the variant of a connection fault from which connections failed, so that its fix names the right part. */
 export function faultDetails(connections: Connections): {
   variant?: 'intermittent' | 'some-apiservers' | 'service-routing' | 'all-apiservers';
   likely?: boolean;
   facts?: { name?: string };
 } {
   const pattern = patternOf(connections);
+  // A connection failed just before these were made, so if all of them work, the fault comes and goes.
   if (pattern === 'all-work') return { variant: 'intermittent', likely: true };
   if (pattern === 'all-fail')
     return connections.apiservers.length > 0 ? { variant: 'all-apiservers', likely: true } : {};
@@ -83,12 +84,11 @@ export function faultDetails(connections: Connections): {
 
 /** One line of evidence for each address. */
 export function describeConnections({ madeAt, service, apiservers }: Connections): string[] {
-  return [
-    `At ${madeAt}, ${describeSeries(service, '')}`,
-    ...apiservers.map((series) => describeSeries(series)),
-  ];
+  const direct = apiservers.map((series) => describeSeries(series));
+  return [`At ${madeAt}, ${describeSeries(service, '')}`, ...direct];
 }
 
+/** Says how many connections to one address worked, failed or were slow. `prefix` goes before the address. */
 export function describeSeries({ address, tries }: Series, prefix = 'the apiserver at '): string {
   const failures = tries.flatMap(({ failure }) => (failure ? `${failure.step}: ${failure.message}` : []));
   const delayed = tries.filter(lostPacket).length;

@@ -1,12 +1,21 @@
+import * as z from 'zod/mini';
 import type { Code, VariantOf } from './catalogue/catalogue.ts';
 import type { Facts } from './catalogue/cause.ts';
 import type { FixStep } from './fix.ts';
 
 /** One verb on a resource or a path. An empty namespace is the whole cluster. */
-export type Permission = { verb: string } & (
-  | { path: string }
-  | { group: string; resource: string; subresource?: string; name?: string; namespace: string }
-);
+export const permissionSchema = z.union([
+  z.object({ verb: z.string(), path: z.string() }),
+  z.object({
+    verb: z.string(),
+    group: z.string(),
+    resource: z.string(),
+    subresource: z.optional(z.string()),
+    name: z.optional(z.string()),
+    namespace: z.string(),
+  }),
+]);
+export type Permission = z.infer<typeof permissionSchema>;
 
 export type KnownFacts = Partial<Record<keyof Facts, string | number>>;
 
@@ -54,15 +63,14 @@ export function fault<C extends Code>(code: C, evidence: Lines, details: Details
   return withEvidence({ code, evidence: [], ...details } as Fault, evidence);
 }
 
-/** Gives a copy of a fault with more lines of evidence. */
+/** Copies a fault with more lines of evidence. Guesses are also listed in `tentative`, so that they can be dropped later. */
 export function withEvidence(found: Fault, more: Lines): Fault {
   const lines = more.flatMap((line) => line || []);
+  const texts = lines.map((line) => (typeof line === 'string' ? line : line.tentative));
   const guesses = lines.flatMap((line) => (typeof line === 'string' ? [] : line.tentative));
-  return {
-    ...found,
-    evidence: [...found.evidence, ...lines.map((line) => (typeof line === 'string' ? line : line.tentative))],
-    ...(guesses.length > 0 && { tentative: [...(found.tentative ?? []), ...guesses] }),
-  };
+  const evidence = [...found.evidence, ...texts];
+  if (guesses.length === 0) return { ...found, evidence };
+  return { ...found, evidence, tentative: [...(found.tentative ?? []), ...guesses] };
 }
 
 /** The evidence without its guesses. */

@@ -95,8 +95,8 @@ function toFinding(fault: Fault, draft: Draft, removeSecrets: RemoveSecrets): Fi
 }
 
 /**
- * Looks up a fault's summary and fix in the catalogue. A fault that kubereach has not seen for itself is only
- * `likely`, and if its fix is hard to undo, the steps to confirm the fault are given in place of the fix.
+ * Looks up a fault's summary and fix in the catalogue. A fault that rests only on a workload's log, or on nothing, is
+ * `likely`. If its entry has `confirm` steps, because the fix is hard to undo, those are given in place of the fix.
  */
 export function adviceFor(
   { code, variant, basis = 'tried', likely, nextStep }: Omit<Fault, 'evidence'>,
@@ -104,26 +104,22 @@ export function adviceFor(
   inspected = false,
 ): Pick<Finding, 'summary' | 'fix' | 'confidence' | 'basis'> {
   const cause = CATALOGUE[code];
-  const { summary, fix, confirm = cause.confirm } = cause.variants?.[variant ?? ''] ?? cause;
+  const entry = (variant && cause.variants?.[variant]) || cause;
+  const { summary, fix, confirm = cause.confirm } = entry;
   const isUnconfirmed = basis === 'said' || basis === 'nothing';
   const steps =
     isUnconfirmed && confirm
       ? [...confirm(facts), 'If that confirms it, this prints the fix:', command`kubereach explain ${code}`]
       : fix(facts, inspected);
-  return {
-    summary,
-    fix: nextStep ?? steps,
-    confidence: likely || isUnconfirmed ? 'likely' : 'proven',
-    basis,
-  };
+  const confidence = likely || isUnconfirmed ? 'likely' : 'proven';
+  return { summary, fix: nextStep ?? steps, confidence, basis };
 }
 
 /** Merges the known facts into printable strings. A later source wins. */
 function cleanFacts(sources: KnownFacts[], removeSecrets: RemoveSecrets): Partial<Facts> {
   const known = sources.flatMap(Object.entries).filter(([, value]) => value !== undefined);
-  return Object.fromEntries(
-    known.map(([name, value]) => [name, printable(removeSecrets(String(value)), LONGEST_VALUE)]),
-  );
+  const clean = (value: unknown): string => printable(removeSecrets(String(value)), LONGEST_VALUE);
+  return Object.fromEntries(known.map(([name, value]) => [name, clean(value)]));
 }
 
 /** Makes a step of a fix printable, and keeps its line breaks. */

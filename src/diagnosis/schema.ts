@@ -1,19 +1,7 @@
 import * as z from 'zod/mini';
 import { experimentsSchema } from './experiments.ts';
-import { BASES } from './fault.ts';
+import { BASES, permissionSchema } from './fault.ts';
 import { type FixStep, STEP_KINDS } from './fix.ts';
-
-const permissionSchema = z.union([
-  z.object({ verb: z.string(), path: z.string() }),
-  z.object({
-    verb: z.string(),
-    group: z.string(),
-    resource: z.string(),
-    subresource: z.optional(z.string()),
-    name: z.optional(z.string()),
-    namespace: z.string(),
-  }),
-]);
 
 /** A field that a later release adds is ignored, and one that an earlier release lacked is optional. */
 export const findingSchema = z.object({

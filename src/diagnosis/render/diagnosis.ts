@@ -36,11 +36,8 @@ export function whereOlderOutagesAre({ pod = {}, outagesDropped, restarted }: Di
   const logs = command`kubectl logs ${[pod.name ?? PLACEHOLDERS.pod, ...inNamespace]} -c kubereach`;
   const steps: FixStep[] = [];
   if (outagesDropped > 0) steps.push(`The log has ${plural(outagesDropped, 'older outage')}:`, logs);
-  if (restarted)
-    steps.push(
-      'The sidecar has restarted. Its previous log has any earlier outages:',
-      command`${logs} --previous`,
-    );
+  const afterRestart = 'The sidecar has restarted. Its previous log has any earlier outages:';
+  if (restarted) steps.push(afterRestart, command`${logs} --previous`);
   return steps;
 }
 

@@ -11,9 +11,7 @@ type Content = Html | string | number | null | undefined | false | Content[];
 
 /** Builds markup from a template, and escapes the values. `false` and `undefined` give nothing. */
 export function html(literals: TemplateStringsArray, ...contents: Content[]): Html {
-  return new Html(
-    literals.reduce((markup, literal, index) => markup + render(contents[index - 1]) + literal),
-  );
+  return new Html(String.raw({ raw: literals }, ...contents.map(render)));
 }
 
 /** Escapes a sentence, and shows what stands between backticks as code. */

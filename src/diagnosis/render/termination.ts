@@ -6,15 +6,14 @@ const LIMIT_BYTES = 2048;
 
 const CUT = "  (The rest is in this container's log.)\n";
 
-/** Renders the cause, its fix and then the evidence. An entry that does not fit is left out whole, since half a command does harm. */
+/**
+ * Renders a cause as the termination message that `kubectl describe pod` shows, with the most useful entries first.
+ * An entry that does not fit is left out whole, since half a command does harm.
+ */
 export function renderTermination(cause: Finding): string {
   const evidence = cause.evidence.map((line) => `  · ${line}`);
-  const entries = [
-    `${headline(cause)}: ${cause.summary}`,
-    ...evidence.slice(0, 1),
-    'Fix',
-    ...renderFix(cause.fix),
-  ];
+  const title = `${headline(cause)}: ${cause.summary}`;
+  const entries = [title, ...evidence.slice(0, 1), 'Fix', ...renderFix(cause.fix)];
   if (evidence.length > 1) entries.push('More evidence', ...evidence.slice(1));
   let message = '';
   for (const entry of entries) {
