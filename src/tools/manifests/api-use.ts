@@ -82,18 +82,15 @@ export function apiNeed(workload: Workload, facts: ApiFacts = {}): ApiNeed {
   const caller = candidates.find((container) => hasToken(container) || kubeconfigOf(container));
   const container = caller ?? main;
   const hasCredentials = caller !== undefined || projectedTokens(spec).length > 0;
-  const answer =
-    directEvidence(workload, facts) ??
-    (hasCredentials ? withCredentials(spec, facts) : withoutCredentials(container, spec, facts));
-  return { ...answer, container, hasToken: hasToken(container), hasCredentials };
+  const found = { container, hasToken: hasToken(container), hasCredentials };
+  if (facts.optedIn || facts.container || optsIn(workload))
+    return { ...found, needed: true, reason: 'opted-in' };
+  if (facts.loggedApiError) return { ...found, needed: true, reason: 'logged-error' };
+  const answer = hasCredentials ? withCredentials(spec, facts) : withoutCredentials(container, spec, facts);
+  return { ...found, ...answer };
 }
 
-/** Finds the evidence that counts whatever credentials the pod has. */
-function directEvidence(workload: Workload, facts: ApiFacts): Answer | undefined {
-  if (facts.optedIn || facts.container || optsIn(workload)) return { needed: true, reason: 'opted-in' };
-  return facts.loggedApiError ? { needed: true, reason: 'logged-error' } : undefined;
-}
-
+/** Decides for a pod that has credentials. The strongest evidence comes first. */
 function withCredentials(spec: PodSpec, facts: ApiFacts): Answer {
   if (facts.bound) return { needed: true, reason: 'bound' };
   // A ServiceAccount that is made elsewhere may be bound elsewhere too.
@@ -101,26 +98,22 @@ function withCredentials(spec: PodSpec, facts: ApiFacts): Answer {
     return { needed: true, reason: 'unseen-service-account' };
   if (facts.cutOff) return { needed: false, reason: 'cut-off' };
   if (mountsOwnCredentials(spec)) return { needed: true, reason: 'own-credentials' };
-  return facts.isOnlyWorkload
-    ? { needed: true, reason: 'only-workload' }
-    : { needed: false, reason: 'unbound' };
+  if (facts.isOnlyWorkload) return { needed: true, reason: 'only-workload' };
+  return { needed: false, reason: 'unbound' };
 }
 
-/** A pod that does without a token means to. A ServiceAccount that has permissions but no token is a mistake. */
+/** Decides for a pod with no credentials. That is taken as intended, unless only a bound ServiceAccount turns them off. */
 function withoutCredentials(container: Container, spec: PodSpec, facts: ApiFacts): Answer {
   if (spec.automountServiceAccountToken === false) return { needed: false, reason: 'off-by-pod' };
   if (ownToken(container, spec) === false) return { needed: false, reason: 'token-hidden' };
-  return facts.bound
-    ? { needed: true, reason: 'bound' }
-    : { needed: false, reason: 'off-by-service-account' };
+  if (facts.bound) return { needed: true, reason: 'bound' };
+  return { needed: false, reason: 'off-by-service-account' };
 }
 
-/** Whether the workload's own labels or annotations ask for kubereach. */
+/** Whether the workload's labels or annotations ask for kubereach. */
 export function optsIn(workload: Workload): boolean {
-  return (
-    injectLabels(workload).some((value) => INJECT_VALUES.includes(value)) ||
-    OPT_IN_ANNOTATIONS.some((name) => workload.metadata.annotations?.[name])
-  );
+  if (injectLabels(workload).some((value) => INJECT_VALUES.includes(value))) return true;
+  return OPT_IN_ANNOTATIONS.some((name) => workload.metadata.annotations?.[name]);
 }
 
 /** The pod's containers, ordinary ones first, without kubereach's and a mesh's. */
@@ -170,13 +163,11 @@ export function showsApiUse(binding: { subject: BoundSubject; roleName: string; 
 
 /** Whether a rule only lets a pod run under a security policy. */
 export function isForAdmission({ verbs, resources }: Rule): boolean {
-  return (
-    verbs.every((verb) => verb === 'use') ||
-    Boolean(resources?.length && resources.every((name) => POD_POLICIES.includes(name)))
-  );
+  if (verbs.every((verb) => verb === 'use')) return true;
+  return Boolean(resources?.length && resources.every((name) => POD_POLICIES.includes(name)));
 }
 
-/** The container that the pod exists for: the one named, else kubectl's default, else the first but a mesh's. */
+/** Finds the container that is `wanted`, and throws if there is none. By default it is kubectl's, or the first but a mesh's. */
 function mainContainer(workload: Workload, wanted: string | undefined): Container {
   const { spec, metadata } = workload;
   const name = wanted ?? metadata.annotations?.['kubectl.kubernetes.io/default-container'];
@@ -189,23 +180,26 @@ function mainContainer(workload: Workload, wanted: string | undefined): Containe
 }
 
 /** In most images, /var/run is a link to /run. */
-const place = ({ mountPath }: Mount): string => mountPath.replace(/^\/run\b/, '/var/run');
+const resolvedPath = ({ mountPath }: Mount): string => mountPath.replace(/^\/run\b/, '/var/run');
 
 /** The innermost of a container's mounts that holds the token's usual place. */
 export function tokenMount({ volumeMounts }: Container): Mount | undefined {
-  return innermostMount(volumeMounts ?? [], TOKEN, place);
+  return innermostMount(volumeMounts ?? [], TOKEN, resolvedPath);
 }
 
-/** Whether a container's own mounts put a token in the usual place, or hide that place. Nothing where they do neither. */
+/**
+ * Says what a container's mounts do to the token's usual path: true if they put a token there, false if they hide it,
+ * and undefined if they do neither, so that automounting decides.
+ */
 export function ownToken(container: Container, pod: PodSpec): boolean | undefined {
   const mount = tokenMount(container);
   if (!mount) return undefined;
   const volume = volumeOf(mount, pod);
   const sources: Record<string, unknown>[] = volume.projected?.sources ?? [volume];
   // What a Secret or a CSI driver holds cannot be seen from here, so it is taken for a token.
-  if (isWithin(place(mount), DEFAULT_MOUNT))
+  if (isWithin(resolvedPath(mount), DEFAULT_MOUNT))
     return sources.some((source) => source.serviceAccountToken ?? source.secret ?? source.csi);
   // A projection may be mounted higher up, with the rest of the way in its path.
   const paths = sources.map((source) => String(valueAt(source, ['serviceAccountToken', 'path'])));
-  return paths.some((path) => posix.join(place(mount), path) === TOKEN) || undefined;
+  return paths.some((path) => posix.join(resolvedPath(mount), path) === TOKEN) || undefined;
 }

@@ -4,7 +4,7 @@ import { unicodeEscape } from '../../lib/printable.ts';
 const PLAIN =
   /^(?!(y|n|yes|no|on|off|true|false|null|e[+-]?\d+)$)([a-z/]|--[a-z]|\d+(m|Mi)$)[\w./=@-]*(:[\w./@-]+)*$/i;
 
-/** A list or mapping that is not empty, as lines of block-style YAML that are indented to `column`. */
+/** Writes a list or mapping that is not empty as lines of block-style YAML, indented to `column`. */
 export function asBlock(value: object, column: number): string {
   const lines = Object.entries(value).map(([key, inner]) => {
     const nested = isFilled(inner) ? asBlock(inner, column + 2) : undefined;

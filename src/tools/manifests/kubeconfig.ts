@@ -11,7 +11,7 @@ export const CLIENT_BY_VARIABLE: Record<string, ClientName> = {
 /** A path that only the kubelet expands. What a shell would make of `$name`, `$(command)` or `*` cannot be known. */
 export const FLAG_PATH = /(?:[\w./]|\$\([A-Z\d_]+\))(?:[^\s"';|&<>()`\\$*]|\$\([A-Z\d_]+\))*/;
 
-/** The flag and its path. One such as --target-kubeconfig is not for the program's own connection. */
+/** Captures the path in `--kubeconfig=/etc/config`. A flag such as --target-kubeconfig is for another connection. */
 export const KUBECONFIG_FLAG = new RegExp(
   `(?:^|\\W)-kubeconfig[= ]["']?(${FLAG_PATH.source})(?:$|[\\s"';|&<>)\`\\\\])`,
   'g',
@@ -27,7 +27,7 @@ export interface Kubeconfig {
   client: ClientName;
 }
 
-/** The kubeconfig that a container is given for its own use, as far as its manifest shows. */
+/** Finds the kubeconfig that a container's manifest gives it: by a flag, else by a variable, else as a mount of ~/.kube. */
 export function kubeconfigOf(container: Container): Kubeconfig | undefined {
   const flagged = [...commandLine(container).matchAll(KUBECONFIG_FLAG)].at(-1)?.[1];
   if (flagged) return { namedBy: 'flag', path: flagged, client: 'kubectl' };

@@ -47,14 +47,16 @@ function isGateway({ spec, metadata }: Pod): boolean {
   );
 }
 
+/** Describes the proxy that a mesh's webhook will add as an ordinary container, going by labels and annotations. */
 function proxyAddedAtAdmission(pod: Pod): string | undefined {
   const markers = markersOf(pod);
   if (markers.some(([key, value]) => NATIVE.test(key) && value === 'true')) return undefined;
   const switches = markers.filter(([key]) => INJECTED_BY.test(key));
   const meshOf = (key: string): string | undefined => /istio|linkerd|kuma|consul/.exec(key)?.[0];
-  const off = switches.filter(([, value]) => /^(false|disabled)$/.test(value)).map(([key]) => meshOf(key));
-  const [key] = switches.find(([marker]) => !off.includes(meshOf(marker))) ?? [];
-  return key && `the proxy that ${key} adds`;
+  const isTurnedOff = (mesh: string | undefined): boolean =>
+    switches.some(([key, value]) => meshOf(key) === mesh && /^(false|disabled)$/.test(value));
+  const turnedOn = switches.find(([key]) => !isTurnedOff(meshOf(key)));
+  return turnedOn ? `the proxy that ${turnedOn[0]} adds` : undefined;
 }
 
 /** Whether the pod's annotations may let its traffic to the apiserver bypass the mesh. */
@@ -81,9 +83,8 @@ export function meshDeadlock(pod: Pod, index: number): string | undefined {
 
 /** Whether Istio makes the kubelet send HTTP probes to this proxy. */
 function receivesProbes(proxy: string, { metadata }: Pod): boolean {
-  return (
-    proxy.includes('istio') && metadata.annotations?.['sidecar.istio.io/rewriteAppHTTPProbers'] !== 'false'
-  );
+  const rewritesProbes = metadata.annotations?.['sidecar.istio.io/rewriteAppHTTPProbers'] !== 'false';
+  return proxy.includes('istio') && rewritesProbes;
 }
 
 /** Says so if a startup probe would go to a proxy that starts only after the probe has succeeded. */

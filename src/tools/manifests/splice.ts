@@ -38,64 +38,60 @@ export function applyEdits(text: string, edits: Edit[]): string {
   return parts.join('') + text.slice(position);
 }
 
-export function insertItems({ text, map, key, sibling }: ListPlace, index: number, items: object[]): Edit[] {
+/** Returns the edits that insert items at `index`, in the style of the surrounding text. An absent list is created. */
+export function insertItems(place: ListPlace, index: number, items: object[]): Edit[] {
+  const { text, map, key } = place;
   const list = entryOf(map, key)?.node;
   if (list?.items && list.flow) return [insertInFlow(text, list, index, items, map.flow ? MARKS.list : '')];
-
-  const next = entryOf(map, sibling) ?? (map.entries?.[0] as YamlEntry);
-  const keyAt = next.key.start;
-  if (map.flow) {
-    if (!list) return [insertAt(keyAt, `"${key}": ${asJson(text, keyAt, items)},${gapBefore(text, keyAt)}`)];
-    const json = `[${MARKS.null}${asFlow(items).slice(1)}`;
-    if (list.start < list.end) return [{ from: list.start, to: list.end, text: json }];
-    return [insertAt(text.indexOf(':', list.start) + 1, ` ${json}`)];
-  }
-
-  if (list?.items) {
-    const column = columnOf(text, list.start);
-    const following = list.items[index];
-    const at = following
-      ? aboveComments(text, dashLine(text, following, column), column)
-      : belowComments(text, lineEnd(text, list.end - 1), column);
-    return [insertLines(text, at, asBlock(items, column))];
-  }
-  // A new list is indented as its sibling is.
-  const keyColumn = columnOf(text, keyAt);
-  const dashColumn = next.node.items && !next.node.flow ? columnOf(text, next.node.start) : keyColumn + 2;
-  const block = asBlock(items, dashColumn);
-  if (list) {
-    const { start: from, end: to } = list;
-    const note = wasEmpty(text.slice(from, to));
-    const below = (lines: string): Edit => insertLines(text, lineEnd(text, to), lines);
-    return from < to
-      ? [{ from, to, text: note }, below(block)]
-      : [below(`${' '.repeat(dashColumn)}${note}\n${block}`)];
-  }
-  const at = aboveComments(text, lineStart(text, keyAt), keyColumn);
-  return [insertLines(text, at, `${' '.repeat(keyColumn)}${key}:\n${block}`)];
+  if (!list?.items) return map.flow ? [createFlowList(place, items)] : createBlockList(place, items);
+  const column = columnOf(text, list.start);
+  const following = list.items[index];
+  const at = following
+    ? aboveComments(text, dashLine(text, following, column), column)
+    : belowComments(text, lineEnd(text, list.end - 1), column);
+  return [insertLines(text, at, asBlock(items, column))];
 }
 
-/** Removes one item. With the last goes its key, unless that was the author's own. */
+const siblingOf = ({ map, sibling }: ListPlace) => entryOf(map, sibling) ?? (map.entries?.[0] as YamlEntry);
+
+/** Creates the list in a `{…}` mapping, where its key is absent, or holds `null` or nothing. */
+function createFlowList(place: ListPlace, items: object[]): Edit {
+  const { text, map, key } = place;
+  const value = entryOf(map, key)?.node;
+  const keyAt = siblingOf(place).key.start;
+  if (!value) return insertAt(keyAt, `"${key}": ${asJson(text, keyAt, items)},${gapBefore(text, keyAt)}`);
+  const json = `[${MARKS.null}${asFlow(items).slice(1)}`;
+  if (value.start < value.end) return { from: value.start, to: value.end, text: json };
+  return insertAt(text.indexOf(':', value.start) + 1, ` ${json}`);
+}
+
+/** Creates the list in a block mapping, indented as its sibling is. A key that held no list gets a note that says so. */
+function createBlockList(place: ListPlace, items: object[]): Edit[] {
+  const { text, map, key } = place;
+  const { key: siblingKey, node: sibling } = siblingOf(place);
+  const keyColumn = columnOf(text, siblingKey.start);
+  const dashColumn = sibling.items && !sibling.flow ? columnOf(text, sibling.start) : keyColumn + 2;
+  const block = asBlock(items, dashColumn);
+  const value = entryOf(map, key)?.node;
+  if (!value) {
+    const at = aboveComments(text, lineStart(text, siblingKey.start), keyColumn);
+    return [insertLines(text, at, `${' '.repeat(keyColumn)}${key}:\n${block}`)];
+  }
+  const { start: from, end: to } = value;
+  const note = wasEmpty(text.slice(from, to));
+  if (from < to) return [{ from, to, text: note }, insertLines(text, lineEnd(text, to), block)];
+  return [insertLines(text, lineEnd(text, to), `${' '.repeat(dashColumn)}${note}\n${block}`)];
+}
+
+/** Returns the edits that remove one item. The only item takes its key with it, unless the author wrote that key. */
 export function removeItem({ text, map, key }: ListPlace, index: number): Edit[] {
   const entry = entryOf(map, key) as YamlEntry;
-  const list = entry.node;
-  const items = list.items ?? [];
-  const isLast = items.length === 1;
-  if (list.flow) {
-    if (!isLast) return [removeFromFlow(items, index)];
-    if (map.flow && text.startsWith(MARKS.null, list.start + 1))
-      return [{ from: list.start, to: list.end, text: 'null' }];
-    const wasAuthors = !map.flow || text.startsWith(MARKS.list, list.start + 1);
-    const rest = text.slice(items[0]?.end, list.end).replace(/^\s*,/, '');
-    if (wasAuthors) return [{ from: list.start + 1, to: list.end, text: rest }];
-    const entries = map.entries ?? [];
-    const spans = entries.map(({ key: name, node }) => ({ start: name.start, end: node.end }));
-    return [removeFromFlow(spans, entries.indexOf(entry))];
-  }
+  const { items = [], flow, start } = entry.node;
+  if (flow) return [items.length > 1 ? removeFromFlow(items, index) : clearFlowList(text, map, entry)];
   const item = items[index] as YamlNode;
-  const from = dashLine(text, item, columnOf(text, list.start));
+  const from = dashLine(text, item, columnOf(text, start));
   const to = lineEnd(text, item.end - 1);
-  if (!isLast) return [removeLines(text, from, to)];
+  if (items.length > 1) return [removeLines(text, from, to)];
   const note = WAS_EMPTY.exec(text.slice(entry.key.end, from));
   if (note) {
     const at = entry.key.end + note.index;
@@ -103,6 +99,17 @@ export function removeItem({ text, map, key }: ListPlace, index: number): Edit[]
   }
   const keyLine = removeLines(text, lineStart(text, entry.key.start), lineEnd(text, entry.key.start));
   return keyLine.to === from ? [removeLines(text, keyLine.from, to)] : [keyLine, removeLines(text, from, to)];
+}
+
+/** Removes the only item of a `[…]` list, and restores what MARKS says the author wrote: `null`, `[]` or no key. */
+function clearFlowList(text: string, map: YamlNode, entry: YamlEntry): Edit {
+  const { start, end, items } = entry.node;
+  if (map.flow && text.startsWith(MARKS.null, start + 1)) return { from: start, to: end, text: 'null' };
+  if (!map.flow || text.startsWith(MARKS.list, start + 1))
+    return { from: start + 1, to: end, text: text.slice(items?.[0]?.end, end).replace(/^\s*,/, '') };
+  const entries = map.entries ?? [];
+  const spans = entries.map(({ key, node }) => ({ start: key.start, end: node.end }));
+  return removeFromFlow(spans, entries.indexOf(entry));
 }
 
 /** Puts whole lines at the start of a line, with the file's own line breaks. The file ends as it did. */
@@ -117,7 +124,7 @@ function removeLines(text: string, from: number, to: number): Edit {
   return { from: from - lineBreak, to, text: '' };
 }
 
-/** `mark` goes after the bracket of a list that was empty. */
+/** Inserts items in a `[…]` list, laid out as their neighbour is. `mark` goes after the bracket of a list that was empty. */
 function insertInFlow(text: string, list: YamlNode, index: number, items: object[], mark: string): Edit {
   const following = list.items?.[index];
   const neighbour = following ?? list.items?.at(-1);
@@ -158,7 +165,7 @@ function dashLine(text: string, item: YamlNode, column: number): number {
   return start;
 }
 
-/** A comment belongs to what follows it, so an insertion goes above. Deeper lines could be a block scalar's. */
+/** Moves an insertion point above the comments before it, which belong to what follows. Deeper lines may be a string's. */
 function aboveComments(text: string, at: number, column: number): number {
   let start = at;
   while (start > 0) {
@@ -170,7 +177,7 @@ function aboveComments(text: string, at: number, column: number): number {
   return start;
 }
 
-/** A comment that is deeper than a list's dashes belongs to the item above it. */
+/** Moves an insertion point below the comments that are deeper than a list's dashes, which belong to the item above. */
 function belowComments(text: string, at: number, column: number): number {
   let end = at;
   while (commentIndent(text.slice(end, lineEnd(text, end))) > column) end = lineEnd(text, end);

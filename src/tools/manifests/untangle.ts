@@ -7,8 +7,8 @@ import { columnOf, type Edit, insertAt, insertLines } from './splice.ts';
 type Path = (string | number)[];
 
 /**
- * A path that runs through an alias, a merge or an anchor in use is shared with another place, which
- * an edit would change too. These edits write out what is shared along the paths, and nothing else.
+ * Returns the edits that write out each YAML alias and merge along these paths, and nothing else.
+ * What they share with another place would otherwise change there too, when the path is edited.
  */
 export function untangle(text: string, root: YamlNode, paths: Path[]): Edit[] {
   const onPaths = new Set<YamlNode>();
@@ -37,6 +37,7 @@ function* aliasesIn(parent: YamlNode): Generator<{ alias: YamlNode; parent: Yaml
   }
 }
 
+/** Replaces an alias with a copy of its value, in the style of the list or mapping that holds it. */
 function writeOut(text: string, alias: YamlNode, parent: YamlNode): Edit[] {
   const { value, start, end } = alias;
   if (parent.flow || !isFilled(value)) return [{ from: start, to: end, text: asFlow(value) }];

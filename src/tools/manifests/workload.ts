@@ -4,12 +4,15 @@ import { invalid, type Manifest, shaped, valueAt } from '../../kube/manifests.ts
 /** An object that may be absent or null, as any field of a manifest may. */
 const maybe = <Shape extends z.core.$ZodLooseShape>(shape: Shape) => z.nullish(z.object(shape));
 
+/** A list that may be absent or null. */
+export const listOf = <Item extends z.core.SomeType>(item: Item) => z.nullish(z.array(item));
+
 const text = z.nullish(z.string());
 const flag = z.nullish(z.boolean());
 const id = z.nullish(z.number());
 // An empty Helm value leaves an empty item, which Kubernetes reads as an empty string.
 const orEmpty = (value: unknown): string => String(value ?? '');
-const texts = z.nullish(z.array(z.pipe(z.nullable(z.string()), z.transform<string | null, string>(orEmpty))));
+const texts = listOf(z.pipe(z.nullable(z.string()), z.transform<string | null, string>(orEmpty)));
 const probe = z.nullish(z.record(z.string(), z.unknown()));
 
 /** Labels and annotations. A value that is not a string is left for Kubernetes to refuse. */
@@ -38,10 +41,10 @@ const containerSchema = z.object({
   args: texts,
   workingDir: text,
   restartPolicy: text,
-  env: z.nullish(z.array(variableSchema)),
-  envFrom: z.nullish(z.array(z.looseObject({ secretRef: z.nullish(z.looseObject({})) }))),
-  volumeMounts: z.nullish(z.array(mountSchema)),
-  ports: z.nullish(z.array(z.object({ containerPort: z.number(), hostPort: id, protocol: text }))),
+  env: listOf(variableSchema),
+  envFrom: listOf(z.looseObject({ secretRef: z.nullish(z.looseObject({})) })),
+  volumeMounts: listOf(mountSchema),
+  ports: listOf(z.object({ containerPort: z.number(), hostPort: id, protocol: text })),
   securityContext: security,
   livenessProbe: probe,
   readinessProbe: probe,
@@ -55,30 +58,28 @@ const volumeSchema = z.looseObject({
   hostPath: maybe({ path: z.string(), type: text }),
   secret: z.nullish(filesSchema),
   configMap: z.nullish(filesSchema),
-  projected: z.nullish(z.extend(filesSchema, { sources: z.nullish(z.array(z.looseObject({}))) })),
+  projected: z.nullish(z.extend(filesSchema, { sources: listOf(z.looseObject({})) })),
 });
 
-const nodeTerms = z.array(
-  maybe({ matchExpressions: z.nullish(z.array(z.object({ key: text, operator: text, values: texts }))) }),
-);
+const nodeTerm = maybe({ matchExpressions: listOf(z.object({ key: text, operator: text, values: texts })) });
 
 const podSpecSchema = z.object({
   containers: z.array(containerSchema).check(z.minLength(1)),
-  initContainers: z.nullish(z.array(containerSchema)),
-  volumes: z.nullish(z.array(volumeSchema)),
+  initContainers: listOf(containerSchema),
+  volumes: listOf(volumeSchema),
   serviceAccountName: text,
   serviceAccount: text,
   automountServiceAccountToken: flag,
   hostNetwork: flag,
   restartPolicy: text,
-  tolerations: z.nullish(z.array(maybe({ key: text, effect: text }))),
+  tolerations: listOf(maybe({ key: text, effect: text })),
   priorityClassName: text,
   shareProcessNamespace: flag,
   nodeName: text,
   nodeSelector: labelsSchema,
   affinity: maybe({
     nodeAffinity: maybe({
-      requiredDuringSchedulingIgnoredDuringExecution: maybe({ nodeSelectorTerms: z.nullish(nodeTerms) }),
+      requiredDuringSchedulingIgnoredDuringExecution: maybe({ nodeSelectorTerms: listOf(nodeTerm) }),
     }),
   }),
   os: maybe({ name: text }),
@@ -142,14 +143,14 @@ const POD_FIELDS = ['containers', 'image', 'replicas', 'instances', 'podTemplate
 export function makesUnseenPods(manifest: Manifest): boolean {
   const { kind, apiVersion, value } = manifest;
   if (kind === 'CustomResourceDefinition' || BUILT_IN.test(apiVersion) || podPathOf(manifest)) return false;
+  // The Prometheus Operator's kinds make pods even with an empty spec.
+  if (/^(Prometheus(Agent)?|Alertmanager|ThanosRuler)$/.test(kind)) return true;
   const describesPods = (inner: unknown): boolean =>
     typeof inner === 'object' &&
     inner !== null &&
     (POD_FIELDS.some((field) => field in inner) || Object.values(inner).some(describesPods));
   // An OpenShift Template has objects in place of a spec.
-  return (
-    /^(Prometheus(Agent)?|Alertmanager|ThanosRuler)$/.test(kind) || describesPods(value.spec ?? value.objects)
-  );
+  return describesPods(value.spec ?? value.objects);
 }
 
 export function titleOf({ kind, value }: Manifest): string {
@@ -160,7 +161,7 @@ export function namespaceOf({ value }: Manifest): string | undefined {
   return String(valueAt(value, ['metadata', 'namespace']) ?? '') || undefined;
 }
 
-/** Gives nothing for an object that has no pods, and throws for a workload of the wrong shape. */
+/** Reads an object as a workload. Gives nothing if it has no pods, and throws if it has the wrong shape. */
 export function asWorkload(manifest: Manifest): Workload | undefined {
   const path = podPathOf(manifest);
   if (!path) return undefined;
@@ -175,11 +176,10 @@ export function asWorkload(manifest: Manifest): Workload | undefined {
   };
 }
 
-/** The values of kubereach/inject. It counts on the workload itself, where kustomize looks for it, as well as on its pods. */
+/** Lists the values of the label kubereach/inject: the workload's, where kustomize looks for it, and its pods'. */
 export function injectLabels({ manifest, metadata }: Workload): string[] {
-  return [shaped(manifest, metadataSchema, ['metadata']), metadata].flatMap(
-    (holder) => holder?.labels?.['kubereach/inject'] ?? [],
-  );
+  const workloadMetadata = shaped(manifest, metadataSchema, ['metadata']);
+  return [workloadMetadata, metadata].flatMap((each) => each?.labels?.['kubereach/inject'] ?? []);
 }
 
 export function isOptedOut(workload: Workload): boolean {
@@ -216,17 +216,15 @@ export function isWithin(path: string, directory: string): boolean {
   return `${path}/`.startsWith(`${directory.replace(/\/+$/, '')}/`);
 }
 
-/** The mount that a path is read from. */
-export function innermostMount(
-  mounts: Mount[],
-  path: string,
-  place = (one: Mount) => one.mountPath,
-): Mount | undefined {
-  const holding = mounts.filter((mount) => isWithin(path, place(mount)));
-  return holding.sort((a, b) => place(b).length - place(a).length)[0];
+/** Finds the mount that a path is read from: the deepest that holds it. */
+export function innermostMount(mounts: Mount[], path: string, pathOf = mountPathOf): Mount | undefined {
+  const holding = mounts.filter((mount) => isWithin(path, pathOf(mount)));
+  return holding.sort((a, b) => pathOf(b).length - pathOf(a).length)[0];
 }
 
-/** A StatefulSet's claim is not among the volumes. */
+const mountPathOf = ({ mountPath }: Mount): string => mountPath;
+
+/** Finds a mount's volume. A StatefulSet's claim is not among the volumes, so it gets one with only a name. */
 export function volumeOf({ name }: Mount, pod: PodSpec): Volume {
   return pod.volumes?.find((volume) => volume.name === name) ?? { name };
 }
