@@ -24,7 +24,7 @@ export function fromAnnotation(option: string): Variable {
 /** The values of the options that a pod's annotations set, by flag. */
 export type AnnotatedOptions = Map<string, unknown>;
 
-/** Reads a pod's annotations. Throws for a value that would stop kubereach's containers with a usage error. */
+/** Reads the options that a pod's annotations set. Throws now for a value that would crash kubereach's containers later. */
 export function annotatedOptions(workload: Workload): AnnotatedOptions {
   const values: AnnotatedOptions = new Map();
   // The annotations of a workload that has opted out reach no container.

@@ -37,19 +37,19 @@ export function chooseClient(
     const problem = need.hasCredentials || hasSettings ? undefined : tokenProblem(need, pod);
     return { isNamed: true, args: request.clientArgs, problem };
   }
-  const inCluster = { isNamed: annotated.has('--client'), args: [], problem: tokenProblem(need, pod) };
+  const useToken = { isNamed: annotated.has('--client'), args: [], problem: tokenProblem(need, pod) };
   const kubeconfig = kubeconfigOf(container);
-  if (!kubeconfig || (hasToken && kubeconfig.namedBy !== 'flag')) return inCluster;
+  if (!kubeconfig || (hasToken && kubeconfig.namedBy !== 'flag')) return useToken;
 
   const args = kubeconfig.namedBy === 'variable' ? [] : [`--kubeconfig=${kubeconfig.path}`];
   const choice = { name: kubeconfig.client, isNamed: true, args };
   if (isReadable(kubeconfig, container, pod)) return choice;
   const problem = `the kubeconfig of container ${container.name} is in no volume that kubereach can read before the workload starts`;
-  return hasToken
-    ? { ...inCluster, warning: `${problem}, so its token is checked instead` }
-    : { ...choice, problem };
+  if (hasToken) return { ...useToken, warning: `${problem}, so its token is checked instead` };
+  return { ...choice, problem };
 }
 
+/** Says why kubereach's containers could not use the workload's token, or nothing if they could. */
 function tokenProblem({ container, hasToken, hasCredentials }: ApiNeed, pod: PodSpec): string | undefined {
   if (!hasCredentials) return 'it has no token; set automountServiceAccountToken: true on the pod';
   if (!hasToken) return 'its token is not in the usual directory; name that with --service-account-dir';
@@ -57,18 +57,17 @@ function tokenProblem({ container, hasToken, hasCredentials }: ApiNeed, pod: Pod
   return `only the image's user can read the token of container ${container.name}; set runAsUser or fsGroup`;
 }
 
+/** Whether kubereach could read a kubeconfig. One whose path the manifest does not show may be in any mount. */
 function isReadable({ path }: Kubeconfig, container: Container, pod: PodSpec): boolean {
-  // A path that the manifest does not spell out may be in any mount.
-  const files = path
-    ? expand(path, container).split(':')
-    : container.volumeMounts?.map((one) => one.mountPath);
-  return files?.some((file) => canRead(file, container, pod)) ?? false;
+  const mountPaths = (container.volumeMounts ?? []).map(({ mountPath }) => mountPath);
+  const files = path ? expand(path, container).split(':') : mountPaths;
+  return files.some((file) => canRead(file, container, pod));
 }
 
 /** Gives kubereach's flags, and then the client's. A flag that the pod annotates is dropped, since it would override the annotation. */
 export function withClient(flags: string[], client: ClientChoice, annotated: AnnotatedOptions): string[] {
-  const own = client.name ? [...flags, `--client=${client.name}`] : flags;
+  const allFlags = client.name ? [...flags, `--client=${client.name}`] : flags;
   const inCluster = IN_CLUSTER_NAMES.includes(String(annotated.get('--client')));
   const passed = client.args.length > 0 && !inCluster ? ['--', ...client.args] : [];
-  return [...own.filter((flag) => !annotated.has(flag.replace(/=.*/s, ''))), ...passed];
+  return [...allFlags.filter((flag) => !annotated.has(flag.replace(/=.*/s, ''))), ...passed];
 }

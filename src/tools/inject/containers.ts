@@ -13,9 +13,12 @@ import type { Resources } from './resources.ts';
 
 const FAIL_OPEN = 'KUBEREACH_FAIL_OPEN';
 
+/** Captures the version in an image's name: `0.2.1` in `kubereach:v0.2.1-arm64@sha256:…`. */
+const VERSION_TAG = /:v?(\d+\.\d+(?:\.\d+)?)(?:[-_][\w.-]*)?(?:@.*)?$/;
+
 /** Warns of an image that is older than this program. A tag such as `0.2` counts as the newest that it could stand for. */
 export function oldImageWarning(image: string): string | undefined {
-  const [, tag] = /:v?(\d+\.\d+(?:\.\d+)?)(?:[-_][\w.-]*)?(?:@.*)?$/.exec(image) ?? [];
+  const [, tag] = VERSION_TAG.exec(image) ?? [];
   if (!tag || `${tag}.${Number.MAX_SAFE_INTEGER}`.localeCompare(VERSION, 'en', { numeric: true }) >= 0)
     return undefined;
   return `the image ${image} is older than this inject, and may crash on an option that it does not know; build and name an image of ${VERSION}`;
@@ -29,11 +32,6 @@ export interface ContainerPlan {
   options: readonly string[];
   resources?: Resources;
   mirror: Mirror;
-}
-
-interface InitOptions {
-  terminationLog?: string;
-  cannotRestart?: boolean;
 }
 
 /** The sidecar's port, which probes it has, and whether it is given fail-open whatever the pod annotates. */
@@ -57,7 +55,7 @@ const POD_IDENTITY = [
 
 export function initContainer(
   plan: ContainerPlan,
-  { terminationLog, cannotRestart }: InitOptions = {},
+  { terminationLog, cannotRestart }: { terminationLog?: string; cannotRestart?: boolean } = {},
 ): object {
   const policy = cannotRestart ? [{ name: 'KUBEREACH_RESTART_POLICY', value: 'Never' }] : [];
   return asPlainData({
@@ -69,12 +67,11 @@ export function initContainer(
   });
 }
 
+/** Builds the native sidecar that runs `kubereach serve`, with the probes that were asked for. */
 export function sidecarContainer(plan: ContainerPlan, options: SidecarOptions): object {
   const { port, liveness, startup, readiness, setsFailOpen } = options;
   const probe = (path: string): object => ({ httpGet: { path, port }, timeoutSeconds: 5 });
-  const annotated = plan.options
-    .filter((option) => !setsFailOpen || option !== 'failOpen')
-    .map(fromAnnotation);
+  const annotated = setsFailOpen ? plan.options.filter((option) => option !== 'failOpen') : plan.options;
   const failOpen = setsFailOpen ? [{ name: FAIL_OPEN, value: 'true' }] : [];
   return asPlainData({
     name: SIDECAR,
@@ -86,7 +83,7 @@ export function sidecarContainer(plan: ContainerPlan, options: SidecarOptions): 
     // It lasts a day, because a startup probe that gives up restarts the sidecar, which fixes nothing.
     ...(startup && { startupProbe: { ...probe('/startupz'), periodSeconds: 2, failureThreshold: 43_200 } }),
     ...(readiness && { readinessProbe: { ...probe('/readyz'), periodSeconds: 10, failureThreshold: 1 } }),
-    ...sharedFields(plan, [...annotated, ...failOpen, ...POD_IDENTITY]),
+    ...sharedFields(plan, [...annotated.map(fromAnnotation), ...failOpen, ...POD_IDENTITY]),
   });
 }
 
@@ -96,6 +93,7 @@ export function hasFailOpen(container: Container): boolean {
   return isKubereachContainer(container) && (hasFlag || literalEnv(container, FAIL_OPEN) === 'true');
 }
 
+/** Builds the fields that both containers have: what they copy from the workload, and a restricted security context. */
 function sharedFields({ mirror, resources }: ContainerPlan, variables: Variable[]): object {
   const { env, envFrom, volumeMounts, user, seccomp } = mirror;
   return {

@@ -2,7 +2,13 @@ import { flagName } from '../../lib/options/option.ts';
 import { listed } from '../../lib/words.ts';
 import { apiNeed } from '../manifests/api-use.ts';
 import { meshWarning } from '../manifests/mesh.ts';
-import { isKubereachContainer, isWithin, refuse, type Workload } from '../manifests/workload.ts';
+import {
+  innermostMount,
+  isKubereachContainer,
+  type Mount,
+  refuse,
+  type Workload,
+} from '../manifests/workload.ts';
 import { annotatedOptions, POD_OPTIONS } from './annotations.ts';
 import { chooseClient, withClient } from './client.ts';
 import { type ContainerPlan, hasFailOpen, initContainer, sidecarContainer } from './containers.ts';
@@ -66,12 +72,13 @@ function asCandidate(original: Workload, request: Request, input: Input): Candid
   };
 }
 
+/** Builds the chosen containers, in the order in which they start. There is a sidecar only if it has a `port`. */
 function buildContainers(candidate: Candidate, parts: Set<Part>, port: number | undefined): object[] {
   const { workload, request, need, annotated, failOpen } = candidate;
   const containers = [];
   if (parts.has('init container')) {
     const resources = initContainerResources(need.container, workload.spec, request);
-    const options = { terminationLog: request.ownTerminationLog, cannotRestart: cannotRestart(workload) };
+    const options = { terminationLog: request.givenTerminationLog, cannotRestart: cannotRestart(workload) };
     containers.push(initContainer({ ...planContainer(candidate, request.waitArgs), resources }, options));
   }
   if (port) {
@@ -89,7 +96,7 @@ function buildContainers(candidate: Candidate, parts: Set<Part>, port: number | 
   return containers;
 }
 
-/** Whether a failed init container costs the pod its life. In a Job, each restart counts against `backoffLimit`. */
+/** Whether a failed init container can fail the whole workload. In a Job, each restart counts against `backoffLimit`. */
 function cannotRestart({ manifest, spec }: Workload): boolean {
   return spec.restartPolicy === 'Never' || manifest.kind.endsWith('Job');
 }
@@ -98,41 +105,39 @@ function cannotRestart({ manifest, spec }: Workload): boolean {
 function planContainer(candidate: Candidate, flags: string[]): ContainerPlan {
   const { workload, request, need, client, annotated, roles } = candidate;
   const args = withClient([...roles.flags, ...flags], client, annotated);
-  const anyClient = client.isNamed;
-  const mirror = mirrorOf(need.container, workload.spec, { paths: request.paths, args, anyClient });
+  const usage = { paths: request.paths, args, anyClient: client.isNamed };
+  const mirror = mirrorOf(need.container, workload.spec, usage);
   // A copied envFrom may hold the setting, and the empty variable of an absent annotation would override it.
   const options = POD_OPTIONS.filter((option) => !mirror.envFrom || annotated.has(`--${flagName(option)}`));
   return { image: request.image, args, mirror, options };
 }
 
-function requireMountedFiles(
-  { workload, request, need }: Candidate,
-  mounts: { mountPath: string }[] = [],
-): void {
-  const file = request.requireFile.find((path) => !mounts.some(({ mountPath }) => isWithin(path, mountPath)));
+/** Throws if a --require-file is in none of the mounts that kubereach copies, since its container would crash. */
+function requireMountedFiles({ workload, request, need }: Candidate, mounts: Mount[] = []): void {
+  const file = request.requireFile.find((path) => !innermostMount(mounts, path));
   if (!file) return;
   const problem = `--require-file is read in the pod, but container ${need.container.name} mounts nothing at ${file}`;
   throw refuse(workload, `${problem}; mount it, or use --require or --require-roles`);
 }
 
-function warningsFor(candidate: Candidate, original: Workload, port: number | undefined): Decision['notes'] {
+/** Lists what may surprise the user about a workload that does get containers. `port` is the sidecar's, if it gets one. */
+function warningsFor(candidate: Candidate, { spec }: Workload, port: number | undefined): string[] {
   const { request, client, failOpen, annotated, roles } = candidate;
-  const { spec } = original;
-  const losesFailOpen = !failOpen && !annotated.has('--fail-open') && spec.initContainers?.some(hasFailOpen);
-  return [
-    client.warning,
-    roles.unseenRoles.length > 0 &&
-      `--require-roles skips ${listed(roles.unseenRoles)}, whose rules are not in the input`,
-    roles.flags.length > 0 &&
-      annotated.has('--require') &&
-      'its annotation kubereach/require replaces --require-roles',
-    client.problem && `kubereach's checks will fail, because ${client.problem}`,
-    losesFailOpen &&
+  const warnings = client.warning ? [client.warning] : [];
+  if (roles.unseenRoles.length > 0)
+    warnings.push(`--require-roles skips ${listed(roles.unseenRoles)}, whose rules are not in the input`);
+  if (roles.flags.length > 0 && annotated.has('--require'))
+    warnings.push('its annotation kubereach/require replaces --require-roles');
+  if (client.problem) warnings.push(`kubereach's checks will fail, because ${client.problem}`);
+  if (!failOpen && !annotated.has('--fail-open') && spec.initContainers?.some(hasFailOpen))
+    warnings.push(
       'it had --fail-open, which this run removes, so a failed check can now hold the pod; to keep it, give --fail-open again',
-    request.process !== undefined &&
-      !spec.shareProcessNamespace &&
-      '--process needs shareProcessNamespace: true on the pod',
-    Boolean(port && spec.hostNetwork) &&
+    );
+  if (request.process !== undefined && !spec.shareProcessNamespace)
+    warnings.push('--process needs shareProcessNamespace: true on the pod');
+  if (port && spec.hostNetwork)
+    warnings.push(
       `with hostNetwork, the sidecar takes port ${port} of the node, so two of these pods cannot share a node; --listen chooses another port`,
-  ];
+    );
+  return warnings;
 }

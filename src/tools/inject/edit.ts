@@ -16,7 +16,7 @@ import { untangle } from '../manifests/untangle.ts';
 import { asWorkload, isKubereachContainer, type Workload } from '../manifests/workload.ts';
 
 const KEY = 'initContainers';
-const BATCH = 4 << 20;
+const BATCH = 4 * 1024 * 1024;
 const UNSAFE =
   'this document is laid out in a way that cannot be edited safely; pass it through `kubectl apply --dry-run=client -o yaml` first';
 
@@ -34,11 +34,9 @@ interface Task extends Change {
 }
 
 /**
- * A file with each workload changed as `changeFor` says, which is called once for each, in order. The other
- * objects go to `passOver`.
- *
- * Nothing may be written until all the input has proved good. The output can be ten times the input, but
- * repeats itself, so what is more than an ordinary file is held compressed.
+ * Returns the file's new text, in pieces. `changeFor` is asked about each workload, and `passOver` gets the other objects.
+ * Nothing may be written until all the input has proved good, and the output can be ten times the input, so each full
+ * batch of it is kept compressed.
  */
 export function editFile(
   file: ManifestFile,
@@ -46,14 +44,14 @@ export function editFile(
   passOver?: (manifest: Manifest) => void,
 ): Iterable<Buffer> {
   const packed: Buffer[] = [];
-  let latest = '';
+  let batchText = '';
   let copied = 0;
   const copyUpTo = (end: number, edited = ''): void => {
     // kubectl wants a document marker on a line of its own.
-    latest += (file.text.slice(copied, end) + edited).replace(/^--- \{/gm, '---\n{');
-    if (latest.length < BATCH) return;
-    packed.push(deflateRawSync(latest, { level: 1 }));
-    latest = '';
+    batchText += (file.text.slice(copied, end) + edited).replace(/^--- \{/gm, '---\n{');
+    if (batchText.length < BATCH) return;
+    packed.push(deflateRawSync(batchText, { level: 1 }));
+    batchText = '';
   };
   for (const { document, manifests } of eachDocument(file)) {
     const tasks: Task[] = [];
@@ -68,7 +66,7 @@ export function editFile(
     copied = document.start + document.text.length;
   }
   copyUpTo(file.text.length);
-  return unpacked(packed, latest);
+  return unpacked(packed, batchText);
 }
 
 function* unpacked(packed: Buffer[], rest: string): Generator<Buffer> {
@@ -77,56 +75,58 @@ function* unpacked(packed: Buffer[], rest: string): Generator<Buffer> {
   yield Buffer.from(rest);
 }
 
-/** Whether the document `after` has the list that the task makes of the one in `before`. */
+/** Whether the document `after` has the init containers that the task should make of those in `before`. */
 function isDone({ path, index, containers }: Task, before: unknown, after: unknown): boolean {
-  const others: object[] = initContainers(before, path).filter(
-    (container) => !isKubereachContainer(container),
-  );
+  const others: object[] = initContainers(before, path).filter((init) => !isKubereachContainer(init));
   return isDeepStrictEqual(initContainers(after, path), others.toSpliced(index, 0, ...containers));
 }
 
+/** Returns a document's text with kubereach's containers replaced. Throws unless the edits read back as meant. */
 function editDocument(file: ManifestFile, document: Document, tasks: Task[]): string {
-  let { text } = document;
-  // No tree is held while the next is parsed, since one may take hundreds of megabytes.
-  const tree = (): YamlNode => treeOf({ ...document, text });
   const refusal = (problem: string): Error => invalid({ file, document, path: [] }, problem);
-  // Each step edits the text and reads it again, since an edit moves everything after it.
-  const step = (edits: Edit[]): boolean => {
-    if (edits.length === 0) return false;
+  // The text is parsed again after each step, since an edit moves everything after it.
+  // No tree is held while the next is parsed, since one may take hundreds of megabytes.
+  const parse = (text: string): YamlNode => treeOf({ ...document, text });
+  try {
+    const cleared = withoutKubereach(document.text, tasks, parse);
+    // What can go wrong is where the edits land, so they are checked with stubs, which cost little to parse.
+    const stubs = tasks.map((task) => ({
+      ...task,
+      containers: task.containers.map((_, name) => ({ name })),
+    }));
+    const edited = withContainers(cleared, tasks, parse);
+    const [before, after] = [document.value, parse(withContainers(cleared, stubs, parse)).value];
+    const isRestUnchanged = withoutInitContainers(after) === withoutInitContainers(before);
+    if (isRestUnchanged && stubs.every((stub) => isDone(stub, before, after))) return edited;
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error;
+    if (error.problem.includes('limit')) throw refusal(`once edited, ${error.problem}`);
+  }
+  throw refusal(UNSAFE);
+}
+
+/** Removes kubereach's containers, one from each pod at a time. YAML aliases that share a list are written out first. */
+function withoutKubereach(original: string, tasks: Task[], parse: (text: string) => YamlNode): string {
+  const listPaths = tasks.map(({ path }) => [...path, KEY]);
+  let text = applyEdits(original, untangle(original, parse(original), listPaths));
+  for (;;) {
+    const edits = tasks.flatMap(({ path }) => {
+      const index = initContainers(parse(text).value, path).findIndex(isKubereachContainer);
+      return index < 0 ? [] : removeItem(placeOf(text, parse(text), path), index);
+    });
+    if (edits.length === 0) return text;
     text = applyEdits(text, edits);
-    try {
-      tree();
-    } catch (error) {
-      if (!(error instanceof YamlError)) throw error;
-      throw refusal(error.problem.includes('limit') ? `once edited, ${error.problem}` : UNSAFE);
-    }
-    return true;
-  };
-  const placeOf = ({ path }: Task): ListPlace => {
-    const map = nodesAlong(tree(), path).at(-1) as YamlNode;
-    return { text, map, key: KEY, sibling: 'containers' };
-  };
-  const removeOne = (task: Task): Edit[] => {
-    const index = initContainers(tree().value, task.path).findIndex(isKubereachContainer);
-    return index < 0 ? [] : removeItem(placeOf(task), index);
-  };
-  const insert = (task: Task): Edit[] =>
-    task.containers.length > 0 ? insertItems(placeOf(task), task.index, task.containers) : [];
+  }
+}
 
-  const paths = tasks.map(({ path }) => [...path, KEY]);
-  const writeOutShared = (): Edit[] => untangle(text, tree(), paths);
-  step(writeOutShared());
-  while (step(tasks.flatMap(removeOne)));
-  const edited = applyEdits(text, tasks.flatMap(insert));
+function withContainers(text: string, tasks: Task[], parse: (text: string) => YamlNode): string {
+  const insert = ({ path, index, containers }: Task): Edit[] =>
+    containers.length > 0 ? insertItems(placeOf(text, parse(text), path), index, containers) : [];
+  return applyEdits(text, tasks.flatMap(insert));
+}
 
-  // Nothing is written unless the same edits read back as meant. What can go wrong is where they land,
-  // so they are tried with short containers, which cost little to parse.
-  const trials = tasks.map((task) => ({ ...task, containers: task.containers.map((_, name) => ({ name })) }));
-  step(trials.flatMap(insert));
-  const [before, after] = [document.value, tree().value];
-  if (withoutLists(after) !== withoutLists(before) || !trials.every((trial) => isDone(trial, before, after)))
-    throw refusal(UNSAFE);
-  return edited;
+function placeOf(text: string, root: YamlNode, specPath: Manifest['path']): ListPlace {
+  return { text, map: nodesAlong(root, specPath).at(-1) as YamlNode, key: KEY, sibling: 'containers' };
 }
 
 /** As written, with every field: the parsed spec keeps only those that kubereach reads. */
@@ -134,6 +134,6 @@ function initContainers(value: unknown, specPath: Manifest['path']): { name: str
   return (valueAt(value, [...specPath, KEY]) ?? []) as { name: string }[];
 }
 
-function withoutLists(value: unknown): string {
+function withoutInitContainers(value: unknown): string {
   return JSON.stringify(value, (key, inner) => (key === KEY ? undefined : inner));
 }

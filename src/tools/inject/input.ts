@@ -26,25 +26,28 @@ export class Input {
   readonly rbac = new InputRbac();
   /** It also counts objects of unknown kinds that make pods. */
   workloadCount = 0;
-  readonly #policies = new Map<string | undefined, { native: Policy[]; cilium: CiliumPolicy[] }>();
+  /** Both are by namespace. A policy that names none is under `undefined`, and counts in every namespace. */
+  readonly #networkPolicies = new Map<string | undefined, Policy[]>();
+  readonly #ciliumPolicies = new Map<string | undefined, CiliumPolicy[]>();
 
   constructor(files: ManifestFile[]) {
     for (const file of files) for (const manifest of eachManifest(file)) this.#add(manifest);
   }
 
+  /** Records what one object says about ports, RBAC and network policies. A policy of the wrong shape is ignored. */
   #add(manifest: Manifest): void {
     const { kind, value } = manifest;
     const workload = asWorkload(manifest);
     if (workload) this.ports.reserve(workload);
     if (workload || makesUnseenPods(manifest)) this.workloadCount++;
     this.rbac.add(manifest);
-    if (!/^(Cilium.*)?NetworkPolicy$/.test(kind) || isForeignPolicy(manifest)) return;
-    const { native, cilium } = cached(this.#policies, namespaceOf(manifest), () => ({
-      native: [],
-      cilium: [],
-    }));
-    if (kind === 'NetworkPolicy') native.push(...[z.safeParse(policySchema, value).data ?? []].flat());
-    else cilium.push(...[z.safeParse(ciliumPolicySchema, value).data ?? []].flat());
+    if (kind === 'NetworkPolicy' && !isForeignPolicy(manifest)) {
+      const policy = z.safeParse(policySchema, value).data;
+      if (policy) cached(this.#networkPolicies, namespaceOf(manifest), () => []).push(policy);
+    } else if (/^Cilium.*NetworkPolicy$/.test(kind)) {
+      const policy = z.safeParse(ciliumPolicySchema, value).data;
+      if (policy) cached(this.#ciliumPolicies, namespaceOf(manifest), () => []).push(policy);
+    }
   }
 
   factsAbout(workload: Workload): ApiFacts {
@@ -57,22 +60,17 @@ export class Input {
     };
   }
 
-  /** Whether the input's network policies leave the workload no way to the apiserver. */
+  /** Whether the input's network policies leave the workload no way to the apiserver, whatever its address is. */
   #isCutOff({ spec, metadata, namespace }: Workload): boolean {
-    const nearby = [...new Set([namespace, undefined])].flatMap((key) => this.#policies.get(key) ?? []);
+    if (spec.hostNetwork) return false;
+    const inNamespace = <Item>(policies: Map<string | undefined, Item[]>): Item[] =>
+      [...new Set([namespace, undefined])].flatMap((key) => policies.get(key) ?? []);
     const labels = metadata.labels ?? {};
     const serviceAccount = { namespace: namespace ?? '', account: serviceAccountNameOf(spec) };
-    const policies = isolating(
-      nearby.flatMap(({ native }) => native),
-      labels,
-    );
-    const rules = ciliumRulesFor(
-      nearby.flatMap(({ cilium }) => cilium),
-      serviceAccount,
-      labels,
-    );
-    const native = policies.length > 0 ? [allowsAnywhere(policies)] : [];
-    const apiserver = { addresses: [], onNodes: undefined, byName: true };
-    return !spec.hostNetwork && passage(rules, apiserver, native).isOpen === false;
+    const policies = isolating(inNamespace(this.#networkPolicies), labels);
+    const ciliumRules = ciliumRulesFor(inNamespace(this.#ciliumPolicies), serviceAccount, labels);
+    const byNetworkPolicies = policies.length > 0 ? [allowsAnywhere(policies)] : [];
+    const unknownApiserver = { addresses: [], onNodes: undefined, byName: true };
+    return passage(ciliumRules, unknownApiserver, byNetworkPolicies).isOpen === false;
   }
 }

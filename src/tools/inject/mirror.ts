@@ -8,47 +8,48 @@ import {
   literalEnv,
   type Mount,
   type PodSpec,
-  type Variable,
   type Volume,
   volumeOf,
 } from '../manifests/workload.ts';
-import { expand, mirrorVariables } from './variables.ts';
+import { type Environment, expand, mirrorVariables } from './variables.ts';
 
-/** What the agent takes from the workload, to stand where it stands. */
-export interface Mirror {
-  env: Variable[];
-  envFrom?: object[];
+/** What kubereach's containers copy from the workload's, so that they reach the apiserver as it does. */
+export interface Mirror extends Environment {
   volumeMounts?: Mount[];
   user: { runAsUser?: number; runAsGroup?: number; runAsNonRoot: boolean };
   /** Some of OpenShift's SCCs refuse any profile, and the restricted level demands one. The workload knows which holds. */
   seccomp: boolean;
 }
 
-/**
- * `args` are those of kubereach's containers, and `paths` are further files that they are told to read. `anyClient` says that a
- * client other than the in-cluster one is checked.
- */
-export function mirrorOf(
-  container: Container,
-  pod: PodSpec,
-  { paths, args, anyClient }: { paths: string[]; args: string[]; anyClient: boolean },
-): Mirror {
+/** What kubereach's containers are asked to do. */
+interface Usage {
+  args: string[];
+  /** Further files that they are told to read. */
+  paths: string[];
+  /** A client other than the in-cluster one is checked. */
+  anyClient: boolean;
+}
+
+/** Chooses the variables, mounts and user that kubereach's containers copy from a container. */
+export function mirrorOf(container: Container, pod: PodSpec, { args, paths, anyClient }: Usage): Mirror {
   const mounts = mirrorMounts(container, pod, paths, anyClient);
-  const own = container.securityContext ?? {};
-  const uid = own.runAsUser ?? pod.securityContext?.runAsUser;
-  // A kubeconfig on the node is usually for root alone, and so is the image that reads it.
+  const security = container.securityContext ?? {};
+  const uid = security.runAsUser ?? pod.securityContext?.runAsUser;
+  // A kubeconfig on the node is usually for root alone, so an image that reads it presumably runs as root.
   const readsNode = anyClient && mounts.some((mount) => volumeOf(mount, pod).hostPath);
-  const mayBeRoot = !(own.runAsNonRoot ?? pod.securityContext?.runAsNonRoot);
+  const mayBeRoot = !(security.runAsNonRoot ?? pod.securityContext?.runAsNonRoot);
   const presumedRoot = readsNode && mayBeRoot && typeof uid !== 'number';
-  const runAsUser = presumedRoot ? 0 : (own.runAsUser ?? undefined);
+  const runAsUser = presumedRoot ? 0 : (security.runAsUser ?? undefined);
   const texts = [...args, ...mounts.map(({ subPathExpr }) => String(subPathExpr))];
-  const { env, envFrom } = mirrorVariables(container, texts, anyClient);
   return {
-    env,
-    envFrom: envFrom.length > 0 ? envFrom : undefined,
+    ...mirrorVariables(container, texts, anyClient),
     volumeMounts: mounts.length > 0 ? mounts : undefined,
-    user: { runAsUser, runAsGroup: own.runAsGroup ?? undefined, runAsNonRoot: !presumedRoot && uid !== 0 },
-    seccomp: Boolean(own.seccompProfile),
+    user: {
+      runAsUser,
+      runAsGroup: security.runAsGroup ?? undefined,
+      runAsNonRoot: !presumedRoot && uid !== 0,
+    },
+    seccomp: Boolean(security.seccompProfile),
   };
 }
 
@@ -67,18 +68,16 @@ export function apiSource({ secret, configMap, projected }: Volume): Volume['sec
   return secret ?? configMap ?? projected;
 }
 
-/** Keeps the mounts that would hide none of kubereach's files, each place once. Its image may have no link from /var/run to /run, as most do. */
+/** Lists the mounts that hide none of kubereach's files. A token under /run moves to /var/run, which its image may not link. */
 function usableMounts({ volumeMounts }: Container): Mount[] {
-  const isTwin = (path: string): boolean =>
-    TOKEN_MOUNTS.test(path) && Boolean(volumeMounts?.some(({ mountPath }) => mountPath === `/var${path}`));
-  return (volumeMounts ?? [])
-    .filter(
-      ({ mountPath }) => !isTwin(mountPath) && !KUBEREACH_FILES.some((file) => isWithin(file, mountPath)),
-    )
-    .map((one) => ({
-      ...one,
-      mountPath: one.mountPath.replace(TOKEN_MOUNTS, '/var/run/secrets/kubernetes.io'),
-    }));
+  const mounts = volumeMounts ?? [];
+  const isAlsoUnderVar = (path: string): boolean =>
+    TOKEN_MOUNTS.test(path) && mounts.some(({ mountPath }) => mountPath === `/var${path}`);
+  const hidesKubereach = (path: string): boolean => KUBEREACH_FILES.some((file) => isWithin(file, path));
+  const underVarRun = (path: string): string => path.replace(TOKEN_MOUNTS, '/var/run/secrets/kubernetes.io');
+  return mounts
+    .filter(({ mountPath }) => !isAlsoUnderVar(mountPath) && !hidesKubereach(mountPath))
+    .map((mount) => ({ ...mount, mountPath: underVarRun(mount.mountPath) }));
 }
 
 /** Whether kubereach's containers could read one of the container's files, before it has started. */
@@ -87,30 +86,27 @@ export function canRead(path: string, container: Container, pod: PodSpec): boole
   if (!mount) return false;
   const volume = volumeOf(mount, pod);
   // An emptyDir that no init container fills is written by the workload itself, after kubereach's init container.
-  if ('emptyDir' in volume)
-    return (pod.initContainers ?? []).some((init) =>
-      init.volumeMounts?.some(({ name }) => name === mount.name),
-    );
+  const initMounts = (pod.initContainers ?? []).flatMap((init) => init.volumeMounts ?? []);
+  if ('emptyDir' in volume) return initMounts.some(({ name }) => name === mount.name);
   // Files that only their owner can read are for the user of the workload's image, which a manifest does not show.
   const isPrivate = ((apiSource(volume)?.defaultMode ?? 0o644) & 0o004) === 0;
   const { runAsUser, fsGroup } = pod.securityContext ?? {};
   return !isPrivate || typeof (container.securityContext?.runAsUser ?? runAsUser ?? fsGroup) === 'number';
 }
 
-/** Returns the mounts that bear on API access, as kubereach's containers are to have them. */
-export function mirrorMounts(
-  container: Container,
-  pod: PodSpec,
-  extra: string[],
-  anyClient: boolean,
-): Mount[] {
+/** Lists the files that a container's client reads to connect, as far as its manifest names them. */
+function clientFiles(container: Container, pod: PodSpec): string[] {
+  const variables = (container.env ?? []).filter(({ name }) => PATH_VARIABLES.test(name));
+  const files = variables.flatMap(({ name }) => literalEnv(container, name)?.split(':') ?? []);
+  // A token that is projected by hand may be in a volume above its usual directory.
+  if (ownToken(container, pod)) files.push(DEFAULT_MOUNT);
+  return files.concat(kubeconfigOf(container)?.path ?? []);
+}
+
+/** Chooses the mounts that bear on API access. `extra` are further files that kubereach is told to read. */
+function mirrorMounts(container: Container, pod: PodSpec, extra: string[], anyClient: boolean): Mount[] {
   const kubeconfig = kubeconfigOf(container);
-  const named = (container.env ?? []).flatMap(
-    ({ name }) => (PATH_VARIABLES.test(name) && literalEnv(container, name)?.split(':')) || [],
-  );
-  // A token that is projected by hand may be in a volume above its place.
-  const token = ownToken(container, pod) ? DEFAULT_MOUNT : [];
-  const paths = [named, kubeconfig?.path ?? [], extra, token].flat().map((path) => expand(path, container));
+  const paths = [...clientFiles(container, pod), ...extra].map((path) => expand(path, container));
   // A kubeconfig can name files in any other volume of credentials or settings, and envFrom can name a kubeconfig.
   const mayBeNamed = (mount: Mount): boolean =>
     Boolean(kubeconfig || (container.envFrom?.length && /kube/i.test(mount.name + mount.mountPath))) &&
@@ -121,18 +117,16 @@ export function mirrorMounts(
       paths.some((path) => isWithin(path, mount.mountPath)) ||
       (anyClient && mayBeNamed(mount)),
   );
+  return readOnlyWherePossible(mounts, pod);
+}
 
-  // The runtime cannot make a mount point in a read-only volume, and then the container never starts.
-  const places = [DEFAULT_MOUNT, ...mounts.map(({ mountPath }) => mountPath)];
-  const mustBeWritable = (mount: Mount): boolean =>
-    !mount.readOnly &&
-    !apiSource(volumeOf(mount, pod)) &&
-    places.some((place) => place !== mount.mountPath && isWithin(place, mount.mountPath));
-  return mounts.map((mount) => ({
-    name: mount.name,
-    mountPath: mount.mountPath,
-    subPath: mount.subPath || undefined,
-    subPathExpr: mount.subPathExpr,
-    readOnly: !mustBeWritable(mount),
-  }));
+/** Makes mounts read-only, unless another lies within: the runtime cannot make a mount point in a read-only volume. */
+function readOnlyWherePossible(mounts: Mount[], pod: PodSpec): Mount[] {
+  const mountPaths = [DEFAULT_MOUNT, ...mounts.map(({ mountPath }) => mountPath)];
+  return mounts.map((mount) => {
+    const { name, mountPath, subPath, subPathExpr } = mount;
+    const holdsAnother = mountPaths.some((other) => other !== mountPath && isWithin(other, mountPath));
+    const readOnly = mount.readOnly || Boolean(apiSource(volumeOf(mount, pod))) || !holdsAnother;
+    return { name, mountPath, subPath: subPath || undefined, subPathExpr, readOnly };
+  });
 }

@@ -5,7 +5,7 @@ import { isKubereachContainer, isOptedOut, type PodSpec, type Workload } from '.
 import type { AnnotatedOptions } from './annotations.ts';
 import type { ClientChoice } from './client.ts';
 import type { Request } from './options.ts';
-import { ownProxyDeadlock } from './placement.ts';
+import { localProxyDeadlock } from './placement.ts';
 import { updateDeadlock } from './port.ts';
 
 /** A workload without kubereach's containers, and what is known about it. */
@@ -37,7 +37,7 @@ export function whyExcluded({ workload, need, client }: Candidate): string | und
 export function chooseParts(candidate: Candidate, index: number): { parts: Set<Part>; omissions: string[] } {
   const { workload, request, failOpen } = candidate;
   const neverHeld = whyNeverHeld(candidate);
-  const cannotWait = neverHeld ?? deadlock(candidate, index);
+  const cannotWait = neverHeld ?? networkDeadlock(candidate, index);
   const noStartup = failOpen
     ? 'with fail-open, it would hold nothing'
     : (cannotWait ?? probeDeadlock(workload));
@@ -56,7 +56,7 @@ export function chooseParts(candidate: Candidate, index: number): { parts: Set<P
   return { parts, omissions };
 }
 
-/** Says why nothing may hold this workload back. A warning would not do, since Helm hides a post-renderer's. */
+/** Says why kubereach must not delay this workload or make it unready. A warning would not do, since Helm hides it. */
 function whyNeverHeld({ workload, need, client, failOpen }: Candidate): string | undefined {
   if (!need.needed) return NOT_NEEDED[need.reason];
   if (!client.problem || failOpen || optsIn(workload)) return undefined;
@@ -64,34 +64,32 @@ function whyNeverHeld({ workload, need, client, failOpen }: Candidate): string |
 }
 
 /** Says how waiting for the apiserver would block the very thing that leads to it. */
-function deadlock({ workload, need }: Candidate, index: number): string | undefined {
+function networkDeadlock({ workload, need }: Candidate, index: number): string | undefined {
   if (buildsNetwork(workload.spec) && need.reason !== 'opted-in')
     return "it may set up the cluster's network, which kubereach would wait for";
-  return ownProxyDeadlock(need.container, workload.spec) ?? meshDeadlock(workload, index);
+  return localProxyDeadlock(need.container, workload.spec) ?? meshDeadlock(workload, index);
 }
 
 /** Whether a pod looks like a network plugin or its installer: on the host's network, and meant to run before the node works. */
 function buildsNetwork({ hostNetwork, priorityClassName, tolerations, volumes }: PodSpec): boolean {
+  if (!hostNetwork) return false;
   // Every pod is given the NoExecute form of this toleration.
   const runsOnUnreadyNodes = tolerations?.some(
     (toleration) => toleration?.key === 'node.kubernetes.io/not-ready' && toleration.effect !== 'NoExecute',
   );
   const readsNodeConfig = volumes?.some(({ hostPath }) => hostPath?.path.startsWith('/etc/kubernetes'));
-  return Boolean(
-    hostNetwork && (priorityClassName === 'system-node-critical' || runsOnUnreadyNodes || readsNodeConfig),
-  );
+  return Boolean(priorityClassName === 'system-node-critical' || runsOnUnreadyNodes || readsNodeConfig);
 }
 
 /** Whether a pod names Windows among the nodes that it may run on. The key may have the old prefix `beta.`. */
 function asksForWindows({ os, nodeSelector, affinity }: PodSpec): boolean {
-  const terms =
-    affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  if (os?.name === 'windows') return true;
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const wanted = [
     ...Object.entries(nodeSelector ?? {}).map(([key, value]) => ({ key, values: [value] })),
-    ...terms.flatMap((term) => term?.matchExpressions ?? []).filter(({ operator }) => operator === 'In'),
+    ...(terms ?? [])
+      .flatMap((term) => term?.matchExpressions ?? [])
+      .filter(({ operator }) => operator === 'In'),
   ];
-  return (
-    os?.name === 'windows' ||
-    wanted.some(({ key, values }) => key?.endsWith('kubernetes.io/os') && values?.includes('windows'))
-  );
+  return wanted.some(({ key, values }) => key?.endsWith('kubernetes.io/os') && values?.includes('windows'));
 }

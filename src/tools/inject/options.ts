@@ -64,7 +64,7 @@ export interface Request extends Settings<typeof injectOptions> {
   serveArgs: string[];
   /** What followed `--`. */
   clientArgs: string[];
-  ownTerminationLog: string | undefined;
+  givenTerminationLog: string | undefined;
   choosesPort: boolean;
   /** Files in the pod that kubereach is told to read. */
   paths: string[];
@@ -74,6 +74,7 @@ export interface Request extends Settings<typeof injectOptions> {
   locatesCredentials: boolean;
 }
 
+/** Turns inject's command line into the flags of each container. Throws a UsageError for options that cannot work. */
 export function requestFrom(invocation: Invocation<typeof injectOptions>): Request {
   const { settings, given, passedThrough = [] } = invocation;
   const { mode, listen, image } = settings;
@@ -89,19 +90,21 @@ export function requestFrom(invocation: Invocation<typeof injectOptions>): Reque
   requireClientFor(passedThrough, settings.client);
 
   // A client's alias is replaced by its name, which older images know too.
-  const texts = (name: string): string[] =>
+  const valuesOf = (name: string): string[] =>
     (given.get(name) ?? []).map((value) => (name === 'client' ? settings.client : value));
-  const flags = (names: string[]): string[] =>
+  const flagsFor = (names: string[]): string[] =>
     [...SHARED, ...names].flatMap((name) =>
-      texts(name).map((value) => (value === 'true' ? `--${flagName(name)}` : `--${flagName(name)}=${value}`)),
+      valuesOf(name).map((value) =>
+        value === 'true' ? `--${flagName(name)}` : `--${flagName(name)}=${value}`,
+      ),
     );
   return {
     ...settings,
     image,
-    waitArgs: flags(Object.keys(waitOptions)),
-    serveArgs: flags(SIDECAR_FLAGS),
+    waitArgs: flagsFor(Object.keys(waitOptions)),
+    serveArgs: flagsFor(SIDECAR_FLAGS),
     clientArgs: passedThrough,
-    ownTerminationLog: given.get('terminationLog')?.at(-1),
+    givenTerminationLog: given.get('terminationLog')?.at(-1),
     choosesPort: given.has('listen'),
     paths: [
       ...(given.get('serviceAccountDir') ?? []),

@@ -9,33 +9,32 @@ export const LOOPBACK_HOP = /^(\w+:\/\/)?(.*@)?(localhost|127\.[\d.]+|\[?::1\]?)
 
 /** Gives the variable, if any, that sends the container's API traffic to another container of its pod. */
 function localProxyVariable(container: Container, pod: PodSpec): string | undefined {
-  return pod.hostNetwork
-    ? undefined
-    : HOP_VARIABLES.find((name) => LOOPBACK_HOP.test(literalEnv(container, name) ?? ''));
+  if (pod.hostNetwork) return undefined;
+  return HOP_VARIABLES.find((name) => LOOPBACK_HOP.test(literalEnv(container, name) ?? ''));
 }
 
 const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === 'Always';
 
-/** Gives the index for kubereach's containers: first, but after any that give them a network or write their files. */
+/** Gives kubereach's index among the init containers: first, but after any that give it a network or write its files. */
 export function placeAmongInits(container: Container, pod: PodSpec, { volumeMounts, env }: Mirror): number {
-  const read = [
+  const volumesRead = [
     ...(volumeMounts ?? []).filter((mount) => !apiSource(volumeOf(mount, pod))).map(({ name }) => name),
     // The kubelet starts no container whose env file is missing, even where the reference is optional.
     ...env.map((variable) => valueAt(variable, ['valueFrom', 'fileKeyRef', 'volumeName'])),
   ];
   const writes = (init: Container): boolean =>
-    init.volumeMounts?.some(({ name, readOnly }) => !readOnly && read.includes(name)) ?? false;
-  const hop = localProxyVariable(container, pod);
+    init.volumeMounts?.some(({ name, readOnly }) => !readOnly && volumesRead.includes(name)) ?? false;
+  const proxyVariable = localProxyVariable(container, pod);
   // Without a native proxy, the mesh's init container leaves all that follow it with no network.
   const meshed = hasNativeProxy(pod);
   const isNeeded = (init: Container): boolean =>
-    (meshed && isMeshContainer(init)) || writes(init) || (hop !== undefined && isSidecar(init));
+    (meshed && isMeshContainer(init)) || writes(init) || (proxyVariable !== undefined && isSidecar(init));
   return (pod.initContainers ?? []).findLastIndex(isNeeded) + 1;
 }
 
 /** Says so if the workload's proxy is an ordinary container, which starts only after the init containers. */
-export function ownProxyDeadlock(container: Container, pod: PodSpec): string | undefined {
-  const hop = localProxyVariable(container, pod);
-  if (!hop || pod.containers.length === 1 || pod.initContainers?.some(isSidecar)) return undefined;
-  return `${hop} points to another container of the pod, which starts only after the init containers; make that one a native sidecar`;
+export function localProxyDeadlock(container: Container, pod: PodSpec): string | undefined {
+  const proxyVariable = localProxyVariable(container, pod);
+  if (!proxyVariable || pod.containers.length === 1 || pod.initContainers?.some(isSidecar)) return undefined;
+  return `${proxyVariable} points to another container of the pod, which starts only after the init containers; make that one a native sidecar`;
 }

@@ -29,17 +29,18 @@ export class Ports {
     }
   }
 
+  /** Chooses the sidecar's port: that of --listen, else the one it has, else a default. Throws if the pod already uses it. */
   choose(workload: Workload, { listen, choosesPort }: Request): number {
     const asked = choosesPort ? listen.port : earlierChoice(workload);
     const port = workload.spec.hostNetwork ? this.#freeNodePort(workload, asked) : (asked ?? listen.port);
-    const clash = allContainers(workload.spec).find(
-      (one) => !isKubereachContainer(one) && usesPort(one, port),
-    );
+    const others = allContainers(workload.spec).filter((container) => !isKubereachContainer(container));
+    const clash = others.find((container) => usesPort(container, port));
     if (!clash) return port;
     const problem = `container ${clash.name} already uses port ${port}`;
     throw refuse(workload, `${problem}; choose another with --listen :${port + 1}`);
   }
 
+  /** Reserves the first free port of the node, counting up from the one that was asked for. Throws if none is left. */
   #freeNodePort(workload: Workload, asked: number | undefined): number {
     // Separate runs know nothing of each other, so the port is derived from the workload's name.
     let port =
@@ -54,25 +55,20 @@ export class Ports {
 /** Gives the port of the workload's present sidecar, unless that is only the default one. */
 function earlierChoice({ spec }: Workload): number | undefined {
   const sidecar = spec.initContainers?.find(({ name }) => name === SIDECAR);
-  return sidecar?.args?.some((arg) => arg.startsWith('--listen'))
-    ? sidecar.ports?.[0]?.containerPort
-    : undefined;
+  if (!sidecar?.args?.some((arg) => arg.startsWith('--listen'))) return undefined;
+  return sidecar.ports?.[0]?.containerPort;
 }
 
 function nodePorts({ ports }: Container, { hostNetwork }: PodSpec): number[] {
-  return (ports ?? []).flatMap(({ containerPort, hostPort }) =>
-    hostNetwork ? containerPort : (hostPort ?? []),
-  );
+  return (ports ?? []).flatMap((port) => (hostNetwork ? port.containerPort : (port.hostPort ?? [])));
 }
 
+/** Whether a container declares a TCP port, or has a probe on it: a port need not be declared to be in use. */
 function usesPort({ ports, livenessProbe, readinessProbe, startupProbe }: Container, port: number): boolean {
-  const actions = [livenessProbe, readinessProbe, startupProbe].flatMap((probe) =>
-    Object.values(probe ?? {}),
-  );
-  return (
-    actions.some((action) => valueAt(action, ['port']) === port) ||
-    (ports ?? []).some((own) => own.containerPort === port && (own.protocol ?? 'TCP') === 'TCP')
-  );
+  if (ports?.some((one) => one.containerPort === port && (one.protocol ?? 'TCP') === 'TCP')) return true;
+  return [livenessProbe, readinessProbe, startupProbe]
+    .flatMap((probe) => Object.values(probe ?? {}))
+    .some((action) => valueAt(action, ['port']) === port);
 }
 
 /** Gives the sidecar's flags, with --listen set to this port. */
@@ -89,7 +85,7 @@ export function updateDeadlock(workload: Workload): string | undefined {
   return "with hostNetwork, an update would wait for ever for the old pod's port; set maxSurge: 0 and maxUnavailable: 1";
 }
 
-/** Whether a rolling update keeps every old pod until a new one is ready. */
+/** Whether a rolling update keeps every old pod until a new one is ready: it may surge, and no whole pod may be unavailable. */
 function startsNewPodFirst({ manifest: { kind, value } }: Workload): boolean {
   const at = (...path: string[]): unknown => valueAt(value, ['spec', ...path]);
   if (kind === 'DaemonSet')
@@ -98,6 +94,6 @@ function startsNewPodFirst({ manifest: { kind, value } }: Workload): boolean {
   const rolling =
     at('strategy', 'rollingUpdate') ?? at('strategy', 'rollingParams') ?? at('strategy', 'canary');
   const { maxSurge = '25%', maxUnavailable = '25%' } = Object(rolling);
-  const share = String(maxUnavailable).endsWith('%') ? Number(at('replicas') ?? 1) / 100 : 1;
-  return Number.parseInt(maxSurge, 10) > 0 && Number.parseInt(maxUnavailable, 10) * share < 1;
+  const podsPerUnit = String(maxUnavailable).endsWith('%') ? Number(at('replicas') ?? 1) / 100 : 1;
+  return Number.parseInt(maxSurge, 10) > 0 && Number.parseInt(maxUnavailable, 10) * podsPerUnit < 1;
 }

@@ -15,6 +15,7 @@ import { type ApiFacts, isForAdmission, showsApiUse } from '../manifests/api-use
 import { selectorSchema } from '../manifests/selector.ts';
 import {
   labelsSchema,
+  listOf,
   namespaceOf,
   serviceAccountNameOf,
   titleOf,
@@ -22,7 +23,7 @@ import {
 } from '../manifests/workload.ts';
 
 /** Objects by title, and then by namespace. A manifest that names no namespace could be applied to any. */
-type Namesakes<Value> = Map<string, Map<string | undefined, Value>>;
+type ByTitle<Value> = Map<string, Map<string | undefined, Value>>;
 
 type InputBinding = Binding & { helmHook: unknown };
 
@@ -35,20 +36,21 @@ interface Grant extends InputBinding {
 
 const roleSchema = z.object({
   metadata: z.object({ labels: labelsSchema }),
-  rules: z.nullish(z.array(ruleSchema)),
-  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: z.nullish(z.array(selectorSchema)) })),
+  rules: listOf(ruleSchema),
+  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: listOf(selectorSchema) })),
 });
 
 const NAMESPACE_GROUP = 'system:serviceaccounts:';
 
 /** The ServiceAccounts, roles and bindings of inject's input. */
 export class InputRbac {
-  readonly #serviceAccounts: Namesakes<ApiFacts['serviceAccount']> = new Map();
-  readonly #roles: Namesakes<Role> = new Map();
+  readonly #serviceAccounts: ByTitle<ApiFacts['serviceAccount']> = new Map();
+  readonly #roles: ByTitle<Role> = new Map();
   readonly #bindings: InputBinding[] = [];
   readonly #groups = new Set<string>();
   #index: BindingIndex<InputBinding> | undefined;
 
+  /** Records a ServiceAccount, a role or a binding. Any other object, or one of the wrong shape, is ignored. */
   add(manifest: Manifest): void {
     const { kind, value } = manifest;
     if (kind === 'ServiceAccount') {
@@ -75,9 +77,10 @@ export class InputRbac {
   /** Writes the permissions that the workload is sure to be given as --require flags, and names the roles that the input lacks. */
   requiredOf(workload: Workload): { flags: string[]; unseenRoles: string[] } {
     const all = this.#grantsOf(workload).filter(showsApiUse);
-    const namespaces = new Set(all.flatMap(({ subject }) => homeOf(subject) ?? []));
+    const namespaces = new Set(all.flatMap(({ subject }) => subjectNamespace(subject) ?? []));
     const grants = all
-      .filter(({ subject }) => namespaces.size === 1 || !homeOf(subject))
+      // If the subjects are in several namespaces, it is unknown which of them is this workload's.
+      .filter(({ subject }) => namespaces.size === 1 || !subjectNamespace(subject))
       // A Helm hook's binding may exist only while that hook runs, and before the other bindings do.
       .filter(({ helmHook }) => helmHook === helmHookOf(workload.manifest));
     const requirements = grants.flatMap(({ rules = [], scope }) =>
@@ -97,13 +100,8 @@ export class InputRbac {
       index.naming(name).flatMap((binding) =>
         binding.subjects
           .filter((subject) => subject.kind === kind && subject.name === name)
-          .filter((subject) => !namespace || (homeOf(subject) ?? namespace) === namespace)
-          .map((subject) => ({
-            ...binding,
-            subject,
-            roleName: binding.roleRef.name,
-            rules: this.#rulesOf(binding),
-          })),
+          .filter((subject) => !namespace || (subjectNamespace(subject) ?? namespace) === namespace)
+          .map((subject) => this.#grant(binding, subject)),
       );
     const groups = namespace ? [NAMESPACE_GROUP + namespace] : [...this.#groups];
     return [
@@ -112,21 +110,26 @@ export class InputRbac {
     ];
   }
 
+  #grant(binding: InputBinding, subject: BoundSubject): Grant {
+    return { ...binding, subject, roleName: binding.roleRef.name, rules: this.#rulesOf(binding) };
+  }
+
+  /** Gives the rules of a binding's role, or nothing if the input does not show them. */
   #rulesOf({ roleRef, scope }: Binding): Rule[] | undefined {
     const role = find(this.#roles, `${roleRef.kind.toLowerCase()}/${roleRef.name}`, scope);
-    if (!role?.aggregationRule) return role && (role.rules ?? []);
-    const clusterRoles = [...this.#roles].filter(([title]) => title.startsWith('clusterrole/'));
-    const rules = aggregatedRules(
-      role,
-      clusterRoles.flatMap(([, namesakes]) => [...namesakes.values()]),
-    );
+    if (!role) return undefined;
+    if (!role.aggregationRule) return role.rules ?? [];
+    const clusterRoles = [...this.#roles]
+      .filter(([title]) => title.startsWith('clusterrole/'))
+      .flatMap(([, byNamespace]) => [...byNamespace.values()]);
+    const rules = aggregatedRules(role, clusterRoles);
     // The roles that it selects may be installed separately.
     return rules.length > 0 ? rules : undefined;
   }
 }
 
 /** Gives the namespace of a ServiceAccount, or of a namespace's group. */
-function homeOf({ kind, name, namespace }: BoundSubject): string | undefined {
+function subjectNamespace({ kind, name, namespace }: BoundSubject): string | undefined {
   return kind === 'Group' ? name.slice(NAMESPACE_GROUP.length) : (namespace ?? undefined);
 }
 
@@ -134,17 +137,14 @@ function helmHookOf({ value }: Manifest): unknown {
   return valueAt(value, ['metadata', 'annotations', 'helm.sh/hook']);
 }
 
-function store<Value>(objects: Namesakes<Value>, manifest: Manifest, value: Value): void {
+function store<Value>(objects: ByTitle<Value>, manifest: Manifest, value: Value): void {
   const namespace = manifest.kind.startsWith('Cluster') ? undefined : namespaceOf(manifest);
   cached(objects, titleOf(manifest), () => new Map()).set(namespace, value);
 }
 
-function find<Value>(
-  objects: Namesakes<Value>,
-  title: string,
-  namespace: string | undefined,
-): Value | undefined {
-  const namesakes = objects.get(title);
-  const anywhere = namespace ? undefined : namesakes?.values().next().value;
-  return namesakes?.get(namespace) ?? namesakes?.get(undefined) ?? anywhere;
+/** Finds an object in a namespace, else one that names no namespace. With no namespace to look in, any will do. */
+function find<Value>(objects: ByTitle<Value>, title: string, namespace?: string): Value | undefined {
+  const byNamespace = objects.get(title);
+  const anywhere = namespace ? undefined : byNamespace?.values().next().value;
+  return byNamespace?.get(namespace) ?? byNamespace?.get(undefined) ?? anywhere;
 }

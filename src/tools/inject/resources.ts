@@ -28,7 +28,7 @@ export const LEAST_LIMITS = { cpu: '50m', memory: '64Mi' };
 
 const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+)|([numkMGTPE])|([KMGTPE])i)?$/;
 
-/** Reads a Kubernetes quantity in thousandths, rounded up as the apiserver does. */
+/** Reads a quantity such as `250m`, `1e3` or `64Mi` in thousandths, rounded up as the apiserver does. */
 function parseQuantity(text: string | undefined): number | undefined {
   const [, digits, exponent = 0, decimal, binary] = QUANTITY.exec(text?.trim() ?? '') ?? [];
   if (digits === undefined) return undefined;
@@ -51,56 +51,59 @@ export function resourcesOption(help: string): Option<ResourceList> {
  * towards a quota only where it exceeds the rest of the pod, so this costs no quota and keeps the QoS class.
  */
 export function initContainerResources(
-  mirrored: Container,
+  main: Container,
   pod: PodSpec,
   given: Resources,
 ): Resources | undefined {
-  const usual = sidecarResources(pod, given);
-  if (!usual || given.requests || given.limits) return usual;
+  if (given.requests || given.limits) return sidecarResources(pod, given);
+  if (hasPodLevelResources(pod)) return undefined;
   const cpuOf = (container: Container): number => limitOf(container, 'cpu');
-  const largest = pod.containers.reduce((best, one) => (cpuOf(one) > cpuOf(best) ? one : best), mirrored);
-  const taken: Resources = {};
-  for (const kind of ['requests', 'limits'] as const) {
-    for (const name of NAMES) {
-      const quantity = largest.resources?.[kind]?.[name];
-      const [limit, least] = [limitOf(largest, name), LEAST_LIMITS[name]];
-      // A request that equals the limit rises with it, so that a Guaranteed pod stays so.
-      const rises = limit < Number(parseQuantity(least)) && parseQuantity(quantity) === limit;
-      if (quantity) taken[kind] = { ...taken[kind], [name]: rises ? least : quantity };
-    }
-  }
-  return taken.requests || taken.limits ? taken : undefined;
+  const largest = pod.containers.reduce((best, one) => (cpuOf(one) > cpuOf(best) ? one : best), main);
+  const [requests, limits] = [copyQuantities(largest, 'requests'), copyQuantities(largest, 'limits')];
+  return requests || limits ? { requests, limits } : undefined;
 }
+
+/** Copies a container's requests or limits. A limit below LEAST_LIMITS is raised, as is a request that equals it. */
+function copyQuantities(container: Container, kind: keyof Resources): ResourceList | undefined {
+  const pairs = NAMES.flatMap((name) => {
+    const [quantity, limit] = [container.resources?.[kind]?.[name], limitOf(container, name)];
+    const isTooLow = parseQuantity(quantity) === limit && limit < Number(parseQuantity(LEAST_LIMITS[name]));
+    return quantity ? [[name, isTooLow ? LEAST_LIMITS[name] : quantity]] : [];
+  });
+  return pairs.length > 0 ? Object.fromEntries(pairs) : undefined;
+}
+
+/** Such a pod shares its resources among its containers, and refuses any that ask for more. */
+const hasPodLevelResources = (pod: PodSpec): boolean => Object.keys(pod.resources ?? {}).length > 0;
 
 /** A limit of zero is no limit. */
 function limitOf({ resources }: Container, name: keyof ResourceList): number {
   return parseQuantity(resources?.limits?.[name]) || Infinity;
 }
 
-/** Gives the sidecar the requests and limits that the user gave, and defaults for the rest. */
+/** Gives the requests and limits that the user gave, and defaults for the rest. Throws if a request exceeds its limit. */
 export function sidecarResources(pod: PodSpec, given: Resources): Resources | undefined {
-  // A pod with resources of its own shares them, and refuses containers that ask for more.
-  if (Object.keys(pod.resources ?? {}).length > 0 && !given.requests && !given.limits) return undefined;
-  const usual = allContainers(pod).every(isGuaranteed) ? GUARANTEED_RESOURCES : DEFAULT_RESOURCES;
-  const requests = { ...usual.requests, ...given.requests };
-  const limits = { ...usual.limits, ...given.limits };
+  if (hasPodLevelResources(pod) && !given.requests && !given.limits) return undefined;
+  const defaults = allContainers(pod).every(isGuaranteed) ? GUARANTEED_RESOURCES : DEFAULT_RESOURCES;
+  const requests = { ...defaults.requests, ...given.requests };
+  const limits = { ...defaults.limits, ...given.limits };
   for (const name of NAMES) {
     const [request, limit] = [given.requests?.[name], given.limits?.[name]];
     const tooHigh = (parseQuantity(requests[name]) ?? 0) > (parseQuantity(limits[name]) ?? 0);
     if (tooHigh && request && limit)
       throw new UsageError(`--requests has ${name}=${request}, which is above ${name}=${limit} in --limits`);
-    if (!tooHigh && usual !== GUARANTEED_RESOURCES) continue;
-    // The side that was not given follows the other.
+    if (!tooHigh && defaults !== GUARANTEED_RESOURCES) continue;
+    // The side that was not given follows the other, so that the pair stays valid and a Guaranteed pod stays so.
     requests[name] = request ?? limit ?? requests[name];
     limits[name] = limit ?? request ?? limits[name];
   }
   return { requests, limits };
 }
 
+/** Whether a container has both limits, and requests that equal them. An absent request defaults to its limit. */
 function isGuaranteed({ resources }: Container): boolean {
-  const { requests, limits } = resources ?? {};
-  return NAMES.every(
-    (name) =>
-      limits?.[name] && parseQuantity(requests?.[name] ?? limits[name]) === parseQuantity(limits[name]),
-  );
+  return NAMES.every((name) => {
+    const limit = resources?.limits?.[name];
+    return limit && parseQuantity(resources?.requests?.[name] ?? limit) === parseQuantity(limit);
+  });
 }

@@ -1,6 +1,8 @@
 import { isRecord } from '../../kube/manifests.ts';
 import type { Container, Variable } from '../manifests/workload.ts';
 
+export type Environment = { env: Variable[]; envFrom?: object[] };
+
 /** The variables by which some client chooses its server, its credentials or its proxy. */
 export const API_VARIABLES =
   /^(KUBECONFIG|KUBERC|KUBE(RNETES)?_.+|HELM_(KUBE.+|NAMESPACE)|(TILLER|POD)_NAMESPACE|PROXY_(USERNAME|PASSWORD)|SSL_CERT_FILE|GODEBUG|HOME|(HTTPS?|ALL|NO)_PROXY|(https?|all|no)_proxy)$/;
@@ -39,7 +41,7 @@ const REFERENCE = /\$\$|\$\(([^)]+)\)/g;
 const referencesIn = (text: unknown): string[] =>
   [...String(text).matchAll(REFERENCE)].flatMap(([, name]) => name ?? []);
 
-/** A text as the kubelet will expand it, as far as the manifest spells the values out. */
+/** Replaces each $(NAME) in a text as the kubelet will, as far as the manifest spells the values out. */
 export function expand(text: string, { env }: Container): string {
   const values = new Map<string, string>();
   // Values that double at each step must not grow without end. No path is longer than this.
@@ -50,15 +52,8 @@ export function expand(text: string, { env }: Container): string {
   return fill(text);
 }
 
-/**
- * The container's variables that bear on API access, and those that they or `texts` refer to.
- * `anyClient` says that a client other than the in-cluster one is checked.
- */
-export function mirrorVariables(
-  container: Container,
-  texts: string[],
-  anyClient: boolean,
-): { env: Variable[]; envFrom: object[] } {
+/** Copies the variables that bear on API access, and those that they or `texts` refer to with $(NAME). */
+export function mirrorVariables(container: Container, texts: string[], anyClient: boolean): Environment {
   const referred = new Set(texts.flatMap(referencesIn));
   const env: Variable[] = [];
   // Backwards, since a value can refer only to what stands before it.
@@ -68,23 +63,24 @@ export function mirrorVariables(
     env.push(isRecord(valueFrom) ? { ...variable, valueFrom: asOptional(valueFrom) } : variable);
     for (const reference of referencesIn(value)) referred.add(reference);
   }
-  env.reverse();
+  // Only for the in-cluster client, and with no $(NAME), is it known which variables matter.
+  return withEnvFrom(env.reverse(), container, !anyClient && referred.size === 0);
+}
 
-  // A Secret's keys cannot be seen, but those that matter can be asked for by name. That needs a known list of
-  // names, and a single Secret, since a name may stand only once.
-  const sources = container.envFrom ?? [];
-  const [secret, second] = sources.filter(({ secretRef }) => secretRef);
-  const askedByName = !anyClient && referred.size === 0 && !second && !secret?.prefix ? secret : undefined;
-  const asked = IN_CLUSTER_VARIABLES.filter(
-    (key) => askedByName && !env.some(({ name }) => name === key),
-  ).map((key) => ({
+/** Adds a container's envFrom. Where the names that matter are known, a lone Secret is asked for only those keys. */
+function withEnvFrom(env: Variable[], { envFrom }: Container, areNamesKnown: boolean): Environment {
+  const [secret, secondSecret] = envFrom?.filter(({ secretRef }) => secretRef) ?? [];
+  const isReadByKey = secret && areNamesKnown && !secondSecret && !secret.prefix;
+  const keys = isReadByKey ? IN_CLUSTER_VARIABLES.filter((key) => !env.some(({ name }) => name === key)) : [];
+  const fromSecret = keys.map((key) => ({
     name: key,
-    valueFrom: { secretKeyRef: { name: askedByName?.secretRef?.name, key, optional: true } },
+    valueFrom: { secretKeyRef: { name: secret?.secretRef?.name, key, optional: true } },
   }));
-  const envFrom = sources.filter((source) => source !== askedByName).map(asOptional);
+  const sources = isReadByKey ? envFrom?.filter((source) => source !== secret) : envFrom;
+  if (!sources?.length) return { env: [...env, ...fromSecret] };
   // What envFrom brings cannot be left out, only overridden.
-  const overrides = envFrom.length > 0 ? RUNTIME_VARIABLES.map((name) => ({ name, value: '' })) : [];
-  return { env: [...env, ...asked, ...overrides], envFrom };
+  const overrides = RUNTIME_VARIABLES.map((name) => ({ name, value: '' }));
+  return { env: [...env, ...fromSecret, ...overrides], envFrom: sources.map(asOptional) };
 }
 
 /** The references that can be missing when kubereach's container starts, as when a later init container makes the Secret. */
@@ -96,11 +92,9 @@ export const OPTIONAL_REFERENCES = [
   'configMapRef',
 ];
 
+/** Marks the reference in a valueFrom or envFrom as optional, so that a missing object cannot stop kubereach's container. */
 function asOptional(source: object): object {
-  return Object.fromEntries(
-    Object.entries(source).map(([kind, reference]) => [
-      kind,
-      reference && OPTIONAL_REFERENCES.includes(kind) ? { ...reference, optional: true } : reference,
-    ]),
-  );
+  const copy: Record<string, object> = { ...source };
+  for (const kind of OPTIONAL_REFERENCES) if (copy[kind]) copy[kind] = { ...copy[kind], optional: true };
+  return copy;
 }
