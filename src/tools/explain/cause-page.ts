@@ -34,13 +34,10 @@ export function renderAnswer(
 ): string {
   const [likeliest, ...others] = causes;
   const lead = isFromApiserver ? 'The' : 'If this came from the apiserver, the';
-  const evidence = [
-    printable(error.quote),
-    ...(error.proxy ? [`The client could not reach the proxy at ${error.proxy}.`] : []),
-    ...(error.vague
-      ? ['This error says little by itself. If others come before it in the log, paste those too.']
-      : []),
-  ];
+  const evidence = [printable(error.quote)];
+  if (error.proxy) evidence.push(`The client could not reach the proxy at ${error.proxy}.`);
+  if (error.vague)
+    evidence.push('This error says little by itself. If others come before it in the log, paste those too.');
   return joinParagraphs([
     [`${MARKS.fail} ${lead} likeliest cause is ${error.causes[0].code}.`],
     likeliest ? renderCause(likeliest, evidence.filter(Boolean)) : [],

@@ -41,15 +41,14 @@ export function explanationOf(
   known: KnownFacts = {},
   basis?: Basis,
 ): Explanation {
-  const given = Object.entries(known).flatMap(([name, value]) =>
-    value ? [[name, printable(`${value}`)]] : [],
-  );
-  const { summary, fix } = adviceFor({ ...cause, basis }, { ...PLACEHOLDERS, ...Object.fromEntries(given) });
+  const given = Object.entries(known).filter(([, value]) => value);
+  const facts = Object.fromEntries(given.map(([name, value]) => [name, printable(`${value}`)]));
+  const { summary, fix } = adviceFor({ ...cause, basis }, { ...PLACEHOLDERS, ...facts });
   const { about, retryable } = CATALOGUE[cause.code];
   return { ...cause, summary, about, retryable, fix };
 }
 
-/** Explains each possible cause of an error. A pasted line proves nothing, so no fix is hard to undo. */
+/** Explains each possible cause of an error. A pasted line proves nothing, so a risky fix asks for confirmation first. */
 export function explanationsOf({ causes, facts, denials }: RecognizedError): Explanation[] {
   const namespace = namespaceOf(denials);
   return causes.map((cause, index) => {
@@ -61,22 +60,21 @@ export function explanationsOf({ causes, facts, denials }: RecognizedError): Exp
 
 /** Finds the workload's namespace. A forged line can name any user, so it is unknown unless all the denials agree. */
 function namespaceOf(denials: Denial[]): string | undefined {
-  const namespaces = new Set(
-    denials.flatMap(({ user }) => (user ? [serviceAccountOf(user)?.namespace] : [])),
-  );
+  const users = denials.flatMap(({ user }) => user || []);
+  const namespaces = new Set(users.map((user) => serviceAccountOf(user)?.namespace));
   return namespaces.size === 1 ? [...namespaces][0] : undefined;
 }
 
-/** Builds a grant for each user that the denials name. */
+/** Builds the steps that grant the denied permissions, for each user. Denials that name no user are grouped under ''. */
 function grantsFor(denials: Denial[], namespace: string | undefined): FixStep[] {
   const byUser = grouped(denials.slice(0, MOST_DENIALS), ({ user = '' }) => user);
-  return [...byUser].flatMap(([username, some]) => {
+  return [...byUser].flatMap(([username, ofUser]) => {
     if (!username)
       return [
         'The error names no user. In the pod, this prints the grant:',
-        requireCommand(some.map(({ need }) => need)),
+        requireCommand(ofUser.map(({ need }) => need)),
       ];
-    const { steps, granted } = grantForDenials(some, { username, namespace });
+    const { steps, granted } = grantForDenials(ofUser, { username, namespace });
     if (granted.length === 0) return steps;
     return [...steps, 'To confirm the grant, run this in the pod:', requireCommand(granted)];
   });

@@ -34,9 +34,9 @@ enter~username
   .map((clue) => clue.replaceAll('~', ' '));
 
 /** The search samples four characters in every five, so it lands inside any clue of this length. */
-const LONG = 8;
+const LONG_CLUE = 8;
 const SAMPLE = 4;
-const STRIDE = LONG - SAMPLE + 1;
+const STRIDE = LONG_CLUE - SAMPLE + 1;
 const LOWER_CASE = 0x20202020;
 
 /**
@@ -46,10 +46,10 @@ const LOWER_CASE = 0x20202020;
  */
 export function clueSearch(addresses: readonly string[]): (text: string) => number[] {
   const clues = [...CLUES, ...addresses.map(hostOf)].filter(Boolean);
-  const short = clues.filter(({ length }) => length < LONG);
+  const short = clues.filter(({ length }) => length < LONG_CLUE);
   const table: { clue: string; offset: number }[][] = new Array(1 << 16);
   const isListed = new Uint8Array(table.length);
-  for (const clue of clues.filter(({ length }) => length >= LONG)) {
+  for (const clue of clues.filter(({ length }) => length >= LONG_CLUE)) {
     for (let offset = 0; offset < STRIDE; offset++) {
       const hash = hashAt(clue, offset);
       table[hash] = [...(table[hash] ?? []), { clue, offset }];

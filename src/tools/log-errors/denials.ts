@@ -21,6 +21,7 @@ const ACTIVITIES = {
 
 export type Activity = keyof typeof ACTIVITIES;
 
+/** As in `"web" is forbidden: User "jo" cannot get resource "pods/log" in API group "" in the namespace "shop"`. */
 export const DENIAL = new RegExp(
   [
     '(?:"(?<name>\\w[\\w.:@-]{0,252})" is forbidden: )?User "(?<user>\\w[ !#-~]{0,300})" cannot (?<verb>[a-z]{1,30}) ',
@@ -37,8 +38,7 @@ export const KUBELET_DENIAL =
 
 /** Lists the requests that an error says were denied, each of them once. */
 export function denialsIn(text: string): Denial[] {
-  const ofKubelet = KUBELET_DENIAL.exec(text);
-  const matches = [...text.matchAll(DENIAL), ...(ofKubelet ? [ofKubelet] : [])];
+  const matches = [...text.matchAll(DENIAL), KUBELET_DENIAL.exec(text)].filter((match) => match !== null);
   const during = (Object.keys(ACTIVITIES) as Activity[]).find((name) => ACTIVITIES[name].test(text));
   const denials = matches.map(
     ({ groups = {} }): Denial => ({ user: groups.user, need: requestOf(groups), ...(during && { during }) }),
@@ -57,18 +57,22 @@ function requestOf(groups: Record<string, string | undefined>): ResourceAttribut
   return { verb, group, resource, ...(subresource && { subresource }), ...(name && { name }), namespace };
 }
 
+/** Reads a field of a log entry, written as `"key": "value"` or `key=value`. It is '' if absent, or written as `""`. */
+function fieldIn(text: string, keys: string): string {
+  return new RegExp(`\\b(?:${keys})"?[:=] ?"?(${NAME}|(?="))`).exec(text)?.[1] ?? '';
+}
+
 /**
- * Finds the permission that setting blockOwnerDeletion needs. The apiserver does not name the owner, but
- * controller-runtime logs the object that it was reconciling.
+ * Finds the permission that setting blockOwnerDeletion needs. The apiserver does not name the owner, but controller-runtime
+ * logs it, as in `"controllerGroup": "apps", "controllerKind": "Deployment"`. Its older releases write `reconciler kind`.
  */
 function finalizersIn(text: string): Denial[] {
   if (!text.includes("you can't set finalizers on")) return [];
-  const field = (key: string): string =>
-    new RegExp(`\\b(?:${key})"?[:=] ?"?(${NAME}|(?="))`).exec(text)?.[1] ?? '';
-  const kind = field('controllerKind|reconciler kind');
+  const kind = fieldIn(text, 'controllerKind|reconciler kind');
   if (!kind) return [];
-  const owner = { group: field('controllerGroup|reconciler group'), resource: resourceOf(kind) };
-  return [{ need: { verb: 'update', ...owner, subresource: 'finalizers', namespace: field('namespace') } }];
+  const owner = { group: fieldIn(text, 'controllerGroup|reconciler group'), resource: resourceOf(kind) };
+  const namespace = fieldIn(text, 'namespace');
+  return [{ need: { verb: 'update', ...owner, subresource: 'finalizers', namespace } }];
 }
 
 /** Guesses a kind's resource by the rules of English plurals, as controller-gen does. */

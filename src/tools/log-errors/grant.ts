@@ -5,7 +5,7 @@ import { command, type FixStep, type Snippet } from '../../diagnosis/fix.ts';
 import type { ResourceAttributes } from '../../kube/rbac.ts';
 import { listed } from '../../lib/words.ts';
 import type { Denial } from './denials.ts';
-import { wholeOf } from './wholes.ts';
+import { permissionsFor } from './verb-sets.ts';
 
 /** A person should read a Role before applying it, and nobody reads more than this. */
 export const MOST_DENIALS = 100;
@@ -43,16 +43,16 @@ export interface Grant {
  */
 export function grantForDenials(denials: Denial[], grantee: Grantee): Grant {
   const { username, namespace, required = [], discovery } = grantee;
-  const wholes = denials.slice(0, MOST_DENIALS).map(wholeOf);
-  const safe = wholes.filter((whole) => whole.every((need) => isSafeToGrant(need, namespace)));
+  const permissionSets = denials.slice(0, MOST_DENIALS).map(permissionsFor);
+  const safe = permissionSets.filter((set) => set.every((need) => isSafeToGrant(need, namespace)));
   const granted = distinct([...required, ...safe.flat()]);
   const inRole = new Set(granted.map((need) => describePermission(need)));
-  const withheld = distinct(wholes.flat()).filter((need) => !inRole.has(describePermission(need)));
+  const withheld = distinct(permissionSets.flat()).filter((need) => !inRole.has(describePermission(need)));
   const steps = [
     ...(denials.length > 0 ? [FROM_A_LOG] : []),
     ...grantFix(granted, username),
     ...withheldSteps(withheld, grantee.command),
-    ...(discovery ? unservedSteps(wholes.flat(), discovery) : []),
+    ...(discovery ? unservedSteps(permissionSets.flat(), discovery) : []),
   ];
   return { steps, granted, withheld };
 }
@@ -60,13 +60,15 @@ export function grantForDenials(denials: Denial[], grantee: Grantee): Grant {
 const FROM_A_LOG =
   "These permissions were read from the workload's errors, where a visitor's text can also appear. Grant only those that the workload should have.";
 
-function isSafeToGrant(need: ResourceAttributes, ownNamespace: string | undefined): boolean {
+function isSafeToGrant(need: ResourceAttributes, workloadNamespace: string | undefined): boolean {
   if ('path' in need) return need.verb === 'get' && HARMLESS_PATH.test(need.path);
   // A Role can grant writes to its own Namespace object, whose labels set Pod Security.
-  if (ownNamespace && need.namespace === ownNamespace && need.resource !== 'namespaces') return true;
+  if (workloadNamespace && need.namespace === workloadNamespace && need.resource !== 'namespaces')
+    return true;
   return READS.includes(need.verb) && !need.subresource && !/^(secrets|configmaps)$/i.test(need.resource);
 }
 
+/** Names the permissions that are left out of the Role, with the command that would print their grant. */
 function withheldSteps(withheld: ResourceAttributes[], base: Snippet | undefined): FixStep[] {
   if (withheld.length === 0) return [];
   return [
@@ -76,13 +78,10 @@ function withheldSteps(withheld: ResourceAttributes[], base: Snippet | undefined
   ];
 }
 
-/** RBAC is checked first, so a denial hides that the resource does not exist either. */
+/** Warns of denied resources that the server does not serve. RBAC is checked first, so the denial hides that. */
 function unservedSteps(needs: ResourceAttributes[], discovery: Known): FixStep[] {
-  const names = needs.flatMap((need) =>
-    'resource' in need && isUnserved(need, discovery)
-      ? `${need.resource}${need.group && `.${need.group}`}`
-      : [],
-  );
+  const unserved = needs.filter((need) => 'resource' in need).filter((need) => isUnserved(need, discovery));
+  const names = unserved.map(({ resource, group }) => (group ? `${resource}.${group}` : resource));
   if (names.length === 0) return [];
   return [
     `A grant will not be enough, because this server does not serve ${listed([...new Set(names)])}. Install the CustomResourceDefinition, or upgrade the workload to a release that uses a resource in this list:`,

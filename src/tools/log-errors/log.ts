@@ -60,8 +60,8 @@ function readCached(
   readInFull: LoggedError[],
 ): LoggedError | undefined {
   const key = `${addresses} ${text.replace(VARYING, '#')}`;
-  const known = cache.get(key);
-  if (known?.ids.every((id) => text.includes(id))) return known.error;
+  const hit = cache.get(key);
+  if (hit?.ids.every((id) => text.includes(id))) return hit.error;
   const repeated = readInFull.length >= FLOOD && findRepeated(plainText(text), readInFull.slice(-FLOOD));
   if (repeated) return repeated;
 
@@ -72,6 +72,7 @@ function readCached(
   return error;
 }
 
+/** Caches what an entry says, with the varying parts that its error names. A full cache is emptied, to bound its memory. */
 function remember(key: string, error: LoggedError | undefined): void {
   cachedLength += key.length;
   if (cachedLength > CACHE_LIMIT) {
@@ -82,10 +83,12 @@ function remember(key: string, error: LoggedError | undefined): void {
   cache.set(key, { error, ids: named.match(VARYING) ?? [] });
 }
 
-/** Finds the error whose quoted words all stand in an entry, as when a controller logs it for each of its objects. */
+/**
+ * Finds the error whose quoted words all stand in an entry, as when a controller logs it for each of its objects.
+ * An entry with a denial can repeat only another denial, so that no missing permission is lost.
+ */
 function findRepeated(text: string, errors: LoggedError[]): LoggedError | undefined {
-  const candidates = errors.filter(({ causes, denials }) =>
-    text.includes(' cannot ') ? denials.length > 0 : causes.length > 0,
-  );
+  const isDenial = text.includes(' cannot ');
+  const candidates = errors.filter(({ causes, denials }) => (isDenial ? denials : causes).length > 0);
   return candidates.findLast(({ quote }) => quote.split(GAP).every((part) => text.includes(part)));
 }

@@ -110,7 +110,7 @@ function addressOf({ host, port }: Peer): string {
   return port ? `${host}:${port}` : host;
 }
 
-/** Gives the part of an address that every client writes alike. */
+/** Gives the part of an address that every client writes alike: `10.0.0.1` of `10.0.0.1:443`, `fd00:` of `[fd00::1]:443`. */
 export function hostOf(address: string): string {
   return /^\[(\w{1,4}:)/.exec(address)?.[1] ?? address.replace(/:\d+$/, '');
 }
@@ -119,17 +119,22 @@ export function hostOf(address: string): string {
 export type Answerer = 'apiserver' | { other: string } | 'unknown';
 
 /**
- * Works out who gave an error. `isOwn` says that its words are Kubernetes' own. Otherwise the address that it names
- * decides, then the marks of a Kubernetes client, and last what its server looks like.
+ * Works out who gave an error. An error that is passed on from another cluster is ruled out first. Then words that only
+ * Kubernetes uses decide, then the address that it names, then the marks of a client, and last what its server looks like.
  */
-export function whoAnswered(text: string, isOwn: boolean, addresses: readonly string[]): Answerer {
+export function whoAnswered(
+  text: string,
+  hasKubernetesWords: boolean,
+  addresses: readonly string[],
+): Answerer {
   const servers = serversIn(text);
-  const byAddress = includesApiserver(servers, addresses);
-  const isRelayed = addresses.length > 0 && !byAddress && OF_ANOTHER.test(text) && !text.includes('system:');
+  const namesApiserver = includesApiserver(servers, addresses);
+  const isRelayed =
+    addresses.length > 0 && !namesApiserver && OF_ANOTHER.test(text) && !text.includes('system:');
   if (isRelayed || includesApiserver(peersIn(text, CLUSTER), addresses) === false)
     return { other: 'another cluster' };
-  if (isOwn) return 'apiserver';
-  if (byAddress !== undefined) return byAddress ? 'apiserver' : { other: 'another address' };
+  if (hasKubernetesWords) return 'apiserver';
+  if (namesApiserver !== undefined) return namesApiserver ? 'apiserver' : { other: 'another address' };
   const isMarked = API_PATH.test(text) || CLIENT_MARKS.some((mark) => mark.test(text));
   const isUsual = addresses.length === 0 && servers.some((server) => USUAL_ADDRESS.test(addressOf(server)));
   return isMarked || isUsual ? 'apiserver' : otherServiceIn(text, servers[0]);

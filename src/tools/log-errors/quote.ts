@@ -31,6 +31,9 @@ const WORD =
 /** Two or more words in a row. A value that stands alone, as in a field, is no sentence. */
 export const SENTENCE = new RegExp(`(?<![\\w@/+.-])${WORD}(?:[:,.]? ${WORD}){1,60}`, 'g');
 
+/** Where a denial begins: at `pods "web" is forbidden: `, at `User "`, or at a kubelet's `Forbidden (user=`. */
+const DENIAL_START = /(?<![\w.])[\w.]{1,253}( "[^"]{1,253}")? is forbidden: |User "|Forbidden \(user=/;
+
 type Span = [from: number, to: number];
 
 /**
@@ -45,9 +48,7 @@ export function quoteOf(text: string, patterns: RegExp[]): string {
 
 /** Quotes a denial with the words before it, which show whether it stood inside other text, such as a visitor's. */
 export function quoteOfDenial(text: string, patterns: RegExp[]): string {
-  const start = text.search(
-    /(?<![\w.])[\w.]{1,253}( "[^"]{1,253}")? is forbidden: |User "|Forbidden \(user=/,
-  );
+  const start = text.search(DENIAL_START);
   const lead = redact(text.slice(0, Math.max(start, 0))).slice(-LONGEST_LEAD);
   if (lead.trim() === '') return quoteOf(text, patterns);
   const words = lead.match(SENTENCE) ?? [];

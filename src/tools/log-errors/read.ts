@@ -75,19 +75,19 @@ const SERVICE_ACCOUNT = new RegExp(`looking up service account (${NAME})/(${NAME
 /** Unknown errors count as repeats of each other if this many of their first words are the same. */
 const WORDS_IN_KEY = 6;
 
-/** Reads one entry of a log. `addresses` are the apiserver's, each as `host:port`. */
+/** Reads one entry of a log. Gives nothing unless it is an error about the apiserver, whose `addresses` are `host:port`. */
 export function readEntry(entry: string, addresses: readonly string[]): LoggedError | undefined {
   const text = plainText(entry);
-  if (!TROUBLE.test(text) || NO_FAILURE.test(text)) return undefined;
+  if (!mayBeError(text)) return undefined;
   const pattern = findPattern(text);
   const from = whoAnswered(text, matches(pattern?.own, text), addresses);
+  if (from !== 'apiserver' && from !== 'unknown') return undefined;
   const context = { level: levelOf(text), fromInformer: INFORMER.test(text) };
-  const isHarmless =
-    pattern && !countsInLog(pattern, text) && (context.level !== 'error' || !pattern.causes[0]);
-  if (typeof from === 'object' || isHarmless) return undefined;
-
-  const known = pattern && from === 'apiserver' && countsInLog(pattern, text) && recognize(pattern, text);
-  if (known) {
+  if (pattern && !countsInLog(pattern, text)) {
+    // Words that count only when pasted are still reported, as an unknown error, if they were logged as an error.
+    if (pattern.causes.length === 0 || context.level !== 'error') return undefined;
+  } else if (pattern && from === 'apiserver') {
+    const known = recognize(pattern, text) as RecognizedError;
     const { causes, denials, facts, proxy, missing } = known;
     return { ...known, ...context, key: JSON.stringify([causes, denials, facts, proxy, missing, context]) };
   }
@@ -97,6 +97,8 @@ export function readEntry(entry: string, addresses: readonly string[]): LoggedEr
   const key = JSON.stringify([firstWords, context]);
   return { causes: [], vague: true, denials: [], facts: {}, quote, ...context, key };
 }
+
+const mayBeError = (text: string): boolean => TROUBLE.test(text) && !NO_FAILURE.test(text);
 
 /** Quotes an entry that no pattern explains, if it reads as an error and has to do with Kubernetes. */
 function quoteUnknown(text: string, from: Answerer, level: Level | undefined): string | undefined {
@@ -129,7 +131,7 @@ export function readPasted(pasted: string): Pasted | undefined {
 
 /** Finds the pattern of an entry that is surely the workload's own error with its apiserver. */
 function patternOfApiError(text: string): ErrorPattern | undefined {
-  const pattern = TROUBLE.test(text) && !NO_FAILURE.test(text) && findPattern(text);
+  const pattern = mayBeError(text) && findPattern(text);
   if (!pattern || !countsInLog(pattern, text)) return undefined;
   return whoAnswered(text, matches(pattern.own, text), []) === 'apiserver' ? pattern : undefined;
 }
@@ -147,10 +149,11 @@ function countsInLog({ causes, own, common }: ErrorPattern, text: string): boole
   return causes.length > 0 && (matches(own, text) || matches(common, text));
 }
 
-/** Collects what an error says, given the pattern that it matches. */
+/** Collects what an error says, given the pattern that it matches. Gives nothing if the pattern has no cause. */
 function recognize(pattern: ErrorPattern, text: string): RecognizedError | undefined {
   const [first, ...others] = pattern.causes.map(toCandidate);
   if (!first) return undefined;
+  // An admission error names its refuser, which gives a more exact variant than the pattern has.
   const refusal = refusalFault(text);
   const { variant = first.variant, facts } = refusal?.code === first.code ? refusal : {};
   const denials = denialsIn(text);
@@ -172,6 +175,7 @@ function toCandidate(name: CauseName): Candidate {
   return { code, ...(variant && { variant }) } as Candidate;
 }
 
+/** Collects the names that an error gives, to fill in the placeholders of its fix. */
 function factsIn(text: string, code: Code): KnownFacts {
   const server = serverIn(text);
   const [, group, version] = API_SERVICE.exec(text) ?? [];
@@ -190,11 +194,9 @@ function factsIn(text: string, code: Code): KnownFacts {
 function quoteKnown(pattern: ErrorPattern, text: string, denials: Denial[]): string {
   const inner = quoting.includes(pattern) && findPattern(text, ERROR_PATTERNS.slice(quoting.length));
   const patterns = inner ? [pattern, inner] : [pattern];
-  const expressions = patterns.flatMap(({ own = [], common = [], pasted = [] }) => [
-    ...own,
-    ...common,
-    ...pasted,
-  ]);
+  const expressions = patterns.flatMap(({ own = [], common = [], pasted = [] }) =>
+    own.concat(common, pasted),
+  );
   if (denials.length > 0) return quoteOfDenial(text, expressions);
   // With neither Kubernetes' own words nor an address, only the sentence around the error shows what failed.
   const isBare = !matches(pattern.own, text) && !serverIn(text);

@@ -11,15 +11,18 @@ const UNFINISHED = [':', '... connected.', 'Reason: SSLError'];
 
 /** The marks of an access log: a request line, or the Common Log Format. urllib3 prints its own request line after the server. */
 const ACCESS = / HTTP\/[\d.]{1,3}\\{0,7}"|[A-Z]{3} \/\S{0,200} HTTP\/\d| - \S{1,64} \[\d\d\/\w{3}\/\d{4}/;
-const OWN_REQUEST = /^[^"]{0,200}https:\/\/[^ /]{1,260} "[A-Z]{3,7} \//;
+const URLLIB3_REQUEST = /^[^"]{0,200}https:\/\/[^ /]{1,260} "[A-Z]{3,7} \//;
 
 /** A field of a request that a program served. With a space in it, it is no address, and may pose as an error. */
 const REQUEST_FIELD =
   /(?:(?:agent|\bua|referr?er|ur[il]|path|query|host|cookie|\bx-[\w-]{1,40})[\\"']{0,9} ?[:=] ?\[?|\b(?:GET|HEAD|POST|PUT) {1,6})(\\{0,7}["'])(.*?)(?:(?<!\\)\1|$)|\b(?:User-Agent|Referer): .*/gis;
 
-/** Removes what a line says about a request that the workload served, because any visitor can write that. */
+/**
+ * Removes what a line says about a request that the workload served, since a visitor could forge an error there.
+ * A line of an access log goes entirely. Elsewhere a request's field goes if its value has white space in it.
+ */
 function withoutVisitors(line: string): string {
-  if (ACCESS.test(line) && !OWN_REQUEST.test(line)) return '';
+  if (ACCESS.test(line) && !URLLIB3_REQUEST.test(line)) return '';
   // Go's client writes the method of its own request with one capital.
   return line.replace(REQUEST_FIELD, (field, _, value = ' ') =>
     /\s|\\[nrtu]/.test(value) && !/^(Get|Post|Put) \W{1,8}https:/.test(field) ? '' : field,

@@ -3,7 +3,7 @@ import type { ResourceAttributes } from '../../kube/rbac.ts';
 import type { Activity, Denial } from './denials.ts';
 
 /** Verbs that a client needs together on one resource. It stops at the first denial, so its log shows only one. */
-interface Whole {
+interface VerbSet {
   during?: Activity;
   /** Matches `RESOURCE.GROUP`, or the resource alone in the core group. */
   resource: RegExp;
@@ -16,7 +16,7 @@ interface Whole {
 }
 
 /** The first match wins. Each comment names the client's source. */
-const WHOLES: Whole[] = [
+const VERB_SETS: VerbSet[] = [
   // Helm's pkg/storage/driver. Each revision is an object, and an upgrade deletes the oldest.
   // Watch and patch are for the chart's own Secrets, which Helm starts to apply as soon as it may get them.
   {
@@ -45,22 +45,22 @@ const WHOLES: Whole[] = [
 ];
 
 /** Lists the denied permission, and those that the client would be denied next. */
-export function wholeOf({ need, during }: Denial): ResourceAttributes[] {
+export function permissionsFor({ need, during }: Denial): ResourceAttributes[] {
   if ('path' in need) return [need];
   // The next pod has another name and another node, so a grant for one of these by name would not last.
   const name = /^(pods|nodes)$/.test(need.resource) ? undefined : need.name;
   const resource = need.group ? `${need.resource}.${need.group}` : need.resource;
-  const whole = WHOLES.find(
+  const verbSet = VERB_SETS.find(
     (one) =>
       (!one.during || one.during === during) &&
       one.resource.test(resource) &&
       (one.shownBy ?? one.verbs).includes(need.verb),
   );
-  if (!whole || need.subresource) return withOtherVerb({ ...need, name });
+  if (!verbSet || need.subresource) return withOtherVerb({ ...need, name });
   // RBAC cannot limit create by name.
-  return whole.verbs.map((verb) => ({
+  return verbSet.verbs.map((verb) => ({
     ...need,
     verb,
-    name: whole.isOneObject && verb !== 'create' ? name : undefined,
+    name: verbSet.isOneObject && verb !== 'create' ? name : undefined,
   }));
 }
