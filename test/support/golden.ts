@@ -15,7 +15,7 @@ const VARYING = [
   [/(?<="durationMs": ?)[\d.]+/g, '0'],
   [/[\d.]+ ms(?=<)/g, '0 ms'],
   [/style="left:[^"]*"/g, 'style=""'],
-  [/\b[\d.]+m?s(?= so far)/g, '0s'],
+  [/\b[\d.]+m?s(?= so far)|(?<=Gave up after )[\d.]+m?s/g, '0s'],
   [/(?<=^kubereach_\w+_seconds(_bucket|_sum)?(\{.*\})? )\S+$/gm, 'N'],
 ];
 

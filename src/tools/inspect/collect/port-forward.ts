@@ -17,7 +17,7 @@ export async function tryPortForward(
 ): Promise<PortForwardResult | Unread> {
   if (pod?.status?.phase !== 'Running')
     return { unread: pod ? `the pod is ${pod.status?.phase}` : 'it has no pod' };
-  const opened = await connection.newSession().open('');
+  const opened = await connection.newSession().open();
   if ('error' in opened) return { unread: `no new connection could be made (${opened.error.message})` };
 
   const result = await probe(new PortForward(configFor(opened)), pod, port, requestTimeout);
