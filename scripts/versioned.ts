@@ -9,7 +9,7 @@ const FILES = [
   'deploy/init-container.yaml',
   'deploy/native-sidecar.yaml',
   'deploy/tiller/broken.yaml',
-  'deploy/tiller/mended.yaml',
+  'deploy/tiller/fixed.yaml',
   'README.md',
   ...readdirSync(new URL('../docs', import.meta.url))
     .filter((name) => name.endsWith('.md') && name !== 'causes.md')

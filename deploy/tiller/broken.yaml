@@ -1,5 +1,5 @@
 # Tiller logs "localhost:8080 ... connection refused", although KUBERNETES_SERVICE_HOST is right.
-# Here the init container stops the pod with token-not-mounted instead. mended.yaml has the fix.
+# Here the init container stops the pod with token-not-mounted instead. fixed.yaml has the fix.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -62,19 +62,19 @@ scenario(
   /--cloud-config names \/etc\/kubernetes\/cloud.conf, which is outside every mount/,
   async () => (await kubeadm(cloudConfig('/etc/kubernetes/cloud.conf'))).inspect(),
   async ({ fix }) => {
-    const mended = await kubeadm({
+    const fixed = await kubeadm({
       ...cloudConfig('/etc/kubernetes/cloud.conf'),
       ...parse(fix[1]).apiServer,
     });
     assertCause(
-      await mended.inspect(),
+      await fixed.inspect(),
       'file-not-mounted/missing-on-host',
       /on the host \/etc\/kubernetes\/cloud.conf does not exist/,
     );
     // An absolute link on the host points into the host, not into our own root.
-    mended.put('/opt/cloud.conf');
-    symlinkSync('/opt/cloud.conf', join(mended.host, 'etc/kubernetes/cloud.conf'));
-    assertHealthy(await mended.inspect());
+    fixed.put('/opt/cloud.conf');
+    symlinkSync('/opt/cloud.conf', join(fixed.host, 'etc/kubernetes/cloud.conf'));
+    assertHealthy(await fixed.inspect());
   },
 );
 

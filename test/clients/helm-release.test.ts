@@ -24,8 +24,8 @@ for (const client of ['terraform-helm', 'terraform-helm-v2', 'terraform-helm-v1'
     assert.match(report.cause.fix[0], /made-later before the client starts/);
 
     pod.write('made-later', kubeconfig(cluster, { token: server.adminToken }));
-    const mended = await pod.exec(apply);
-    assert.equal(mended.code, 0, mended.stderr);
+    const fixed = await pod.exec(apply);
+    assert.equal(fixed.code, 0, fixed.stderr);
     assertHealthy(await pod.check(['--client', client]));
   });
 }

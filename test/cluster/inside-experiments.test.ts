@@ -45,8 +45,9 @@ while True:
 const oldToken = (await space.kubectl(['create', 'token', 'tokenless'])).trim();
 await space.kubectl(['delete', 'serviceaccount', 'tokenless']);
 
-const STARVED_SCHEDULER = [
+const STARVED_CONTROLLER = [
   '--secure-port=0',
+  '--controllers=ttl',
   '--kube-api-qps=0.001',
   '--kube-api-burst=2',
   `--leader-elect-resource-namespace=${space.name}`,
@@ -71,7 +72,7 @@ const CASES = [
     /Read timed out/,
     /All 12 new connections/,
   ],
-  ['rate-limiter', 'kube-scheduler', STARVED_SCHEDULER, /client rate limiter/, /All 12 new connections/],
+  ['rate-limiter', 'kube-controller-manager', STARVED_CONTROLLER, /client rate limiter/, /All 12 new connections/],
 ];
 
 await space.apply({

@@ -8,7 +8,7 @@ import { deployment, object, rbac, rowsOf } from '../support/manifests.ts';
 import { BIN, eventually, output } from '../support/run.ts';
 import { assertCause } from '../support/scenario.ts';
 
-// Real kubectl and Python workloads, with nothing of ours in them. The lab has no registry, so they run from the host's files.
+// Real kubectl and Python workloads, with nothing of kubereach's in them. The lab has no registry, so they run from the host's files.
 
 const space = await namespace('strangers');
 await kubectl([
@@ -65,7 +65,7 @@ function workload(name, command, spec = {}) {
 }
 
 const plugins = scratch();
-symlinkSync(BIN, `${plugins}/kubectl-reach`);
+for (const name of ['kubectl-reach', 'kubereach']) symlinkSync(BIN, `${plugins}/${name}`);
 
 const NOISE = `echo 'dial tcp 10.244.0.99:5432: connect: connection refused'
 echo 'GET https://payments.shop.svc/charge: 401 Unauthorized'`;
@@ -84,7 +84,7 @@ const WEBHOOK = object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConf
   ],
 });
 
-test('kubectl reach -A names each failing workload, passes a noisy one, and its Role cures the denial', async (context) => {
+test('kubectl reach -A names each failing workload, passes a noisy one, and its Role fixes the denial', async (context) => {
   context.after(() => kubectl(['delete', 'validatingwebhookconfiguration', 'guard']));
   await space.apply({
     apiVersion: 'v1',
@@ -101,7 +101,7 @@ test('kubectl reach -A names each failing workload, passes a noisy one, and its 
         })),
       }),
       ...Object.entries(CLIENTS).flatMap(([client, { read, write }]) => [
-        ...workload(`${client}-rights`, read),
+        ...workload(`${client}-denied`, read),
         ...workload(`${client}-token`, read, { automountServiceAccountToken: false }),
         ...workload(`${client}-webhook`, write),
       ]),
@@ -115,7 +115,7 @@ test('kubectl reach -A names each failing workload, passes a noisy one, and its 
     return rowsOf({ workloads: workloads.filter((row) => row.namespace === space.name) });
   };
   const expected = Object.keys(CLIENTS).flatMap((client) => [
-    `${client}-rights fail permission-denied`,
+    `${client}-denied fail permission-denied`,
     `${client}-token fail token-not-mounted`,
     `${client}-webhook fail webhook-failed`,
   ]);
@@ -126,24 +126,23 @@ test('kubectl reach -A names each failing workload, passes a noisy one, and its 
   const noisy = await inspect('deploy/noisy', '-n', space.name);
   assert.equal(noisy.checks.at(-1).detail, 'no API error in the last 3 lines of app');
 
-  const roles = await eventually(async () => {
-    const text = await reach(`-n ${space.name}`);
-    context.diagnostic(text);
-    const found = text.match(/^kubectl auth reconcile[\s\S]*?^EOF$/gm);
-    return found?.length === 2 && found;
-  });
-  assert.equal((await shell(roles.join('\n'))).code, 0);
-  await eventually(async () => (await rows()).filter((row) => /-rights ok$/.test(row)).length === 2);
-  await space.kubectl(['delete', 'pods', '-l', 'app in (kubectl-rights,python-rights)']);
+  // A sweep prints one fix for each cause, so each round fixes one of the two workloads.
+  for (const _ of Object.keys(CLIENTS)) {
+    const roles = (await reach(`-n ${space.name}`)).match(/^kubectl auth reconcile[\s\S]*?^EOF$/gm);
+    assert.equal(roles.length, 1);
+    assert.equal((await shell(roles[0])).code, 0);
+  }
+  assert.doesNotMatch((await rows()).join('\n'), /permission-denied/);
+  await space.kubectl(['delete', 'pods', '-l', 'app in (kubectl-denied,python-denied)']);
   for (const client of Object.keys(CLIENTS))
     await eventually(
-      async () => (await space.kubectl(['logs', `deploy/${client}-rights`])).includes('it worked'),
+      async () => (await space.kubectl(['logs', `deploy/${client}-denied`])).includes('it worked'),
       { seconds: 90, everyMs: 1000 },
     );
   await space.kubectl(['delete', 'deployments', '--all']);
 });
 
-test("a real sidecar's verdict is shown", async () => {
+test("what a real sidecar reports is evidence for the variable that explains it", async () => {
   const misled = pod('watched', { env: [{ name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' }] });
   await space.apply(await inject(misled, '--mode', 'sidecar'));
   const report = await eventually(
@@ -153,7 +152,7 @@ test("a real sidecar's verdict is shown", async () => {
     },
     { seconds: 90, everyMs: 2000 },
   );
-  assertCause(report, 'connection-refused/loopback', /^kubereach has reported connection-refused since/);
+  assertCause(report, 'client-diverges/declared', /^kubereach has reported connection-refused since/m);
 });
 
 test('the one next step that is printed runs as it is, and settles the matter', async () => {
@@ -165,5 +164,5 @@ test('the one next step that is printed runs as it is, and settles the matter', 
   assertCause(report, 'token-rejected', /app logged/);
   assert.equal(report.cause.fix.length, 2);
   const { stdout } = await shell(`PATH=${plugins}:$PATH ${report.cause.fix[1].replace('IMAGE', TEST_IMAGE)}`);
-  assert.match(stdout, /✓ inside .* has reached the apiserver[\s\S]*\nclient-fault /);
+  assert.match(stdout, /^Cause: client-fault [\s\S]*inside +reached the apiserver/m);
 });

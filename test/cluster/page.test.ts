@@ -58,10 +58,11 @@ test('in Chromium, /diagnose is one page with the checks, the timings and the ou
   assert.equal(await page.title(), 'kubereach: apiserver-error');
   assert.ok((await page.locator('article').innerText()).includes(markup));
   assert.equal(await page.locator('img, script').count(), 0);
-  assert.deepEqual((await page.locator('#checks th').allInnerTexts()).slice(-3), [
+  assert.deepEqual((await page.locator('#checks th').allInnerTexts()).slice(-4), [
     '✓ tls',
     '✗ identity',
     '- readiness',
+    '- permissions',
   ]);
   assert.match(await page.locator('#checks').innerText(), /\d\.\d ms/);
   assert.deepEqual(await page.locator('#outages b').allInnerTexts(), [

@@ -26,7 +26,7 @@ test('the init-container example starts after its init container', async () => {
   const { metadata } = await space.running('gated');
   assert.match(
     await space.kubectl(['logs', metadata.name, '-c', 'kubereach-wait']),
-    /^\{"level":"info".*the apiserver is ready."\}\n$/,
+    /^\{"level":"info".*"identity":"system:serviceaccount:pods:default".*\}\n$/,
   );
   assertHealthy(await inspect('deploy/gated', '-n', space.name));
 });
@@ -44,7 +44,7 @@ test('without its token the pod never starts, describe and inspect tell why, and
   assertCause(
     report,
     'token-not-mounted/by-account',
-    /ServiceAccount tiller sets automountServiceAccountToken: false[\s\S]*kubereach-wait ended with token-not-mounted/,
+    /ServiceAccount tiller sets automountServiceAccountToken: false[\s\S]*kubereach-wait (ended with|has reported) token-not-mounted/,
   );
   assert.equal((await shell(`${report.cause.fix.at(-1)}; kubectl -n pods delete pod -l app=tiller`)).code, 0);
   await space.running('tiller');
@@ -55,7 +55,7 @@ test('without its token the pod never starts, describe and inspect tell why, and
     'serviceaccount/tiller',
     '--cascade=foreground',
   ]);
-  await space.apply(example('tiller/mended.yaml'));
+  await space.apply(example('tiller/fixed.yaml'));
   await space.running('tiller');
 });
 
@@ -65,7 +65,7 @@ test('with the Service blocked the init container holds the pod, and it opens wh
     await space.apply(await inject(pod('stopped'), '--timeout', '0'));
     await eventually(
       async () =>
-        /"cause":"connection-timeout".*cluster DNS .* does answer/.test(
+        /"cause":"connection-timeout".*0 of 12 new connections/.test(
           await space.kubectl(['logs', 'held', '-c', 'kubereach-wait']),
         ),
       { seconds: 90 },
@@ -175,7 +175,7 @@ test('the documented kubectl debug command finds a bad KUBECONFIG, and passes a 
   assert.match(naive, /If this is a kubectl debug container.*--process/);
   assert.match(
     await debug('misled'),
-    /the context "prod" is not in \/etc\/kube\/config[\s\S]*client-config-invalid/,
+    /client-config-invalid[\s\S]*the context "prod" is not in \/etc\/kube\/config/,
   );
   assert.match(await debug('fine'), /✓ identity +system:serviceaccount:pods:default .*\n✓ readiness/);
 });

@@ -67,7 +67,7 @@ async function coreDns(name) {
 const readyAt = (name) =>
   open.until(name, ({ status }) => status.containerStatuses?.[0].ready && status.podIP);
 
-test('the sweep finds a ready CoreDNS that lost a right, one whose packets are dropped, a held gate and refused pods', async (context) => {
+test('the sweep finds a ready CoreDNS that lost a permission, one whose packets are dropped, a held pod and refused pods', async (context) => {
   const blip =
     'reflector.go:150] Failed to watch *v1.Pod: Get "https://10.96.0.1:443/api/v1/pods": dial tcp 10.96.0.1:443: connect: connection refused';
   await open.apply(
@@ -102,7 +102,7 @@ test('the sweep finds a ready CoreDNS that lost a right, one whose packets are d
 
   await open.apply({ ...deployment('hooked', pod('').spec), kind: 'StatefulSet' });
 
-  // A watch that is open outlasts its right, so the next event ends this one's connection.
+  // A watch that is open outlasts its permission, so the next event ends this one's connection.
   await open.apply(dnsRole('dns-denied', 'services', 'endpointslices'));
   await whileFiltered(`ip saddr ${denied} tcp dport 443 counter reject with tcp reset`, async () => {
     await kubectl(['label', 'namespace', open.name, 'touched=true']);
@@ -167,18 +167,18 @@ test('--inside names dropped packets in a distroless, restricted pod with an odd
   const report = await whileFiltered(`ip saddr ${status.podIP} ip daddr 10.96.0.1 drop`, () =>
     inside(restricted, 'deploy/odd'),
   );
-  assertCause(report, 'connection-timeout', /10\.96\.0\.1:443: no answer.*will stay listed in the pod/s);
+  assertCause(report, 'connection-timeout/service-routing', /10\.96\.0\.1:443: no answer.*ephemeral container/s);
   assert.deepEqual([report.cause.confidence, report.cause.basis], ['proven', 'tried']);
   assert.doesNotMatch(report.cause.fix.join('\n'), /kubereach inspect|kubectl reach/);
   const healthy = await inside(restricted, 'deploy/odd');
   assertHealthy(healthy);
   assert.match(
     rowOf(healthy),
-    /has reached the apiserver as system:serviceaccount:inside:default\. The ended container kubereach-\w+ will stay/,
+    /reached the apiserver as system:serviceaccount:inside:default\..* keep listing kubereach-\w+/,
   );
 });
 
-test('--inside finds a user that only the image names, and judges the network of a container that crashes', async () => {
+test('--inside finds a user that only the image names, and checks the network of a container that crashes', async () => {
   await restricted.apply(
     list(
       pod('unnamed', { securityContext: asUser() }, QUICK),
@@ -193,11 +193,8 @@ test('--inside finds a user that only the image names, and judges the network of
   assert.ok(users.includes(1000) && users.length <= 2, `${users}`);
   await restricted.until('crashing', ({ status }) => status.containerStatuses?.[0].restartCount > 0);
   const report = await inside(restricted, 'crashing');
-  assertHealthy(report);
-  assert.match(
-    rowOf(report),
-    /reached the apiserver .* could not be read, so what its image sets.* not judged/,
-  );
+  assert.deepEqual([report.verdict, report.cause], ['undetermined', null]);
+  assert.match(rowOf(report), /reached the apiserver .* Not seen: the process and image of app/);
 });
 
 test('an image that cannot be pulled is named at once', async () => {
@@ -205,7 +202,7 @@ test('an image that cannot be pulled is named at once', async () => {
   assert.equal(report.exit, 3);
   assert.match(
     report.warnings[0].evidence[0],
-    /stays listed in the pod, cannot get its image lab\.test\/absent:1/,
+    /cannot get its image lab\.test\/absent:1.*will keep listing/s,
   );
 });
 
@@ -229,7 +226,7 @@ test("kubectl with --server and no CA, and Python with the wrong loader, are the
     assertCause(
       report,
       `client-fault/${variant}`,
-      /app logged.*From inside the pod, kubereach-\w+ reaches the apiserver/s,
+      /kubereach-\w+ reaches the apiserver.*app logged/s,
     );
     assert.match(report.cause.fix.join('\n'), call);
     assert.doesNotMatch(report.cause.fix.join('\n'), /--inside/);

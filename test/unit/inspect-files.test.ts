@@ -15,13 +15,13 @@ import {
 import { kubereach, ROOT } from '../support/run.ts';
 import { assertCause, assertHealthy } from '../support/scenario.ts';
 
-test("Tiller's missing token is found in its manifest, and the mended one passes", async () => {
+test("Tiller's missing token is found in its manifest, and the fixed one passes", async () => {
   assertCause(
     await inspect(['-f', `${ROOT}deploy/tiller/broken.yaml`]),
     'token-not-mounted/by-account',
     /ServiceAccount tiller/,
   );
-  assertHealthy(await inspect(['-f', `${ROOT}deploy/tiller/mended.yaml`]));
+  assertHealthy(await inspect(['-f', `${ROOT}deploy/tiller/fixed.yaml`]));
 });
 
 test('what the files do not hold is skipped, not blamed', async () => {
