@@ -69,9 +69,11 @@ export function clientsAgree(
   mount: string,
 ): boolean {
   if (possibleClients) return possibleClients.length === 1;
-  // Only some clients trim the token, kube-rs needs the namespace file, and JavaScript picks http by the port.
-  if (!credentials?.token || credentials.token.isPadded || !view.kind(join(mount, 'namespace'))) return false;
-  return target !== undefined && !PLAIN_HTTP_PORTS.includes(target.server.port) && !hasClientSettings(view);
+  if (!target || !credentials?.token) return false;
+  const needsTrimming = credentials.token.isPadded; // Only some clients trim the token.
+  const lacksNamespace = !view.kind(join(mount, 'namespace')); // kube-rs needs this file.
+  const hasHttpPort = PLAIN_HTTP_PORTS.includes(target.server.port); // JavaScript picks http by the port.
+  return !(needsTrimming || lacksNamespace || hasHttpPort || hasClientSettings(view));
 }
 
 /** With no --client, warns if the checks passed but another client would fail or go elsewhere. */
@@ -90,7 +92,9 @@ export const divergence = defineCheck({
 /** Shortens the first client's timeouts under a near deadline, so that a proxy that hangs leaves time for the others. */
 export function leaveTimeForOtherClients(run: Run): Run {
   const { attempt, settings } = run;
-  const half = attempt.remainingMs / 2;
-  if (settings.client !== 'any' || half >= attempt.stepMs || !hasClientSettings(ownView())) return run;
-  return { ...run, attempt: attempt.extended(half, attempt.remainingMs) };
+  const halfMs = attempt.remainingMs / 2;
+  const isDeadlineNear = halfMs < attempt.stepMs;
+  if (settings.client === 'any' && isDeadlineNear && hasClientSettings(ownView()))
+    return { ...run, attempt: attempt.extended(halfMs, attempt.remainingMs) };
+  return run;
 }

@@ -14,28 +14,31 @@ type Checked = With<'view' | 'target' | 'route'>;
 /** Makes one warning that lists what each differing client would do. No credentials are sent for them. */
 export async function findDivergence(seen: Checked, run: Run): Promise<Fault | undefined> {
   const others = otherClients(seen, run.settings).filter(({ client }) => !NEED_A_KUBECONFIG.includes(client));
-  const byProxy = new Map<string, Promise<string | undefined>>();
+  const triedRoutes = new Map<string, Promise<string | undefined>>();
+  const differenceOf = async (target: Target | Fault): Promise<string | undefined> => {
+    if (isFault(target)) return describeFailure(target);
+    const inConfig = configDifference(target, seen);
+    return inConfig ?? cached(triedRoutes, proxyOf(target), () => routeDifference(target, seen, run));
+  };
   const differences = await Promise.all(
-    others.map(async ({ client, target }) => {
-      if (isFault(target)) return { client, would: describeFailure(target) };
-      const tryRoute = (): Promise<string | undefined> => routeDifference(target, seen, run);
-      const would = configDifference(target, seen) ?? (await cached(byProxy, proxyOf(target), tryRoute));
-      return { client, would };
-    }),
-  );
-  const groups = [...grouped(differences, ({ would }) => would ?? [])];
-  const evidence = groups.map(
-    ([would, group]) => `${group.map(({ client }) => displayName(client)).join(', ')}: would ${would}`,
+    others.map(async ({ client, target }) => ({
+      name: displayName(client),
+      would: await differenceOf(target),
+    })),
   );
   const first = differences.find(({ would }) => would);
-  return first && fault('client-diverges', evidence, { facts: { name: displayName(first.client) } });
+  if (!first) return undefined;
+  const evidence = [...grouped(differences, ({ would }) => would ?? [])].map(
+    ([would, clients]) => `${clients.map(({ name }) => name).join(', ')}: would ${would}`,
+  );
+  return fault('client-diverges', evidence, { facts: { name: first.name } });
 }
 
 function describeFailure({ evidence }: Fault): string {
   return `fail, because ${evidence[0]}`;
 }
 
-/** How a client's server or token differs from those that were checked. */
+/** Says how a client's server or token differs from those that were checked, in words that follow "would". */
 function configDifference(theirs: Target, { view, target }: Checked): string | undefined {
   if (theirs.refusal) return describeFailure(theirs.refusal);
   const server = serverUrl(theirs.server);

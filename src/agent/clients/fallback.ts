@@ -14,12 +14,13 @@ export function localhost({ step }: ClientInput, port: 80 | 8080, why: Fault): T
   return { server, source: 'default', origin: "the client's default", suspect };
 }
 
-/** Why a client found neither a kubeconfig nor a pod. `variable` is the one that it would read. */
+/** Explains why a client found neither a kubeconfig nor a pod. `variable` is the one that it would read. */
 export function nothingConfigured(input: ClientInput, variable = 'KUBECONFIG'): Fault {
   const { env } = input.view;
   const named = env[variable];
-  const paths = named?.split(':').every(looksLikePath) ? named : REDACTED;
-  const unusable = named ? `${variable} is ${paths}, which gives it no server.` : `${variable} is not set.`;
+  const unusable = named
+    ? `${variable} is ${shownPaths(named)}, which gives it no server.`
+    : `${variable} is not set.`;
   if (!hasServiceVariables(env)) {
     return fault('client-localhost-fallback', [unusable, 'The service variables of a pod are not set.'], {
       facts: { variable },
@@ -33,7 +34,12 @@ export function nothingConfigured(input: ClientInput, variable = 'KUBECONFIG'): 
   return fault('client-localhost-fallback', evidence, { variant: 'no-token', retryable: Boolean(named) });
 }
 
-/** A command that writes a kubeconfig equal to the in-cluster configuration. */
+/** Hides a list of paths if any part of it may be a pasted secret. */
+function shownPaths(list: string): string {
+  return list.split(':').every(looksLikePath) ? list : REDACTED;
+}
+
+/** Builds a command that writes a kubeconfig equal to the in-cluster configuration. */
 export function podKubeconfig(server: Server, mount: string): string {
   return [
     "export KUBECONFIG=/tmp/in-cluster.kubeconfig; cat > $KUBECONFIG <<'EOF'",

@@ -1,5 +1,7 @@
-import { isTrue, pickFlags } from './arguments.ts';
+import type { Environment } from '../../kube/view/view.ts';
+import { type Flags, isTrue, pickFlags } from './arguments.ts';
 import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
+import type { Overrides } from './go/select.ts';
 import type { Client } from './target.ts';
 
 /** Each setting's flag, and the variable that the flag beats. */
@@ -17,23 +19,29 @@ const SETTINGS = {
 
 /** Helm 3 and 4: kubectl's loader, with each setting taken from its flag or else from its variable. */
 export const helm: Client = (input) => {
-  const [insecure] = SETTINGS['insecure-skip-tls-verify'];
-  const valued = Object.values(SETTINGS).flatMap(([flag]) => (flag === insecure ? [] : [flag]));
+  const insecureFlag = 'kube-insecure-skip-tls-verify';
+  const flagNames = Object.values(SETTINGS).map(([flag]) => flag);
   const flags = pickFlags(input.args, {
-    valued: ['kubeconfig', ...valued],
-    switches: [insecure],
+    valued: ['kubeconfig', ...flagNames.filter((flag) => flag !== insecureFlag)],
+    switches: [insecureFlag],
     short: { n: 'namespace' },
   });
+  const files = defaultFiles(input, flags.last('kubeconfig'));
+  return loaderWithDefaults(input, files, overridesFrom(flags, input.view.env));
+};
+
+/** Turns Helm's flags and variables into the overrides that client-go lays over the kubeconfig. */
+function overridesFrom(flags: Flags, env: Environment): Overrides {
   const setting = (key: keyof typeof SETTINGS): string | undefined => {
     const [flag, variable] = SETTINGS[key];
-    return flags.last(flag) ?? (input.view.env[variable] || undefined);
+    return flags.last(flag) ?? (env[variable] || undefined);
   };
   const groupFlags = flags.all('kube-as-group');
   const origins = Object.entries(SETTINGS).map(([key, [flag, variable]]) => [
     key,
     flags.last(flag) ? `--${flag}` : variable,
   ]);
-  return loaderWithDefaults(input, defaultFiles(input, flags.last('kubeconfig')), {
+  return {
     context: setting('context'),
     namespace: setting('namespace'),
     cluster: {
@@ -48,8 +56,8 @@ export const helm: Client = (input) => {
       'as-groups': groupFlags.length > 0 ? groupFlags : setting('as-groups')?.split(',').filter(Boolean),
     },
     origins: Object.fromEntries(origins),
-  });
-};
+  };
+}
 
 /** Tiller 2.17: kubectl's loader, with no flags. */
 export const tiller: Client = (input) =>

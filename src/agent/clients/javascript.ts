@@ -12,9 +12,10 @@ export const javascript: Client = (input) => {
   if (isFault(target)) return target;
   if (target.server.scheme === 'http')
     input.step('From version 1.1.2, the library throws "HTTP protocol is not allowed" instead of connecting');
-  // In kubereach's own environment, this variable is meant for the Node that runs kubereach.
-  const { process, env } = input.view;
-  return process && env.NODE_TLS_REJECT_UNAUTHORIZED === '0' ? { ...target, insecure: true } : target;
+  // The variable counts only with --process. In kubereach's own environment, it is meant for kubereach's Node.
+  const { process: workload, env } = input.view;
+  const isInsecure = workload && env.NODE_TLS_REJECT_UNAUTHORIZED === '0';
+  return isInsecure ? { ...target, insecure: true } : target;
 };
 
 /** Finds the server in the library's order: KUBECONFIG, ~/.kube/config, the pod, and last localhost:8080. */

@@ -11,6 +11,7 @@ export const kubeRs: Client = (input) => {
   if (!isFault(configured)) return withDebugOverrides(input, configured);
   input.step(`the kubeconfig does not load (${configured.evidence[0]}): in-cluster`);
   const pod = serviceAccountTarget(input);
+  // Outside a cluster, the kubeconfig's error is the one that helps.
   if (isFault(pod)) return pod.variant === 'outside-cluster' ? configured : pod;
   if (isMounted(input, 'token') && !isMounted(input, 'namespace')) {
     return invalidConfig(`${input.mount} has no namespace file, which this library insists on`);
@@ -22,8 +23,8 @@ export const kubeRs: Client = (input) => {
 function fromKubeconfig(input: ClientInput): Target | Fault {
   const { view, step } = input;
   const listed = splitPaths(view.env.KUBECONFIG);
-  const [paths, origin] =
-    listed.length > 0 ? [listed, 'KUBECONFIG'] : [[homeConfig(view)], 'the default path'];
+  const paths = listed.length > 0 ? listed : [homeConfig(view)];
+  const origin = listed.length > 0 ? 'KUBECONFIG' : 'the default path';
   const config = loadKubeconfigs(input, paths, origin, { missing: 'fail', currentContext: 'first' });
   const target = currentTarget(input, config, { readsProxyUrl: true });
   if (isFault(target) || target.proxy) return target;

@@ -5,7 +5,14 @@ import { parseDuration } from '../../lib/time.ts';
 import { type Flags, isTrue, pickFlags } from './arguments.ts';
 import { defaultFiles, loaderWithDefaults } from './go/deferred.ts';
 import type { Overrides } from './go/select.ts';
-import { type Client, type ClientInput, invalidConfig, shownServer, type Target } from './target.ts';
+import {
+  type Client,
+  type ClientInput,
+  hasCredentials,
+  invalidConfig,
+  shownServer,
+  type Target,
+} from './target.ts';
 
 /** The flags that override the kubeconfig's field of the same name. */
 const CLUSTER_FIELDS = ['server', 'certificate-authority', 'tls-server-name'];
@@ -39,6 +46,7 @@ function overridesFrom(flags: Flags, args: string[]): Overrides {
   const values = (names: string[]) => Object.fromEntries(names.map((name) => [name, flags.last(name)]));
   const switches = Object.fromEntries(SWITCHES.map((name) => [name, isTrue(flags.last(name))]));
   const origins = Object.fromEntries([...FIELDS, ...SWITCHES].map((name) => [name, `--${name}`]));
+  const hasTimeout = parseDuration(flags.last('request-timeout') ?? '0') !== 0;
   const hasAny = (...words: string[]) => words.some((word) => args.includes(word));
   // Under `create rolebinding` and `set subject`, --user names the one to be bound.
   const bindsUser = hasAny('create', 'set') && hasAny('rolebinding', 'clusterrolebinding', 'subject');
@@ -50,7 +58,7 @@ function overridesFrom(flags: Flags, args: string[]): Overrides {
     cluster: { ...values(CLUSTER_FIELDS), ...switches },
     user: { ...values(USER_FIELDS), 'as-groups': flags.all('as-group') },
     origins: { ...origins, 'as-groups': '--as-group' },
-    others: parseDuration(flags.last('request-timeout') ?? '0') === 0 ? [] : ['--request-timeout'],
+    others: hasTimeout ? ['--request-timeout'] : [],
   };
 }
 
@@ -62,8 +70,6 @@ function afterPrompt({ view, step }: ClientInput, target: Target): Target | Faul
     const problem = `KUBERNETES_MASTER is ${shownServer(master)} and brings no credentials: ${prompt}`;
     return invalidConfig(problem, { retryable: false });
   }
-  const { server, token, basic, certificate, plugin } = target;
-  if (server.scheme === 'https' && !(token ?? basic ?? certificate ?? plugin))
-    step(`no credentials: ${prompt}`);
+  if (target.server.scheme === 'https' && !hasCredentials(target)) step(`no credentials: ${prompt}`);
   return target;
 }

@@ -4,7 +4,14 @@ import { snippet } from '../../diagnosis/fix.ts';
 import type { View } from '../../kube/view/view.ts';
 import { REDACTED } from '../../lib/redact.ts';
 import { looksLikePath, shownPath } from '../../lib/shown.ts';
-import { type Client, type ClientInput, invalidConfig, serverUrl, type Target } from './target.ts';
+import {
+  type Client,
+  type ClientInput,
+  invalidConfig,
+  type Material,
+  serverUrl,
+  type Target,
+} from './target.ts';
 
 // Settings that take a file's path, and were given its content instead.
 
@@ -22,9 +29,15 @@ export function locate(view: View, folder: string, path: string): string {
 
 /** Gives a fault if a setting's file does not exist and its name looks like a pasted secret. */
 export function notAPath(view: View, setting: string, file: string): Fault | undefined {
-  if (shownPath(file) !== REDACTED || view.kind(file)) return undefined;
+  const looksLikeSecret = shownPath(file) === REDACTED;
+  if (!looksLikeSecret || view.kind(file)) return undefined;
   const problem = `${setting} names no file, and is not shown because it looks more like a secret than a path`;
   return invalidConfig(problem, { variant: 'content-as-path', likely: true });
+}
+
+/** Gives a fault if a token, certificate or key seems to have been pasted where its file's path belongs. */
+export function pastedAsPath(view: View, setting: string, material: Material): Fault | undefined {
+  return 'file' in material ? notAPath(view, setting, material.file) : undefined;
 }
 
 /** Gives a fault if a setting holds a kubeconfig's content in place of its path, as CI systems often arrange. */
@@ -57,6 +70,7 @@ export function reportPastedKubeconfig(rules: Client, input: ClientInput): Targe
     input.warn(pasted);
     return target;
   }
+  // Only a fallback to localhost comes with a suspect. It may yet work, so the fault waits for the connection.
   if (!target.suspect) return pasted;
   const evidence = [...pasted.evidence, `So the client falls back to ${serverUrl(target.server)}.`];
   const cause = fault('client-localhost-fallback', evidence, { variant: 'content-as-path', fix: pasted.fix });

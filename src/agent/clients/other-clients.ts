@@ -10,7 +10,7 @@ import { podNamespace } from '../facts.ts';
 import { clientsAgree } from './check.ts';
 import { displayName, type KnownClient, NEED_A_KUBECONFIG } from './options.ts';
 import type { OtherClient } from './registry.ts';
-import type { Target } from './target.ts';
+import type { Server, Target } from './target.ts';
 
 export interface Runner {
   check(given: Observed): Promise<Result>;
@@ -29,28 +29,34 @@ export async function tryOtherClients(first: Result, run: Run, runner: Runner): 
   const { view, client } = first.seen;
   if (!view || !client) return runner.refine(first, run);
   // The refiners repeat fewer experiments for a cause that they know from the last run.
-  const cause = run.history.cause ?? run.history.lastGood?.seen.firstClientsCause;
+  const lastCause = run.history.cause ?? run.history.lastGood?.seen.firstClientsCause;
   const [refined, others] = await Promise.all([
-    runner.refine(first, { ...run, history: { ...run.history, cause } }),
+    runner.refine(first, { ...run, history: { ...run.history, cause: lastCause } }),
     tryAll(first, { ...first.seen, view }, run, runner),
   ]);
+  const firstTrial = { client, cause: first.cause, result: first };
   // Every client that shares the first result also shares its refined cause.
-  const trials = [{ client, cause: first.cause, result: first }, ...others].map((trial) =>
+  const trials = [firstTrial, ...others].map((trial) =>
     trial.result === first ? { ...trial, cause: refined.cause } : trial,
   );
   const working = trials.find((trial) => !trial.cause)?.result;
   if (working) return withWarning(working, trials, refined.cause);
   const deeper = deeperFailure(refined, others);
   if (!deeper) return refined;
-  const result = await runner.refine(deeper, run);
-  return { ...result, warnings: [...result.warnings, ...(refined.cause ? [refined.cause] : [])] };
+  return withCauseAsWarning(await runner.refine(deeper, run), refined);
+}
+
+/** Keeps the first client's cause as a warning, when another client's failure is the one reported. */
+function withCauseAsWarning(reported: Result, first: Result): Result {
+  return first.cause ? { ...reported, warnings: [...reported.warnings, first.cause] } : reported;
 }
 
 /** Tries the different routes at the same time, so that one that hangs does not use up the others' time. */
 async function tryAll(first: Result, seen: With<'view'>, run: Run, runner: Runner): Promise<Trial[]> {
   const step = stepReached(seen);
-  const failsAllAlike = step === 'connection' || step === 'request';
-  if (failsAllAlike && clientsAgree(seen, run.settings.mount)) return [];
+  // Clients read tokens and verify certificates differently, but they connect and send requests alike.
+  const isSameForAll = step === 'connection' || step === 'request';
+  if (isSameForAll && clientsAgree(seen, run.settings.mount)) return [];
   const { otherClients } = await import('./registry.ts');
   const others = otherClients(seen, run.settings).map((other) => withoutAbsentDefault(other, seen.view));
   const routes = grouped(others, ({ target }) =>
@@ -61,7 +67,7 @@ async function tryAll(first: Result, seen: With<'view'>, run: Run, runner: Runne
   return (await Promise.all(trials)).flat();
 }
 
-/** Runs the checks for each client, unless an earlier run already tells the result. An outage so costs one run. */
+/** Runs the checks for each client, unless an earlier run's result holds for it too. That way an outage costs one run. */
 async function tryInTurn(
   clients: OtherClient[],
   first: Result,
@@ -75,8 +81,8 @@ async function tryInTurn(
       trials.push({ client, cause: target });
       continue;
     }
-    const known = results.find((result) => appliesTo(result, target, namespace));
-    const outcome = known ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
+    const earlier = results.find((result) => appliesTo(result, target, namespace));
+    const outcome = earlier ?? (await runner.check({ view: first.seen.view, possibleClients: [client] }));
     const result = metAnotherServer(outcome, first) ? first : outcome;
     results.push(result);
     trials.push({ client, cause: result.cause, result });
@@ -84,7 +90,10 @@ async function tryInTurn(
   return trials;
 }
 
-/** Whether a run took the same route as the first, but was shown another certificate. Its result is then luck. */
+/**
+ * Whether a run took the same route as the first, but was shown another certificate. It then reached another server
+ * behind the same address, so its result says nothing about the client.
+ */
 function metAnotherServer({ seen }: Result, { seen: first }: Result): boolean {
   if (!seen.target || !first.target || !seen.handshake || !first.handshake) return false;
   const isSameRoute = settingsUsed(seen.target, 'connection') === settingsUsed(first.target, 'connection');
@@ -94,13 +103,15 @@ function metAnotherServer({ seen }: Result, { seen: first }: Result): boolean {
 /** Turns a client's built-in address into a fault if nothing can be there, so that it is not tried. */
 function withoutAbsentDefault({ client, target }: OtherClient, view: View): OtherClient {
   if (isFault(target) || target.source !== 'default') return { client, target };
-  const { host, port } = target.server;
-  const exists =
-    host === 'localhost'
-      ? listeningPorts().includes(port)
-      : readResolverConfig(view).search.some((domain) => domain.startsWith('svc.'));
-  if (exists) return { client, target };
-  return { client, target: target.suspect?.fault ?? fault('dns-failed', [`${host} needs cluster DNS`]) };
+  if (mayExist(target.server, view)) return { client, target };
+  const noDns = fault('dns-failed', [`${target.server.host} needs cluster DNS`]);
+  return { client, target: target.suspect?.fault ?? noDns };
+}
+
+/** Whether a built-in address may answer: localhost needs a listener, and kubernetes.default.svc needs cluster DNS. */
+function mayExist({ host, port }: Server, view: View): boolean {
+  if (host === 'localhost') return listeningPorts().includes(port);
+  return readResolverConfig(view).search.some((domain) => domain.startsWith('svc.'));
 }
 
 const STEPS = ['credentials', 'ca', 'connection', 'certificate', 'request'] as const;
@@ -143,23 +154,26 @@ function appliesTo({ seen }: Result, target: Target, namespace: string | undefin
  */
 function deeperFailure(first: Result, others: Trial[]): Result | undefined {
   if (!first.cause || CATALOGUE[first.cause.code].liesIn !== 'workload') return undefined;
-  const progress = ({ seen }: Result): number => (seen.target ? STEPS.indexOf(stepReached(seen)) : -1);
   const isWellConfigured = ({ target }: Observed): boolean =>
     target?.source !== 'default' && !target?.suspect;
   return others
     .flatMap(({ result }) => result ?? [])
-    .filter((result) => isWellConfigured(result.seen) && progress(result) > Math.max(progress(first), 0))
-    .sort((a, b) => progress(b) - progress(a))[0];
+    .filter((result) => isWellConfigured(result.seen) && stepsPassed(result) > stepsPassed(first))
+    .sort((a, b) => stepsPassed(b) - stepsPassed(a))[0];
+}
+
+function stepsPassed({ seen }: Result): number {
+  return seen.target ? STEPS.indexOf(stepReached(seen)) : 0;
 }
 
 /** Adds two warnings to a good result: which clients would fail, and the first one's cause with its fix. */
 function withWarning(working: Result, trials: Trial[], firstClientsCause: Fault | undefined): Result {
   const worthNaming = trials.filter(({ client }) => !NEED_A_KUBECONFIG.includes(client));
   const failing = grouped(worthNaming, ({ cause }) => cause?.code ?? []);
-  const failures = [...failing].map(
-    ([code, group]) =>
-      `${group.map(({ client }) => displayName(client)).join(', ')}: would fail with ${code}, ${group[0].cause?.evidence[0]}`,
-  );
+  const failures = [...failing].map(([code, group]) => {
+    const names = group.map(({ client }) => displayName(client)).join(', ');
+    return `${names}: would fail with ${code}, ${group[0].cause?.evidence[0]}`;
+  });
   const name = displayName(working.seen.client ?? 'in-cluster');
   const warning = fault('some-clients-fail', [...failures, `The checks passed with the rules of ${name}.`]);
   return {

@@ -24,16 +24,22 @@ const UNENCODED_PASSWORD = /[/?#].*@/s;
  */
 export function parseProxy(text: string): ProxyServer | undefined {
   const absolute = text.includes('://') ? text : `http://${text}`;
-  if (UNENCODED_PASSWORD.test(absolute.slice(absolute.indexOf('://') + 3))) return MALFORMED;
+  const afterScheme = absolute.slice(absolute.indexOf('://') + '://'.length);
+  if (UNENCODED_PASSWORD.test(afterScheme)) return MALFORMED;
   const url = URL.parse(absolute);
   if (!url?.hostname) return undefined;
   if (/["']/.test(url.hostname)) return MALFORMED;
-  const scheme = url.protocol.startsWith('socks5') ? 'socks5' : url.protocol === 'https:' ? 'https' : 'http';
+  const scheme = schemeOf(url);
   const port = Number(url.port || DEFAULT_PORTS[scheme]);
   const proxy: ProxyServer = { scheme, host: unbracketed(url.hostname), port };
   if (url.username)
     proxy.login = { username: percentDecoded(url.username), password: percentDecoded(url.password) };
   return proxy;
+}
+
+function schemeOf({ protocol }: URL): ProxyServer['scheme'] {
+  if (protocol.startsWith('socks5')) return 'socks5';
+  return protocol === 'https:' ? 'https' : 'http';
 }
 
 /** Describes the proxy that a variable names, with the NO_PROXY value that a fix can suggest to bypass it. */

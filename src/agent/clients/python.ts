@@ -19,16 +19,20 @@ export const python: Client = (input) => {
   if (isFault(target)) return target;
   const installed = findInstallation(input.view);
   const tlsRules = tlsRulesOf(installed);
-  return withProxy(input, { ...target, rawToken: true, tlsRules }, installed.kubernetes?.[0]);
+  return withProxy(input, { ...target, rawToken: true, tlsRules }, installed.kubernetes?.major);
 };
+
+interface Version {
+  major: number;
+  minor: number;
+}
 
 /** The versions that change what the client does. None is known in an init container, which has its own image. */
 interface Installation {
   /** 13 for Python 3.13. */
   minor?: number;
-  /** Such as 35.0 and 2.4. */
-  kubernetes?: [number, number];
-  urllib3?: [number, number];
+  kubernetes?: Version;
+  urllib3?: Version;
 }
 
 /** Finds the container's Python, beside the process's own or on PATH, and reads its packages' versions. */
@@ -36,9 +40,9 @@ function findInstallation(view: View): Installation {
   const { PATH, PYTHONPATH, HOME = '' } = view.env;
   const folders = [dirname(view.process?.argv[0] ?? ''), ...splitPaths(PATH)];
   const bin = folders.find((folder) => folder.startsWith('/') && view.kind(join(folder, 'python3')));
-  const minors = (bin ? view.list(bin) : []).flatMap((name) => /^python3\.(\d+)$/.exec(name)?.[1] ?? []);
-  if (!bin || minors.length === 0) return {};
-  const minor = Math.max(...minors.map(Number));
+  if (!bin) return {};
+  const minor = newestMinor(view.list(bin));
+  if (minor === undefined) return {};
   const packages = [
     ...splitPaths(PYTHONPATH),
     join(HOME, `.local/lib/python3.${minor}/site-packages`),
@@ -49,18 +53,25 @@ function findInstallation(view: View): Installation {
   return { minor, kubernetes: versionOf('kubernetes', packages), urllib3: versionOf('urllib3', packages) };
 }
 
-/** Reads a package's major and minor version from the name of its .dist-info folder. */
-function versionOf(name: string, packages: string[]): [number, number] | undefined {
-  const [, major, minor] =
-    new RegExp(`^${name}-(\\d+)\\.(\\d+).*-info$`, 'm').exec(packages.join('\n')) ?? [];
-  return major ? [Number(major), Number(minor)] : undefined;
+/** Finds the newest Python 3 among a folder's programs: `python3.9` and `python3.13` give 13. */
+function newestMinor(programs: string[]): number | undefined {
+  const minors = programs.flatMap((name) => /^python3\.(\d+)$/.exec(name)?.[1] ?? []);
+  return minors.length > 0 ? Math.max(...minors.map(Number)) : undefined;
 }
 
-/** urllib3 verifies strictly from its version 2.4, on Python 3.13 and later. */
+/** Reads a package's version from the name of its folder, such as `urllib3-2.4.0.dist-info`. */
+function versionOf(name: string, packages: string[]): Version | undefined {
+  const folder = new RegExp(`^${name}-(\\d+)\\.(\\d+).*-info$`, 'm');
+  const [, major, minor] = folder.exec(packages.join('\n')) ?? [];
+  return major ? { major: Number(major), minor: Number(minor) } : undefined;
+}
+
+/** Chooses how the server is verified. urllib3 is strict from its version 2.4, on Python 3.13 and later. */
 function tlsRulesOf({ minor, urllib3 }: Installation): TlsRules {
   if (minor !== undefined && minor < 13) return 'old-python';
   if (!urllib3) return 'python';
-  return urllib3[0] > 2 || (urllib3[0] === 2 && urllib3[1] >= 4) ? 'new-python' : 'old-python';
+  const isStrict = urllib3.major > 2 || (urllib3.major === 2 && urllib3.minor >= 4);
+  return isStrict ? 'new-python' : 'old-python';
 }
 
 /** Loads the one kubeconfig that load_config() looks for, or goes in-cluster if that file does not exist. */
@@ -92,19 +103,22 @@ function readUser(written: User): User {
 function withProxy(input: ClientInput, target: Target, major: number | undefined): Target {
   const { env } = input.view;
   const variable = firstSet(env, 'http_proxy', 'HTTP_PROXY', 'https_proxy', 'HTTPS_PROXY');
-  if (!variable || (major && major < 34)) return target;
+  if (!variable) return target;
+  if (major && major < 34) return target;
   const exemptions = firstSet(env, 'no_proxy', 'NO_PROXY');
   const proxy = proxyFromVariable(variable, exemptions, target.server);
-  if (major && major < 36) {
+  if (major === 34 || major === 35) {
     input.step(`version ${major} is installed, which uses ${variable.name} whatever NO_PROXY says`);
     return { ...target, proxy: proxy && { ...proxy, bypass: undefined } };
   }
-  if (!major) input.step(`${variable.name} is set: this follows version 36; 33 and earlier ignore it`);
+  const isUnknownVersion = !major;
+  if (isUnknownVersion)
+    input.step(`${variable.name} is set: this follows version 36; 33 and earlier ignore it`);
   if (!exemptions || !isExempt(target.server, exemptions.value)) return { ...target, proxy };
-  const evidence = [
-    `Versions 34.1 and 35 of the Python client ignore ${exemptions.name}, and send everything to ${variable.name}.`,
-  ];
-  if (!major) input.warn(fault('client-diverges', evidence, { variant: 'version' }));
+  if (isUnknownVersion) {
+    const problem = `Versions 34.1 and 35 of the Python client ignore ${exemptions.name}, and send everything to ${variable.name}.`;
+    input.warn(fault('client-diverges', [problem], { variant: 'version' }));
+  }
   return target;
 }
 

@@ -42,10 +42,16 @@ export function serviceAccountTarget(input: ClientInput): Target | Fault {
 export function serverFromVariables(env: Environment, inPod: boolean): Server | Fault {
   const { [HOST_VARIABLE]: host, [PORT_VARIABLE]: portText } = env;
   if (!host || !portText) return missingVariables(env, inPod);
-  if (!isIp(host) && (!HOST_NAME.test(host) || IMPOSSIBLE_NAME.test(host))) return invalidHost(host);
+  const isName = HOST_NAME.test(host) && !IMPOSSIBLE_NAME.test(host);
+  if (!isName && !isIp(host)) return invalidHost(host);
   const port = parsePort(portText);
-  if (port !== undefined) return { scheme: 'https', host, port, path: '' };
+  return port === undefined ? invalidPort(portText) : { scheme: 'https', host, port, path: '' };
+}
+
+/** Says what is wrong with the port variable. The fix suggests the digits in it, or else 443. */
+function invalidPort(portText: string): Fault {
   const evidence = [`${PORT_VARIABLE} is "${shown(portText)}", not a number from 1 to 65535`];
+  // A Service named kubernetes-service sets this variable to a link, such as tcp://10.0.0.1:80.
   if (portText.startsWith('tcp://'))
     return fault('service-env-invalid', evidence, { variant: 'service-link' });
   const value = parsePort(portText.replace(/\D/g, '')) ?? 443;
@@ -72,13 +78,19 @@ function invalidHost(host: string): Fault {
     [/\//, 'has a path'],
   ];
   const problem = problems.find(([pattern]) => pattern.test(host))?.[1] ?? 'is not a name or an IP address';
-  const unquoted = host.replace(/[\s"']/g, '');
-  const authority = unquoted.replace(/^\w+:\/\//, '').replace(/\/.*/, ''); // No scheme and no path.
-  const bare = isIp(authority) ? authority : unbracketed(authority.replace(/:\d+$/, ''));
-  const value = bare !== host && (isIp(bare) || HOST_NAME.test(bare)) ? bare : undefined;
   return fault('service-env-invalid', [`${HOST_VARIABLE} is "${shownServer(host)}": it ${problem}`], {
-    facts: { variable: HOST_VARIABLE, value },
+    facts: { variable: HOST_VARIABLE, value: hostInside(host) },
   });
+}
+
+/** Finds a valid host inside a longer value: `"https://10.96.0.1:443/"` gives `10.96.0.1`. */
+function hostInside(value: string): string | undefined {
+  const unquoted = value.replace(/[\s"']/g, '');
+  const authority = unquoted.replace(/^\w+:\/\//, '').replace(/\/.*/, ''); // No scheme and no path.
+  // The end of a bare IPv6 address looks like a port, and must stay.
+  const host = isIp(authority) ? authority : unbracketed(authority.replace(/:\d+$/, ''));
+  const isValid = isIp(host) || HOST_NAME.test(host);
+  return isValid && host !== value ? host : undefined;
 }
 
 /** client-go's `rest.InClusterConfig`: the service variables and the mount, and nothing else. */

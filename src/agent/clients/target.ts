@@ -103,7 +103,9 @@ export function predict(
 /** Finds a client's arguments in a command line, which may start with a wrapper such as `tini -- kubectl`. */
 function clientArguments(argv: string[], name: string): string[] {
   const start = argv.findIndex((word) => basename(word) === name);
-  return start >= 0 ? argv.slice(start + 1) : argv.slice(1).filter((word) => word !== '--');
+  if (start >= 0) return argv.slice(start + 1);
+  // No program has the client's name, as with `java -jar app.jar`, so every argument may be the client's.
+  return argv.slice(1).filter((word) => word !== '--');
 }
 
 export function invalidConfig(problem: string, details?: Partial<Fault<'client-config-invalid'>>): Fault {
@@ -130,6 +132,11 @@ export function parseServer(text: string, defaultScheme: Server['scheme']): Serv
 /** Makes a server's text safe for a message, by dropping any `user:password@`. */
 export function shownServer(text: string): string {
   return shown(text.replace(/^.*@/, ''));
+}
+
+/** Whether a target has anything to authenticate with. */
+export function hasCredentials({ token, basic, certificate, plugin }: Partial<Target>): boolean {
+  return Boolean(token ?? basic ?? certificate ?? plugin);
 }
 
 export function readMaterial(material: Material, view: View, limit: number): FileRead {

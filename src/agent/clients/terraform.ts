@@ -1,4 +1,5 @@
 import { type Fault, fault, isFault, withEvidence } from '../../diagnosis/fault.ts';
+import type { Environment } from '../../kube/view/view.ts';
 import { isTrue } from './arguments.ts';
 import { localhost, nothingConfigured } from './fallback.ts';
 import { emptyConfiguration, type Files, type GoInput, plainLoader } from './go/deferred.ts';
@@ -79,6 +80,7 @@ function namedFiles({ view, step }: ClientInput, ...variables: string[]): Files 
   const named = firstSet(view.env, ...variables);
   const listed = named?.name === 'KUBE_CONFIG_PATH' ? [named.value] : splitPaths(named?.value);
   const paths = listed.map((path) => expandHome(path, view));
+  // A single file must exist, but a missing one among several is skipped.
   return { paths, origin: named?.name ?? 'KUBE_CONFIG_PATH', explicit: paths.length === 1 };
 }
 
@@ -96,35 +98,47 @@ function loadV1(input: GoInput): Target | Fault | undefined {
 /** Falls back to localhost:80, as the Kubernetes provider does if its configuration is empty or does not load. */
 function orLocalhost(input: ClientInput, target: Target | Fault | undefined, version: 1 | 2): Target | Fault {
   const { env } = input.view;
-  if (target && !isFault(target)) return target;
   if (!target) {
     const why = nothingConfigured(input, version === 1 ? 'KUBE_CONFIG' : 'KUBE_CONFIG_PATH');
-    return localhost(input, 80, withEvidence(why, [version === 2 && env.KUBECONFIG && IGNORES_KUBECONFIG]));
+    const ignoresKubeconfig = version === 2 && Boolean(env.KUBECONFIG);
+    return localhost(input, 80, withEvidence(why, [ignoresKubeconfig && IGNORES_KUBECONFIG]));
   }
-  if (target.code === 'credential-plugin-failed') return target;
-  // The part of the provider behind kubernetes_manifest loads the settings too, and minds all but a missing file.
-  if (version === 2 && target.variant !== 'missing-file' && target.variant !== 'content-as-path') {
+  return isFault(target) ? afterLoadError(input, target, version) : target;
+}
+
+/** Gives the error if the provider reports it, or else the fallback to localhost:80 that hides it. */
+function afterLoadError(input: ClientInput, error: Fault, version: 1 | 2): Target | Fault {
+  if (error.code === 'credential-plugin-failed') return error;
+  // The code behind kubernetes_manifest loads the settings too, and reports every error but a missing file.
+  const isMissingFile = error.variant === 'missing-file' || error.variant === 'content-as-path';
+  if (version === 2 && !isMissingFile) {
     input.step('provider 3.1 stops with this error; the first versions of 2 hide it and dial localhost:80');
-    return target;
+    return error;
   }
   input.step('the provider hides the error, and drops every setting');
   const evidence = [
-    `The hidden error: ${target.evidence.join('. ')}`,
-    env.KUBE_HOST && 'KUBE_HOST is dropped with the rest.',
+    `The hidden error: ${error.evidence.join('. ')}`,
+    input.view.env.KUBE_HOST && 'KUBE_HOST is dropped with the rest.',
   ];
   return localhost(input, 80, fault('client-localhost-fallback', evidence, { variant: 'load-error' }));
 }
 
-/** Turns the KUBE_ variables into overrides. A KUBE_HOST with no scheme gets one from the TLS settings. */
+/** Gives KUBE_HOST as a URL. If it has no scheme, the TLS variables decide on one. */
+function serverFrom(env: Environment, insecureMeansHttp: boolean): string | undefined {
+  const host = env.KUBE_HOST;
+  if (!host) return undefined;
+  if (host.includes('://')) return host;
+  if (isTrue(env.KUBE_INSECURE)) return insecureMeansHttp ? `http://${host}` : `https://${host}`;
+  const hasPem = env.KUBE_CLUSTER_CA_CERT_DATA || env.KUBE_CLIENT_CERT_DATA;
+  return hasPem ? `https://${host}` : `http://${host}`;
+}
+
+/** Turns the KUBE_ variables into the overrides that client-go lays over the kubeconfig. */
 function overridesFrom(input: GoInput, files: Files, { insecureMeansHttp = false } = {}): Overrides {
   const { env } = input.view;
   const value = (field: keyof typeof ORIGINS): string | undefined => env[ORIGINS[field]] || undefined;
   // These variables hold PEM, where the kubeconfig's fields hold base64.
   const encoded = (field: keyof typeof ORIGINS): string => Buffer.from(value(field) ?? '').toString('base64');
-  const insecure = isTrue(value('insecure-skip-tls-verify'));
-  const hasPem = Boolean(value('certificate-authority-data') || value('client-certificate-data'));
-  const secure = insecureMeansHttp ? hasPem && !insecure : hasPem || insecure;
-  const host = value('server');
   const selectors = {
     context: env.KUBE_CTX,
     clusterName: env.KUBE_CTX_CLUSTER,
@@ -134,8 +148,8 @@ function overridesFrom(input: GoInput, files: Files, { insecureMeansHttp = false
     // The variables that select an entry count only if there is a kubeconfig.
     ...(files.paths.length > 0 ? filled(selectors) : {}),
     cluster: {
-      server: !host || host.includes('://') ? host : `${secure ? 'https' : 'http'}://${host}`,
-      'insecure-skip-tls-verify': insecure,
+      server: serverFrom(env, insecureMeansHttp),
+      'insecure-skip-tls-verify': isTrue(value('insecure-skip-tls-verify')),
       'certificate-authority-data': encoded('certificate-authority-data'),
       'tls-server-name': input.oldClientGo ? undefined : value('tls-server-name'),
       'proxy-url': input.oldClientGo ? undefined : value('proxy-url'),

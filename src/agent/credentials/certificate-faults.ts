@@ -35,24 +35,30 @@ export function certificatesInUse({ path }: Handshake): CertificateInUse[] {
 export function certificateFault(handshake: Handshake, target: Target, trust: Trust): Fault | undefined {
   const { chain, path, chainError, nameMatches } = handshake;
   if (chainError && path.length === 0) return unknownAuthority(handshake, target, trust);
-  const stale = chainError && outOfDate(handshake);
+  const stale = chainError ? outOfDate(handshake) : undefined;
   if (stale) return dateFault(stale, undefined);
-  const refusal = chainFault(handshake, trust);
-  if (refusal || nameMatches) return refusal;
-  return nameMismatch(chain[0], target.serverName ?? target.server.host);
+  const refusal = opensslFault(handshake, trust) ?? unfitChain(handshake, trust);
+  if (refusal) return refusal;
+  return nameMatches ? undefined : nameMismatch(chain[0], target.serverName ?? target.server.host);
 }
 
-/** Says which of the client's rules a chain breaks, when its signatures and dates are right. */
-function chainFault(handshake: Handshake, trust: Trust): Fault | undefined {
-  const { chain, chainError } = handshake;
+/** Applies the rules that only Node and Python have: the bundle must hold the root, or the extensions must be strict. */
+function opensslFault(handshake: Handshake, trust: Trust): Fault | undefined {
   const { rules } = trust;
-  const rootless = missingRoot(handshake, trust);
-  const lapses = rules === 'python' || rules === 'new-python' ? strictLapses(handshake) : [];
+  const mayBeStrict = rules === 'python' || rules === 'new-python';
+  const lapses = mayBeStrict ? strictLapses(handshake) : [];
   // A Python of unknown version fails only if the old ones, which need the root, and the strict new ones both would.
   const needsRoot = rules === 'node' || rules === 'old-python' || (rules === 'python' && lapses.length > 0);
+  const rootless = missingRoot(handshake, trust);
   if (rootless && needsRoot) return fault('ca-mismatch', [rootless, ...lapses], { variant: 'no-root' });
-  if (!chainError)
-    return rules === 'new-python' && lapses.length > 0 ? fault('ca-not-strict', lapses) : undefined;
+  const failsOnlyStrictMode = rules === 'new-python' && lapses.length > 0 && !handshake.chainError;
+  return failsOnlyStrictMode ? fault('ca-not-strict', lapses) : undefined;
+}
+
+/** Makes the fault for a chain that the handshake refused although its signatures and dates are right. */
+function unfitChain(handshake: Handshake, trust: Trust): Fault | undefined {
+  const { chain, chainError } = handshake;
+  if (!chainError) return undefined;
   const hasNameOfCa = chainError.includes('self-signed') && chain[0].subject === chain[0].issuer;
   const evidence = [
     `the signature is right, but the chain is not valid: ${chainError}`,
@@ -72,11 +78,13 @@ export function dateFault({ role, certificate }: CertificateInUse, serverNow: nu
   const now = Date.now();
   const expired = now > to;
   const subject = describe({ role, certificate });
+  const serverClock =
+    serverNow === undefined ? "the server's could not be read" : `the server's says ${timestamp(serverNow)}`;
   const evidence = [
     expired
       ? `${subject} expired at ${timestamp(to)}, ${span(now - to)} ago`
       : `${subject} is valid only from ${timestamp(from)}, in ${span(from - now)}`,
-    `This node's clock says ${timestamp(now)}; ${serverNow === undefined ? "the server's could not be read" : `the server's says ${timestamp(serverNow)}`}.`,
+    `This node's clock says ${timestamp(now)}; ${serverClock}.`,
   ];
   const code = expired ? 'certificate-expired' : 'certificate-not-yet-valid';
   const isValidForServer = serverNow !== undefined && from <= serverNow && serverNow <= to;
@@ -88,12 +96,14 @@ export function dateFault({ role, certificate }: CertificateInUse, serverNow: nu
 /** Makes the fault for a trusted certificate that does not cover `name`, with the SANs that a new one needs. */
 function nameMismatch(leaf: X509Certificate, name: string): Fault {
   const names = leaf.subjectAltName?.replace(/DNS:|IP Address:/g, '').split(', ') ?? [];
+  const coverage = names.length > 0 ? `covers only ${listed(names, 20)}` : 'has no alternative names';
   const evidence = [
-    `dialled ${name}, but the certificate ${names.length > 0 ? `covers only ${listed(names, 20)}` : 'has no alternative names'}`,
+    `dialled ${name}, but the certificate ${coverage}`,
     isIp(name) && !leaf.subjectAltName?.includes('IP Address:') && 'It has no IP SANs at all.',
     isIp(name) && names.includes(name) && `It lists ${name} as a DNS name, which never covers an IP address.`,
     `It is ${nameCertificate(leaf)}, and a trusted CA signed it.`,
   ];
+  // The other kinds of SAN, such as URIs, are left out of the fix.
   const hosts = names.filter((known) => /^[\w.:*-]+$/.test(known));
   const facts = { host: name, value: [...hosts, name].join(',') };
   return fault('certificate-name-mismatch', evidence, { facts });
@@ -138,7 +148,8 @@ export function expiryWarning(inUse: CertificateInUse[]): Fault | undefined {
   const evidence = inUse.flatMap((used) => {
     const { from, to } = validity(used.certificate);
     const left = to - Date.now();
-    if (left < 0 || left > Math.min((to - from) * LAST_SHARE, LONGEST_NOTICE_MS)) return [];
+    const noticeMs = Math.min((to - from) * LAST_SHARE, LONGEST_NOTICE_MS);
+    if (left < 0 || left > noticeMs) return [];
     return `${describe(used)} expires at ${timestamp(to)}, in ${span(left)}`;
   });
   return evidence.length > 0 ? fault('certificate-expiring', evidence) : undefined;
@@ -150,7 +161,8 @@ export function strictnessWarning(
   trust: Trust,
   forAllClients: boolean,
 ): Fault | undefined {
-  const rootless = (forAllClients || trust.rules === 'python') && missingRoot(handshake, trust);
+  const mayNeedRoot = forAllClients || trust.rules === 'python';
+  const rootless = mayNeedRoot ? missingRoot(handshake, trust) : undefined;
   if (rootless) return fault('ca-not-strict', [rootless], { variant: 'no-root' });
   const lapses = strictLapses(handshake);
   const refusals = forAllClients && trust.bundle ? opensslRefusals(handshake, trust) : [];
@@ -161,9 +173,10 @@ export function strictnessWarning(
 /** Says why Node and Python would refuse a chain that Go accepts. */
 function opensslRefusals(handshake: Handshake, { origin, hasCutBlock }: Trust): string[] {
   const { opensslError } = handshake;
-  const weak = certificatesInUse(handshake).find(
-    ({ certificate }) => (fieldsOf(certificate).rsaBits ?? 2048) < 2048,
-  );
+  const weak = certificatesInUse(handshake).find(({ certificate }) => {
+    const { rsaBits } = fieldsOf(certificate);
+    return rsaBits !== undefined && rsaBits < 2048;
+  });
   return [
     opensslError && `Node (the javascript client) would fail, and so may Python: ${opensslError}`,
     hasCutBlock && `Python would fail, because ${origin} has a certificate that is cut short`,
@@ -171,18 +184,21 @@ function opensslRefusals(handshake: Handshake, { origin, hasCutBlock }: Trust): 
   ].flatMap((line) => line || []);
 }
 
-/** Lists the extensions that OpenSSL's strict mode misses. It does not check a server's certificate that is in the bundle. */
+/** Lists the extensions that a chain lacks and that OpenSSL's strict mode requires. */
 function strictLapses(handshake: Handshake): string[] {
-  const inUse = handshake.path.length > 1 ? certificatesInUse(handshake) : [];
+  // OpenSSL does not check a server's certificate that is itself in the bundle.
+  if (handshake.path.length <= 1) return [];
+  const inUse = certificatesInUse(handshake);
   return inUse.flatMap((used, index) => {
     const { extensions, isCa } = fieldsOf(used.certificate);
     const signs = isCa || used.role === 'ca';
     const isTop = index === inUse.length - 1;
+    const hasCriticalConstraints = extensions.get(EXTENSIONS.basicConstraints);
     const missing = [
       !isTop && !extensions.has(EXTENSIONS.authorityKeyIdentifier) && 'authority key identifier',
       signs && !extensions.has(EXTENSIONS.subjectKeyIdentifier) && 'subject key identifier',
       signs && !extensions.has(EXTENSIONS.keyUsage) && 'keyUsage extension',
-      signs && !extensions.get(EXTENSIONS.basicConstraints) && 'critical basic constraints',
+      signs && !hasCriticalConstraints && 'critical basic constraints',
     ].filter(Boolean);
     return missing.map((what) => `${describe(used)} has no ${what}, which Python 3.13 and later require`);
   });

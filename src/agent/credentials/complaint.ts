@@ -34,25 +34,32 @@ export function quoteComplaint(stderr: string, args: string[], env: Environment)
 
 /** Lists the forms in which a script may repeat a secret: whole, in base64, or one word of it, such as a key. */
 function formsOf(secret: string): string[] {
-  const parts = secret.split(/[\s'"]/).filter((part) => /[a-z]/i.test(part) && /\d/.test(part));
-  const longParts = parts.filter((part) => part.length >= SHORTEST_SECRET);
-  return [secret, Buffer.from(secret).toString('base64'), ...longParts];
+  const looksLikeKey = (word: string): boolean =>
+    word.length >= SHORTEST_SECRET && /[a-z]/i.test(word) && /\d/.test(word);
+  const keys = secret.split(/[\s'"]/).filter(looksLikeKey);
+  return [secret, Buffer.from(secret).toString('base64'), ...keys];
 }
 
-/** An argument's value, with the flag that it belongs to, if any. */
-function asSetting(argument: string, previous = ''): [string, string] {
-  const [, name, value = ''] = /^([\w-]+)=(.*)/s.exec(argument) ?? /^(-[a-z])(.+)/is.exec(argument) ?? [];
-  if (/^-[\w-]+$/.test(previous) && !argument.startsWith('-')) return [previous, argument];
+/** Pairs an argument's value with its flag, as in `--key x`, `--key=x` or `-kx`. With no flag, the name is empty. */
+function asSetting(argument: string, previous = ''): [name: string, value: string] {
+  const followsFlag = /^-[\w-]+$/.test(previous) && !argument.startsWith('-');
+  if (followsFlag) return [previous, argument];
+  const [, name, value = ''] = NAME_AND_VALUE.exec(argument) ?? LETTER_AND_VALUE.exec(argument) ?? [];
   return name ? [name, value] : ['', argument];
 }
 
+const NAME_AND_VALUE = /^([\w-]+)=(.*)/s;
+const LETTER_AND_VALUE = /^(-[a-z])(.+)/is;
 const SUBCOMMAND_OR_FLAG = /^(--?[a-z-]+|[a-z]{1,12}(-[a-z]{1,12})?)$/;
+const BOOLEAN_OR_SMALL_NUMBER = /^(true|false|\d{1,3})$/i;
 
 /** Whether a variable or an argument must be hidden. An argument that follows no flag has an empty `name`. */
 function isSecret(name: string, value: string): boolean {
   if (value.startsWith('/') && looksLikePath(value)) return false;
-  if (PUBLIC.test(name) && !SECRET.test(name)) return shown(value) !== value || CARRIES_MORE.test(value);
+  const hasPublicName = PUBLIC.test(name) && !SECRET.test(name);
+  const looksSecret = shown(value) !== value;
+  if (hasPublicName) return looksSecret || CARRIES_MORE.test(value);
   if (name === '' && SUBCOMMAND_OR_FLAG.test(value)) return false;
-  if (/^(true|false|\d{1,3})$/i.test(value)) return false;
+  if (BOOLEAN_OR_SMALL_NUMBER.test(value)) return false;
   return SECRET.test(name) || value.length >= SHORTEST_SECRET;
 }

@@ -9,7 +9,7 @@ import type { View } from '../../kube/view/view.ts';
 import { messageOf } from '../../lib/printable.ts';
 import { shown, shownPath } from '../../lib/shown.ts';
 import { span } from '../../lib/time.ts';
-import { notAPath } from '../clients/misplaced.ts';
+import { pastedAsPath } from '../clients/misplaced.ts';
 import {
   describeMaterial,
   type Impersonation,
@@ -43,17 +43,23 @@ export async function checkCredentials(
   run: { attempt: Attempt; settings: RunSettings },
 ): Promise<Outcome<Credentials>> {
   if (target.refusal) return target.refusal;
-  const { plugin } = target;
-  const issued = plugin ? await (await import('./plugin.ts')).pluginCredentials(plugin, view, run) : {};
-  if (plugin && !issued) {
-    const warning = fault('credential-plugin-not-run', [`The kubeconfig runs ${shownPath(plugin.command)}.`]);
+  if (!target.plugin) return credentialsToSend(target, view, run.settings);
+  const { pluginCredentials } = await import('./plugin.ts');
+  const issued = await pluginCredentials(target.plugin, view, run);
+  if (!issued) {
+    const evidence = [`The kubeconfig runs ${shownPath(target.plugin.command)}.`];
+    const warning = fault('credential-plugin-not-run', evidence);
     return { ...withheld("from the workload's plugin, which is not run"), warnings: [warning] };
   }
-  if (issued && isFault(issued)) return issued;
-  const outcome = readCredentials({ ...target, ...issued }, view);
+  if (isFault(issued)) return issued;
+  return credentialsToSend({ ...target, ...issued }, view, run.settings);
+}
+
+/** Reads a target's credentials, but withholds them from an unverified server unless --client names the client. */
+function credentialsToSend(target: Target, view: View, settings: RunSettings): Outcome<Credentials> {
+  const outcome = readCredentials(target, view);
   if (isFault(outcome) || outcome.skipped) return outcome;
-  // Credentials go to an unverified server only for a client that the user has named.
-  const isUnsafe = target.insecure && run.settings.client === 'any';
+  const isUnsafe = target.insecure && settings.client === 'any';
   return isUnsafe ? withheld('not sent without --client, because verification is off') : outcome;
 }
 
@@ -87,6 +93,7 @@ function impersonationHeaders({ user, uid, groups, extra }: Impersonation): Cred
   if (uid) headers['impersonate-uid'] = asHeader(uid);
   if (groups?.length) headers['impersonate-group'] = groups.map(asHeader);
   for (const [key, values] of Object.entries(extra ?? {})) {
+    // A header's name cannot hold parentheses, which encodeURIComponent leaves as they are.
     const name = encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
     if (values?.length) headers[`impersonate-extra-${name}`] = values.map(asHeader);
   }
@@ -106,19 +113,20 @@ function describeToken({ claims, origin }: Token): string {
   return left > 0 ? `${subject}, expires in ${span(left)}` : `${subject}, expired ${span(left)} ago`;
 }
 
-function readPem(material: Material, part: string, view: View): string | Fault {
+function readPem(material: Material, part: string, view: View): { pem: string } | Fault {
   const read = readMaterial(material, view, PEM_LIMIT);
-  if ('bytes' in read) return read.bytes.toString();
-  const pasted = 'file' in material && notAPath(view, `the client ${part}'s path`, material.file);
-  return pasted || invalidConfig(`${describeMaterial(material)} ${read.reason}`);
+  if ('bytes' in read) return { pem: read.bytes.toString() };
+  const pasted = pastedAsPath(view, `the client ${part}'s path`, material);
+  return pasted ?? invalidConfig(`${describeMaterial(material)} ${read.reason}`);
 }
 
 /** Reads a client certificate and its key, and checks that they belong together. */
 function readCertificate(sources: NonNullable<Target['certificate']>, view: View): ClientCertificate | Fault {
-  const cert = readPem(sources.cert, 'certificate', view);
-  if (typeof cert !== 'string') return cert;
-  const key = readPem(sources.key, 'key', view);
-  if (typeof key !== 'string') return key;
+  const certRead = readPem(sources.cert, 'certificate', view);
+  if (isFault(certRead)) return certRead;
+  const keyRead = readPem(sources.key, 'key', view);
+  if (isFault(keyRead)) return keyRead;
+  const [cert, key] = [certRead.pem, keyRead.pem];
   const [parsed] = parseBundle(cert).certificates;
   if (!parsed) return invalidConfig(`${describeMaterial(sources.cert)} holds no PEM certificate`);
   try {

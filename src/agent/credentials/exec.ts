@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { finished } from 'node:stream';
 import { failed, type Probed } from '../../kube/net/attempt.ts';
 import type { Environment } from '../../kube/view/view.ts';
@@ -9,6 +9,8 @@ const OUTPUT_LIMIT = 256 * 1024;
 
 /** What a plugin writes within this time is passed on together, so that no secret is cut in two. */
 const GATHER_MS = 50;
+
+export type Settle = (result: Probed<{ output: string }>) => void;
 
 export interface Launch {
   path: string;
@@ -23,10 +25,8 @@ export interface Launch {
  * Starts a credential plugin, and gives the way to stop it. client-node's own runner would not do: it has no
  * deadline and no limit, and its errors quote the credentials.
  */
-export function startPlugin(
-  { path, args, env, attended, interactive }: Launch,
-  settle: (result: Probed<{ output: string }>) => void,
-): () => void {
+export function startPlugin(launch: Launch, settle: Settle): () => void {
+  const { path, args, env, attended, interactive } = launch;
   // Node's error for such a character would quote the argument.
   if ([...args, ...Object.entries(env).flat()].some((word) => word?.includes('\0')))
     throw new Error('an argument or variable holds a zero byte');
@@ -34,7 +34,7 @@ export function startPlugin(
   const child = spawn(path, args, {
     env,
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', stderr],
-    // In a process group of its own, its children can be stopped with it. In kubereach's, it has the terminal and Ctrl-C.
+    // A detached plugin can be killed with its children. An attended one must keep the terminal and Ctrl-C.
     detached: !attended,
   });
   const kill = (): void => {
@@ -49,20 +49,18 @@ export function startPlugin(
   child.once('error', ({ code }: NodeJS.ErrnoException) =>
     settle(failed('FAILED', `it could not start (${code})`)),
   );
-  if (!child.pid) return kill;
+  if (child.pid) collectOutput(child, launch, settle, kill);
+  return kill;
+}
 
+/** Settles with a plugin's output when it ends, or with a failure if it fails or prints too much. */
+function collectOutput(child: ChildProcess, launch: Launch, settle: Settle, kill: () => void): void {
+  const { args, env, attended } = launch;
   const printed = { stdout: '', stderr: '' };
-  let passedOn = 0;
-  // Shows the operator what is new on standard error. That may go to a log, so it is redacted.
-  const passOn = (): void => {
-    const said = quoteComplaint(printed.stderr.slice(passedOn), args, env);
-    passedOn = printed.stderr.length;
-    if (said) process.stderr.write(`${said}\n`);
-  };
+  const relay = attended ? relayToOperator(launch) : undefined;
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream]?.setEncoding('utf8').on('data', (chunk: string) => {
-      if (attended && stream === 'stderr' && passedOn === printed.stderr.length)
-        setTimeout(passOn, GATHER_MS);
+      if (stream === 'stderr') relay?.add(chunk);
       printed[stream] += chunk;
       if (printed[stream].length <= OUTPUT_LIMIT) return;
       settle(failed('TOO_LARGE', `it printed more than the limit of ${byteSize(OUTPUT_LIMIT)}`));
@@ -71,14 +69,30 @@ export function startPlugin(
   }
   // A helper that the plugin leaves running may keep standard error open; clients do not wait for it.
   child.once('exit', (status) => {
-    if ((status === 0 || attended) && child.stdout)
-      finished(child.stdout, () => setImmediate(() => child.stderr?.destroy()));
+    const needsComplaint = status !== 0 && !attended;
+    if (needsComplaint || !child.stdout) return;
+    finished(child.stdout, () => setImmediate(() => child.stderr?.destroy()));
   });
   child.once('close', (status, signal) => {
-    if (attended) passOn();
+    relay?.flush();
     if (status === 0) return settle({ output: printed.stdout });
+    const ending = `it ended with ${signal ?? `status ${status}`}`;
     const complaint = quoteComplaint(printed.stderr, args, env);
-    settle(failed('FAILED', `it ended with ${signal ?? `status ${status}`}${complaint && `: ${complaint}`}`));
+    settle(failed('FAILED', complaint ? `${ending}: ${complaint}` : ending));
   });
-  return kill;
+}
+
+/** Passes a plugin's standard error on to the operator in batches. It is redacted, because it may go to a log. */
+function relayToOperator({ args, env }: Launch): { add(chunk: string): void; flush(): void } {
+  let pending = '';
+  const flush = (): void => {
+    const said = quoteComplaint(pending, args, env);
+    pending = '';
+    if (said) process.stderr.write(`${said}\n`);
+  };
+  const add = (chunk: string): void => {
+    if (pending === '') setTimeout(flush, GATHER_MS);
+    pending += chunk;
+  };
+  return { add, flush };
 }

@@ -23,6 +23,7 @@ const preferenceSchema = z.looseObject({
 });
 
 type Preference = z.infer<typeof preferenceSchema>;
+type AllowlistEntry = NonNullable<Preference['credentialPluginAllowlist']>[number];
 
 interface Question {
   /** The value of --kuberc. */
@@ -41,35 +42,48 @@ export function kubercRefusal(view: View, question: Question): Fault | undefined
   const path = resolve(view.cwd, named || join(HOME, '.kube/kuberc'));
   const file = shownPath(named || path);
   const invalid = (problem: string): Fault => invalidConfig(problem, { variant: 'kuberc', facts: { file } });
-  if (KUBERC === 'off' || KUBECTL_KUBERC?.toLowerCase() === 'false')
-    return flag ? invalid('--kuberc is given, but KUBERC or KUBECTL_KUBERC turns the file off') : undefined;
+  const isTurnedOff = KUBERC === 'off' || KUBECTL_KUBERC?.toLowerCase() === 'false';
+  if (isTurnedOff && flag)
+    return invalid('--kuberc is given, but KUBERC or KUBECTL_KUBERC turns the file off');
+  if (isTurnedOff) return undefined;
   if (!named && !view.kind(path)) return undefined;
 
   const read = view.read(path, KUBERC_LIMIT);
-  const preference = 'bytes' in read ? firstPreference(decodeText(read.bytes)) : read.reason;
-  if (typeof preference === 'string') {
-    // kubectl goes on without its default file. One that only kubereach cannot read may hold a policy.
-    if (named || ('problem' in read && read.problem === 'other'))
-      return invalid(`the kuberc ${file} ${preference}`);
-    warn(`the kuberc ${file} ${preference}; like kubectl, kubereach goes on without it`);
-    return undefined;
-  }
-  return preference && policyRefusal(preference, file, question);
+  const { preference, problem } =
+    'bytes' in read
+      ? firstPreference(decodeText(read.bytes))
+      : { preference: undefined, problem: read.reason };
+  if (preference) return policyRefusal(preference, file, question);
+  if (!problem) return undefined;
+  // kubectl goes on without a broken default file. But a file that only kubereach cannot read may hold a policy.
+  const mayHoldPolicy = 'problem' in read && read.problem === 'other';
+  if (named || mayHoldPolicy) return invalid(`the kuberc ${file} ${problem}`);
+  warn(`the kuberc ${file} ${problem}; like kubectl, kubereach goes on without it`);
+  return undefined;
 }
 
-/** Applies a kuberc's plugin policy. Only v1beta1 has one, so a key that kubectl ignores gets a warning. */
+/** Whether a kuberc's version has a plugin policy. v1alpha1 has none. */
+function supportsPolicy({ apiVersion }: Preference): boolean {
+  return apiVersion.endsWith('/v1beta1');
+}
+
+/** Finds a key that is about plugins but that kubectl ignores, because it is misspelt or the version is too old. */
+function ignoredPluginKey(preference: Preference): string | undefined {
+  const isRead = (key: string): boolean => supportsPolicy(preference) && key in preferenceSchema.shape;
+  return Object.keys(preference).find((key) => /plugin/i.test(key) && !isRead(key));
+}
+
+/** Applies a kuberc's plugin policy, and warns of a key that kubectl ignores. */
 function policyRefusal(preference: Preference, file: string, question: Question): Fault | undefined {
   const { command, isSame, warn } = question;
   const { apiVersion, credentialPluginPolicy: policy, credentialPluginAllowlist: entries } = preference;
-  const hasPolicies = apiVersion.endsWith('beta1');
-  const isRead = (key: string): boolean => hasPolicies && key in preferenceSchema.shape;
-  const ignored = Object.keys(preference).find((key) => /plugin/i.test(key) && !isRead(key));
+  const ignored = ignoredPluginKey(preference);
   if (ignored) warn(`the kuberc ${file} has ${shown(ignored)}, which kubectl ignores in ${apiVersion}`);
-  if (!hasPolicies) return undefined;
+  if (!supportsPolicy(preference)) return undefined;
   const problem = misconfiguration(preference);
   if (problem) return invalidConfig(`in ${file}, ${problem}`, { variant: 'kuberc', facts: { file } });
   if (!policy || policy === 'AllowAll') return undefined;
-  if (entries?.some((entry) => isSame(entry?.command || entry?.name || ''))) return undefined;
+  if (entries?.some((entry) => isSame(programOf(entry)))) return undefined;
   const why = entries
     ? 'is not in the credentialPluginAllowlist of'
     : 'is denied by the credentialPluginPolicy DenyAll in';
@@ -80,20 +94,20 @@ function policyRefusal(preference: Preference, file: string, question: Question)
 }
 
 /** Gives the first document that is a valid Preference, as kubectl does. If all are invalid, gives the reason. */
-function firstPreference(saved: string): Preference | string | undefined {
+function firstPreference(saved: string): { preference?: Preference; problem?: string } {
   const content = withLineFeeds(saved);
   let problem: string | undefined;
   for (const { start, end, firstLine } of splitDocuments(content)) {
     try {
       const document = parseTree(content.slice(start, end), firstLine);
       const { data, error } = z.safeParse(preferenceSchema, document?.value);
-      if (data) return data;
+      if (data) return { preference: data };
       if (document) problem ??= describeMismatch(error);
     } catch (error) {
       problem ??= messageOf(error);
     }
   }
-  return problem && `holds no valid Preference: ${problem}`;
+  return problem ? { problem: `holds no valid Preference: ${problem}` } : {};
 }
 
 /** Says why kubectl would reject a plugin policy as invalid, if it would. */
@@ -104,11 +118,17 @@ function misconfiguration(preference: Preference): string | undefined {
   if (policy !== 'Allowlist')
     return entries ? 'there is a credentialPluginAllowlist, but the policy is not Allowlist' : undefined;
   if (!entries?.length) return 'the policy is Allowlist, but credentialPluginAllowlist is missing or empty';
-  const index = entries.findIndex((entry) => {
-    const program = entry?.command || entry?.name || '';
-    const isCleanPath = normalize(program).replace(/(?<=.)\/$/, '') === program; // No `..`, `//` or final slash.
-    const hasTwoNames = Boolean(entry?.name) && entry?.name !== program;
-    return !isCleanPath || hasTwoNames;
-  });
+  const index = entries.findIndex((entry) => !isValidEntry(entry));
   return index < 0 ? undefined : `entry ${index + 1} of the allowlist does not give one name or clean path`;
+}
+
+function isValidEntry(entry: AllowlistEntry): boolean {
+  const program = programOf(entry);
+  const isCleanPath = normalize(program).replace(/(?<=.)\/$/, '') === program; // No `..`, `//` or final slash.
+  const hasTwoNames = entry?.name && entry.name !== program;
+  return isCleanPath && !hasTwoNames;
+}
+
+function programOf(entry: AllowlistEntry): string {
+  return entry?.command || entry?.name || '';
 }

@@ -12,7 +12,7 @@ import { parseYaml } from '../../lib/yaml/read.ts';
 import { hasServiceVariables } from '../clients/service-account.ts';
 import type { Plugin, Target } from '../clients/target.ts';
 import type { RunSettings } from '../settings.ts';
-import { startPlugin } from './exec.ts';
+import { type Settle, startPlugin } from './exec.ts';
 import { kubercRefusal } from './kuberc.ts';
 
 const PROGRAM = /^[a-z][a-z\d._-]{0,39}$/;
@@ -48,24 +48,34 @@ export async function pluginCredentials(
   { attempt, settings: { role, client } }: { attempt: Attempt; settings: RunSettings },
 ): Promise<Issued | Fault | undefined> {
   const path = findProgram(plugin.command, view);
-  if (!path) {
-    // The init container and the sidecar have their own image, which says nothing about the workload's programs.
-    const hasOwnImage =
-      (role === 'init' || role === 'sidecar') && !view.process && hasServiceVariables(view.env);
-    const missing = notInstalled(plugin);
-    return hasOwnImage && missing.variant === 'absent' ? undefined : missing;
-  }
+  if (!path) return missingProgram(plugin, view, role);
   if (view.process || client === 'any') return undefined;
-  const attended = role === 'operator' || (role === 'once' && (isatty(0) || isatty(2)));
-  const key = JSON.stringify(plugin);
-  const last = lastLogin?.plugin === key ? lastLogin.outcome : undefined;
-  if (last && (isFault(last) || last.expiresAt >= Date.now())) return last;
+  const hasTerminal = isatty(0) || isatty(2);
+  const attended = role === 'operator' || (role === 'once' && hasTerminal);
+  const remembered = rememberedLogin(plugin);
+  if (remembered) return remembered;
 
   // The logs of the init container and the sidecar hold only JSON.
   const refusal = refusalByKuberc(plugin, view, { mayPrint: role === 'operator' || role === 'once' });
   const outcome = refusal ?? (await runPlugin(plugin, path, attended, view, attempt));
-  if (attended) lastLogin = { plugin: key, outcome };
+  if (attended) lastLogin = { plugin: JSON.stringify(plugin), outcome };
   return outcome;
+}
+
+/** Gives this plugin's last answer, unless the credentials in it have expired. */
+function rememberedLogin(plugin: Plugin): Issued | Fault | undefined {
+  if (lastLogin?.plugin !== JSON.stringify(plugin)) return undefined;
+  const { outcome } = lastLogin;
+  const hasExpired = !isFault(outcome) && outcome.expiresAt < Date.now();
+  return hasExpired ? undefined : outcome;
+}
+
+/** Gives the fault for a program that is not found, or nothing if the workload's image may still have it. */
+function missingProgram(plugin: Plugin, view: View, role: RunSettings['role']): Fault | undefined {
+  const isInjected = role === 'init' || role === 'sidecar';
+  const seesOwnImage = isInjected && !view.process && hasServiceVariables(view.env);
+  const missing = notInstalled(plugin);
+  return seesOwnImage && missing.variant === 'absent' ? undefined : missing;
 }
 
 function refusalByKuberc({ kuberc, command }: Plugin, view: View, { mayPrint = false }): Fault | undefined {
@@ -133,9 +143,8 @@ async function runPlugin(
     ...Object.fromEntries(plugin.env.map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: JSON.stringify(request),
   };
-  const result = await attempt[attended ? 'unhurried' : 'step']<{ output: string }>((settle) =>
-    startPlugin({ path, args, env, attended, interactive }, settle),
-  );
+  const start = (settle: Settle) => startPlugin({ path, args, env, attended, interactive }, settle);
+  const result = attended ? await attempt.unhurried(start) : await attempt.step(start);
   if (!('error' in result)) return readOutput(result.output, plugin);
   return withEvidence(pluginFault(command, `failed: ${result.error.message}`), [
     result.error.code === 'TIMEOUT' &&

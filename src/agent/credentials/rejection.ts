@@ -47,39 +47,65 @@ function fromShape({ value, origin }: Token): Fault {
 }
 
 /** Explains a 401 for a JWT: by its dates, else by its audience, else by listing the causes that remain. */
-function fromClaims({ origin, copied }: Token, claims: Claims, now: number): Fault {
-  const { expiresAt, audiences, issuer } = claims;
-  const clock = `by the server's clock (${timestamp(now)})`;
-  const copy = copied && `It is a copy, in ${origin}, of the token of pod ${claims.pod?.name}.`;
-  const variant = copied ? 'stale-copy' : undefined;
+function fromClaims(token: Token, claims: Claims, now: number): Fault {
+  return fromDates(token, claims, now) ?? fromAudience(claims) ?? unexplained(token, claims, now);
+}
+
+function fromDates(
+  token: Token,
+  { expiresAt, notBefore = 0, issuedAt = 0 }: Claims,
+  now: number,
+): Fault | undefined {
   if (expiresAt !== undefined && now > expiresAt + LEEWAY_MS) {
-    const problem = `401 Unauthorized: the token expired at ${timestamp(expiresAt)}, ${span(now - expiresAt)} ago ${clock}`;
-    return fault('token-expired', [problem, copy], { variant });
+    const problem = `401 Unauthorized: the token expired at ${timestamp(expiresAt)}, ${span(now - expiresAt)} ago ${byServerClock(now)}`;
+    const variant = token.copied ? 'stale-copy' : undefined;
+    return fault('token-expired', [problem, describeCopy(token)], { variant });
   }
-  const startsAt = Math.max(claims.notBefore ?? 0, claims.issuedAt ?? 0);
-  if (now < startsAt - LEEWAY_MS) {
-    return fault('token-not-yet-valid', [
-      `401 Unauthorized: the token is valid only from ${timestamp(startsAt)}, in ${span(startsAt - now)} ${clock}`,
-    ]);
-  }
-  const isServiceAccount = serviceAccountOf(claims.subject) !== undefined;
-  // A cluster may choose any audience, but only a token for the apiserver itself is given `warnafter`.
-  const usual = claims.warnAfter === undefined ? APISERVER_AUDIENCE : PLAUSIBLE_AUDIENCE;
-  const forApiserver = audiences.some((name) => name === issuer || usual.test(name));
-  if (isServiceAccount && audiences.length > 0 && !forApiserver) {
-    const evidence = [
-      `401 Unauthorized: the token's audience is ${listed(audiences)}`,
-      `The apiserver's is by default its issuer, ${issuer}.`,
-    ];
-    return fault('token-wrong-audience', evidence, { likely: true });
-  }
-  const guess = `One of these: the account (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated; ${claims.pod ? `its pod ${claims.pod.name} is gone; ` : ''}the signing key or the issuer changed; it is another cluster's token.`;
+  const startsAt = Math.max(notBefore, issuedAt);
+  if (now >= startsAt - LEEWAY_MS) return undefined;
+  return fault('token-not-yet-valid', [
+    `401 Unauthorized: the token is valid only from ${timestamp(startsAt)}, in ${span(startsAt - now)} ${byServerClock(now)}`,
+  ]);
+}
+
+/** Gives a fault if a ServiceAccount's token seems meant for another audience than the apiserver, such as Vault. */
+function fromAudience({ subject, audiences, issuer, warnAfter }: Claims): Fault | undefined {
+  if (!serviceAccountOf(subject) || audiences.length === 0) return undefined;
+  // Only a token for the apiserver itself is given `warnafter`, so with that claim a looser match is enough.
+  const usual = warnAfter === undefined ? APISERVER_AUDIENCE : PLAUSIBLE_AUDIENCE;
+  const isForApiserver = audiences.some((name) => name === issuer || usual.test(name));
+  if (isForApiserver) return undefined;
   const evidence = [
-    `401 Unauthorized for ${claims.subject ?? 'the token'}, whose dates are right ${clock}`,
-    copy,
-    `Issuer ${issuer ?? 'none'}; key id ${claims.keyId ?? 'none'}; audience ${listed(audiences) || 'none'}.`,
+    `401 Unauthorized: the token's audience is ${listed(audiences)}`,
+    `The apiserver's is by default its issuer, ${issuer}.`,
   ];
-  if (!isServiceAccount)
+  return fault('token-wrong-audience', evidence, { likely: true });
+}
+
+/** Makes the fault for a JWT whose claims look right. For a ServiceAccount, it lists the causes that remain. */
+function unexplained(token: Token, claims: Claims, now: number): Fault {
+  const evidence = [
+    `401 Unauthorized for ${claims.subject ?? 'the token'}, whose dates are right ${byServerClock(now)}`,
+    describeCopy(token),
+    `Issuer ${claims.issuer ?? 'none'}; key id ${claims.keyId ?? 'none'}; audience ${listed(claims.audiences) || 'none'}.`,
+  ];
+  const variant = token.copied ? 'stale-copy' : undefined;
+  if (!serviceAccountOf(claims.subject))
     return fault('token-rejected', evidence, { likely: true, variant: variant ?? 'user' });
+  const causes = [
+    `the account (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated`,
+    claims.pod && `its pod ${claims.pod.name} is gone`,
+    'the signing key or the issuer changed',
+    "it is another cluster's token",
+  ];
+  const guess = `One of these: ${causes.filter(Boolean).join('; ')}.`;
   return fault('token-rejected', [...evidence, { tentative: guess }], { likely: true, variant });
+}
+
+function byServerClock(now: number): string {
+  return `by the server's clock (${timestamp(now)})`;
+}
+
+function describeCopy({ copied, origin, claims }: Token): string | undefined {
+  return copied ? `It is a copy, in ${origin}, of the token of pod ${claims?.pod?.name}.` : undefined;
 }

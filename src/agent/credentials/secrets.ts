@@ -20,11 +20,14 @@ export function secretsOf({ view, target, credentials }: Seen): string[] {
     credentials?.headers.authorization?.toString(),
     ...logins.map(({ username, password }) => basicAuthorization(username, password)),
   ];
-  const env = view?.env ?? {};
-  return [
-    ...headers.map((header) => header?.replace(/^\w+ /, '')),
+  const variables = Object.entries(view?.env ?? {}).filter(([name]) => SECRET_VARIABLE.test(name));
+  const secrets = [
+    ...headers.map((header) => header?.replace(/^\w+ /, '')), // Without `Bearer` or `Basic`.
     // A login with no password is a token in the username's place.
     ...logins.map(({ username, password }) => password || username),
-    ...Object.keys(env).flatMap((name) => (SECRET_VARIABLE.test(name) ? env[name] : [])),
-  ].filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST_SECRET);
+    ...variables.map(([, value]) => value),
+  ];
+  return secrets
+    .filter((secret) => secret !== undefined)
+    .filter((secret) => secret.length >= SHORTEST_SECRET);
 }

@@ -31,8 +31,9 @@ export function tokenChange(
   const [before, now] = [earlier?.token?.claims, current?.token?.claims];
   if (!before || !now) return undefined;
   for (const [variant, what, field] of CHANGES) {
+    if (before[field] === now[field]) continue;
     // Another ServiceAccount has another UID, without having been recreated.
-    if (before[field] === now[field] || (field === 'accountUid' && before.subject !== now.subject)) continue;
+    if (field === 'accountUid' && before.subject !== now.subject) continue;
     const evidence = `The token's ${what} is now ${now[field]}; the one that worked had ${before[field]}.`;
     return { variant, evidence };
   }
@@ -53,10 +54,10 @@ function noting<Gives extends 'issuer' | 'keyIds'>(
     every: 10,
     outdated: (seen, { history }) =>
       tokenChange(history.lastGood?.seen.credentials, seen.credentials) !== undefined,
-    run: async ({ session, identity, credentials }) =>
-      identity.legacy || !credentials.token?.claims
-        ? undefined
-        : { detail: '', value: { [gives]: await ask(session) } as Pick<Seen, Gives> },
+    async run({ session, identity, credentials }) {
+      if (identity.legacy || !credentials.token?.claims) return undefined;
+      return { detail: '', value: { [gives]: await ask(session) } as Pick<Seen, Gives> };
+    },
   };
 }
 

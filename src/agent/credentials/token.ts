@@ -4,7 +4,7 @@ import { isMountPoint, joinedAnotherContainer } from '../../kube/view/process-ta
 import type { FileFailure } from '../../kube/view/read-file.ts';
 import type { View } from '../../kube/view/view.ts';
 import { listed } from '../../lib/words.ts';
-import { notAPath } from '../clients/misplaced.ts';
+import { pastedAsPath } from '../clients/misplaced.ts';
 import { describeMaterial, invalidConfig, type Material, readMaterial } from '../clients/target.ts';
 import { type Claims, parseClaims } from './claims.ts';
 
@@ -44,6 +44,7 @@ export function readToken(material: Material, view: View, { trim }: { trim: bool
   return { value, claims, origin, copied, isPadded: raw !== value };
 }
 
+/** Whether a value is a JWT in base64, as it is when copied from a Secret's `data`. */
 export function looksEncoded(value: string): boolean {
   return parseClaims(trimSpace(Buffer.from(value, 'base64').toString('latin1'))) !== undefined;
 }
@@ -75,7 +76,7 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
     const evidence = [problem, `This container runs as uid ${view.uid}, gid ${view.gid}.`];
     return fault('token-unreadable', evidence, { variant: 'denied' });
   }
-  const pasted = 'file' in material && notAPath(view, "the token's path", material.file);
+  const pasted = pastedAsPath(view, "the token's path", material);
   if (pasted) return pasted;
   if (failure.problem !== 'missing') return fault('token-unreadable', [problem], { facts: { file } });
   if (!('mounted' in material)) return invalidConfig(`the token file ${problem}`);
@@ -85,13 +86,14 @@ function unreadable(material: Material, failure: FileFailure, view: View): Fault
 /** Makes the fault for a pod with no token, and says what is at the mount path instead. */
 function notMounted(mount: string, view: View): Fault {
   const hasVolume = isMountPoint(mount, view.process?.pid ?? 'self');
+  // The kubelet keeps its own entries in the volume, such as `..data`.
   const files = view.list(mount).filter((name) => !name.startsWith('..'));
+  const mayBeDebugContainer = !view.process && joinedAnotherContainer();
   const emptiness = hasVolume ? `the volume at ${mount} is empty` : `nothing is mounted at ${mount}`;
   const evidence = [
     files.length > 0 ? `${mount} has no token, only ${listed(files)}` : emptiness,
     'Without a token, kubectl, Helm and Tiller dial localhost:8080. Setting KUBERNETES_MASTER does not fix that.',
-    !view.process &&
-      joinedAnotherContainer() &&
+    mayBeDebugContainer &&
       "If this is a kubectl debug container, it never has one: check the workload's view with --process.",
     view.env.KUBECONFIG &&
       'KUBECONFIG is set. If the workload uses that in place of a token, say so with --client.',

@@ -1,14 +1,15 @@
+import type { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { type Fault, fault } from '../../diagnosis/fault.ts';
 import type { Outcome } from '../../diagnosis/outcome.ts';
 import { distinguishedName, parseBundle } from '../../kube/net/certificates.ts';
-import type { Roots } from '../../kube/net/tls.ts';
+import type { Roots, TlsRules } from '../../kube/net/tls.ts';
 import type { FileFailure } from '../../kube/view/read-file.ts';
 import { readText, type View } from '../../kube/view/view.ts';
 import { decodeBase64 } from '../../lib/decode.ts';
 import { smallCache } from '../../lib/maps.ts';
 import { listed, plural } from '../../lib/words.ts';
-import { notAPath } from '../clients/misplaced.ts';
+import { pastedAsPath } from '../clients/misplaced.ts';
 import { describeMaterial, type Material, readMaterial, type Target } from '../clients/target.ts';
 
 export const PEM_LIMIT = 1 << 20;
@@ -50,9 +51,8 @@ export function checkCa(target: Target, view: View): Outcome<Trust> {
   const read = readMaterial(ca, view, PEM_LIMIT);
   if (!('bytes' in read)) return unreadable(ca, read, view);
   const rules = rulesOf(target, view);
-  return parsed(JSON.stringify([rules, ca]) + read.bytes.toString('latin1'), () =>
-    parse(read.bytes, ca, rules),
-  );
+  const cacheKey = JSON.stringify([rules, ca]) + read.bytes.toString('latin1');
+  return parsed(cacheKey, () => parse(read.bytes, ca, rules));
 }
 
 /**
@@ -60,7 +60,7 @@ export function checkCa(target: Target, view: View): Outcome<Trust> {
  * setting.
  */
 function unreadable(ca: Material, { problem, reason }: FileFailure, view: View): Fault {
-  const pasted = 'file' in ca && notAPath(view, "the CA's path", ca.file);
+  const pasted = pastedAsPath(view, "the CA's path", ca);
   if (pasted) return pasted;
   const evidence = [
     `${describeMaterial(ca)} ${reason}`,
@@ -74,52 +74,82 @@ function unreadable(ca: Material, { problem, reason }: FileFailure, view: View):
 export function systemTrust(target: Target, view: View): Trust {
   const { SSL_CERT_FILE, SSL_CERT_DIR } = view.env;
   const file = [SSL_CERT_FILE, ...SYSTEM_BUNDLES].find((path) => path && view.kind(path) === 'file');
-  const bundle = (file && readText(view, file, PEM_LIMIT)) ?? '';
-  const others = (SSL_CERT_DIR || SYSTEM_FOLDERS)
-    .split(':')
-    .flatMap((folder) => view.list(folder).map((name) => readText(view, join(folder, name), PEM_LIMIT) ?? ''))
-    .filter((text) => !bundle.includes(text));
+  const read = (path: string): string => readText(view, path, PEM_LIMIT) ?? '';
+  const bundle = file ? read(file) : '';
+  const folders = (SSL_CERT_DIR || SYSTEM_FOLDERS).split(':');
+  const inFolders = folders.flatMap((folder) => view.list(folder).map((name) => read(join(folder, name))));
+  // The folders mostly repeat the bundle's certificates.
+  const others = inFolders.filter((text) => !bundle.includes(text));
   const pem = [bundle, ...others].join('\n') || undefined;
   return { origin: "the system's roots", ...rulesOf(target, view), pem };
 }
 
+/** Gives the client's TLS rules. Go accepts a negative serial number only if GODEBUG says so. */
 function rulesOf({ tlsRules = 'go' }: Target, { env }: View): Rules {
   return { rules: tlsRules, allowNegativeSerial: /\bx509negativeserial=1/.test(env.GODEBUG ?? '') };
 }
 
-/** Parses a CA bundle as the client's TLS library would, since they differ on a damaged one. */
+/** How a client's TLS library reads a CA bundle. They differ on a damaged one. */
+interface BundleReader {
+  /** Go's parser is stricter than OpenSSL's, and a byte-order mark hides the first certificate from it. */
+  parser: 'go' | 'openssl';
+  /** When one bad block makes the client drop the whole file. client-go's in-cluster loader does so for the pod's CA. */
+  dropsAll: 'always' | 'if-mounted' | 'never';
+  refusesCutBlock?: boolean;
+  /** The handshake gets the file as it is, and not only its good certificates. Node stops at the first bad block. */
+  usesRawFile?: boolean;
+}
+
+const PYTHON_READER: BundleReader = { parser: 'openssl', dropsAll: 'always', refusesCutBlock: true };
+const READERS: Record<TlsRules, BundleReader> = {
+  go: { parser: 'go', dropsAll: 'if-mounted', usesRawFile: true },
+  lenient: { parser: 'openssl', dropsAll: 'if-mounted' },
+  node: { parser: 'openssl', dropsAll: 'never', usesRawFile: true },
+  python: PYTHON_READER,
+  'old-python': PYTHON_READER,
+  'new-python': PYTHON_READER,
+};
+
+/** Parses a CA bundle as the client's TLS library would. */
 function parse(bytes: Buffer, ca: Material, { rules, allowNegativeSerial }: Rules): Outcome<Trust> {
+  const reader = READERS[rules];
   const origin = describeMaterial(ca);
-  const pem = bytes.toString();
-  // OpenSSL skips a byte-order mark. For Go, it hides the first certificate.
-  const text = rules === 'go' ? pem : pem.replace(/^\ufeff/, '');
-  const { certificates, flaws } = parseBundle(text, rules === 'go', allowNegativeSerial);
-  const blocks = text.match(/^-----BEGIN CERTIFICATE-----/gm)?.length ?? 0;
-  const hasCutBlock = blocks > certificates.length + flaws.length;
-  const isPython = rules.endsWith('python');
+  const raw = bytes.toString();
+  const { certificates, flaws, hasCutBlock } = readBlocks(raw, reader, allowNegativeSerial);
   if (certificates.length === 0) return flaws.length > 0 ? corrupt(origin, flaws) : notPem(bytes, origin);
-  if (isPython && hasCutBlock) flaws.push('one is cut short');
-  // For one bad block, Python and client-go's in-cluster loader drop the whole file. Others go on without it.
-  const dropsAll = isPython || (rules !== 'node' && 'mounted' in ca);
+  if (hasCutBlock && reader.refusesCutBlock) flaws.push('one is cut short');
+  const dropsAll = reader.dropsAll === 'always' || (reader.dropsAll === 'if-mounted' && 'mounted' in ca);
   if (flaws.length > 0 && dropsAll) return corrupt(origin, flaws, ', for which the client drops all of it');
 
-  const names = listed([...new Set(certificates.map(({ subject }) => distinguishedName(subject)))], 3);
-  const markFound = `${origin} starts with a byte-order mark.`;
-  const mark = fault('ca-not-strict', [markFound], { variant: 'byte-order-mark' });
+  const pem = reader.usesRawFile ? raw : certificates.join('');
   return {
-    detail: certificates.length === 1 ? names : `${certificates.length} certificates: ${names}`,
-    value: {
-      origin,
-      rules,
-      allowNegativeSerial,
-      // Node stops at the first block that it cannot read, so what it would do shows only with the file as it is.
-      pem: rules === 'node' || rules === 'go' ? pem : certificates.join(''),
-      bundle: certificates,
-      skipped: flaws,
-      hasCutBlock,
-    },
-    warnings: [text.startsWith('\ufeff-----') && mark],
+    detail: describeBundle(certificates),
+    value: { origin, rules, allowNegativeSerial, pem, bundle: certificates, skipped: flaws, hasCutBlock },
+    warnings: [byteOrderMarkWarning(asParserSees(raw, reader), origin)],
   };
+}
+
+/** Finds a bundle's certificates and flaws. A block that begins but gives neither has been cut short. */
+function readBlocks(raw: string, reader: BundleReader, allowNegativeSerial: boolean | undefined) {
+  const text = asParserSees(raw, reader);
+  const { certificates, flaws } = parseBundle(text, reader.parser === 'go', allowNegativeSerial);
+  const blocksBegun = text.match(/^-----BEGIN CERTIFICATE-----/gm)?.length ?? 0;
+  return { certificates, flaws, hasCutBlock: blocksBegun > certificates.length + flaws.length };
+}
+
+/** Removes a leading byte-order mark for OpenSSL, which skips it. Go does not. */
+function asParserSees(raw: string, { parser }: BundleReader): string {
+  return parser === 'openssl' ? raw.replace(/^\ufeff/, '') : raw;
+}
+
+function byteOrderMarkWarning(text: string, origin: string): Fault | undefined {
+  if (!text.startsWith('\ufeff-----')) return undefined;
+  return fault('ca-not-strict', [`${origin} starts with a byte-order mark.`], { variant: 'byte-order-mark' });
+}
+
+function describeBundle(certificates: X509Certificate[]): string {
+  const names = listed([...new Set(certificates.map(({ subject }) => distinguishedName(subject)))], 3);
+  return certificates.length === 1 ? names : `${certificates.length} certificates: ${names}`;
 }
 
 function corrupt(origin: string, flaws: string[], effect = ''): Fault {

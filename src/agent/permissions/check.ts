@@ -27,7 +27,8 @@ export const rights = defineCheck({
   needs: ['session', 'identity'],
   gives: ['required'],
   async run(seen, run, last?: LastReview) {
-    const memory = last && (await isUpToDate(last, seen, run)) ? last : await reviewAll(seen, run, last);
+    const canReuse = last !== undefined && (await isUpToDate(last, seen, run));
+    const memory = canReuse ? last : await reviewAll(seen, run, last);
     const { outcome, needs } = memory;
     const observed = { value: { required: { needs, unreviewed: 'skipped' in outcome } }, memory };
     return isFault(outcome) ? { fault: outcome, ...observed } : { ...outcome, ...observed };
@@ -47,23 +48,33 @@ async function reviewAll(
 
 /** Whether the last review can be reused, which saves a request for each required permission. */
 async function isUpToDate(last: LastReview, seen: With<'session'>, run: Run): Promise<boolean> {
-  const { isAllowed, isUnlistedDenied } = await import('./review.ts');
+  const { isDenied, isUnlistedDenied } = await import('./review.ts');
   const { session, grantedRules, rulesListedIn } = seen;
   const { settings, history, onDemand } = run;
   const subject = subjectOf(seen, settings.mount);
-  if (onDemand || last.username !== subject.username || history.runs - last.run >= RUNS_PER_REVIEW)
-    return false;
-  // One missing permission is enough to confirm a denial.
-  if (isFault(last.outcome))
-    return last.missing[0] !== undefined && (await isAllowed(session, last.missing[0], subject)) === false;
+  const isDue = history.runs - last.run >= RUNS_PER_REVIEW;
+  if (onDemand || isDue || last.username !== subject.username) return false;
+  if (isFault(last.outcome)) {
+    // One permission that is still missing is enough to confirm a denial.
+    const [firstMissing] = last.missing;
+    return firstMissing ? isDenied(session, firstMissing, subject) : false;
+  }
   const mayBeStale = last.outcome.skipped || grantedRules !== last.grantedRules;
   if (settings.role !== 'sidecar') return !mayBeStale;
   // A sidecar reconsiders only in the runs that list its rules.
-  if (rulesListedIn !== history.runs) return true;
-  return !mayBeStale && !(await isUnlistedDenied(session, last.needs, grantedRules?.listings, subject));
+  const hasJustListed = rulesListedIn === history.runs;
+  if (!hasJustListed) return true;
+  if (mayBeStale) return false;
+  return !(await isUnlistedDenied(session, last.needs, grantedRules?.listings, subject));
 }
 
 const wasDenied = ({ cause }: History): boolean => cause?.code === 'permission-denied';
+
+/** Lists the pod's own namespace, and those in which the last run required a permission. */
+function namespacesToFollow(own: string, { seen }: History): string[] {
+  const required = seen.required?.needs.map(scopeOf).filter(Boolean) ?? [];
+  return [...new Set([own, ...required])].slice(0, NAMESPACE_LIMIT);
+}
 
 /** Says what the ServiceAccount may do, and follows its rules in its namespace and wherever permissions are required. */
 export const rules = defineCheck({
@@ -74,12 +85,13 @@ export const rules = defineCheck({
   every: 3,
   outdated: (_, { onDemand, history }) => onDemand || wasDenied(history),
   async run(seen, { settings, history, onDemand }, last?: GrantedRules) {
-    // A denied permission is already reviewed in every run. Whatever breaks the identity's review breaks this one too.
-    if ((wasDenied(history) && !onDemand) || seen.identity.unreviewed) return undefined;
+    // A denied permission is already reviewed in every run.
+    if (wasDenied(history) && !onDemand) return undefined;
+    // Whatever kept the identity from being reviewed would break this review too.
+    if (seen.identity.unreviewed) return undefined;
     const { describeRules, refreshGrantedRules } = await import('./granted-rules.ts');
     const subject = subjectOf(seen, settings.mount);
-    const required = history.seen.required?.needs.map(scopeOf).filter(Boolean) ?? [];
-    const namespaces = [...new Set([subject.namespace, ...required])].slice(0, NAMESPACE_LIMIT);
+    const namespaces = namespacesToFollow(subject.namespace, history);
     const listed = await refreshGrantedRules(seen.session, subject, namespaces, last);
     const grantedRules = isFault(listed) ? last : listed;
     const observed = { value: { grantedRules, rulesListedIn: history.runs }, memory: grantedRules };
@@ -94,8 +106,9 @@ export const lostPermissions = defineCheck({
   name: 'lost-rights',
   under: 'identity',
   needs: ['grantedRules'],
-  run: async ({ grantedRules }) =>
-    grantedRules.lost.length > 0
-      ? passed('', (await import('./granted-rules.ts')).lostWarning(grantedRules))
-      : undefined,
+  async run({ grantedRules }) {
+    if (grantedRules.lost.length === 0) return undefined;
+    const { lostWarning } = await import('./granted-rules.ts');
+    return passed('', lostWarning(grantedRules));
+  },
 });

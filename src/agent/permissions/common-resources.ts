@@ -25,6 +25,11 @@ export function bareResource(group: string, name: string): Resource {
   return { group, name, version: '', aliases: [], namespaced: false, subresources: [] };
 }
 
+/** Whether the server described this resource. One that `bareResource` made has no version. */
+export function isFromDiscovery({ version }: Resource): boolean {
+  return version !== '';
+}
+
 export const COMMON_RESOURCES: Resource[] = TABLE.flatMap(([group, row]) =>
   row.split(' ').map((entry) => {
     const [name = '', ...aliases] = entry.replace('!', '').split(':');

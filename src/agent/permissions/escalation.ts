@@ -49,7 +49,9 @@ export function riskOf(need: ResourceAttributes): string | undefined {
   const what = subresource ? `${resource}/${subresource}` : resource;
   if (!OWN_GROUP.test(group)) return undefined;
   // On EKS, aws-auth there says who is an administrator.
-  if (what === 'configmaps' && ['kube-system', ''].includes(need.namespace) && CHANGE.test(verb))
+  const reachesKubeSystem = need.namespace === 'kube-system' || need.namespace === '';
+  if (what === 'configmaps' && reachesKubeSystem && CHANGE.test(verb))
     return "the cluster's own settings are kept there";
-  return RISKS.find(([verbs, resources]) => verbs.test(verb) && resources.test(what))?.[2];
+  for (const [verbs, resources, risk] of RISKS) if (verbs.test(verb) && resources.test(what)) return risk;
+  return undefined;
 }

@@ -8,6 +8,8 @@ import { asRequirement, describePermission, distinct, type ResourceAttributes } 
 
 const EVIDENCE_LIMIT = 100;
 
+const STREAMS = ['exec', 'attach', 'portforward'];
+
 const NO_WILDCARD =
   'No rule is printed for the resource *, which would hand over the cluster or a whole group: require what the workload really uses.';
 
@@ -40,10 +42,11 @@ export function grantFix(missing: ResourceAttributes[], username: string): FixSt
 
 /** Adds the second verb of exec, attach and port-forward. WebSocket needs get, and SPDY or Kubernetes 1.35 needs create. */
 export function withOtherVerb(need: ResourceAttributes): ResourceAttributes[] {
-  const isStream =
-    'resource' in need && /^pods\/(exec|attach|portforward)$/.test(`${need.resource}/${need.subresource}`);
-  if (!isStream || !['get', 'create'].includes(need.verb)) return [need];
-  return [need, { ...need, verb: need.verb === 'get' ? 'create' : 'get' }];
+  if ('path' in need) return [need];
+  const isStream = need.resource === 'pods' && STREAMS.includes(need.subresource ?? '');
+  if (isStream && need.verb === 'get') return [need, { ...need, verb: 'create' }];
+  if (isStream && need.verb === 'create') return [need, { ...need, verb: 'get' }];
+  return [need];
 }
 
 function describeRisks(needs: ResourceAttributes[]): string {
@@ -56,8 +59,9 @@ function describeRisks(needs: ResourceAttributes[]): string {
 export function requireCommand(needs: ResourceAttributes[], base = command`kubereach check`): Snippet {
   const rules = groupByObject(needs).map(({ need, verbs }) => asRequirement(need, verbs.join(',')));
   const separator = new Snippet('command', rules.length > 2 ? ' \\\n  ' : ' ');
-  const withFirst = command`${base} --require ${rules.slice(0, 1)}`;
-  return rules.slice(1).reduce((line, rule) => command`${line}${separator}--require ${rule}`, withFirst);
+  let line = command`${base} --require ${rules.slice(0, 1)}`;
+  for (const rule of rules.slice(1)) line = command`${line}${separator}--require ${rule}`;
+  return line;
 }
 
 /** Groups the permissions that differ only in their verb. */
@@ -78,22 +82,33 @@ function reconcileCommand(needs: ResourceAttributes[], username: string): FixSte
   const subject = account
     ? `{kind: ServiceAccount, name: ${quote(account.account)}, namespace: ${quote(account.namespace)}}`
     : `{apiGroup: rbac.authorization.k8s.io, kind: User, name: ${quote(username)}}`;
-  const documents = [...grouped(needs, scopeOf)].flatMap(([namespace, some]) => {
-    const kind = namespace ? 'Role' : 'ClusterRole';
-    const header = (of: string): string[] => [
-      'apiVersion: rbac.authorization.k8s.io/v1',
-      `kind: ${of}`,
-      `metadata: {name: ${name}${namespace && `, namespace: ${quote(namespace)}`}}`,
-    ];
-    const binding = [
-      ...header(`${kind}Binding`),
-      `roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ${kind}, name: ${name}}`,
-      `subjects: [${subject}]`,
-    ];
-    const role = [...header(kind), 'rules:', ...groupByObject(some).map(renderRule)];
-    return [role.join('\n'), binding.join('\n')];
-  });
+  const documents = [...grouped(needs, scopeOf)].flatMap(([namespace, inScope]) =>
+    roleAndBinding(name, namespace, subject, inScope),
+  );
   return applyCommand(documents, 'auth reconcile');
+}
+
+/** Writes a role and its binding as two YAML documents. `name` and `subject` are already YAML. */
+function roleAndBinding(
+  name: string,
+  namespace: string,
+  subject: string,
+  needs: ResourceAttributes[],
+): string[] {
+  const kind = namespace ? 'Role' : 'ClusterRole';
+  const apiVersion = 'apiVersion: rbac.authorization.k8s.io/v1';
+  const metadata = namespace
+    ? `metadata: {name: ${name}, namespace: ${quote(namespace)}}`
+    : `metadata: {name: ${name}}`;
+  const role = [apiVersion, `kind: ${kind}`, metadata, 'rules:', ...groupByObject(needs).map(renderRule)];
+  const binding = [
+    apiVersion,
+    `kind: ${kind}Binding`,
+    metadata,
+    `roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ${kind}, name: ${name}}`,
+    `subjects: [${subject}]`,
+  ];
+  return [role.join('\n'), binding.join('\n')];
 }
 
 /** Names a user's role. No two users may share one, or each would get the other's permissions. */

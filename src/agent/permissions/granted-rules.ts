@@ -37,22 +37,28 @@ export async function refreshGrantedRules(
   const { username } = subject;
   const before = last?.username === username ? last : undefined;
   const listings: Listings = {};
-  const isSame = (scope: string): boolean =>
-    sortedText(listings[scope]?.rules) === sortedText(before?.listings[scope]?.rules);
-  // Each namespace's list includes the cluster-wide rules, so those need listing only after a change.
-  for (const scope of [...namespaces, CLUSTER_WIDE]) {
-    if (scope === CLUSTER_WIDE && before && namespaces.every(isSame)) return before;
-    const listing = await listRules(api, scope);
+  for (const namespace of namespaces) {
+    const listing = await listRules(api, namespace);
     if (isFault(listing)) return listing;
-    listings[scope] = listing;
+    listings[namespace] = listing;
   }
+  // Each namespace's list includes the cluster-wide rules, so those need listing only after a change.
+  if (before && haveSameRules(namespaces, before.listings, listings)) return before;
+  const clusterWide = await listRules(api, CLUSTER_WIDE);
+  if (isFault(clusterWide)) return clusterWide;
+  listings[CLUSTER_WIDE] = clusterWide;
+
   const first = { ...rulesByScope(listings), ...before?.first };
   const unlisted = Object.entries(first).flatMap(([scope, rules]) =>
     lostFrom(rules, listings[scope]?.rules, scope),
   );
   const suspects = distinct(unlisted).slice(0, LOST_LIMIT);
-  const lost = listings[CLUSTER_WIDE]?.complete ? suspects : await confirmLost(api, suspects, subject);
+  const lost = clusterWide.complete ? suspects : await confirmLost(api, suspects, subject);
   return { username, listings, first, lost };
+}
+
+function haveSameRules(namespaces: string[], before: Listings, now: Listings): boolean {
+  return namespaces.every((name) => sortedText(before[name]?.rules) === sortedText(now[name]?.rules));
 }
 
 /** Sorts the rules by where they are bound, since a namespace's list also holds the cluster-wide ones. */
@@ -60,7 +66,7 @@ function rulesByScope(listings: Listings): Record<string, Rule[]> {
   const everywhere = listings[CLUSTER_WIDE]?.rules ?? [];
   const entries = Object.entries(listings).map(([scope, listing]) => [
     scope,
-    scope ? without(listing?.rules ?? [], everywhere) : everywhere,
+    scope === CLUSTER_WIDE ? everywhere : without(listing?.rules ?? [], everywhere),
   ]);
   return Object.fromEntries(entries);
 }
@@ -73,12 +79,15 @@ function lostFrom(old: Rule[], now: Rule[] | undefined, scope: string): Resource
     cached(byGroup, group, () =>
       now.filter(({ apiGroups }) => apiGroups?.includes(group) || apiGroups?.includes('*')),
     );
-  return permissionsIn(without(old, now), scope).filter(
-    (need) => !('group' in need ? rulesOf(need.group) : now).some((rule) => grants(rule, need)),
-  );
+  const isStillGranted = (need: ResourceAttributes): boolean => {
+    const candidates = 'group' in need ? rulesOf(need.group) : now;
+    return candidates.some((rule) => grants(rule, need));
+  };
+  const removedRules = without(old, now);
+  return permissionsIn(removedRules, scope).filter((need) => !isStillGranted(need));
 }
 
-/** Drops the permissions that an authorizer grants without listing them. If a full sample is granted, it trusts the rest. */
+/** Drops the permissions that an authorizer grants without listing them. Only the first few are asked about. */
 async function confirmLost(
   api: Api,
   suspects: ResourceAttributes[],
@@ -87,7 +96,9 @@ async function confirmLost(
   const granted = new Set<ResourceAttributes>();
   for (const need of suspects.slice(0, REVIEW_LIMIT))
     if (await isAllowed(api, need, subject)) granted.add(need);
-  return granted.size === REVIEW_LIMIT ? [] : suspects.filter((need) => !granted.has(need));
+  // If every one of a full sample is granted, the rest are taken to be granted too.
+  if (granted.size === REVIEW_LIMIT) return [];
+  return suspects.filter((need) => !granted.has(need));
 }
 
 function without(rules: Rule[], others: Rule[]): Rule[] {

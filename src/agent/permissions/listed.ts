@@ -2,9 +2,17 @@ import * as z from 'zod/mini';
 import { type Fault, isFault } from '../../diagnosis/fault.ts';
 import type { Api } from '../../kube/api/discovery.ts';
 import { bodyOf } from '../../kube/api/reply.ts';
-import { grants, type ResourceAttributes, type Rule, ruleSchema, scopeOf } from '../../kube/rbac.ts';
+import {
+  grants,
+  type OnResource,
+  type ResourceAttributes,
+  type Rule,
+  ruleSchema,
+  scopeOf,
+} from '../../kube/rbac.ts';
 import { grouped } from '../../lib/maps.ts';
 import { replyFault } from '../replies.ts';
+import { splitAtFirst } from './split.ts';
 
 /** Up to this many, an access review for each is quick enough. A review is more reliable than a list of rules. */
 export const REVIEW_LIMIT = 20;
@@ -58,17 +66,25 @@ export function isListed(listing: Listing | undefined, need: ResourceAttributes)
 
 /** Expands rules into the single permissions that they grant. A wildcard stays as it is. */
 export function permissionsIn(rules: Rule[], namespace: string): ResourceAttributes[] {
-  return rules.flatMap(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }) => {
-    const objects = (apiGroups ?? []).flatMap((group) =>
-      (resources ?? []).flatMap((written) => {
-        const [resource = '', subresource] = written.split(/\/(.*)/);
-        const names = resourceNames?.length ? resourceNames : [undefined];
-        return names.map((name) => ({ group: group ?? '', resource, subresource, name, namespace }));
-      }),
-    );
-    const paths = (nonResourceURLs ?? []).map((path) => ({ path }));
-    return [...objects, ...paths].flatMap((object) => verbs.map((verb) => ({ ...object, verb })));
+  return rules.flatMap((rule) => {
+    const paths = (rule.nonResourceURLs ?? []).map((path) => ({ path }));
+    const objects = [...objectsIn(rule, namespace), ...paths];
+    return objects.flatMap((object) => rule.verbs.map((verb) => ({ ...object, verb })));
   });
+}
+
+/** Lists every combination of a rule's groups, resources and names. */
+function objectsIn(
+  { apiGroups, resources, resourceNames }: Rule,
+  namespace: string,
+): Omit<OnResource, 'verb'>[] {
+  const names = resourceNames?.length ? resourceNames : [undefined];
+  return (apiGroups ?? []).flatMap((group) =>
+    (resources ?? []).flatMap((written) => {
+      const [resource, subresource] = splitAtFirst('/', written);
+      return names.map((name) => ({ group: group ?? '', resource, subresource, name, namespace }));
+    }),
+  );
 }
 
 /** Drops the permissions that the caller's rules show to be granted. With many of them, that saves a review for each. */

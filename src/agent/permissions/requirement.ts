@@ -33,11 +33,14 @@ const FLAG =
  * verbs and resources are taken exactly as a Role's rule has them.
  */
 export function parseRequirement(written: string): Requirement[] | undefined {
-  const line = written.replace(/\s+/g, ' ').replace(/ ?, ?/g, ',');
-  const flags = [...line.matchAll(FLAG)];
-  const groups = flags.flatMap(([, , group]) => group ?? []);
+  const line = written.replace(/\s+/g, ' ').replace(/ ?, ?/g, ','); // `get ,  list` becomes `get,list`.
+  const groups: string[] = [];
+  const namespaces: string[] = [];
   // -A captures nothing, and gives the empty namespace that means the whole cluster.
-  const namespaces = flags.filter(([, , group]) => group === undefined).map(([, name]) => name ?? '');
+  for (const [, namespace = '', group] of line.matchAll(FLAG)) {
+    if (group === undefined) namespaces.push(namespace);
+    else groups.push(group);
+  }
   const [verbList = '', resourceList, name, extra] = line.replace(FLAG, '').trim().split(/ +/);
   if (!resourceList || extra || namespaces.length > 1) return undefined;
 
@@ -48,9 +51,14 @@ export function parseRequirement(written: string): Requirement[] | undefined {
 }
 
 function isValid({ verbs, resource, groups, name, namespace }: Requirement): boolean {
-  if (name?.startsWith('-') || (namespace && !NAMESPACE_NAME.test(namespace))) return false;
-  if (resource.startsWith('/')) return name === undefined && verbs.every((verb) => PATH_VERBS.has(verb));
-  return RESOURCE.test(resource) && verbs.every((verb) => (groups ? ANY_VERB.test(verb) : VERBS.has(verb)));
+  const hasUnknownFlag = name?.startsWith('-');
+  if (hasUnknownFlag) return false;
+  if (namespace && !NAMESPACE_NAME.test(namespace)) return false;
+  const isPath = resource.startsWith('/');
+  if (isPath) return name === undefined && verbs.every((verb) => PATH_VERBS.has(verb));
+  if (!RESOURCE.test(resource)) return false;
+  // With --api-group, the requirement is a Role's rule, which may name any verb.
+  return verbs.every((verb) => (groups ? ANY_VERB.test(verb) : VERBS.has(verb)));
 }
 
 /**
@@ -59,23 +67,29 @@ function isValid({ verbs, resource, groups, name, namespace }: Requirement): boo
  */
 export function ruleAsRequirements(rule: Rule, namespace: string | undefined): string[] {
   const verbs = rule.verbs.filter((verb) => ANY_VERB.test(verb)).join(',');
-  const resources = (rule.resources ?? []).filter((resource) => RESOURCE.test(resource)).join(',');
-  const names = rule.resourceNames?.length
-    ? rule.resourceNames.filter((name) => PLAIN_NAME.test(name))
-    : [''];
-  const groups = (rule.apiGroups ?? [])
-    .map((group) => `--api-group=${group ?? ''}`)
-    .filter((flag) => !/\s/.test(flag));
   if (!verbs) return [];
-  const scope = namespace === '' ? '-A' : namespace && `-n ${namespace}`;
-  const lines: string[] = [];
-  if (resources && groups.length > 0)
-    for (const name of names)
-      lines.push([verbs, resources, name, ...groups, scope].filter(Boolean).join(' '));
   // Only a cluster-wide binding grants a path.
   const paths = namespace === '' ? (rule.nonResourceURLs ?? []) : [];
-  for (const path of paths) if (PLAIN_PATH.test(path)) lines.push(`${verbs} ${path}`);
-  return lines.filter((line) => parseRequirement(line));
+  const objects = [...resourceArguments(rule, namespace), ...paths.filter((path) => PLAIN_PATH.test(path))];
+  return objects.map((object) => `${verbs} ${object}`).filter((line) => parseRequirement(line));
+}
+
+/** Writes what follows the verbs, as in `secrets db --api-group= -n shop`, once for each name in the rule. */
+function resourceArguments(rule: Rule, namespace: string | undefined): string[] {
+  const resources = (rule.resources ?? []).filter((resource) => RESOURCE.test(resource)).join(',');
+  const groupFlags = (rule.apiGroups ?? [])
+    .map((group) => `--api-group=${group ?? ''}`)
+    .filter((flag) => !/\s/.test(flag));
+  if (!resources || groupFlags.length === 0) return [];
+  const flags = [...groupFlags, ...scopeFlags(namespace)].join(' ');
+  if (!rule.resourceNames?.length) return [`${resources} ${flags}`];
+  const names = rule.resourceNames.filter((name) => PLAIN_NAME.test(name));
+  return names.map((name) => `${resources} ${name} ${flags}`);
+}
+
+function scopeFlags(namespace: string | undefined): string[] {
+  if (namespace === undefined) return [];
+  return namespace === '' ? ['-A'] : ['-n', namespace];
 }
 
 const requirement: Option<Requirement[]> = {
@@ -105,9 +119,13 @@ export function requiredOf(
   user: ServiceAccountRef | { username: string },
   requirements: Requirement[],
 ): Requirement[] {
+  const appliesToUser = (subjects: Requirement['subjects']): boolean => {
+    const isForEveryone = subjects === undefined;
+    return isForEveryone || subjects.some((subject) => includes(subject, user));
+  };
   // A role's requirements share one list of subjects, which may be long, so each list is searched once.
   const lists = [...new Set(requirements.map(({ subjects }) => subjects))];
-  const applying = new Set(lists.filter((subjects) => subjects?.some((one) => includes(one, user)) ?? true));
+  const applying = new Set(lists.filter(appliesToUser));
   return requirements.filter(({ subjects }) => applying.has(subjects));
 }
 
@@ -123,8 +141,13 @@ export function asRequirement(need: ResourceAttributes, verbs = need.verb): stri
   return `${verbs} ${describeObject(need)} ${need.namespace ? `-n ${need.namespace}` : '-A'}`;
 }
 
+/** Writes what a permission is about, as in `deployments.apps/scale web`. */
 function describeObject({ resource, group, subresource, name }: OnResource): string {
-  return `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` ${name}` : ''}`;
+  let text = resource;
+  if (group) text += `.${group}`;
+  if (subresource) text += `/${subresource}`;
+  if (name) text += ` ${name}`;
+  return text;
 }
 
 /** Drops repeated permissions. */

@@ -3,8 +3,9 @@ import { type Api, type Discovery, discover, type Resource } from '../../kube/ap
 import type { OnResource } from '../../kube/rbac.ts';
 import { listed } from '../../lib/words.ts';
 import { replyFault } from '../replies.ts';
-import { bareResource, COMMON_RESOURCES } from './common-resources.ts';
+import { bareResource, COMMON_RESOURCES, isFromDiscovery } from './common-resources.ts';
 import { distinct, type Requirement, type ResourceAttributes } from './requirement.ts';
+import { splitAtFirst } from './split.ts';
 
 /** The resources that RBAC knows but discovery does not list. */
 const UNLISTED = [
@@ -49,7 +50,8 @@ export function resolveRequirements(
   const all = requirements.map((requirement): Resolved => {
     const { verbs, resource, groups, namespace = podNamespace } = requirement;
     if (resource.startsWith('/')) return { needs: verbs.map((verb) => ({ path: resource, verb })) };
-    return (groups ? resolveRule : resolveTyped)(requirement, namespace, known);
+    if (groups) return resolveRule(requirement, namespace, known);
+    return resolveTyped(requirement, namespace, known);
   });
   const unknown = all.flatMap((one) => one.unknown ?? []);
   if (unknown.length > 0) return fault('resource-unknown', unknown);
@@ -63,7 +65,7 @@ export function resolveRequirements(
 /** Expands a requirement that comes from a Role's rule, whose names are already exact. */
 function resolveRule(requirement: Requirement, namespace: string, known: Known): Resolved {
   const { verbs, groups = [], name } = requirement;
-  const [resource = '', subresource] = requirement.resource.split(/\/(.*)/);
+  const [resource, subresource] = splitAtFirst('/', requirement.resource);
   const needs = groups.flatMap((group) =>
     verbs.map((verb) => ({ group, resource, subresource, name, namespace, verb })),
   );
@@ -78,16 +80,17 @@ function resolveTyped(
   namespace: string,
   known: Known,
 ): Resolved {
-  const [type = '', afterSlash] = written.split(/\/(.*)/);
+  const [type, afterSlash] = splitAtFirst('/', written);
   const resource = findResource(type, known.resources) ?? asWritten(type, known);
   if (!resource)
     return known.complete ? { unknown: describeUnknown(type, known.resources) } : { unresolved: [type] };
   const unknown = subresourceProblem(resource, afterSlash);
   if (unknown) return { unknown };
 
+  const namesVersion = type.includes(`.${resource.version}.`); // As in `deployments.v1.apps`.
   const target = {
     group: resource.group,
-    ...(type.includes(`.${resource.version}.`) && { version: resource.version }),
+    ...(namesVersion && { version: resource.version }),
     resource: resource.name,
     ...(isObjectName(resource, afterSlash) ? { name: afterSlash } : { subresource: afterSlash, name }),
     namespace: resource.namespaced ? namespace : '',
@@ -95,10 +98,13 @@ function resolveTyped(
   return { needs: verbs.map((verb) => asRequested({ ...target, verb })) };
 }
 
-/** Whether what follows the slash is an object's name. As in kubectl, it is if discovery lists no subresources. */
-function isObjectName({ version, subresources }: Resource, afterSlash: string | undefined): boolean {
+/**
+ * Whether what follows the slash is an object's name, as in `secrets/db`, and not a subresource, as in `pods/log`.
+ * Like kubectl, kubereach takes it for a name when discovery says that the resource has no subresources.
+ */
+function isObjectName(resource: Resource, afterSlash: string | undefined): boolean {
   if (afterSlash === undefined || UNLISTED_SUBRESOURCES.includes(afterSlash)) return false;
-  return version !== '' && subresources.length === 0;
+  return isFromDiscovery(resource) && resource.subresources.length === 0;
 }
 
 /** Gives a permission the attributes that the real request has. Otherwise the review and the printed Role would mislead. */
@@ -107,7 +113,9 @@ function asRequested(need: OnResource): OnResource {
   // These requests carry no name, so a permission that is limited to one would never apply.
   if (!need.subresource && ['create', 'deletecollection'].includes(need.verb))
     return { ...need, name: undefined };
-  return need.group === '' && need.resource === 'namespaces' ? { ...need, namespace: need.name } : need;
+  // A request for a Namespace counts as made inside that namespace.
+  const isNamespace = need.group === '' && need.resource === 'namespaces';
+  return isNamespace ? { ...need, namespace: need.name } : need;
 }
 
 /** Whether discovery shows that the server lacks a resource. A group whose backend is down may still have it. */
@@ -122,9 +130,13 @@ function isUnavailable(group: string, { unavailable }: Known): boolean {
 
 /** Reads as much of discovery as these requirements need. The core group often settles them all. */
 export function discoverFor(requirements: Requirement[], api: Api): Promise<Known | Fault> {
-  const isSettled = ({ resource, groups }: Requirement, found: Resource[]): boolean =>
-    resource.startsWith('/') ||
-    (!groups?.some(Boolean) && findResource(resource.replace(/\/.*/, ''), found) !== undefined);
+  const isSettled = ({ resource, groups = [] }: Requirement, found: Resource[]): boolean => {
+    const isPath = resource.startsWith('/');
+    if (isPath) return true;
+    const goesBeyondCore = groups.some((group) => group !== '');
+    const [type] = splitAtFirst('/', resource);
+    return !goesBeyondCore && findResource(type, found) !== undefined;
+  };
   return discoverAll(api, (found) => requirements.every((requirement) => isSettled(requirement, found)));
 }
 
@@ -140,6 +152,7 @@ export async function discoverAll(
     const found = await discover(api, root);
     if ('reply' in found) {
       const failure = replyFault(found.reply, found.path);
+      // A reply that is no discovery document leaves the common resources to go by.
       return failure.code === 'not-an-apiserver' ? WITHOUT_DISCOVERY : failure;
     }
     resources = resources.concat(found.resources);
@@ -150,19 +163,20 @@ export async function discoverAll(
 
 /** Finds a resource by a name that kubectl accepts: `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`. */
 export function findResource(written: string, resources: Resource[]): Resource | undefined {
-  const [name = '', qualifier] = written.toLowerCase().split(/\.(.*)/);
+  const [name, qualifier] = splitAtFirst('.', written.toLowerCase());
   const matches = resources.filter((entry) => entry.name === name || entry.aliases.includes(name));
   if (qualifier === undefined) return matches[0];
-  return (
-    matches.find(
-      ({ group, version }) => qualifier === group || qualifier === (group ? `${version}.${group}` : version),
-    ) ?? matches.find(({ group }) => group.startsWith(`${qualifier}.`))
-  );
+  const exact = matches.find(({ group, version }) => {
+    const withVersion = group ? `${version}.${group}` : version;
+    return qualifier === group || qualifier === withVersion;
+  });
+  // kubectl also takes the start of a group, as in `ingresses.networking`.
+  return exact ?? matches.find(({ group }) => group.startsWith(`${qualifier}.`));
 }
 
 /** Takes a name as it was written, if it is a wildcard or names a group that discovery says nothing about. */
 function asWritten(written: string, known: Known): Resource | undefined {
-  const [name = '', group] = written.toLowerCase().split(/\.(.*)/);
+  const [name, group] = splitAtFirst('.', written.toLowerCase());
   const isUndiscovered = group !== undefined && (!known.complete || isUnavailable(group, known));
   if (name !== '*' && !isUndiscovered) return undefined;
   return { ...bareResource(group ?? '*', name), namespaced: true };
@@ -172,25 +186,38 @@ function asWritten(written: string, known: Known): Resource | undefined {
 function subresourceProblem({ name, subresources }: Resource, part: string | undefined): string | undefined {
   const accepted = [...subresources, ...UNLISTED_SUBRESOURCES];
   if (name === 'nodes') accepted.push(...KUBELET_SUBRESOURCES);
-  if (part === undefined || subresources.length === 0 || accepted.includes(part)) return undefined;
+  // If no subresources are known, the part is an object's name or cannot be checked.
+  if (part === undefined || subresources.length === 0) return undefined;
+  if (accepted.includes(part)) return undefined;
   return `${name} has no subresource "${part}", only ${listed(subresources)}; an object's name goes after a space`;
 }
 
 /** Says that the server lacks a resource, and names the versions or the similar resources that it has. */
 export function describeUnknown(written: string, resources: Resource[]): string {
-  const [name = '', version = '', ...domain] = written.toLowerCase().split('.');
-  const group = domain.join('.');
+  const problem = `the server has no resource "${written}"`;
+  const versions = servedVersions(written, resources);
+  if (versions.length > 0) return `${problem}; it serves ${listed(versions)}`;
+  const similar = similarNames(written, resources);
+  return similar.length > 0 ? `${problem}; it does have ${listed(similar, 3)}` : problem;
+}
+
+/** Lists what the server has in place of a wrong version or group: `jobs.v1beta1.batch` gives `jobs.v1.batch`. */
+function servedVersions(written: string, resources: Resource[]): string[] {
+  const [name = '', qualifier, ...domain] = written.toLowerCase().split('.');
+  if (!qualifier) return [];
+  const isVersion = /^v\d/.test(qualifier);
+  const inSameGroup = isVersion ? findResource(`${name}.${domain.join('.')}`, resources) : undefined;
   // A resource may have left its group along with its version, as Ingress left extensions.
-  const current =
-    (/^v\d/.test(version) && findResource(`${name}.${group}`, resources)) || findResource(name, resources);
-  if (current && version) {
-    const served = resources.filter((entry) => entry.name === current.name && entry.group === current.group);
-    const versions = served.map((entry) =>
-      [entry.name, entry.version, entry.group].filter(Boolean).join('.'),
-    );
-    return `the server has no resource "${written}"; it serves ${listed(versions)}`;
-  }
-  const similar = resources.filter((entry) => entry.name.slice(0, 5) === name.slice(0, 5));
-  const names = [...new Set(similar.map(({ name: other, group }) => (group ? `${other}.${group}` : other)))];
-  return `the server has no resource "${written}"${names.length > 0 ? `; it does have ${listed(names, 3)}` : ''}`;
+  const current = inSameGroup ?? findResource(name, resources);
+  if (!current) return [];
+  return resources
+    .filter((entry) => entry.name === current.name && entry.group === current.group)
+    .map((entry) => [entry.name, entry.version, entry.group].filter(Boolean).join('.'));
+}
+
+/** Lists the resources whose names begin with the same five letters, in case of a typo. */
+function similarNames(written: string, resources: Resource[]): string[] {
+  const [typed] = splitAtFirst('.', written.toLowerCase());
+  const similar = resources.filter(({ name }) => name.slice(0, 5) === typed.slice(0, 5));
+  return [...new Set(similar.map(({ name, group }) => (group ? `${name}.${group}` : name)))];
 }

@@ -26,6 +26,11 @@ export interface Subject {
   groups?: string[];
 }
 
+/** Whether the questions are about the user who asks them. */
+function isCaller({ groups }: Subject): boolean {
+  return groups === undefined;
+}
+
 export interface PermissionReview {
   outcome: Outcome<true>;
   missing: ResourceAttributes[];
@@ -51,14 +56,17 @@ export async function checkPermissions(
 ): Promise<PermissionReview & { needs: ResourceAttributes[] }> {
   const required = requiredOf(serviceAccountOf(subject.username) ?? subject, requirements);
   const known = await discoverFor(required, api);
-  if (isFault(known) && ranOutOfTime(known, api) && deniedBefore.length === 0)
-    return { outcome: outOfTime('discovery'), needs: [], missing: [] };
-  const resolution = isFault(known) ? known : resolveRequirements(required, subject.namespace, known);
+  if (isFault(known)) {
+    // After a denial, a timeout stays a failure, so that it cannot be mistaken for a recovery.
+    const maySkip = ranOutOfTime(known, api) && deniedBefore.length === 0;
+    return { outcome: maySkip ? outOfTime('discovery') : known, needs: [], missing: [] };
+  }
+  const resolution = resolveRequirements(required, subject.namespace, known);
   if (isFault(resolution)) return { outcome: resolution, needs: [], missing: [] };
 
   const { needs } = resolution;
   // Only the caller's own rules can be listed.
-  const toReview = subject.groups ? needs : await notListed(api, needs);
+  const toReview = isCaller(subject) ? await notListed(api, needs) : needs;
   const decisions = await reviewEach(api, startingWith(deniedBefore, toReview), subject);
   const outcome = await outcomeOf(api, resolution, decisions, subject);
   return { outcome, needs, missing: [...decisions.refused.keys()] };
@@ -113,8 +121,7 @@ export async function isUnlistedDenied(
   subject: Subject,
 ): Promise<boolean> {
   const unlisted = needs.filter((need) => !isListed(listings?.[scopeOf(need)], need));
-  for (const need of unlisted.slice(0, REVIEW_LIMIT))
-    if ((await isAllowed(api, need, subject)) === false) return true;
+  for (const need of unlisted.slice(0, REVIEW_LIMIT)) if (await isDenied(api, need, subject)) return true;
   return false;
 }
 
@@ -141,23 +148,23 @@ async function review(
   subject: Subject,
 ): Promise<Decision | Outcome<true>> {
   const { username, groups } = subject;
-  const kind = groups ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
+  const kind = isCaller(subject) ? 'SelfSubjectAccessReview' : 'SubjectAccessReview';
+  const user = isCaller(subject) ? {} : { user: username, groups };
   const attributes = 'path' in need ? { nonResourceAttributes: need } : { resourceAttributes: need };
   const reply = await api.post(`/apis/authorization.k8s.io/v1/${kind.toLowerCase()}s`, {
     apiVersion: 'authorization.k8s.io/v1',
     kind,
-    spec: { ...attributes, ...(groups && { user: username, groups }) },
+    spec: { ...attributes, ...user },
   });
-  const decision = isSuccess(reply) && decodeJson(reviewSchema, reply.body)?.status;
-  return decision || failedReview(api, reply, kind, subject);
+  const decision = isSuccess(reply) ? decodeJson(reviewSchema, reply.body)?.status : undefined;
+  return decision ?? failedReview(api, reply, kind, subject);
 }
 
 /** Explains a review that gave no decision. One that is refused or delayed says nothing of the permission, so the check is skipped. */
 function failedReview(api: Api, reply: Probed<Reply>, kind: string, subject: Subject): Outcome<true> {
   if ('status' in reply && reply.status === 403) {
     const warning = fault('rights-unverified', [`${subject.username} may not create access reviews.`]);
-    const isAboutCaller = !subject.groups;
-    return skipped('skipped: access reviews are not allowed', isAboutCaller && warning);
+    return skipped('skipped: access reviews are not allowed', isCaller(subject) && warning);
   }
   const found = replyFault(reply, kind);
   if (!mayBeAdmission(reply)) return found;
@@ -177,6 +184,11 @@ export async function isAllowed(
   return 'allowed' in answer ? answer.allowed : undefined;
 }
 
+/** Whether the server says no to one permission. A review that gives no decision is not a denial. */
+export async function isDenied(api: Api, need: ResourceAttributes, subject: Subject): Promise<boolean> {
+  return (await isAllowed(api, need, subject)) === false;
+}
+
 /** Warns if exec, attach or port-forward is granted with only one of the two verbs that it needs. */
 async function websocketWarning(
   api: Api,
@@ -184,8 +196,10 @@ async function websocketWarning(
   subject: Subject,
 ): Promise<Fault | undefined> {
   const lacking: ResourceAttributes[] = [];
-  for (const other of needs.flatMap((need) => withOtherVerb(need).slice(1)))
-    if ((await isAllowed(api, other, subject)) === false) lacking.push(other);
+  for (const need of needs) {
+    const [, otherVerb] = withOtherVerb(need);
+    if (otherVerb && (await isDenied(api, otherVerb, subject))) lacking.push(otherVerb);
+  }
   if (lacking.length === 0) return undefined;
   const evidence = lacking.map(
     (need) =>
@@ -196,11 +210,11 @@ async function websocketWarning(
 
 /** Builds the fault for denied permissions. Those that an authorizer refuses outright come first, since no Role fixes them. */
 function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], subject: Subject): Fault {
-  const reasonsFor = (needs: ResourceAttributes[]): string[] =>
-    [...new Set(needs.flatMap((need) => refused.get(need)?.reason || []))]
-      .slice(0, 3)
-      .map((reason) => `The authorizer says: ${reason}`);
   const missing = [...refused.keys()];
+  const reasonsFor = (needs: ResourceAttributes[]): string[] => {
+    const reasons = new Set(needs.map((need) => refused.get(need)?.reason).filter(Boolean));
+    return [...reasons].slice(0, 3).map((reason) => `The authorizer says: ${reason}`);
+  };
   const refusedOutright = missing.filter((need) => refused.get(need)?.denied);
   if (refusedOutright.length === 0) return denial(missing, [...reasonsFor(missing), ...notes], subject);
   const ungranted = missing.filter((need) => !refusedOutright.includes(need));
@@ -217,13 +231,13 @@ function refusal(refused: Map<ResourceAttributes, Decision>, notes: string[], su
 
 /** Builds the fault for permissions that no binding grants, with the Role that fixes it. */
 export function denial(missing: ResourceAttributes[], reasons: string[], subject: Subject): Fault {
-  const { username, groups } = subject;
+  const { username } = subject;
   const account = serviceAccountOf(username)?.account;
   const inspectHint =
     'If a binding should grant this already, `kubereach inspect` with the same --require shows why it does not.';
   const evidence = [...mayNot(missing, username), ...reasons];
   // Only `inspect` itself asks about another user, and it needs no such hint.
-  if (account && !groups) evidence.push(inspectHint);
+  if (account && isCaller(subject)) evidence.push(inspectHint);
   const variant = account === 'default' ? 'default-account' : undefined;
   const fix = grantFix(missing, username);
   return fault('permission-denied', evidence, { variant, permissions: missing, fix });

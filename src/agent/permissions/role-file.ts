@@ -9,6 +9,7 @@ import {
 } from '../../kube/manifests.ts';
 import { bindingSchema, isRbac, namedSchema, type Requirement, ruleSchema } from '../../kube/rbac.ts';
 import { UsageError } from '../../lib/errors.ts';
+import { cached } from '../../lib/maps.ts';
 import { CLUSTER_WIDE } from './listed.ts';
 
 /** Each permission may cost a request, and a run has a deadline. */
@@ -29,24 +30,34 @@ interface BoundRole extends Pick<Requirement, 'namespace' | 'subjects'> {
 /** Reads the rules of the roles that a file binds. If it has no binding, all its roles are required. */
 export async function readRoleFile(path: string): Promise<Requirement[]> {
   const file = await readManifestFile(path);
-  // A file that cannot have a binding is not read any further than its limit.
-  const rbac = file.text.includes('RoleBinding') ? [...rbacIn(file)] : undefined;
-  const isBound = rbac?.some(isBinding) ?? false;
-  const limit = isBound ? BOUND_PERMISSION_LIMIT : PERMISSION_LIMIT;
+  // A file that cannot have a binding is parsed lazily, so that it is not read far past its limit.
+  const mayHaveBindings = file.text.includes('RoleBinding');
+  if (!mayHaveBindings) return requireAllRoles(rbacIn(file), path);
+  const rbac = [...rbacIn(file)];
+  if (!rbac.some(isBinding)) return requireAllRoles(rbac, path);
+  const requirements = expand(asBound(rbac), BOUND_PERMISSION_LIMIT, path);
+  return requirements.length > 0 ? requirements : [NOTHING];
+}
+
+function requireAllRoles(roles: Iterable<Manifest>, path: string): Requirement[] {
+  const requirements = expand(asUnbound(roles), PERMISSION_LIMIT, path);
+  if (requirements.length > 0) return requirements;
+  throw new UsageError(`--require-file: ${path} holds no Role or ClusterRole with rules`);
+}
+
+/** Turns roles into requirements, and throws as soon as they hold more than `limit` permissions. */
+function expand(roles: Iterable<BoundRole>, limit: number, path: string): Requirement[] {
   const requirements: Requirement[] = [];
   let count = 0;
-  // Counted as they come, so that a file past the limit is refused before it is all expanded.
-  for (const bound of rbac && isBound ? asBound(rbac) : asUnbound(rbac ?? rbacIn(file))) {
-    for (const requirement of requirementsOf(bound)) {
+  for (const role of roles) {
+    for (const requirement of requirementsOf(role)) {
       count += requirement.verbs.length * (requirement.groups?.length ?? 1);
       if (count > limit)
         throw new UsageError(`--require-file: ${path} asks for more than the limit of ${limit} permissions`);
       requirements.push(requirement);
     }
   }
-  if (requirements.length > 0) return requirements;
-  if (isBound) return [NOTHING];
-  throw new UsageError(`--require-file: ${path} holds no Role or ClusterRole with rules`);
+  return requirements;
 }
 
 function* rbacIn(file: ManifestFile): Generator<Manifest> {
@@ -69,14 +80,20 @@ function scopeOf(manifest: Manifest): Scope {
   return shaped(manifest, namedSchema).metadata?.namespace || undefined;
 }
 
-/** Lists each role once for each scope that it is bound in. A role that the file lacks is left out. */
-function asBound(rbac: Manifest[]): BoundRole[] {
+/** Indexes roles by kind and name, as in `Role/reader`, and then by scope. */
+function indexRoles(roles: Manifest[]): Map<string, Map<Scope, Manifest>> {
   const byName = new Map<string, Map<Scope, Manifest>>();
-  for (const role of rbac.filter((manifest) => !isBinding(manifest))) {
+  for (const role of roles) {
     const name = `${role.kind}/${shaped(role, namedSchema).metadata?.name}`;
     // Of two objects of one name, the one applied last is what remains.
-    byName.set(name, (byName.get(name) ?? new Map()).set(scopeOf(role), role));
+    cached(byName, name, () => new Map()).set(scopeOf(role), role);
   }
+  return byName;
+}
+
+/** Lists each role once for each scope that it is bound in. A role that the file lacks is left out. */
+function asBound(rbac: Manifest[]): BoundRole[] {
+  const byName = indexRoles(rbac.filter((manifest) => !isBinding(manifest)));
   const boundRoles = new Map<string, BoundRole>();
   for (const binding of rbac.filter(isBinding)) {
     const { roleRef, subjects } = shaped(binding, bindingSchema);
@@ -85,27 +102,34 @@ function asBound(rbac: Manifest[]): BoundRole[] {
     const role = roleFor(byName.get(name) ?? new Map(), scope);
     // The cluster replaces an aggregated role's rules with those of the roles that it selects.
     if (!role || role.value.aggregationRule) continue;
+    // A RoleBinding with no namespace is in its Role's, if that has one.
     const namespace = scope ?? (scopeOf(role) || undefined);
-    const key = `${name}/${namespace ?? '?'}`;
-    const bound = boundRoles.get(key) ?? { role, namespace, subjects: [] };
+    const bound = cached(boundRoles, `${name}/${namespace ?? '?'}`, () => ({
+      role,
+      namespace,
+      subjects: [],
+    }));
     for (const subject of subjects)
       bound.subjects?.push({ ...subject, namespace: subject.namespace || namespace || undefined });
-    boundRoles.set(key, bound);
   }
   return [...boundRoles.values()];
 }
 
-/** Finds the role that a binding means. A Role and its binding share a namespace, though a file may leave it to `kubectl -n` for either. */
+/** Finds the role that a binding in `scope` means, among the roles of one kind and name. */
 function roleFor(byScope: Map<Scope, Manifest>, scope: Scope): Manifest | undefined {
-  const only = scope === undefined && byScope.size === 1 ? [...byScope.values()][0] : undefined;
-  return byScope.get(CLUSTER_WIDE) ?? byScope.get(scope) ?? byScope.get(undefined) ?? only;
+  const exact = byScope.get(CLUSTER_WIDE) ?? byScope.get(scope);
+  if (exact) return exact;
+  // A Role and its binding share a namespace, but the file may leave it to `kubectl -n` for either of them.
+  if (scope !== undefined) return byScope.get(undefined);
+  return byScope.size === 1 ? [...byScope.values()][0] : undefined;
 }
 
 /** Turns a role's rules into requirements, and refuses a rule that the apiserver would refuse. */
 function* requirementsOf({ role, namespace, subjects }: BoundRole): Generator<Requirement> {
   for (const [index, rule] of (shaped(role, rulesSchema).rules ?? []).entries()) {
     const { verbs, apiGroups, resources, resourceNames, nonResourceURLs } = rule;
-    if (verbs.length === 0 || !(nonResourceURLs?.length || (apiGroups?.length && resources?.length))) {
+    const hasObjects = nonResourceURLs?.length || (apiGroups?.length && resources?.length);
+    if (verbs.length === 0 || !hasObjects) {
       const problem = 'a rule needs verbs, and either apiGroups with resources or nonResourceURLs';
       throw invalid(role, problem, ['rules', index]);
     }

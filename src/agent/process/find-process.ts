@@ -9,7 +9,7 @@ import {
   processLink,
   readProcess,
 } from '../../kube/view/process-table.ts';
-import { ownView } from '../../kube/view/view.ts';
+import { ownView, type View } from '../../kube/view/view.ts';
 import { shown } from '../../lib/shown.ts';
 import { monotonicMs, sleep } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
@@ -40,21 +40,30 @@ export async function checkProcess(
   if (isFault(named)) return named;
   // A wrapper such as sh or tini has no runtime, and its children do the work.
   const programs = settings.client === 'any' ? withDescendants(named, listProcesses()).flatMap(identify) : [];
-  const entry = programs[0]?.entry ?? named;
+  const [main] = programs;
+  const entry = main?.entry ?? named;
+  const view = viewOf(entry, wanted);
+  if (isFault(view)) return view;
+  const clients = main && [...new Set(programs.flatMap((program) => program.clients))];
+  const runtime = main ? `, a ${main.runtime} program` : '';
+  const otherNetwork = `${describe(entry)} has another network namespace.`;
+  return {
+    detail: `${describe(entry)}${runtime}, as uid ${entry.uid} and gid ${entry.gid}`,
+    value: { view, possibleClients: seen.possibleClients ?? clients },
+    warnings: view.process?.sharesNetwork ? [] : [fault('process-in-other-network', [otherNetwork])],
+  };
+}
+
+/** Opens a process's environment and files, or says why that fails. */
+function viewOf(entry: ProcessEntry, wanted: string): View | Fault {
   const view = processView(entry);
-  if (!view) return readProcess(entry.pid) ? unreadable(entry) : notFound(wanted);
   if (view === 'overwritten') {
     const problem = `${describe(entry)} has written its title over the environment that /proc shows`;
     return fault('process-unreadable', [problem], { variant: 'overwritten' });
   }
-  const clients = [...new Set(programs.flatMap((program) => program.clients))];
-  const runtime = programs[0] ? `, a ${programs[0].runtime} program` : '';
-  const otherNetwork = `${describe(entry)} has another network namespace.`;
-  return {
-    detail: `${describe(entry)}${runtime}, as uid ${entry.uid} and gid ${entry.gid}`,
-    value: { view, possibleClients: seen.possibleClients ?? (clients.length > 0 ? clients : undefined) },
-    warnings: view.process?.sharesNetwork ? [] : [fault('process-in-other-network', [otherNetwork])],
-  };
+  if (view) return view;
+  const isStillRunning = readProcess(entry.pid) !== undefined;
+  return isStillRunning ? unreadable(entry) : notFound(wanted);
 }
 
 /** Gives a process with its runtime and possible clients, or nothing if its runtime is unknown. */
@@ -84,9 +93,12 @@ async function findProcess(wanted: string, attempt: Attempt): Promise<ProcessEnt
   return fault('process-not-found', evidence, { variant: 'ambiguous' });
 }
 
+/** Lists the processes with this name or pid. Neither kubereach's own pid nor the pause container's matches. */
 function matching(wanted: string): ProcessEntry[] {
-  if (!/^\d+$/.test(wanted)) return namedProcesses(listProcesses(), wanted);
-  const entry = Number(wanted) === process.pid ? undefined : readProcess(Number(wanted));
+  const isPid = /^\d+$/.test(wanted);
+  if (!isPid) return namedProcesses(listProcesses(), wanted);
+  if (Number(wanted) === process.pid) return [];
+  const entry = readProcess(Number(wanted));
   // Under shareProcessNamespace, process 1 is the pod's pause container.
   return entry && entry.argv[0] !== '/pause' ? [entry] : [];
 }
@@ -103,10 +115,10 @@ function notFound(wanted: string): Fault {
 function unreadable(entry: ProcessEntry): Fault {
   const { uid, gid } = entry;
   const self = ownView();
+  const hasSameIds = self.uid === uid && self.gid === gid;
   const evidence = [
     `${describe(entry)} runs as uid ${uid} and gid ${gid}; kubereach runs as uid ${self.uid} and gid ${self.gid}`,
-    self.uid === uid &&
-      self.gid === gid &&
+    hasSameIds &&
       'The ids match, so the process has capabilities that kubereach lacks, or has made itself undumpable.',
   ];
   return fault('process-unreadable', evidence, { facts: { uid, gid } });

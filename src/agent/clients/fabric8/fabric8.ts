@@ -6,7 +6,14 @@ import { selectCurrent, storedToken } from '../kubeconfig/current.ts';
 import { homeConfig, loadKubeconfigs, noteMissing, splitPaths } from '../kubeconfig/load.ts';
 import { DATA_FIELDS, type Selection, toTarget } from '../kubeconfig/to-target.ts';
 import { hasServiceVariables, isMounted, serviceAccountTarget } from '../service-account.ts';
-import { type Client, type ClientInput, invalidConfig, serverUrl, type Target } from '../target.ts';
+import {
+  type Client,
+  type ClientInput,
+  hasCredentials,
+  invalidConfig,
+  serverUrl,
+  type Target,
+} from '../target.ts';
 import { withProxy } from './proxy.ts';
 import { isOn, setting } from './setting.ts';
 
@@ -44,9 +51,14 @@ export const fabric8: Client = (input) => {
     input.step('automatic configuration is off: the answer depends on what the code sets');
     return { ...BUILT_IN, server: DEFAULT_SERVER };
   }
-  for (const { name } of UNCHECKED.flatMap((property) => setting(input, property) ?? []))
-    input.step(`${name} is not checked`);
+  for (const property of UNCHECKED) {
+    const given = setting(input, property);
+    if (given) input.step(`${given.name} is not checked`);
+  }
+  return autoConfigured(input);
+};
 
+function autoConfigured(input: ClientInput): Target | Fault {
   const kubeconfig = fromKubeconfig(input);
   const base = kubeconfig ?? fromPod(input);
   if (isFault(base)) return base;
@@ -58,13 +70,13 @@ export const fabric8: Client = (input) => {
   if (!kubeconfig) return withProxy(input, withMount(input, target), proxyUrl ?? undefined);
 
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
-  if (base.user.tokenFile && !(target.token ?? target.basic ?? target.certificate ?? target.plugin)) {
+  if (base.user.tokenFile && !hasCredentials(target)) {
     const problem = 'the user has tokenFile, which fabric8 never reads';
     input.step(`${problem}: no token`);
     input.warn(invalidConfig(problem, { variant: 'ignored', facts: { name: 'tokenFile', value: 'token' } }));
   }
   return withProxy(input, target, proxyUrl ?? undefined);
-};
+}
 
 /** Selects the current context from the kubeconfigs that exist and are not empty. Gives nothing if there are none. */
 function fromKubeconfig(input: ClientInput): Selection | Fault | undefined {
@@ -81,7 +93,7 @@ function fromKubeconfig(input: ClientInput): Selection | Fault | undefined {
   const origin = named?.name ?? 'the default path';
   const config = loadKubeconfigs(input, paths, origin, { missing: 'skip', currentContext: 'first' });
   const selection = isFault(config) ? config : selectCurrent(config, input);
-  // With no context to use, the settings are all that it has. It does not turn to the pod.
+  // If the context is missing but kubernetes.master names a server, fabric8 uses the settings alone, not the pod.
   const lacksContext = isFault(selection) && selection.variant === 'missing-entry';
   return lacksContext && setting(input, 'kubernetes.master') ? UNCONFIGURED : selection;
 }
@@ -96,33 +108,45 @@ function fromPod(input: ClientInput): Selection | Fault {
   return { source: pod.source, origin: pod.origin, cluster: { server: serverUrl(pod.server) }, user: {} };
 }
 
+/** The fields of a cluster and of a user, in one object. */
+type Entry = Selection['cluster'] & Selection['user'];
+
 /** Lays the properties and variables over a cluster and a user, since they win over a kubeconfig. */
 function withSettings(input: ClientInput, base: Selection): Selection {
-  const entry: Selection['cluster'] & Selection['user'] = { ...base.cluster, ...readUser(base.user, input) };
+  const entry: Entry = { ...base.cluster, ...readUser(base.user, input) };
   const origins: Selection['origins'] = {};
   for (const field of Object.keys(PROPERTIES) as (keyof typeof PROPERTIES)[]) {
     const given = setting(input, PROPERTIES[field]);
-    if (given) [entry[field], origins[field]] = [given.value, given.name];
+    if (!given) continue;
+    entry[field] = given.value;
+    origins[field] = given.name;
   }
   entry['as-groups'] = setting(input, 'kubernetes.impersonate.group')?.value.split(',');
-  entry['insecure-skip-tls-verify'] = isOn(
-    input,
-    'kubernetes.trust.certificates',
-    Boolean(entry['insecure-skip-tls-verify']),
-  );
-  // fabric8 also takes plain PEM in these fields, but toTarget expects base64.
-  for (const field of DATA_FIELDS) {
-    const data = entry[field];
-    if (data && (/\s/.test(data) || !decodeBase64(data))) entry[field] = Buffer.from(data).toString('base64');
-  }
-  // A complete login wins over a token, and half of one is ignored.
-  if (entry.username && entry.password) entry.token = undefined;
-  else [entry.username, entry.password] = [undefined, undefined];
+  const isInsecureInFile = Boolean(entry['insecure-skip-tls-verify']);
+  entry['insecure-skip-tls-verify'] = isOn(input, 'kubernetes.trust.certificates', isInsecureInFile);
+  encodePlainPem(entry);
+  chooseLoginOrToken(entry);
   const namespace = setting(input, 'kubernetes.namespace')?.value ?? base.namespace;
   const selection = { ...base, cluster: entry, user: entry, origins, namespace };
   if (!origins.server) return selection;
   input.step(`${origins.server} always wins`);
   return { ...selection, source: 'environment', origin: origins.server };
+}
+
+/** Encodes the `-data` fields that are not yet base64. fabric8 also takes plain PEM there, but toTarget does not. */
+function encodePlainPem(entry: Entry): void {
+  for (const field of DATA_FIELDS) {
+    const data = entry[field];
+    if (!data) continue;
+    const isBase64 = !/\s/.test(data) && decodeBase64(data);
+    if (!isBase64) entry[field] = Buffer.from(data).toString('base64');
+  }
+}
+
+/** Drops the token if there is both a username and a password. Otherwise drops those two, as fabric8 needs both. */
+function chooseLoginOrToken(entry: Entry): void {
+  if (entry.username && entry.password) entry.token = undefined;
+  else Object.assign(entry, { username: undefined, password: undefined });
 }
 
 /** Keeps what fabric8 reads of a kubeconfig's user: neither impersonation nor tokenFile. */
@@ -137,9 +161,11 @@ function readUser(user: Selection['user'], { step }: ClientInput): Selection['us
   } = user;
   if (as)
     step("fabric8 ignores a kubeconfig's as: it acts as another only by KUBERNETES_IMPERSONATE_USERNAME");
-  // A plugin's token replaces an inline one. With no inline token, a provider keeps the plugin from running.
-  if (kept.token) return kept.exec ? { ...kept, token: undefined } : kept;
-  return provider ? { ...kept, token: storedToken(user), exec: undefined } : kept;
+  // A plugin's token replaces an inline one.
+  if (kept.token && kept.exec) return { ...kept, token: undefined };
+  // With no inline token, a provider's stored token is used and the plugin does not run.
+  if (!kept.token && provider) return { ...kept, token: storedToken(user), exec: undefined };
+  return kept;
 }
 
 /** Fills in the pod's CA and token where no setting gave any. With a client certificate, the token may be absent. */
@@ -150,5 +176,6 @@ function withMount(input: ClientInput, target: Target): Target {
   if (target.token || target.basic) return withCa;
   const file = setting(input, 'kubernetes.auth.serviceAccount.token')?.value;
   if (file) return { ...withCa, token: { file } };
-  return target.certificate && !isMounted(input, 'token') ? withCa : { ...withCa, token: mounted('token') };
+  if (target.certificate && !isMounted(input, 'token')) return withCa;
+  return { ...withCa, token: mounted('token') };
 }

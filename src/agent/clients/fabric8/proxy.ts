@@ -2,7 +2,7 @@ import type { Fault } from '../../../diagnosis/fault.ts';
 import { inRange } from '../../../kube/net/address.ts';
 import { shown } from '../../../lib/shown.ts';
 import { proxyFromVariable, type Variable } from '../proxy.ts';
-import { type ClientInput, invalidConfig, type Target } from '../target.ts';
+import { type ChosenProxy, type ClientInput, invalidConfig, type Target } from '../target.ts';
 import { setting } from './setting.ts';
 
 /** A URL in which Java finds a port. It finds none after a host that has an underscore. */
@@ -27,25 +27,31 @@ export function withProxy(input: ClientInput, target: Target, proxyUrl: string |
   // Unlike in Go, NO_PROXY holds for a proxy-url too, and loopback is not exempt.
   const noProxy = setting(input, 'no.proxy');
   const exemption = noProxy && matchNoProxy(noProxy, server.host);
-  if (exemption) return exemption === 'exempt' ? target : invalid(exemption.problem);
+  if (exemption === 'exempt') return target;
+  if (exemption) return invalid(exemption.problem);
 
   const proxy = proxyFromVariable(variable, noProxy, server);
   if (!proxy || !KNOWN_SCHEME.test(variable.value))
     return invalid(`${variable.name} is not an http, https or socks5 URL`);
-  // A login in the URL wins over the one in the settings.
-  const username = setting(input, 'proxy.username')?.value;
-  if (username && !proxy.login)
-    proxy.login = { username, password: setting(input, 'proxy.password')?.value ?? '' };
+  const bypass = fromKubeconfig ? undefined : proxy.bypass;
   // fabric8 speaks plain HTTP to a proxy, even one that is written with https://.
   const scheme = proxy.scheme === 'https' ? 'http' : proxy.scheme;
-  return { ...target, proxy: { ...proxy, scheme, bypass: fromKubeconfig ? undefined : proxy.bypass } };
+  return { ...target, proxy: { ...withLogin(input, proxy), scheme, bypass } };
+}
+
+/** Adds the login from the settings to a proxy, unless its URL has one. */
+function withLogin(input: ClientInput, proxy: ChosenProxy): ChosenProxy {
+  const username = setting(input, 'proxy.username')?.value;
+  if (!username || proxy.login) return proxy;
+  return { ...proxy, login: { username, password: setting(input, 'proxy.password')?.value ?? '' } };
 }
 
 /** Goes through NO_PROXY as fabric8 does, up to the first entry that covers the host or makes fabric8 throw. */
 function matchNoProxy({ name, value }: Variable, host: string): 'exempt' | { problem: string } | undefined {
-  // Java drops only the empty entries at the end. Any other is a suffix of every host.
-  const entries = value.replace(/,+$/, '');
-  for (const entry of entries ? entries.split(',') : []) {
+  // Java drops the empty entries only at the end. One elsewhere, as in `a,,b`, is a suffix of every host.
+  const list = value.replace(/,+$/, '');
+  if (list === '') return undefined;
+  for (const entry of list.split(',')) {
     const problem = `${name} has the entry "${shown(entry)}", and fabric8 throws on any character but a letter, a digit and . - / : there`;
     if (/[^a-z\d./:-]/i.test(entry)) return { problem };
     if (inRange(host, entry.replace(/^https?:\/\//, '')) || host.endsWith(entry)) return 'exempt';

@@ -3,7 +3,7 @@ import { snippet } from '../../../diagnosis/fix.ts';
 import { readText } from '../../../kube/view/view.ts';
 import { shownPath } from '../../../lib/shown.ts';
 import { localhost, nothingConfigured, podKubeconfig } from '../fallback.ts';
-import { homeConfig, loadKubeconfigs, splitPaths } from '../kubeconfig/load.ts';
+import { homeConfig, type Kubeconfig, loadKubeconfigs, splitPaths } from '../kubeconfig/load.ts';
 import { type Selection, toTarget } from '../kubeconfig/to-target.ts';
 import { locate } from '../misplaced.ts';
 import { hasServiceVariables, inCluster, isMounted } from '../service-account.ts';
@@ -22,6 +22,7 @@ export interface Files {
 export type GoInput = ClientInput & GoBuild;
 
 const LOCALHOST = 'http://localhost:8080';
+const USED_OVER_HTTP = ['as', 'proxy-url', 'disable-compression'];
 const URL_LOGIN = /^https:\/\/([^/:]*)(?::([^/]*))?@/; // https://username:password@
 
 export function defaultFiles({ view }: ClientInput, explicit?: string): Files {
@@ -35,6 +36,7 @@ export function defaultFiles({ view }: ClientInput, explicit?: string): Files {
 export function plainLoader(input: GoInput, files: Files, overrides: Overrides): Target | Fault | undefined {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
+  // A cluster that has only extensions counts as empty.
   const hasCluster = Object.keys(selection.cluster).some((field) => field !== 'extensions');
   if (hasCluster) return configured(input, selection);
   return inClusterPossible(input) ? overriddenInCluster(input, overrides) : undefined;
@@ -47,26 +49,30 @@ export function plainLoader(input: GoInput, files: Files, overrides: Overrides):
 export function loaderWithDefaults(input: GoInput, files: Files, overrides: Overrides): Target | Fault {
   const selection = load(input, files, overrides);
   if (isFault(selection)) return selection;
-  const master = input.view.env.KUBERNETES_MASTER;
-  const defaultServer = master || LOCALHOST;
+  const defaultServer = input.view.env.KUBERNETES_MASTER || LOCALHOST;
   const { server } = selection.cluster;
-  if (overrides.cluster?.server || (server && server !== defaultServer)) return configured(input, selection);
+  const namesOwnServer = overrides.cluster?.server || (server && server !== defaultServer);
+  if (namesOwnServer) return configured(input, selection);
 
   const defaulted = { ...selection, cluster: { ...selection.cluster, server: defaultServer } };
   const changes = changesFromDefault(defaulted, overrides);
-  if (changes.length === 0 && inClusterPossible(input)) return overriddenInCluster(input, overrides);
   if (changes.length > 0)
     input.step(`${changes.join(', ')} changes the default configuration: not in-cluster`);
-  if (server) return configured(input, selection);
+  else if (inClusterPossible(input)) return overriddenInCluster(input, overrides);
+
+  // A kubeconfig that spells out the default server has chosen it, so that is no fallback.
+  if (server === defaultServer) return configured(input, selection);
   const why = whyNotInCluster(input, changes);
-  return master ? masterTarget(input, defaulted, why) : localhost(input, 8080, why);
+  return input.view.env.KUBERNETES_MASTER ? masterTarget(input, defaulted, why) : localhost(input, 8080, why);
 }
 
 /** Gives the target that KUBERNETES_MASTER names. If the pod has no token, a failure is blamed on that. */
 function masterTarget(input: GoInput, selection: Selection, why: Fault): Target | Fault {
   input.step('KUBERNETES_MASTER replaces the default server');
   const target = configured(input, { ...selection, source: 'environment', origin: 'KUBERNETES_MASTER' });
-  if (isFault(target) || why.variant !== 'no-token' || target.token || target.certificate) return target;
+  if (isFault(target)) return target;
+  const podLacksToken = why.variant === 'no-token';
+  if (!podLacksToken || target.token || target.certificate) return target;
   const note = 'KUBERNETES_MASTER only hides this: it gives the client a server, but no token and no CA.';
   const noToken = fault('token-not-mounted', [...why.evidence, note]);
   return { ...target, suspect: { fault: noToken, explains: 'connection' } };
@@ -74,15 +80,20 @@ function masterTarget(input: GoInput, selection: Selection, why: Fault): Target 
 
 /** Merges the kubeconfigs, applies the overrides, and validates the chosen cluster and user, as client-go does. */
 function load(input: GoInput, files: Files, overrides: Overrides): Selection | Fault {
-  const missing = files.explicit ? 'fail' : 'skip';
-  // Read backwards, the last file's entries come first, and the first file still gives the current context.
-  const config = input.lastEntryWins
-    ? loadKubeconfigs(input, files.paths.toReversed(), files.origin, { missing, currentContext: 'last' })
-    : loadKubeconfigs(input, files.paths, files.origin, { missing, currentContext: 'first' });
-  const selected = isFault(config) ? config : select(config, overrides, input);
+  const config = mergeFiles(input, files);
+  if (isFault(config)) return config;
+  const selected = select(config, overrides, input);
   if (isFault(selected)) return selected;
   const selection = input.oldClientGo ? withoutNewerFields(selected, input.oldClientGo) : selected;
   return validate(selection, input.view) ?? selection;
+}
+
+function mergeFiles(input: GoInput, { paths, origin, explicit }: Files): Kubeconfig | Fault {
+  const missing = explicit ? 'fail' : 'skip';
+  if (!input.lastEntryWins)
+    return loadKubeconfigs(input, paths, origin, { missing, currentContext: 'first' });
+  // Read backwards, the last file's entries come first, and the first file still gives the current context.
+  return loadKubeconfigs(input, paths.toReversed(), origin, { missing, currentContext: 'last' });
 }
 
 /** Drops the fields that an old client-go does not know: tls-server-name came with 18, and proxy-url with 19. */
@@ -106,22 +117,27 @@ function configured(input: GoInput, selection: Selection): Target | Fault {
   const insecureSetting = origins?.['insecure-skip-tls-verify'] ?? 'insecure-skip-tls-verify';
   if (target.insecure && target.ca) return invalidConfig(`${insecureSetting} and a CA are both set`);
   input.step(`server ${serverUrl(target.server)}, from ${target.origin}`);
-  const [hasLogin, username = '', password = ''] = URL_LOGIN.exec(cluster.server ?? '') ?? [];
-  if (hasLogin) {
-    input.step('the username in its URL is sent in place of any token');
-    Object.assign(target, { token: undefined, plugin: undefined, basic: { username, password } });
-  }
+  applyUrlLogin(input, target, cluster.server ?? '');
   if (target.server.scheme === 'https') target.refusal = refusedAuthenticator(user, input);
-  // Only a token file is trimmed.
-  return withGoProxy({ ...target, rawToken: target.token && 'data' in target.token }, input.view.env);
+  // client-go trims a token that it reads from a file, but sends an inline one as it is.
+  const isInlineToken = target.token && 'data' in target.token;
+  return withGoProxy({ ...target, rawToken: isInlineToken }, input.view.env);
+}
+
+/** Replaces a target's token or plugin with the login in its URL, as in `https://admin:secret@host`, if it has one. */
+function applyUrlLogin({ step }: ClientInput, target: Target, url: string): void {
+  const login = URL_LOGIN.exec(url);
+  if (!login) return;
+  step('the username in its URL is sent in place of any token');
+  const [, username = '', password = ''] = login;
+  Object.assign(target, { token: undefined, plugin: undefined, basic: { username, password } });
 }
 
 /** Names the settings that differ from the default. Over http, credentials and TLS settings do not count. */
 function changesFromDefault({ cluster, user, origins = {} }: Selection, overrides: Overrides): string[] {
   const { server, extensions: _, ...settings } = filled({ ...cluster, ...user });
-  const counts = (field: string) =>
-    server?.startsWith('https://') || ['as', 'proxy-url', 'disable-compression'].includes(field);
-  const fields = Object.keys(settings).filter(counts);
+  const isHttps = server?.startsWith('https://');
+  const fields = Object.keys(settings).filter((field) => isHttps || USED_OVER_HTTP.includes(field));
   const names = fields.map((field) => origins[field as keyof typeof origins] ?? `the kubeconfig's ${field}`);
   return [...(overrides.others ?? []), ...names];
 }
@@ -150,8 +166,9 @@ function overriddenInCluster(input: ClientInput, overrides: Overrides): Target |
 
 /** Explains a fallback to the default server: either there is no usable pod, or `changes` made the client skip it. */
 function whyNotInCluster(input: ClientInput, changes: string[]): Fault {
-  const pod = isMounted(input, 'token') ? inCluster(input) : undefined;
-  if (!pod || isFault(pod) || changes.length === 0) return nothingConfigured(input);
+  if (changes.length === 0 || !isMounted(input, 'token')) return nothingConfigured(input);
+  const pod = inCluster(input);
+  if (isFault(pod)) return nothingConfigured(input);
   const evidence = [
     `With ${changes.join(' and ')} and no kubeconfig, the client ignores the pod's token and service variables.`,
   ];
@@ -168,7 +185,8 @@ export function emptyConfiguration(input: ClientInput): Fault {
   const error =
     'The client stops with "no configuration has been provided". Its hint, KUBERNETES_MASTER, has no effect on it.';
   const pod = inCluster(input);
-  if (!isFault(pod))
+  const hasServer = !isFault(pod);
+  if (hasServer)
     return fault('token-not-mounted', [`no token is mounted at ${shownPath(input.mount)}`, error]);
   const notAPod = invalidConfig('there is no kubeconfig with a current context, and this is not a pod');
   return withEvidence(pod.variant === 'outside-cluster' ? notAPod : pod, [error]);

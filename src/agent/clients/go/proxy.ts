@@ -26,18 +26,22 @@ const HOST_AND_PORT = /^([^:]*):(\d*)$/;
 
 /** Whether NO_PROXY covers a server in Go. An entry is `*`, a CIDR block, or an IP or domain with an optional port. */
 export function isExempt(server: Address, noProxy: string): boolean {
-  const host = server.host.toLowerCase();
-  return noProxy.split(',').some((listed) => {
-    const entry = listed.trim().toLowerCase();
-    if (entry === '*') return true;
-    if (entry.includes('/')) return inRange(host, entry);
-    const [, pattern = entry, port] = IPV6_AND_PORT.exec(entry) ?? HOST_AND_PORT.exec(entry) ?? [];
-    if (pattern === '' || (port && Number(port) !== server.port)) return false;
-    // Nothing is resolved: names never cover an address, nor addresses a name.
-    if (isIp(pattern) || isIp(host)) return inRange(host, pattern);
-    const domain = pattern.replace(/^\*\./, '.');
-    return domain.startsWith('.') ? host.endsWith(domain) : host === domain || host.endsWith(`.${domain}`);
-  });
+  const address = { host: server.host.toLowerCase(), port: server.port };
+  return noProxy.split(',').some((entry) => covers(entry.trim().toLowerCase(), address));
+}
+
+function covers(entry: string, { host, port }: Address): boolean {
+  if (entry === '*') return true;
+  if (entry.includes('/')) return inRange(host, entry);
+  const [, entryHost = entry, entryPort] = IPV6_AND_PORT.exec(entry) ?? HOST_AND_PORT.exec(entry) ?? [];
+  if (entryHost === '') return false;
+  if (entryPort && Number(entryPort) !== port) return false;
+  // Nothing is resolved: names never cover an address, nor addresses a name.
+  if (isIp(entryHost) || isIp(host)) return inRange(host, entryHost);
+  // `.corp` and `*.corp` cover only the subdomains. `corp` also covers itself.
+  const domain = entryHost.replace(/^\*\./, '.');
+  if (domain.startsWith('.')) return host.endsWith(domain);
+  return host === domain || host.endsWith(`.${domain}`);
 }
 
 const SCHEME = /^[a-z][a-z0-9+.-]*:/i;
@@ -46,8 +50,10 @@ const BAD_ESCAPE = /%(?![0-9a-f]{2})/i;
 /** Login, host and port, as net/url takes them. */
 const AUTHORITY = /^([\w.:~!$&'()*+,;=%@-]*@)?(\[[^\]]+\]|[\w.~!$&'()*+,;=<>"%\u0080-\uffff-]*)(:\d*)?$/;
 
+/** Whether Go can parse this text after a `//`, as it can `user@proxy:3128/path`. */
 function startsWithAuthority(text: string): boolean {
-  return AUTHORITY.test(text.split(/[/?#]/, 1)[0] ?? '') && !BAD_ESCAPE.test(text);
+  const [beforePath = ''] = text.split(/[/?#]/, 1);
+  return AUTHORITY.test(beforePath) && !BAD_ESCAPE.test(text);
 }
 
 /**
@@ -59,12 +65,19 @@ function readAsGo(value: string): ProxyServer | undefined {
   const hasControlCharacter = /\p{Cc}/u.test(value);
   if (hasControlCharacter) return undefined;
   const afterScheme = value.replace(SCHEME, '');
-  const hasScheme = afterScheme !== value;
-  const isUrl = hasScheme && afterScheme.startsWith('//');
-  if (isUrl && startsWithAuthority(afterScheme.slice(2))) return parseProxy(value) ?? MALFORMED;
-  if (startsWithAuthority(value)) return value.includes('://') ? MALFORMED : (parseProxy(value) ?? MALFORMED);
-  // An opaque URL, such as `proxy:a b`, and a path, such as `a b/c`, parse the first time but have no host.
-  if (hasScheme) return isUrl ? undefined : MALFORMED;
-  const isPath = !/^[^/]*:/.test(value) && !BAD_ESCAPE.test(value);
-  return isPath ? MALFORMED : undefined;
+  const isUrl = SCHEME.test(value) && afterScheme.startsWith('//');
+  const parsesAsUrl = isUrl && startsWithAuthority(afterScheme.slice(2)); // http://proxy:3128
+  if (parsesAsUrl) return parseProxy(value) ?? MALFORMED;
+  const parsesWithPrefix = startsWithAuthority(value); // proxy:3128
+  if (!parsesWithPrefix) return parsesWithoutHost(value) ? MALFORMED : undefined;
+  // With http:// in front of a broken URL, Go takes that URL's scheme for the host.
+  if (value.includes('://')) return MALFORMED;
+  return parseProxy(value) ?? MALFORMED;
+}
+
+/** Whether Go parses a value as an opaque URL, such as `proxy:a b`, or as a path, such as `a b/c`. */
+function parsesWithoutHost(value: string): boolean {
+  if (SCHEME.test(value)) return !value.replace(SCHEME, '').startsWith('//');
+  const hasColonInFirstSegment = /^[^/]*:/.test(value);
+  return !hasColonInFirstSegment && !BAD_ESCAPE.test(value);
 }

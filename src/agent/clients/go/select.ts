@@ -32,8 +32,8 @@ export function select(config: Kubeconfig, overrides: Overrides, { step }: Clien
   const userName = overrides.userName ?? context?.value.user;
   const cluster = findEntry(config.clusters, clusterName);
   if (overrides.clusterName && !cluster) return missingEntry(config, 'cluster', overrides.clusterName);
-  const { user, suspect } = selectUser(config, userName);
-  if (overrides.userName && suspect) return suspect.fault;
+  const { user, suspect: missingUser } = selectUser(config, userName);
+  if (overrides.userName && missingUser) return missingUser.fault;
 
   if (cluster)
     step(`context "${contextName ?? ''}": cluster "${cluster.name}", user "${shown(userName ?? '')}"`);
@@ -45,24 +45,29 @@ export function select(config: Kubeconfig, overrides: Overrides, { step }: Clien
 
   const fileCluster = { ...overrides.clusterDefaults, ...filled(cluster?.value ?? {}) };
   const origins = originsInUse(overrides);
-  const overrideSource = origins.server?.startsWith('-') ? 'flag' : 'environment';
   return {
     cluster: overlay(fileCluster, overrides.cluster ?? {}, CLUSTER_GROUPS),
     user: overlay(user, overrides.user ?? {}, USER_GROUPS),
-    source: origins.server ? overrideSource : 'kubeconfig',
+    source: sourceOf(origins.server),
     origin: origins.server ?? cluster?.file ?? 'the settings',
     namespace: overrides.namespace ?? context?.value.namespace ?? undefined,
     origins,
-    suspect,
+    suspect: missingUser,
   };
+}
+
+/** Tells what kind of setting names the server, from the name of its override, such as `--server` or `KUBE_HOST`. */
+function sourceOf(override: string | undefined): Selection['source'] {
+  if (!override) return 'kubeconfig';
+  return override.startsWith('-') ? 'flag' : 'environment';
 }
 
 /** Finds what makes client-go refuse a kubeconfig, even in an entry that is not used. */
 function loadError(config: Kubeconfig): Fault | undefined {
+  const repeated = repeatedEntry(config, 'file');
+  if (repeated) return repeated;
   const entries = [...config.clusters, ...config.users];
-  return (
-    repeatedEntry(config, 'file') ?? entries.map(({ value, file }) => undecodable(value, file)).find(Boolean)
-  );
+  return entries.map(({ value, file }) => undecodable(value, file)).find(Boolean);
 }
 
 /** Gives the flag or variable behind each field that is in fact overridden. */
@@ -85,6 +90,7 @@ const USER_GROUPS: (keyof User)[][] = [
 function overlay<Entry extends object>(file: Entry, overrides: Entry, groups: (keyof Entry)[][]): Entry {
   const given = filled(overrides);
   const cleared: PropertyKey[] = groups.filter((group) => group.some((field) => field in given)).flat();
+  // The file's tls-server-name is meant for the file's server, not for another one.
   if ('server' in given) cleared.push('tls-server-name');
   const kept = Object.entries(filled(file)).filter(([field]) => !cleared.includes(field));
   return { ...Object.fromEntries(kept), ...given };
@@ -92,6 +98,6 @@ function overlay<Entry extends object>(file: Entry, overrides: Entry, groups: (k
 
 /** Drops an entry's empty fields, because Go takes an empty value for no value. */
 export function filled<Entry extends object>(entry: Entry): Entry {
-  const set = Object.entries(entry).filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
-  return Object.fromEntries(set) as Entry;
+  const isFilled = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
+  return Object.fromEntries(Object.entries(entry).filter(([, value]) => isFilled(value))) as Entry;
 }

@@ -1,7 +1,7 @@
 import { type Fault, fault } from '../../../diagnosis/fault.ts';
 import type { View } from '../../../kube/view/view.ts';
 import { shown } from '../../../lib/shown.ts';
-import type { User } from '../kubeconfig/schema.ts';
+import type { Cluster, User } from '../kubeconfig/schema.ts';
 import type { Selection } from '../kubeconfig/to-target.ts';
 import { notAPath } from '../misplaced.ts';
 import { invalidConfig } from '../target.ts';
@@ -9,27 +9,58 @@ import { invalidConfig } from '../target.ts';
 const IMPERSONATION_DETAILS = ['as-uid', 'as-groups', 'as-user-extra'] as const;
 
 /** Gives the first error that client-go's validation finds in the chosen cluster and user. */
-export function validate({ cluster, user, origins = {} }: Selection, view: View): Fault | undefined {
-  const entry = { ...cluster, ...user };
-  const name = (field: keyof typeof entry): string => origins[field] ?? field;
+export function validate(selection: Selection, view: View): Fault | undefined {
+  return (
+    userFault(selection) ?? pemFileFault(selection, view) ?? proxyFault(selection) ?? pluginFault(selection)
+  );
+}
+
+/** Names a field by the flag or variable that set it, if one did. */
+function nameOf(field: keyof Cluster | keyof User, origins: Selection['origins']): string {
+  return origins?.[field] ?? field;
+}
+
+/** Finds a user's fields that exclude each other, or that lack their counterpart. */
+function userFault({ user, origins }: Selection): Fault | undefined {
   if (user.token && (user.username || user.password)) {
-    const both = `${name('token')} and ${name(user.username ? 'username' : 'password')} are both set`;
-    return invalidConfig(both, { variant: 'mixed-credentials' });
+    const login = nameOf(user.username ? 'username' : 'password', origins);
+    const problem = `${nameOf('token', origins)} and ${login} are both set`;
+    return invalidConfig(problem, { variant: 'mixed-credentials' });
   }
   const detail = IMPERSONATION_DETAILS.find((field) => Object.keys(user[field] ?? {}).length > 0);
-  if (detail && !user.as) return invalidConfig(`${name(detail)} is set without a user to act as`);
-  const hasCertificate = user['client-certificate'] || user['client-certificate-data'];
+  if (detail && !user.as) return invalidConfig(`${nameOf(detail, origins)} is set without a user to act as`);
   const hasKey = user['client-key'] || user['client-key-data'];
-  if (hasCertificate && !hasKey) return invalidConfig('a client certificate is set without its key');
+  if (hasCertificate(user) && !hasKey) return invalidConfig('a client certificate is set without its key');
+  return undefined;
+}
+
+function hasCertificate(user: User): boolean {
+  return Boolean(user['client-certificate'] || user['client-certificate-data']);
+}
+
+/** Finds a CA, certificate or key whose file does not exist, or that is given both as a file and inline. */
+function pemFileFault({ cluster, user, origins }: Selection, view: View): Fault | undefined {
+  const entry = { ...cluster, ...user };
   for (const field of ['certificate-authority', 'client-certificate', 'client-key'] as const) {
-    const [file, setting] = [entry[field], name(field)];
-    if (!file || (field === 'client-key' && !hasCertificate)) continue;
-    if (entry[`${field}-data`]) return invalidConfig(`${setting} and ${name(`${field}-data`)} are both set`);
-    if (view.kind(file)) continue;
-    return notAPath(view, setting, file) ?? invalidConfig(`${setting} names ${file}, which does not exist`);
+    const file = entry[field];
+    const isUnusedKey = field === 'client-key' && !hasCertificate(user);
+    if (!file || isUnusedKey) continue;
+    const setting = nameOf(field, origins);
+    if (entry[`${field}-data`])
+      return invalidConfig(`${setting} and ${nameOf(`${field}-data`, origins)} are both set`);
+    if (!view.kind(file))
+      return notAPath(view, setting, file) ?? invalidConfig(`${setting} names ${file}, which does not exist`);
   }
-  if (cluster['proxy-url'] && !/^(https?|socks5):\/\//.test(cluster['proxy-url']))
-    return invalidConfig(`${name('proxy-url')} must start with http://, https:// or socks5://`);
+  return undefined;
+}
+
+function proxyFault({ cluster, origins }: Selection): Fault | undefined {
+  const url = cluster['proxy-url'];
+  if (!url || /^(https?|socks5):\/\//.test(url)) return undefined;
+  return invalidConfig(`${nameOf('proxy-url', origins)} must start with http://, https:// or socks5://`);
+}
+
+function pluginFault({ user }: Selection): Fault | undefined {
   const problem = pluginProblem(user);
   return problem ? invalidConfig(problem) : undefined;
 }
@@ -44,9 +75,9 @@ function pluginProblem({ exec, 'auth-provider': provider }: User): string | unde
   const mode = exec.interactiveMode;
   if (mode && !['Never', 'IfAvailable', 'Always'].includes(mode))
     return `the credential plugin's interactiveMode is "${shown(mode)}", not Never, IfAvailable or Always`;
-  return !mode && exec.apiVersion.endsWith('/v1')
-    ? 'a v1 credential plugin must set interactiveMode, such as Never'
-    : undefined;
+  if (!mode && exec.apiVersion.endsWith('/v1'))
+    return 'a v1 credential plugin must set interactiveMode, such as Never';
+  return undefined;
 }
 
 const PLUGIN_VERSIONS = { current: ['v1beta1', 'v1'], old: ['v1alpha1', 'v1beta1'] };
@@ -66,7 +97,8 @@ export function refusedAuthenticator(
   { oldClientGo, lacksOidc }: GoBuild,
 ): Fault | undefined {
   const versions = PLUGIN_VERSIONS[oldClientGo ? 'old' : 'current'];
-  if (exec && !versions.some((version) => exec.apiVersion === `client.authentication.k8s.io/${version}`)) {
+  const supported = versions.map((version) => `client.authentication.k8s.io/${version}`);
+  if (exec && !supported.includes(exec.apiVersion ?? '')) {
     const problem = `the plugin's apiVersion is "${shown(exec.apiVersion ?? '')}"; this client takes only ${versions.join(' and ')}`;
     return fault('credential-plugin-failed', [problem], { variant: 'api-version' });
   }

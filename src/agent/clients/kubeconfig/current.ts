@@ -19,7 +19,8 @@ export function currentTarget(
   config: Kubeconfig | Fault,
   dialect: Dialect,
 ): Target | Fault {
-  const selection = isFault(config) ? config : selectCurrent(config, input);
+  if (isFault(config)) return config;
+  const selection = selectCurrent(config, input);
   if (isFault(selection)) return selection;
   const user = dialect.readUser?.(selection.user, input) ?? selection.user;
   const cluster = dialect.readsProxyUrl
@@ -37,10 +38,13 @@ export function storedToken(user: User): string | undefined {
   return [id, access].find((token) => typeof token === 'string');
 }
 
-/** Python and JavaScript take any provider's stored token, and prefer a plugin to a password. */
-export function lenientUser(user: User): User {
-  const basic = user.exec ? { username: undefined, password: undefined } : {};
-  return { ...user, ...basic, ...(storedToken(user) && { 'auth-provider': undefined }) };
+/** Reads a user as Python and JavaScript do: a plugin beats a password, and any provider will do if it left a token. */
+export function lenientUser(written: User): User {
+  const user = { ...written };
+  if (user.exec) Object.assign(user, { username: undefined, password: undefined });
+  // The caller takes the stored token. Left in, a provider other than oidc would be refused.
+  if (storedToken(user)) user['auth-provider'] = undefined;
+  return user;
 }
 
 /** Looks up the current context's cluster and user. Unlike in Go, a missing context or cluster is an error. */

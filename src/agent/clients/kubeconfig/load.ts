@@ -60,7 +60,8 @@ export function noteMissing(
 ): void {
   const pasted = pastedKubeconfig(origin, view.env[origin] ?? path);
   if (pasted) warn(pasted);
-  step(`${pasted?.evidence[0] ?? `${origin} names a missing file, ${shownPath(path)}`}: ${outcome}`);
+  const problem = pasted?.evidence[0] ?? `${origin} names a missing file, ${shownPath(path)}`;
+  step(`${problem}: ${outcome}`);
 }
 
 /** Reads and merges kubeconfigs. `origin` is the flag or variable that named them. */
@@ -71,33 +72,40 @@ export function loadKubeconfigs(
   rules: MergeRules,
 ): Kubeconfig | Fault {
   const { view, step } = input;
-  const merged: Kubeconfig = { files: [], currentContext: undefined, clusters: [], users: [], contexts: [] };
-  const whole = view.env[origin] ?? paths.join(':');
-  const pasted = paths.length > 0 && pastedKubeconfig(origin, whole);
+  const mustExist = rules.missing === 'fail';
+  const wholeSetting = view.env[origin] ?? paths.join(':');
+  const pasted = paths.length > 0 ? pastedKubeconfig(origin, wholeSetting) : undefined;
   if (pasted) {
-    // Clients cut it up at its colons. A piece that is too long for a file's name stops even those that skip.
-    const stops = rules.missing === 'fail' || paths.some((path) => TOO_LONG_PATH.test(path));
-    noteMissing(input, origin, whole, stops ? 'an error' : 'skipped');
-    return stops ? pasted : merged;
+    // Clients split the pasted text at its colons. A piece too long for a file's name stops even those that skip.
+    const stops = mustExist || paths.some((path) => TOO_LONG_PATH.test(path));
+    noteMissing(input, origin, wholeSetting, stops ? 'an error' : 'skipped');
+    return stops ? pasted : merge([], rules);
   }
-  for (const path of paths.map((listedPath) => locate(view, view.cwd, listedPath))) {
+  const loaded: Kubeconfig[] = [];
+  for (const listedPath of paths) {
+    const path = locate(view, view.cwd, listedPath);
     const config = readKubeconfig(input, path, rules);
-    if (isFault(config) && config.variant === 'missing-file') {
-      noteMissing(input, origin, path, rules.missing === 'skip' ? 'skipped' : 'an error');
-      if (rules.missing === 'skip') continue;
-      return notAPath(view, origin, path) ?? config;
+    if (isFault(config)) {
+      if (config.variant !== 'missing-file') return config;
+      noteMissing(input, origin, path, mustExist ? 'an error' : 'skipped');
+      if (mustExist) return notAPath(view, origin, path) ?? config;
+      continue;
     }
-    if (isFault(config)) return config;
     step(`${origin} names ${path}: loaded`);
-    merged.files.push(path);
-    merged.clusters = merged.clusters.concat(config.clusters);
-    merged.users = merged.users.concat(config.users);
-    merged.contexts = merged.contexts.concat(config.contexts);
-    if (rules.currentContext === 'last')
-      merged.currentContext = config.currentContext || merged.currentContext;
-    else merged.currentContext ||= config.currentContext;
+    loaded.push(config);
   }
-  return merged;
+  return merge(loaded, rules);
+}
+
+function merge(configs: Kubeconfig[], rules: MergeRules): Kubeconfig {
+  const currentContexts = configs.flatMap(({ currentContext }) => currentContext ?? []);
+  return {
+    files: configs.flatMap(({ files }) => files),
+    currentContext: rules.currentContext === 'first' ? currentContexts[0] : currentContexts.at(-1),
+    clusters: configs.flatMap(({ clusters }) => clusters),
+    users: configs.flatMap(({ users }) => users),
+    contexts: configs.flatMap(({ contexts }) => contexts),
+  };
 }
 
 /** Reads and parses one kubeconfig, or says why that fails. */
@@ -111,18 +119,23 @@ function readKubeconfig({ view, step }: ClientInput, file: string, rules: MergeR
   // A file with a non-breaking space may well parse, and only lose the fields that the space has spoilt.
   const badSpace = nonBreakingSpace(text, 1)?.message;
   if (badSpace) step(`${file}, ${badSpace}`);
-  const unparsable = (why: string): Fault => invalidConfig(`${file} is not a kubeconfig: ${badSpace ?? why}`);
+  const parsed = parseKubeconfig(text);
+  if ('problem' in parsed) return invalidConfig(`${file} is not a kubeconfig: ${badSpace ?? parsed.problem}`);
+  return entriesOf(parsed, file, view, rules);
+}
+
+function parseKubeconfig(text: string): KubeconfigFile | { problem: string } {
   let document: unknown;
   try {
     document = parseYaml(text)[0]?.value ?? {};
   } catch (error) {
-    return unparsable(messageOf(error));
+    return { problem: messageOf(error) };
   }
-  if (typeof document === 'string') return unparsable('it is plain text; if that is base64, decode it');
+  if (typeof document === 'string') return { problem: 'it is plain text; if that is base64, decode it' };
   const { data, error } = z.safeParse(kubeconfigSchema, document);
-  if (!data) return unparsable(describeMismatch(error));
-  if (data.kind && data.kind !== 'Config') return unparsable(`its kind is ${shown(data.kind)}`);
-  return entriesOf(data, file, view, rules);
+  if (!data) return { problem: describeMismatch(error) };
+  if (data.kind && data.kind !== 'Config') return { problem: `its kind is ${shown(data.kind)}` };
+  return data;
 }
 
 /** Lists a kubeconfig's entries. Their paths are made absolute, because they are relative to the file. */
@@ -130,25 +143,26 @@ function entriesOf(data: KubeconfigFile, file: string, view: View, rules: MergeR
   const named = <Value>(name: string | null | undefined, value: Value) => ({ name: name ?? '', file, value });
   const absolute = (path: string | null | undefined, folder = dirname(file)): string | undefined =>
     path ? locate(view, folder, path) : undefined;
+  const resolveCluster = (cluster: Cluster): Cluster => ({
+    ...cluster,
+    'certificate-authority': absolute(cluster['certificate-authority']),
+  });
+  const resolveUser = (user: User): User => ({
+    ...user,
+    tokenFile: absolute(user.tokenFile, rules.tokenFileInCwd ? view.cwd : dirname(file)),
+    'client-certificate': absolute(user['client-certificate']),
+    'client-key': absolute(user['client-key']),
+    // A command with no slash is looked up on PATH.
+    exec: user.exec?.command?.includes('/')
+      ? { ...user.exec, command: absolute(user.exec.command) }
+      : user.exec,
+  });
   return {
     files: [file],
     currentContext: data['current-context'] || undefined,
     contexts: (data.contexts ?? []).map(({ name, context }) => named(name, context ?? {})),
-    clusters: (data.clusters ?? []).map(({ name, cluster }) =>
-      named(name, { ...cluster, 'certificate-authority': absolute(cluster?.['certificate-authority']) }),
-    ),
-    users: (data.users ?? []).map(({ name, user }) =>
-      named(name, {
-        ...user,
-        tokenFile: absolute(user?.tokenFile, rules.tokenFileInCwd ? view.cwd : dirname(file)),
-        'client-certificate': absolute(user?.['client-certificate']),
-        'client-key': absolute(user?.['client-key']),
-        // A command with no slash is looked up on PATH.
-        exec: user?.exec?.command?.includes('/')
-          ? { ...user.exec, command: absolute(user.exec.command) }
-          : user?.exec,
-      }),
-    ),
+    clusters: (data.clusters ?? []).map(({ name, cluster }) => named(name, resolveCluster(cluster ?? {}))),
+    users: (data.users ?? []).map(({ name, user }) => named(name, resolveUser(user ?? {}))),
   };
 }
 

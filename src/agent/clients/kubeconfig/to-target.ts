@@ -4,6 +4,7 @@ import { shown } from '../../../lib/shown.ts';
 import { plainHttp } from '../fallback.ts';
 import { parseProxy } from '../proxy.ts';
 import {
+  hasCredentials,
   invalidConfig,
   type Material,
   type Plugin,
@@ -40,7 +41,8 @@ export function selectUser(
   name: string | null | undefined,
 ): Pick<Selection, 'user' | 'suspect'> {
   const user = findEntry(config.users, name);
-  if (user || !name) return { user: user?.value ?? {} };
+  if (user) return { user: user.value };
+  if (!name) return { user: {} };
   return { user: {}, suspect: { fault: missingEntry(config, 'user', name), explains: 'reply' } };
 }
 
@@ -54,6 +56,18 @@ export function undecodable(entry: Cluster & User, where: string): Fault | undef
 
 /** Turns a cluster and a user into a target. Over plain HTTP, it has no credentials and no TLS settings. */
 export function toTarget(selection: Selection, defaultScheme: Server['scheme']): Target | Fault {
+  const { cluster, user, origin } = selection;
+  const target = withoutCredentials(selection, defaultScheme);
+  if (isFault(target)) return target;
+  const secured = undecodable({ ...cluster, ...user }, origin) ?? tlsAndCredentials(selection);
+  if (isFault(secured)) return secured;
+  if (target.server.scheme === 'https') return { ...target, ...secured };
+  if (!hasCredentials(secured)) return target;
+  return { ...target, suspect: { fault: plainHttp(target), explains: 'reply' } };
+}
+
+/** Builds the part of a target that also holds over plain HTTP: the server, the proxy and the user to act as. */
+function withoutCredentials(selection: Selection, defaultScheme: Server['scheme']): Target | Fault {
   const { cluster, user, source, origin, namespace, suspect, origins } = selection;
   if (!cluster.server) return invalidConfig(`the server in ${origin} is not set`);
   const server = parseServer(cluster.server, defaultScheme);
@@ -68,15 +82,11 @@ export function toTarget(selection: Selection, defaultScheme: Server['scheme']):
     target.proxy = { ...proxy, origin: origins?.['proxy-url'] ?? 'proxy-url' };
   }
   const { as, 'as-uid': uid, 'as-groups': groups, 'as-user-extra': extra } = user;
-  if (UNFIT_FOR_HEADER.test([as, uid, groups, Object.entries(extra ?? {})].join()))
+  const headerText = [as, uid, groups, Object.entries(extra ?? {})].join();
+  if (UNFIT_FOR_HEADER.test(headerText))
     return invalidConfig(`the user to act as in ${origin} has a character that no header can carry`);
   if (as) target.impersonate = { user: as, uid, groups, extra };
-
-  const secured = undecodable({ ...cluster, ...user }, origin) ?? tlsAndCredentials(selection);
-  if (isFault(secured)) return secured;
-  if (server.scheme === 'https') return { ...target, ...secured };
-  const losesCredentials = secured.token ?? secured.basic ?? secured.certificate ?? secured.plugin;
-  return losesCredentials ? { ...target, suspect: { fault: plainHttp(target), explains: 'reply' } } : target;
+  return target;
 }
 
 /** Reads the TLS settings and the credentials. A token beats a password, and a plugin is the last resort. */
@@ -104,6 +114,7 @@ function tlsAndCredentials(selection: Selection): Partial<Target> | Fault {
   };
 }
 
+/** Gives a user's token from its file, else from the `token` field, else from the oidc provider. */
 function tokenOf({ user, origins }: Selection): Material | undefined {
   if (user.tokenFile) return { file: user.tokenFile };
   const data = user.token || user['auth-provider']?.config?.['id-token'];
