@@ -58,7 +58,8 @@ async function main([name, ...args]: string[]): Promise<number> {
   }
   if (name === 'help') return main([...args, '--help']);
   // What follows `--` belongs to a client, and may have a --help of its own.
-  const kubereachArgs = [name, ...(args.includes('--') ? args.slice(0, args.indexOf('--')) : args)];
+  const beforeDashes = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  const kubereachArgs = [name, ...beforeDashes];
   if (name === 'version' || kubereachArgs.includes('--version')) return print(`kubereach ${VERSION}\n`);
 
   const wantsHelp = kubereachArgs.includes('--help') || kubereachArgs.includes('-h');
@@ -91,10 +92,11 @@ function reportError(error: unknown): number {
   return error instanceof UsageError ? 2 : 1;
 }
 
-/** The other commands exist for their output. These two must not hold or stop a pod because of their log. */
+/** `wait` and `serve` must not hold or stop a pod because their log cannot be written. The other commands exist for their output. */
 const outputIsOptional = ['wait', 'serve'].includes(commandLine()[0] ?? '');
 let outputFailed = false;
 
+/** Reports the first failed write, and fails the command if its output matters. */
 function onOutputFailure(code: string): void {
   if (outputFailed) return;
   outputFailed = true;

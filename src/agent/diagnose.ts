@@ -16,11 +16,14 @@ import { listed } from '../lib/words.ts';
 import { serveOptions } from './settings.ts';
 
 const PROGRAM = /^kubereach(\.cjs)?$/;
+const DEFAULT_ADDRESS = serveOptions.listen.schema.parse(serveOptions.listen.default);
 
 /** Finds the sidecar's address from its process. If none is visible, as at the near end of a port-forward, it uses the default. */
 export function findSidecar(): Address {
-  const sidecars = listProcesses().filter((entry) => isSidecar(entry) && shares(entry, 'net') !== false);
-  const inThisContainer = sidecars.filter((entry) => shares(entry, 'mnt'));
+  const sidecars = listProcesses().filter(
+    (entry) => isSidecar(entry) && compareNamespace(entry, 'net') !== 'different',
+  );
+  const inThisContainer = sidecars.filter((entry) => compareNamespace(entry, 'mnt') === 'same');
   // Another user's process may be in another pod's network, so its port counts only if it is open here.
   const open = listeningPorts();
   const addresses = (inThisContainer.length > 0 ? inThisContainer : sidecars)
@@ -29,17 +32,18 @@ export function findSidecar(): Address {
   const distinct = [...new Set(addresses.map(hostPort))];
   if (distinct.length > 1)
     throw new UsageError(`several sidecars run here, on ${listed(distinct)}; choose one with --listen`);
-  return addresses[0] ?? readListen(undefined);
+  return addresses[0] ?? DEFAULT_ADDRESS;
 }
 
 function isSidecar({ argv }: ProcessEntry): boolean {
   return argv.some((word, index) => PROGRAM.test(basename(word)) && argv[index + 1] === 'serve');
 }
 
-/** Whether a process shares a Linux namespace with this one. Only its own user may read that. */
-function shares({ pid }: ProcessEntry, kind: 'net' | 'mnt'): boolean | undefined {
+/** Compares a process's Linux namespace with this one's. That of another user's process cannot be read. */
+function compareNamespace({ pid }: ProcessEntry, kind: 'net' | 'mnt'): 'same' | 'different' | 'unknown' {
   const theirs = processLink(pid, `ns/${kind}`);
-  return theirs === undefined ? undefined : theirs === processLink('self', `ns/${kind}`);
+  if (theirs === undefined) return 'unknown';
+  return theirs === processLink('self', `ns/${kind}`) ? 'same' : 'different';
 }
 
 /** Reads a sidecar's address from its --listen, or else from its KUBEREACH_LISTEN. */
@@ -47,14 +51,10 @@ function listenAddress({ pid, argv }: ProcessEntry): Address {
   const { values } = parseArgs({ args: argv, options: { listen: { type: 'string' } }, strict: false });
   const environment = readText(ownView(), `/proc/${pid}/environ`, 4 << 20) ?? '';
   const variable = /(?:^|\0)KUBEREACH_LISTEN=([^\0]+)/.exec(environment)?.[1]?.trim();
-  const { host, port } = readListen(values.listen ?? variable);
-  // With port 0, the kernel chose.
-  return { host, port: port || (listeningPorts(pid)[0] ?? 0) };
-}
-
-function readListen(text: unknown): Address {
-  const { schema, default: fallback } = serveOptions.listen;
-  return schema.safeParse(text).data ?? schema.parse(fallback);
+  const address = serveOptions.listen.schema.safeParse(values.listen ?? variable).data ?? DEFAULT_ADDRESS;
+  if (address.port !== 0) return address;
+  // Port 0 lets the kernel choose, so only the process's socket shows the real port.
+  return { host: address.host, port: listeningPorts(pid)[0] ?? 0 };
 }
 
 const REPLY_LIMIT = 4 << 20;
@@ -67,10 +67,12 @@ export async function askSidecar(
   form: 'text' | 'json',
 ): Promise<{ body: string; status: Report['status'] }> {
   const { body, headers } = await getDiagnosis(address, form);
-  // Version 0.1.0 has no such header.
-  const status =
-    reportSchema.shape.status.safeParse(headers[STATUS_HEADER]).data ??
-    decodeJson(reportSchema, form === 'json' ? body : (await getDiagnosis(address, 'json')).body)?.status;
+  let status = reportSchema.shape.status.safeParse(headers[STATUS_HEADER]).data;
+  if (!status) {
+    // A sidecar of version 0.1.0 sends no such header, so the status is read from its JSON report.
+    const json = form === 'json' ? body : (await getDiagnosis(address, 'json')).body;
+    status = decodeJson(reportSchema, json)?.status;
+  }
   if (!status) throw notASidecar(address, 'its answer is not a report');
   const lines = body.split('\n').map((line) => printable(line, REPLY_LIMIT));
   return { body: lines.join('\n'), status };
@@ -88,24 +90,33 @@ async function getDiagnosis(address: Address, form: string): Promise<Reply> {
   return reply;
 }
 
-/** Dials from loopback, because a sidecar that listens only on its pod's address still answers no one else. */
+/** Connects to the sidecar. One that listens on every address is tried on loopback, in both IP families. */
 async function dial(address: Address, attempt: Attempt): Promise<Socket> {
   const { host, port } = address;
-  const hosts = isIp(host) && host !== '0.0.0.0' && host !== '::' ? [host] : ['127.0.0.1', '::1'];
-  for (const to of hosts) {
-    const dialled: Probed<Socket> = await attempt.step((settle) => {
-      const socket = attempt.own(
-        connect({ host: to, port, localAddress: to.includes(':') ? '::1' : '127.0.0.1' }),
-      );
-      socket.once('connect', () => settle(socket)).once('error', (error) => settle(failedWith(error)));
-      return () => socket.destroy();
-    });
+  const isSingleAddress = isIp(host) && host !== '0.0.0.0' && host !== '::';
+  for (const candidate of isSingleAddress ? [host] : ['127.0.0.1', '::1']) {
+    const dialled = await dialFromLoopback({ host: candidate, port }, attempt);
     if (!('error' in dialled)) return dialled;
   }
+  throw noSidecar(address);
+}
+
+/** Connects with loopback as the source address, because by default /diagnose answers no other caller. */
+function dialFromLoopback({ host, port }: Address, attempt: Attempt): Promise<Probed<Socket>> {
+  const localAddress = host.includes(':') ? '::1' : '127.0.0.1';
+  return attempt.step<Socket>((settle) => {
+    const socket = attempt.own(connect({ host, port, localAddress }));
+    socket.once('connect', () => settle(socket)).once('error', (error) => settle(failedWith(error)));
+    return () => socket.destroy();
+  });
+}
+
+function noSidecar(address: Address): UsageError {
   const ports = listeningPorts().map(String);
-  throw new UsageError(
+  const openPorts = ports.length > 0 ? `; the open ports are ${listed(ports)}` : '';
+  return new UsageError(
     [
-      `no sidecar listens on ${hostPort(address)} here${ports.length > 0 ? `; the open ports are ${listed(ports)}` : ''}.`,
+      `no sidecar listens on ${hostPort(address)} here${openPorts}.`,
       "Run this in the sidecar's container, as in `kubectl exec POD -c kubereach -- kubereach diagnose`, or give its port with --listen.",
       'In a pod that has no sidecar, use `kubereach check`.',
     ].join(' '),

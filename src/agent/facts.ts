@@ -24,7 +24,7 @@ export function podNamespace({ view, credentials }: Observed, mount: string): st
       SERVICE_DOMAIN.exec(readResolverConfig(view).search[0] ?? '')?.[1];
     return namespace && NAMESPACE_NAME.test(namespace) ? namespace : undefined;
   } catch (error) {
-    // The report of that very error must still be made.
+    // The report that says kubereach is out of file descriptors calls this too, and must not fail.
     if (isOutOfDescriptors(error)) return undefined;
     throw error;
   }
@@ -38,10 +38,12 @@ export function subjectOf(seen: Observed, mount: string): { username: string; na
 
 /** Whether this is a pod with a network namespace of its own, and not a machine or a pod with hostNetwork. */
 export function hasOwnNetwork({ view, credentials }: Observed): boolean {
-  if (view?.env[HOST_VARIABLE] === undefined) return false;
-  // The kubelet says so in the first line of /etc/hosts.
-  const isHostNetwork = readText(view, '/etc/hosts')?.includes('(host network)');
-  return !isHostNetwork && credentials?.token?.claims?.node !== hostname();
+  const isInPod = view?.env[HOST_VARIABLE] !== undefined;
+  if (!isInPod) return false;
+  // With hostNetwork, the kubelet says so in the first line of /etc/hosts, and the pod has its node's hostname.
+  if (readText(view, '/etc/hosts')?.includes('(host network)')) return false;
+  const hasNodesHostname = credentials?.token?.claims?.node === hostname();
+  return !hasNodesHostname;
 }
 
 /** The facts that fixes are filled in with. */
@@ -53,11 +55,12 @@ export function podFacts(
   if (!view) return {};
   const claims = credentials?.token?.claims;
   const { env, uid, gid } = view;
-  const podHostname = env[HOST_VARIABLE] === undefined ? undefined : env.HOSTNAME;
+  const isInPod = env[HOST_VARIABLE] !== undefined;
+  const podFromEnv = env.POD_NAME || (isInPod ? env.HOSTNAME : undefined);
   return {
     namespace: podNamespace(seen, mount),
     ...serviceAccountOf(claims?.subject),
-    pod: claims?.pod?.name ?? (env.POD_NAME || podHostname || undefined),
+    pod: claims?.pod?.name ?? (podFromEnv || undefined),
     node: claims?.node ?? (env.NODE_NAME || undefined),
     uid,
     gid,
@@ -69,7 +72,7 @@ export function podFacts(
 /** The route to the target, with the CA and the client certificate if they have been read. */
 export function routeTo({ target, view, trust, credentials }: With<'target' | 'view'>): Route {
   const { server, proxy, serverName, insecure } = target;
-  // This setting fixes a path that loses large hellos for Go, so it must do the same for kubereach.
+  // GODEBUG=tlsmlkem=0 makes a Go client's TLS hello fit one packet, so kubereach then sends a small one too.
   const smallHello = /\btls(mlkem|kyber)=0/.test(view.env.GODEBUG ?? '');
   const { cert, key } = credentials?.certificate ?? {};
   const tls = { name: serverName ?? server.host, roots: trust, cert, key, insecure, smallHello };

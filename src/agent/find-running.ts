@@ -5,9 +5,10 @@ import { listProcesses, type ProcessEntry, processLink } from '../kube/view/proc
 export function findRunning(command: 'wait' | 'serve'): ProcessEntry[] {
   const ownMounts = processLink('self', 'ns/mnt');
   return listProcesses().filter(({ pid, argv }) => {
-    const script = argv.findIndex((word) => /^kubereach(\.cjs)?$/.test(basename(word)));
-    // A wrapper such as tini has the same arguments.
+    // As in `node /usr/bin/kubereach wait`. A wrapper such as tini has the same arguments, but is not node.
     const isNode = basename(argv[0] ?? '').startsWith('node');
-    return isNode && script > 0 && argv[script + 1] === command && processLink(pid, 'ns/mnt') === ownMounts;
+    const scriptIndex = argv.findIndex((word) => /^kubereach(\.cjs)?$/.test(basename(word)));
+    const runsCommand = isNode && scriptIndex > 0 && argv[scriptIndex + 1] === command;
+    return runsCommand && processLink(pid, 'ns/mnt') === ownMounts;
   });
 }

@@ -38,19 +38,29 @@ function findingFields({ code: _code, summary: _summary, fixSteps: _steps, ...fi
 /** Logs what differs from the report before, so that a steady state is silent. */
 export function logChanges(log: Logger, before: Report | undefined, now: Report): void {
   log.debug({ status: now.status, checks: now.checks }, 'A run of the checks has ended.');
-  const changed =
-    !before || before.cause?.code !== now.cause?.code || before.cause?.variant !== now.cause?.variant;
-  if (changed && now.cause) log.warn(causeFields(now), now.cause.summary);
-  if (changed && !now.cause) {
+  const hasSameCause =
+    before?.cause?.code === now.cause?.code && before?.cause?.variant === now.cause?.variant;
+  if (!before || !hasSameCause) logOutcome(log, before, now);
+  logWarningChanges(log, before?.warnings ?? [], now.warnings);
+}
+
+/** Logs a failure's cause, or else the success and the cause that it ends. */
+function logOutcome(log: Logger, before: Report | undefined, now: Report): void {
+  if (now.cause) {
+    log.warn(causeFields(now), now.cause.summary);
+  } else {
     const fields = { ...causeFields(now), identity: now.identity?.username, after: before?.cause?.code };
     log.info(fields, verdictLine(now).text);
   }
-  for (const warning of now.warnings) {
-    const known = before?.warnings.some(({ code }) => code === warning.code);
+}
+
+function logWarningChanges(log: Logger, before: Finding[], now: Finding[]): void {
+  for (const warning of now) {
+    const known = before.some(({ code }) => code === warning.code);
     if (!known) log.warn({ warning: warning.code, ...findingFields(warning) }, warning.summary);
   }
-  for (const { code } of before?.warnings ?? []) {
-    const remains = now.warnings.some((warning) => warning.code === code);
+  for (const { code } of before) {
+    const remains = now.some((warning) => warning.code === code);
     if (!remains) log.info({ cleared: code }, `The warning ${code} is no longer reported.`);
   }
 }

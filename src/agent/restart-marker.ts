@@ -13,16 +13,18 @@ export interface OwnContainer {
   startId: string;
 }
 
-/** Identifies this container from its mounts. Returns undefined outside a container. */
+/** Identifies this container from its mounts, or else takes it to have `usualName`. Returns undefined outside a container. */
 export function ownContainer(usualName: string): OwnContainer | undefined {
   const mounts = readText(ownView(), '/proc/self/mountinfo', 4 << 20) ?? '';
   const [, podId, name, startId] = TERMINATION_LOG_SOURCE.exec(mounts) ?? [];
   if (podId && name && startId) return { name, podId, startId };
-  // A sandboxed runtime hides the node's paths, but its pods have a /dev/shm of their own.
-  return process.pid === 1 ? { name: usualName, podId: 'pod', startId: String(Date.now()) } : undefined;
+  const isContainersMainProcess = process.pid === 1;
+  if (!isContainersMainProcess) return undefined;
+  // A sandboxed runtime hides the node's paths. Its pods have a /dev/shm of their own, so any podId will do.
+  return { name: usualName, podId: 'pod', startId: String(Date.now()) };
 }
 
-/** A pod's /dev/shm outlives its containers, and is writable under a read-only root filesystem. */
+/** Puts the marker in /dev/shm, which outlives a pod's containers and is writable under a read-only root filesystem. */
 function markerPath({ podId, name }: OwnContainer): string {
   return `/dev/shm/kubereach-${podId}-${name}`;
 }
@@ -42,7 +44,7 @@ export function removeMarker(container: OwnContainer): void {
   ignoringErrors(() => unlinkSync(markerPath(container)));
 }
 
-/** Without a writable /dev/shm, every start counts as the first. That is no reason to stop a pod. */
+/** Returns undefined if the action throws. An unwritable /dev/shm only makes every start count as the first. */
 function ignoringErrors<Value>(action: () => Value): Value | undefined {
   try {
     return action();

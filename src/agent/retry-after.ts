@@ -28,7 +28,8 @@ export class RetryAfter {
       this.#pausesInARow = 0;
       return;
     }
-    const delayMs = Math.min(pause.delayMs, limitMs, FIRST_PAUSE_LIMIT_MS * 2 ** this.#pausesInARow++);
+    const delayMs = Math.min(pause.delayMs, limitMs, FIRST_PAUSE_LIMIT_MS * 2 ** this.#pausesInARow);
+    this.#pausesInARow++;
     // The jitter keeps pods that were all given the same time from coming back together.
     this.#endsAt = pause.at + delayMs * (1 + 0.2 * Math.random());
   }

@@ -36,10 +36,12 @@ export async function runOnce(run: Run): Promise<Result> {
     // With --process, a check finds the view of that process.
     const given = run.settings.process ? {} : { view: ownView() };
     const result = await runChecks(CHECKS, given, leaveTimeForOtherClients(run));
+    // Examining a failure opens more files and sockets, so it cannot be done without free descriptors.
     if (!result.cause || result.cause.code === 'out-of-descriptors') return result;
-    return await examineFailure(result, run).catch((error) =>
-      isOutOfDescriptors(error) ? result : Promise.reject(error),
-    );
+    return await examineFailure(result, run).catch((error) => {
+      if (isOutOfDescriptors(error)) return result;
+      throw error;
+    });
   } finally {
     run.attempt.close();
   }
@@ -71,9 +73,10 @@ export async function runChecks(all: Check[], given: Observed, run: Run): Promis
     if (!check.needs.every((need) => seen[need])) continue;
     run.onCheck?.(check.name);
     const start = monotonicMs();
-    const isReused = check.every && !shouldRenew(check, nextInTurn, seen, run);
+    const isPeriodic = check.every !== undefined;
+    const isReused = isPeriodic && !shouldRenew(check, nextInTurn, seen, run);
     const answer = isReused ? history.answers[check.name]?.answer : await runCheck(check, seen, run);
-    if (check.every && !isReused) renewed[check.name] = answer;
+    if (isPeriodic && !isReused) renewed[check.name] = answer;
     if (answer) result = withAnswer(result, check, answer, elapsedSince(start));
     if (result.cause) break;
   }
@@ -88,9 +91,11 @@ async function runCheck(check: Check, seen: Observed, run: Run): Promise<AnyAnsw
     const answer = await check.run(seen as Required<Observed>, run, history.memories.get(check));
     // An init container's deadline or a starved CPU can leave a check too little time to succeed.
     const wasRushed = leftMs < Math.min(SECOND, attempt.stepMs / 2) && attempt.remainingMs < 1;
-    if (!wasRushed || !answer || !isFault(answer)) return answer;
-    const doubt = `Only ${span(leftMs)} was left for this check, so it may only have run out of time.`;
-    return withEvidence({ ...answer, likely: true }, [doubt]);
+    if (wasRushed && answer && isFault(answer)) {
+      const doubt = `Only ${span(leftMs)} was left for this check, so it may only have run out of time.`;
+      return withEvidence({ ...answer, likely: true }, [doubt]);
+    }
+    return answer;
   } catch (error) {
     if (!isOutOfDescriptors(error)) throw error;
     return fault('out-of-descriptors', [`kubereach could not open a file or a socket (${error.code})`]);
@@ -101,15 +106,29 @@ async function runCheck(check: Check, seen: Observed, run: Run): Promise<AnyAnsw
 function withAnswer(before: Result, check: Check, given: NonNullable<AnyAnswer>, durationMs: number): Result {
   const answer = isFault(given) ? { fault: given } : given;
   const result = withObservations(before, check, answer);
-  if ('fault' in answer) {
-    const { name } = check;
-    const detail = answer.fault.evidence[0] ?? answer.fault.code;
-    const row: CheckResult = { name, status: 'fail', durationMs, detail };
-    const rows = check.under
-      ? [...result.rows, row]
-      : result.rows.map((old) => (old.name === name ? row : old));
-    return { ...result, rows, cause: answer.fault, failed: name };
-  }
+  return 'fault' in answer
+    ? withFailure(result, check, answer.fault, durationMs)
+    : withSuccess(result, check, answer, durationMs);
+}
+
+/** Makes a check's fault the cause of the run, and marks its row as failed. */
+function withFailure(result: Result, check: Check, cause: Fault, durationMs: number): Result {
+  const { name } = check;
+  const row: CheckResult = { name, status: 'fail', durationMs, detail: cause.evidence[0] ?? cause.code };
+  // A check that is under another's row has none of its own to replace.
+  const rows = check.under
+    ? [...result.rows, row]
+    : result.rows.map((old) => (old.name === name ? row : old));
+  return { ...result, rows, cause, failed: name };
+}
+
+/** Updates the row of a check that found no fault, and adds its warnings. */
+function withSuccess(
+  result: Result,
+  check: Check,
+  answer: Omit<Passed, 'value'>,
+  durationMs: number,
+): Result {
   const rowName = check.under ?? check.name;
   const rows = result.rows.map((row) =>
     row.name === rowName ? updatedRow(row, check, answer, durationMs) : row,
@@ -127,6 +146,7 @@ function withObservations(
   owner: Check | AnyRefiner,
   { value, memory }: Observations,
 ): Result {
+  // `passed` and `skipped` give the value `true`, which means that there is nothing to store.
   const seen = value === true ? result.seen : { ...result.seen, ...value };
   const memories = memory ? new Map(result.memories).set(owner, memory) : result.memories;
   return { ...result, seen, memories };
@@ -146,9 +166,11 @@ function updatedRow(
 }
 
 function warningsIn(answer: AnyAnswer): Fault[] {
-  const warnings = answer && 'detail' in answer ? answer.warnings : undefined;
-  return warnings?.flatMap((warning) => warning || []) ?? [];
+  if (!answer || !('detail' in answer)) return [];
+  return answer.warnings?.flatMap((warning) => warning || []) ?? [];
 }
+
+/** Whether two warnings have the same code and name the same object, such as one webhook. */
 
 function isSameWarning(one: Fault, other: Fault): boolean {
   const name = one.facts?.name;
@@ -161,24 +183,31 @@ function shouldRenew(check: Check, nextInTurn: Check | undefined, seen: Observed
   if (run.attempt.isShortOfTime || run.attempt.pause) return false;
   const last = run.history.answers[check.name];
   if (!last || check === nextInTurn || check.outdated?.(seen, run)) return true;
+  // Whoever asked for this run may just have fixed what the check warned of.
   return Boolean(run.onDemand) && warningsIn(last.answer).length > 0;
 }
 
 /** Chooses the one periodic check that this run renews: of those that are due, the most frequent, then the oldest. */
 function nextPeriodicCheck(checks: Check[], { answers, runs }: History): Check | undefined {
-  const age = ({ name }: Check): number => runs - (answers[name]?.run ?? runs);
-  const period = ({ name, every }: Check): number =>
-    warningsIn(answers[name]?.answer).length > 0 ? RUNS_WHILE_WARNING : Number(every);
-  const due = checks.filter((check) => check.every && age(check) >= period(check));
-  return due.sort((a, b) => Number(a.every) - Number(b.every) || age(b) - age(a))[0];
+  const due = checks.flatMap((check) => {
+    const last = answers[check.name];
+    if (!check.every || !last) return [];
+    const age = runs - last.run;
+    const period = warningsIn(last.answer).length > 0 ? RUNS_WHILE_WARNING : check.every;
+    return age >= period ? [{ check, every: check.every, age }] : [];
+  });
+  due.sort((a, b) => a.every - b.every || b.age - a.age);
+  return due[0]?.check;
 }
 
 /** Hands the cause to each refiner in turn. */
 export async function refine(refiners: AnyRefiner[], result: Result, run: Run): Promise<Result> {
   let refined = result;
   for (const refiner of refiners) {
+    if (!refined.cause) break;
+    // Each refiner gets back what it stored itself. The list cannot say which type that is, hence the cast.
     const memory = run.history.memories.get(refiner) as undefined;
-    const found = refined.cause && (await refiner(refined.cause, refined, run, memory));
+    const found = await refiner(refined.cause, refined, run, memory);
     if (!found) continue;
     const answer = isFault(found) ? { fault: found } : found;
     refined = { ...withObservations(refined, refiner, answer), cause: answer.fault };

@@ -14,6 +14,7 @@ export async function runSamples(settings: RunSettings, count: number): Promise<
   let history = NO_HISTORY;
   for (;;) {
     const isLast = results.length + 1 === count;
+    // --hold and --experiments take long, so only the last sample has them.
     const run = newRun(isLast ? settings : { ...settings, holdMs: undefined, experiments: false }, history);
     const result = await runOnce(run);
     results.push(result);
@@ -35,6 +36,7 @@ function withOutcomes(last: Result, all: Result[]): Result {
   return { ...last, warnings: [...others, fault('intermittent-failures', evidence)] };
 }
 
+/** Names a sample's outcome by its cause and by the server's certificate, which tells the apiservers apart. */
 function outcomeOf({ cause, seen: { handshake } }: Result): string {
   const code = cause?.code ?? 'ok';
   return handshake ? `${code}, from ${nameCertificate(handshake.chain[0])}` : code;

@@ -64,7 +64,10 @@ export interface RunSettings {
   mistakes?: string[];
 }
 
-/** Turns the options into the settings for a run of the checks, reading any --require-file. */
+/**
+ * Turns the options into the settings for a run of the checks, reading any --require-file.
+ * A mistake throws, except under --fail-open, where it is added to `mistakes` and the setting is ignored.
+ */
 export async function runSettings(
   role: RunSettings['role'],
   invocation: Invocation<typeof runOptions>,
@@ -117,8 +120,9 @@ export const tolerantFailOpen = { ...waitOptions.failOpen, toleratesMistakes: tr
 
 /** Parses `[HOST]:PORT`. An empty host is every address of both IP families; port 0 is any free port. */
 function parseListen(text: string): Address | undefined {
-  const [, written = '', digits = ''] = /^(?:(\[.*\]|[^:]*):)?(\d+)$/.exec(text) ?? [];
-  const host = unbracketed(written);
+  // Matches `9740`, `:9740`, `127.0.0.1:9740` and `[::1]:9740`.
+  const [, writtenHost = '', digits = ''] = /^(?:(\[.*\]|[^:]*):)?(\d+)$/.exec(text) ?? [];
+  const host = unbracketed(writtenHost);
   const port = digits === '0' ? 0 : parsePort(digits);
   const isValidHost = host === '' || host === 'localhost' || isIp(host);
   return isValidHost && port !== undefined ? { host, port } : undefined;

@@ -7,10 +7,12 @@ import type { Command } from '../lib/options/command.ts';
 import { count, duration, optional, readWith, toggle, withDefault } from '../lib/options/option.ts';
 import { exitCodeOf, failOn, output, printReport } from './print.ts';
 
+/** Parses a list such as `192.0.2.11:6443,192.0.2.12:6443`. Returns nothing if it is too long or an entry is invalid. */
 function parseApiservers(list: string): Address[] | undefined {
   const written = [...new Set(list.split(',').map((entry) => entry.trim()))];
   const addresses = written.flatMap((entry) => parseIpPort(entry) ?? []);
-  return addresses.length === written.length && written.length <= MOST_APISERVERS ? addresses : undefined;
+  const areAllValid = addresses.length === written.length;
+  return areAllValid && written.length <= MOST_APISERVERS ? addresses : undefined;
 }
 
 const options = {

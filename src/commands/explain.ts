@@ -1,4 +1,4 @@
-import { CODES } from '../diagnosis/catalogue/catalogue.ts';
+import { CODES, type Code } from '../diagnosis/catalogue/catalogue.ts';
 import { renderJson } from '../diagnosis/render/text.ts';
 import { UsageError } from '../lib/errors.ts';
 import type { Command } from '../lib/options/command.ts';
@@ -45,10 +45,14 @@ export const command: Command<typeof options> = {
 
 /** Answers with the list of codes, the page of the code that was named, or the causes of an error. */
 function answer(question: string): Answer {
-  const codes = question === '' ? CODES : codesNamed(question);
+  if (question === '') return { candidates: explainCodes(CODES), text: renderIndex() };
+  const codes = codesNamed(question);
   if (codes.length === 0) return explainError(question);
-  const text = question === '' ? renderIndex() : codes.map(renderCausePage).join('\n');
-  return { candidates: codes.map((code) => explanationOf({ code })), text };
+  return { candidates: explainCodes(codes), text: codes.map(renderCausePage).join('\n') };
+}
+
+function explainCodes(codes: readonly Code[]): Explanation[] {
+  return codes.map((code) => explanationOf({ code }));
 }
 
 /** Lists the likely causes of a pasted error. Throws `UsageError`, with the reason, if it is not about API access. */
@@ -58,7 +62,7 @@ function explainError(error: string): Answer {
     throw new UsageError(
       'that is neither a cause code nor an error of the apiserver that kubereach knows; `kubereach explain` lists the codes, and `kubereach check` in the pod finds the cause',
     );
-  if (typeof from === 'object')
+  if (from !== 'apiserver' && from !== 'unknown')
     throw new UsageError(
       `that error is not from the apiserver, but from ${from.other}; if that is your apiserver, \`kubereach check\` finds the cause`,
     );

@@ -45,7 +45,7 @@ export const command: Command<typeof options> = {
   },
 };
 
-/** Loads only the code for files or for a cluster, since client-node is slow to load. */
+/** Inspects the files given with -f, or else the cluster. Each has its code loaded on demand, since client-node is slow to load. */
 async function inspect({ settings, operands, given }: Invocation<typeof options>): Promise<Answer> {
   if (settings.filename.length > 0) {
     for (const name of CLUSTER_OPTIONS.filter((option) => given.has(option)))
@@ -59,12 +59,15 @@ async function inspect({ settings, operands, given }: Invocation<typeof options>
   return inspectCluster(name, settings, await gatherRequirements(settings));
 }
 
-/** An undetermined workload exits 3 if it was the only one asked about. In a sweep it counts as a warning. */
+/** Chooses the exit code. An undetermined workload gives 3 if it was the only one asked about, and in a sweep is a warning. */
 function exitCodeFor({ report }: Answer, failOn: string): number {
   if (!report.cause && unansweredIn(report)) return UNANSWERED;
+  const code = exitCodeOf(report.status, failOn);
   const isUndetermined = 'verdict' in report && report.verdict === 'undetermined';
-  return exitCodeOf(report.status, failOn) || (isUndetermined ? UNANSWERED : 0);
+  return code === 0 && isUndetermined ? UNANSWERED : code;
 }
+
+/** Whether the question is what a change to the cluster would do, as --with and --without ask. */
 
 function isChange(settings: InspectSettings): boolean {
   return settings.with.length + settings.without.length > 0;
@@ -73,20 +76,23 @@ function isChange(settings: InspectSettings): boolean {
 /** Describes options that cannot go together, since one of them would otherwise be ignored. */
 function findProblem({ settings, operands, passedThrough }: Invocation<typeof options>): string | undefined {
   const { filename, allNamespaces, selector, namespace, port, hostRoot } = settings;
-  const [offline, [name]] = [filename.length > 0, operands];
-  const inPod = settings.inside ? '--inside' : port && '--port';
-  return [
-    offline && name && `inspect takes KIND/NAME or -f FILE, not both; repeat -f for "${shown(name)}"`,
-    name &&
-      (allNamespaces || selector) &&
-      'inspect takes KIND/NAME, or -A or -l for many workloads, but not both',
-    allNamespaces && namespace && !offline && !isChange(settings) && 'inspect takes -A or -n, not both',
-    inPod && offline && `${inPod} needs a running pod, not -f`,
-    inPod && isChange(settings) && `${inPod} needs a running pod, not --with or --without`,
-    inPod && !name && `${inPod} needs one workload, as KIND/NAME`,
-    hostRoot && !offline && '--host-root goes with -f',
-    [...filename, ...settings.with, ...settings.without].filter((path) => path === '-').length > 1 &&
-      'standard input can be read only once',
-    Boolean(passedThrough?.length) && 'inspect takes no arguments after --',
-  ].find((problem) => typeof problem === 'string');
+  const [name] = operands;
+  const offline = filename.length > 0;
+  if (name && offline) return `inspect takes KIND/NAME or -f FILE, not both; repeat -f for "${shown(name)}"`;
+  if (name && (allNamespaces || selector))
+    return 'inspect takes KIND/NAME, or -A or -l for many workloads, but not both';
+  // With manifests, -n is also the namespace of the objects that name none.
+  const readsManifests = offline || isChange(settings);
+  if (allNamespaces && namespace && !readsManifests) return 'inspect takes -A or -n, not both';
+  if (settings.inside || port) {
+    const flag = settings.inside ? '--inside' : '--port';
+    if (offline) return `${flag} needs a running pod, not -f`;
+    if (isChange(settings)) return `${flag} needs a running pod, not --with or --without`;
+    if (!name) return `${flag} needs one workload, as KIND/NAME`;
+  }
+  if (hostRoot && !offline) return '--host-root goes with -f';
+  const paths = [...filename, ...settings.with, ...settings.without];
+  if (paths.filter((path) => path === '-').length > 1) return 'standard input can be read only once';
+  if (passedThrough?.length) return 'inspect takes no arguments after --';
+  return undefined;
 }

@@ -20,5 +20,6 @@ export function wantsColour(): boolean {
 
 /** Gives 1 for a report that has failed, or has a warning under `--fail-on warn`. */
 export function exitCodeOf(status: Report['status'], failOn = 'fail'): number {
-  return status === 'fail' || status === failOn ? 1 : 0;
+  const isFailure = status === 'fail' || (status === 'warn' && failOn === 'warn');
+  return isFailure ? 1 : 0;
 }

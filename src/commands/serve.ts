@@ -59,20 +59,29 @@ export const command: Command<typeof options> = {
     );
     const app = createServer(monitor, { diagnoseFrom, defaultForm: invocation.settings.output });
     await app.ready();
-    const serve = async (): Promise<void> =>
-      log.info({ listen: await listenOn(app.server, listen), version: VERSION }, 'Serving.');
-    // Under --fail-open, a port that is in use is a warning until it is free. The pod that had it may be on its way out.
-    const clearWarning = (): unknown => invocation.mistakes?.pop();
-    const retryLater = (): unknown => setTimeout(() => serve().then(clearWarning, retryLater), interval);
-    await serve().catch((error) => {
+    const startServing = async (): Promise<void> => {
+      const address = await listenOn(app.server, listen);
+      log.info({ listen: address, version: VERSION }, 'Serving.');
+    };
+    try {
+      await startServing();
+    } catch (error) {
+      // Under --fail-open, a port that is in use is only a warning, since the pod that has it may be on its way out.
       tolerateMistake(invocation, error);
-      retryLater();
-    });
+      // Once the port is free, that warning is removed. It is the last of the mistakes.
+      keepTrying(startServing, interval, () => invocation.mistakes?.pop());
+    }
     monitor.runPeriodically();
     // Only a signal ends the sidecar, and there is nothing to drain or save.
     return new Promise(() => {});
   },
 };
+
+/** Tries an action after every interval, in the background, until it succeeds. */
+function keepTrying(action: () => Promise<void>, intervalMs: number, onSuccess: () => void): void {
+  const tryAgain = (): void => keepTrying(action, intervalMs, onSuccess);
+  setTimeout(() => action().then(onSuccess, tryAgain), intervalMs);
+}
 
 /** Starts listening, and returns the address. Throws `UsageError` if the port cannot be used. */
 async function listenOn(server: Server, { host, port }: Address): Promise<string> {

@@ -61,6 +61,7 @@ It gives up at once on a cause that waiting cannot fix. \`kubereach release\` le
     // This runs on exit, so that an init container that is stopped by a signal reports its last cause too.
     process.once('exit', (code) => {
       if (latest?.cause) writeTerminationLog(settings.terminationLog, latest.cause, log);
+      // Exit code 1 makes the kubelet restart the container, and that start needs the marker.
       if (container && code !== 1) removeMarker(container);
       // Not even an internal error may hold the pod.
       if (settings.failOpen && code === 1) process.exitCode = 0;
@@ -71,13 +72,15 @@ It gives up at once on a cause that waiting cannot fix. \`kubereach release\` le
       logChanges(log, latest, report);
       latest = report;
     };
-    const released = new Promise<void>((resolve) => process.on(RELEASE_SIGNAL, () => resolve()));
+    const released = new Promise<'released'>((resolve) =>
+      process.on(RELEASE_SIGNAL, () => resolve('released')),
+    );
     const run = await runSettings('init', invocation);
-    // Waiting with other settings than were meant could hold the pod for nothing.
+    // If --fail-open ignored a wrong setting, the checks might never pass, so the pod is not held at all.
     const report = run.mistakes?.length
       ? buildReport({ ...emptyDraft(), cause: fault('settings-invalid', run.mistakes) })
       : await Promise.race([new Waiter({ ...timeouts, run, restarted, onReport }).wait(), released]);
-    if (!report) {
+    if (report === 'released') {
       log.warn('Released by `kubereach release`; the workload starts anyway.');
       return 0;
     }

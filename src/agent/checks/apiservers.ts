@@ -10,14 +10,15 @@ import { defineCheck, type History, type Observed, type Run, type With } from '.
 
 export const MOST_APISERVERS = 9;
 
-/** From outside the cluster, or through a proxy, the apiservers' own addresses are not on the client's path. */
+/** Whether the client connects straight to the kubernetes Service. Only then are the addresses behind it on its path. */
 function usesService({ target }: Observed): boolean {
   return target?.source === 'in-cluster' && !target.proxy;
 }
 
 /** The apiservers' own addresses: from --apiservers, or else as this run or an earlier one read them. */
 export function knownApiservers(seen: Observed, { settings, history }: Run): Address[] {
-  return usesService(seen) ? (settings.apiservers ?? seen.apiservers ?? history.seen.apiservers ?? []) : [];
+  if (!usesService(seen)) return [];
+  return settings.apiservers ?? seen.apiservers ?? history.seen.apiservers ?? [];
 }
 
 /** Reads the apiservers' own addresses from the kubernetes EndpointSlice. Few ServiceAccounts have that permission. */
@@ -37,7 +38,8 @@ export const endpoints = defineCheck({
   gives: ['apiservers'],
   every: 10,
   async run(seen) {
-    const apiservers = seen.identity.legacy ? undefined : await readApiservers(seen.session, seen);
+    if (seen.identity.legacy) return undefined;
+    const apiservers = await readApiservers(seen.session, seen);
     return apiservers && { detail: '', value: { apiservers } };
   },
 });
@@ -52,8 +54,10 @@ export const intermittence = defineCheck({
   async run(seen, run) {
     const broken = await recheckApiservers(seen, run);
     const evidence = [...broken.map((series) => describeSeries(series)), ...describeOutages(run.history)];
-    if (broken[0]) {
-      const details = { variant: 'some-apiservers', facts: { name: broken[0].address } } as const;
+    const [firstBroken] = broken;
+    if (firstBroken) {
+      const details = { variant: 'some-apiservers', facts: { name: firstBroken.address } } as const;
+      // This leaves `brokenApiservers` as it is, so that the next run tries them again.
       return passed('', fault('intermittent-failures', evidence, details));
     }
     const warning = evidence.length > 0 && fault('intermittent-failures', evidence);
@@ -79,6 +83,7 @@ const OUTAGES_TO_WARN = 3;
 /** Sums up the recent failures, if they came in enough separate outages to warn of. */
 function describeOutages({ recent }: History): string[] {
   const failures = recent.filter((code) => code !== undefined);
+  // An outage begins with each failed run that does not follow another.
   const outages = recent.filter((code, index) => code && !recent[index - 1]).length;
   if (outages < OUTAGES_TO_WARN) return [];
   const counts = [...grouped(failures, (code) => code)].map(([code, all]) => `${code} ${all.length} times`);

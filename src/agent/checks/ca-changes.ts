@@ -11,9 +11,10 @@ export const caChanges = defineCheck({
   under: 'ca',
   applies: ({ role }) => role === 'sidecar',
   needs: ['trust', 'handshake'],
-  run({ trust: { bundle }, handshake: { chain } }, _, first: X509Certificate[] | undefined = bundle) {
-    const changed = bundle && first && first !== bundle;
-    return { detail: '', memory: first, warnings: [changed && compareBundles(first, bundle, chain)] };
+  run({ trust: { bundle }, handshake: { chain } }, _, remembered?: X509Certificate[]) {
+    const first = remembered ?? bundle;
+    if (!first || !bundle || first === bundle) return { detail: '', memory: first };
+    return { detail: '', memory: first, warnings: [compareBundles(first, bundle, chain)] };
   },
 });
 
@@ -32,12 +33,7 @@ function compareBundles(
     ]);
   }
   const added = addedAuthorities(first, bundle);
-  // A CA that was renewed with its key does no harm until the copy that a client holds runs out.
-  const [firstCa] = anchors;
-  const expiry =
-    firstCa &&
-    !bundle.some(({ raw }) => raw.equals(firstCa.raw)) &&
-    expiryWarning([{ role: 'ca', certificate: firstCa }]);
+  const expiry = replacedCaExpiry(anchors[0], bundle);
   if (added.length === 0 && !expiry) return undefined;
   return fault('ca-added', [
     added.length > 0 && `Since this pod started, the bundle has gained ${named(added)}.`,
@@ -46,11 +42,18 @@ function compareBundles(
   ]);
 }
 
-/** What a client that holds the first bundle would not trust. It does trust a CA renewed with its key, or one that its own has signed. */
+/** Warns if a CA that has left the bundle expires soon. Renewing a CA with its key does no harm until the old copy does. */
+function replacedCaExpiry(ca: X509Certificate | undefined, bundle: X509Certificate[]): Fault | undefined {
+  if (!ca || bundle.some(({ raw }) => raw.equals(ca.raw))) return undefined;
+  return expiryWarning([{ role: 'ca', certificate: ca }]);
+}
+
+/** Lists the bundle's new, unexpired CAs that a client with the first bundle would not trust. */
 function addedAuthorities(first: X509Certificate[], bundle: X509Certificate[]): X509Certificate[] {
   const known = new Set(first.map(({ fingerprint256 }) => fingerprint256));
+  // This holds for a CA that was renewed with its key, and for one that an earlier CA has signed.
+  const isTrustedByFirst = (ca: X509Certificate): boolean => anchorsOf([ca], first).length > 0;
   return bundle.filter(
-    (ca) =>
-      !known.has(ca.fingerprint256) && validity(ca).to > Date.now() && anchorsOf([ca], first).length === 0,
+    (ca) => !known.has(ca.fingerprint256) && validity(ca).to > Date.now() && !isTrustedByFirst(ca),
   );
 }

@@ -40,7 +40,8 @@ export const clusterDns = defineCheck({
   needs: ['view'],
   async run({ view }, { settings, history, attempt }) {
     // A startup probe may be waiting for a sidecar's first success, which a dead nameserver must not delay.
-    if ((settings.role === 'sidecar' && !history.lastGood) || attempt.isShortOfTime) return undefined;
+    const isStartingUp = settings.role === 'sidecar' && !history.lastGood;
+    if (isStartingUp || attempt.isShortOfTime) return undefined;
     const config = readResolverConfig(view);
     const domain = clusterDomain(config);
     if (!domain) return undefined;

@@ -13,8 +13,11 @@ export const largeReply = defineCheck({
   applies: ({ role }) => role === 'once' || role === 'sidecar',
   needs: ['session', 'connection'],
   every: 10,
-  run: async ({ session, connection }, { attempt }) =>
-    passed('', timedOut(await askForLargeReply(session)) && (await confirmStall(connection, attempt))),
+  async run({ session, connection }, { attempt }) {
+    const reply = await askForLargeReply(session);
+    const warning = timedOut(reply) ? await confirmStall(connection, attempt) : undefined;
+    return passed('', warning);
+  },
 });
 
 /** About 100 KB, which fills packets of any size. Every user may read it, and the server keeps it ready. */
@@ -31,9 +34,12 @@ export async function confirmStall(
 ): Promise<Fault | undefined> {
   const session = new Session(connection, attempt.limitedTo(attempt.stepMs / 2));
   const small = await session.get('/version');
-  // A server that is merely slow would need the time that is left.
-  if ('error' in small || small.tookMs > attempt.stepMs / 10 || !timedOut(await askForLargeReply(session)))
-    return undefined;
+  if ('error' in small) return undefined;
+  // A slow server could time out on the large reply without any packet being lost.
+  const isServerSlow = small.tookMs > attempt.stepMs / 10;
+  if (isServerSlow) return undefined;
+  const large = await askForLargeReply(session);
+  if (!timedOut(large)) return undefined;
   return fault('large-reply-stalled', [
     `${LARGE_PATH}, of about 100 KB, did not arrive on a connection that had just brought /version`,
   ]);

@@ -19,7 +19,7 @@ export const readiness = defineCheck({
     if ('error' in reply && reply.error.code === 'TIMEOUT')
       return afterHang(reply.error, askedAt, session, attempt);
     const outcome = outcomeOf(reply);
-    // A /readyz that fails has waited for the part that it names.
+    // A failing /readyz is slow because of the part that it names, so it gets no warning about its speed.
     if (isFault(outcome) || 'error' in reply || reply.status >= 500) return outcome;
     const identityMs = identity?.tookMs ?? 0;
     const times = `/readyz took ${span(reply.tookMs)}, and the identity check took ${span(identityMs)}.`;
@@ -38,7 +38,10 @@ function outcomeOf(reply: Probed<Reply>): Outcome<true> {
     : skipped(`/readyz is not open to this user (HTTP ${reply.status})`);
 }
 
-/** Finds out whether etcd is why /readyz hangs. With etcd frozen, /readyz takes four seconds to say so, which may exceed the timeout. */
+/**
+ * Finds out whether etcd is why /readyz hangs, by asking first without any etcd and then with only the main one.
+ * With etcd frozen, /readyz takes four seconds to say so, which may exceed the timeout.
+ */
 async function afterHang(
   error: ProbeError,
   askedAt: number,
@@ -46,19 +49,20 @@ async function afterHang(
   attempt: Attempt,
 ): Promise<Outcome<true>> {
   const unanswered = replyFault({ error }, '/readyz');
-  const rest = await session.get(WITHOUT_ETCD.all);
-  if (!isSuccess(rest) && !degraded(rest)) return notReady(rest) ?? unanswered;
+  const withoutEtcd = await session.get(READYZ_WITHOUT_ETCD);
+  const worksWithoutEtcd = isSuccess(withoutEtcd) || degraded(withoutEtcd) !== undefined;
+  if (!worksWithoutEtcd) return notReady(withoutEtcd) ?? unanswered;
 
-  // One slow answer proves nothing, so the same is asked again, once the server has dropped its last result.
+  // One slow answer proves nothing, so etcd is asked again, once the server has dropped its cached result.
   const waitMs = Math.max(0, askedAt + READYZ_CACHE_MS - monotonicMs());
   if (waitMs >= attempt.remainingMs) return unanswered;
   await sleep(waitMs);
-  const again = await session.get(WITHOUT_ETCD.separate);
-  if (timedOut(again)) {
+  const withMainEtcd = await session.get(READYZ_WITH_MAIN_ETCD_ONLY);
+  if (timedOut(withMainEtcd)) {
     const evidence = [`/readyz hangs on etcd: ${error.message}, twice, but is ok with etcd left out`];
     return fault('apiserver-not-ready', evidence, { likely: true, facts: { name: 'etcd' } });
   }
-  if (!isSuccess(again)) return outcomeOf(again);
+  if (!isSuccess(withMainEtcd)) return outcomeOf(withMainEtcd);
   return checkSeparateEtcd(error, session);
 }
 
@@ -83,11 +87,9 @@ const SEPARATE_ETCD = [0, 1, 2]
   .map((index) => `exclude=etcd-override-${index}&exclude=etcd-override-readiness-${index}`)
   .join('&');
 
-/** /readyz without the etcds that hold only some resources, or without any. Names that a server lacks do no harm. */
-const WITHOUT_ETCD = {
-  separate: `/readyz?${SEPARATE_ETCD}`,
-  all: `/readyz?${MAIN_ETCD}&${SEPARATE_ETCD}`,
-};
+/** A server ignores the exclusion of a part that it does not have. */
+const READYZ_WITHOUT_ETCD = `/readyz?${MAIN_ETCD}&${SEPARATE_ETCD}`;
+const READYZ_WITH_MAIN_ETCD_ONLY = `/readyz?${SEPARATE_ETCD}`;
 
 /** The API as a whole needs the main etcd, and a finished start-up. Any other part serves some of it, or none. */
 const VITAL = /^(etcd(-readiness)?$|informer-sync|poststarthook\/|autoregister-completion)/;
@@ -103,13 +105,13 @@ function failingPartsFault(reply: Probed<Reply>): Fault | undefined {
   return fault(code, evidence, { facts: { name: vital ?? parts[0] } });
 }
 
-/** The fault, where a /readyz reply names a failing part that the API needs. */
+/** Returns a fault if a /readyz reply names a failing part that the API needs. */
 export function notReady(reply: Probed<Reply>): Fault | undefined {
   const found = failingPartsFault(reply);
   return found?.code === 'apiserver-not-ready' ? found : undefined;
 }
 
-/** The warning, where it names only parts that leave the API working. */
+/** Returns a warning if a /readyz reply names only failing parts that the API can work without. */
 export function degraded(reply: Probed<Reply>): Fault | undefined {
   return notReady(reply) ? undefined : failingPartsFault(reply);
 }
@@ -122,9 +124,11 @@ export const aggregatedApis = defineCheck({
   needs: ['session', 'identity'],
   every: 10,
   async run({ session, identity }) {
-    // An older server has already cost a third request, and its discovery does not mark what is stale.
+    // An older server's discovery does not mark the APIs that are down.
     if (identity.legacy) return undefined;
-    const groups = await (await import('../../kube/api/discovery.ts')).unavailableGroups(session);
+    const { unavailableGroups } = await import('../../kube/api/discovery.ts');
+    const groups = await unavailableGroups(session);
+    // The APIService for `metrics.k8s.io/v1beta1` is named `v1beta1.metrics.k8s.io`.
     const name = groups[0]?.split('/').reverse().join('.');
     if (!name) return undefined;
     const evidence = [`No answer from ${listed(groups)}.`];

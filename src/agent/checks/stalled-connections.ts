@@ -32,7 +32,8 @@ export const stalledConnections = defineCheck({
   run(seen, { history, onDemand }, last?: LastReading) {
     const segments = retransmittedSegments(seen.view);
     const isQuiet = last && last.segments === segments && !last.anyStalled;
-    if (isQuiet && !onDemand && history.runs - last.run < RUNS_PER_READING) return undefined;
+    const wasReadLately = last && history.runs - last.run < RUNS_PER_READING;
+    if (isQuiet && wasReadLately && !onDemand) return undefined;
 
     const stalled = findStalled(seen, history);
     // On a shared network, only the sockets of a --process are known to be the workload's.

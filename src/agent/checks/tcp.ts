@@ -20,7 +20,7 @@ export const tcp = defineCheck({
     const opened = await openSocket(route, addresses, attempt);
     if ('error' in opened) return tcpFault(opened.error, target, route);
     const { proxy } = target;
-    // Only a proxy from a variable gets a warning, because a kubeconfig's proxy-url is set on purpose.
+    // Only a proxy from a variable has a `bypass`. A kubeconfig's proxy-url is set on purpose, and gets no warning.
     const warning =
       proxy?.bypass && fault('proxy-in-use', [describeDetour(proxy, route)], { facts: proxy.bypass });
     return { detail: `connected to ${hostPort(proxy ?? route.server)}`, value: opened, warnings: [warning] };
@@ -42,10 +42,12 @@ function tcpFault(error: ProbeError, target: Target, route: Route): Fault {
     return fault('connection-timeout', [`${address}: ${error.message}`]);
   if (error.code === 'ECONNRESET')
     return fault('tls-reset', [`${address} reset the connection as it opened`]);
-  const blocked = error.code === 'EPERM' || error.code === 'EACCES';
+  const isSystemError = error.code.startsWith('E');
+  const problem = isSystemError ? `cannot be reached (${error.code})` : error.message;
+  const isBlocked = error.code === 'EPERM' || error.code === 'EACCES';
   return fault('network-unreachable', [
-    `${address}: ${error.code.startsWith('E') ? `cannot be reached (${error.code})` : error.message}`,
-    blocked && 'A local packet filter forbids the connection.',
+    `${address}: ${problem}`,
+    isBlocked && 'A local packet filter forbids the connection.',
   ]);
 }
 

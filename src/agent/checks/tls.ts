@@ -44,15 +44,15 @@ export const tls = defineCheck({
     const refusal = certificateFault(secured, target, trust);
     if (refusal) return { fault: refusal, value: { handshake: secured } };
 
-    const isAnyClient = settings.client === 'any' && !possibleClients;
+    const isClientUnknown = settings.client === 'any' && !possibleClients;
     const clientCert = credentials.certificate?.parsed;
-    const certificates = certificatesInUse(secured).concat(
-      clientCert ? { role: 'client', certificate: clientCert } : [],
-    );
+    const certificates = [...certificatesInUse(secured)];
+    if (clientCert) certificates.push({ role: 'client', certificate: clientCert });
+    const timeLeft = span(validity(secured.chain[0]).to - Date.now());
     return {
-      detail: `${protocol}, verified; the certificate has ${span(validity(secured.chain[0]).to - Date.now())} left`,
+      detail: `${protocol}, verified; the certificate has ${timeLeft} left`,
       value: { ...value, certificates },
-      warnings: [expiryWarning(certificates), strictnessWarning(secured, trust, isAnyClient)],
+      warnings: [expiryWarning(certificates), strictnessWarning(secured, trust, isClientUnknown)],
     };
   },
 });

@@ -85,8 +85,8 @@ export function requestFor(path: string): Probe['request'] {
   return async (session) => {
     const reply = await session.get(path);
     if ('error' in reply) return reply.error.message;
-    const isFailure =
-      reply.status === 401 || reply.status === 429 || (reply.status >= 500 && !degraded(reply));
+    const cannotServe = reply.status === 429 || (reply.status >= 500 && !degraded(reply));
+    const isFailure = reply.status === 401 || cannotServe;
     return isFailure ? `${path} answered HTTP ${reply.status}` : undefined;
   };
 }

@@ -1,10 +1,11 @@
 import {
+  type Connections,
   describeConnections,
   type Experiments,
   faultDetails,
   patternOf,
 } from '../../diagnosis/experiments.ts';
-import { fault } from '../../diagnosis/fault.ts';
+import { type Fault, fault } from '../../diagnosis/fault.ts';
 import { Session, type SessionSettings } from '../../kube/api/session.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
 import { span } from '../../lib/time.ts';
@@ -17,7 +18,7 @@ type Tokens = NonNullable<Experiments['tokens']>;
 /** Any authenticated user may read it, and by default an anonymous one may not. */
 const TOKEN_PATH = '/api';
 
-/** The experiments of `check --experiments`, for a workload that logs errors although the checks pass. */
+/** Runs the experiments of `check --experiments`, for a workload that logs errors although the checks pass. */
 export async function runExperiments(seen: With<'connection'>, run: Run): Promise<Answer<'experiments'>> {
   const { connection } = seen;
   const attempt = run.attempt.extended(run.settings.stepMs, run.settings.stepMs);
@@ -25,18 +26,23 @@ export async function runExperiments(seen: With<'connection'>, run: Run): Promis
     tryConnections({ connection, attempt, request: requestFor('/version') }, knownApiservers(seen, run)),
     tryTokens(connection, attempt),
   ]);
-  const evidence = describeConnections(connections);
+  const [serviceSummary] = describeConnections(connections);
   const slowestMs = Math.max(...connections.service.tries.map(({ durationMs }) => durationMs));
   const { noToken = 'no reply', invalidToken = 'no reply' } = tokens;
+  return {
+    detail: `${serviceSummary} The slowest took ${span(slowestMs)}. ${TOKEN_PATH} gives ${noToken} with no token, and ${invalidToken} with an invalid one.`,
+    value: { experiments: { connections, tokens } },
+    warnings: [connectionsWarning(connections)],
+  };
+}
+
+/** Warns unless every connection worked. The checks have just passed, so any failure is an intermittent one. */
+function connectionsWarning(connections: Connections): Fault | undefined {
   const pattern = patternOf(connections);
+  if (pattern === 'all-work') return undefined;
   const variant = pattern === 'some-apiservers' ? pattern : undefined;
   const { facts } = faultDetails(connections);
-  const warning = fault('intermittent-failures', evidence, { variant, facts });
-  return {
-    detail: `${evidence[0]} The slowest took ${span(slowestMs)}. ${TOKEN_PATH} gives ${noToken} with no token, and ${invalidToken} with an invalid one.`,
-    value: { experiments: { connections, tokens } },
-    warnings: [pattern !== 'all-work' && warning],
-  };
+  return fault('intermittent-failures', describeConnections(connections), { variant, facts });
 }
 
 /** Sends one request with the workload's credentials, with none, and with an invalid token. */

@@ -8,19 +8,21 @@ import { dateFault, outOfDate } from '../credentials/certificate-faults.ts';
 
 /** Says whether the CA bundle or the server's certificate has changed, if the two matched in an earlier run. */
 export const byCaHistory: Refiner = (cause, { seen: { handshake, trust } }, { history: { lastGood } }) => {
-  const [served, bundle] = [lastGood?.seen.handshake?.chain[0], lastGood?.seen.trust?.bundle];
-  if (cause.code !== 'ca-mismatch' || !lastGood || !served || !bundle || !handshake || !trust?.bundle)
-    return undefined;
+  if (cause.code !== 'ca-mismatch' || !lastGood || !handshake || !trust?.bundle) return undefined;
+  const oldCertificate = lastGood.seen.handshake?.chain[0];
+  const oldBundle = lastGood.seen.trust?.bundle;
+  if (!oldCertificate || !oldBundle) return undefined;
   const until = `Until ${timestamp(lastGood.at)}`;
-  const [oldAnchor] = anchorsOf(handshake.chain, bundle);
+  // If the old bundle verifies today's certificate, it is the bundle that has changed.
+  const [oldAnchor] = anchorsOf(handshake.chain, oldBundle);
   if (oldAnchor) {
     return withEvidence({ ...cause, variant: 'bundle-changed' }, [
       `${until}, the bundle held ${nameCertificate(oldAnchor)}, which signed it.`,
     ]);
   }
-  // A new CA under another name could as well be something that intercepts.
-  const likely = handshake.chain[0].issuer !== served.issuer;
-  const before = `${until}, the server presented ${nameCertificate(served)}, which verified.`;
+  // An issuer with another name may be a proxy that intercepts TLS, so a rotation is then only likely.
+  const likely = handshake.chain[0].issuer !== oldCertificate.issuer;
+  const before = `${until}, the server presented ${nameCertificate(oldCertificate)}, which verified.`;
   return withEvidence({ ...cause, variant: 'ca-rotated', likely }, [before]);
 };
 

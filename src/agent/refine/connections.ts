@@ -31,6 +31,7 @@ interface LastExperiment {
   /** The cause that led to it. */
   code: Code;
   connections: Connections | undefined;
+  /** The numbers of the runs that made this experiment and the one before it. */
   run: number;
   previousRun: number | undefined;
 }
@@ -38,19 +39,22 @@ interface LastExperiment {
 /** Opens more connections after a failure, to tell occasional loss, one broken apiserver and a total outage apart. */
 export const byConnections: Refiner<LastExperiment> = async (cause, { seen, failed = '' }, run, last) => {
   const { route } = seen;
+  if (!route || run.settings.role === 'operator') return undefined;
   const apiservers = knownApiservers(seen, run);
   const failedToConnect = MAY_BE_CHANCE.includes(cause.code) && !cause.variant;
   const mayBeOneApiserver = SERVER_CHECKS.includes(failed) && apiservers.length > 1;
-  if (!route || run.settings.role === 'operator' || !(failedToConnect || mayBeOneApiserver)) return undefined;
+  if (!failedToConnect && !mayBeOneApiserver) return undefined;
 
   let current = last && isCurrent(last, cause, run.history) ? last : undefined;
-  if ((!current || run.onDemand) && mayExperiment(last, run)) {
+  const wantsNewExperiment = !current || run.onDemand;
+  if (wantsNewExperiment && mayExperiment(last, run)) {
     const experiment = failedToConnect ? connectAgain : compareApiservers;
     const connections = await experiment({ ...seen, route }, apiservers, run);
     current = { code: cause.code, connections, run: run.history.runs, previousRun: last?.run };
   }
   const connections = current?.connections;
   if (!connections) {
+    // One failed connection, with no failed run before it and no experiment, proves little.
     const mayBeBadLuck = failedToConnect && !run.history.cause;
     return { fault: mayBeBadLuck ? { ...cause, likely: true } : cause, memory: current };
   }
@@ -64,13 +68,16 @@ export const byConnections: Refiner<LastExperiment> = async (cause, { seen, fail
 function isCurrent({ code, connections, run }: LastExperiment, cause: Fault, history: History): boolean {
   const age = history.runs - run;
   if (code !== cause.code || age >= RUNS_PER_PERIOD) return false;
-  const causesSince = history.recent.slice(-age);
+  const failedSince = history.recent.slice(-age).map((code) => code !== undefined);
   // A total outage is the same one until a run succeeds.
-  if (!connections || alwaysFails(connections.service)) return causesSince.every(Boolean);
-  const keepsFailing = age >= FAILURES_IN_A_ROW && causesSince.slice(-FAILURES_IN_A_ROW).every(Boolean);
-  return !keepsFailing && patternOf(connections) !== 'all-work';
+  if (!connections || alwaysFails(connections.service)) return failedSince.every(Boolean);
+  // An experiment in which every connection worked says nothing about a new failure.
+  if (patternOf(connections) === 'all-work') return false;
+  const keepsFailing = age >= FAILURES_IN_A_ROW && failedSince.slice(-FAILURES_IN_A_ROW).every(Boolean);
+  return !keepsFailing;
 }
 
+/** Whether there is time for an experiment, and it would be at most the second in `RUNS_PER_PERIOD` runs. */
 function mayExperiment(last: LastExperiment | undefined, { attempt, history }: Run): boolean {
   // With too little time, every connection would seem to fail.
   if (attempt.pause || attempt.remainingMs < attempt.stepMs / 2) return false;
@@ -86,6 +93,7 @@ async function connectAgain(seen: With<'route'>, known: Address[], run: Run): Pr
   };
   const connections = await tryConnections(probeOf(seen, run.attempt, request), known);
   const found = await lookup;
+  // If only some connections failed, the reason may be one broken apiserver, so each is tried.
   if (!found || patternOf(connections) !== 'intermittent' || run.attempt.isShortOfTime) return connections;
   return { ...connections, apiservers: await tryApiservers(probeOf(seen, run.attempt, request), found) };
 }
@@ -98,7 +106,8 @@ async function compareApiservers(
 ): Promise<Connections | undefined> {
   const request = requestFor('/readyz');
   const first = await tryApiservers(probeOf(seen, run.attempt, request), apiservers, 1);
-  if (first.every(alwaysFails) || !first.some(alwaysFails)) return undefined;
+  const apiserversDiffer = first.some(alwaysFails) && !first.every(alwaysFails);
+  if (!apiserversDiffer) return undefined;
   const connections = await tryConnections(probeOf(seen, run.attempt, request), apiservers);
   return patternOf(connections) === 'some-apiservers' ? connections : undefined;
 }

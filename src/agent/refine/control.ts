@@ -30,6 +30,9 @@ export async function runControl(
   const brief = attempt.briefly();
   const results = await Promise.all(trials.map((trial) => dial(routes[trial], brief)));
   const worked = results.map((result) => !('error' in result));
-  if (trials.every((trial, index) => worked[index] === (trial === 'changed'))) return undefined;
+  const onlyChangedWorked = trials.every((trial, index) =>
+    trial === 'changed' ? worked[index] : !worked[index],
+  );
+  if (onlyChangedWorked) return undefined;
   return `Of ${trials.length} more connections, ${worked.filter(Boolean).length} worked, with no pattern: the fault comes and goes.`;
 }

@@ -21,11 +21,11 @@ export const bySecondHandshake: Refiner = (cause, { seen: { route }, failed }, r
 async function refineTimeout(cause: Fault<'tls-timeout'>, route: TlsRoute, run: Run): Promise<Fault> {
   const suspected = { ...cause, variant: 'large-hello', likely: true } as const;
   const proof = ['A handshake with a hello that fits one packet completed.'];
-  const [fixed, status] = await Promise.all([
+  const [explained, status] = await Promise.all([
     tryChange({ smallHello: true }, suspected, proof, route, run),
     plainHttpStatus(route, run),
   ]);
-  if (fixed) return fixed;
+  if (explained) return explained;
   const smallHelloFails = 'A handshake with a small hello did not complete either.';
   if (status === undefined) return withEvidence(cause, [smallHelloFails]);
   return withEvidence({ ...cause, variant: 'large-reply', likely: true }, [
@@ -37,24 +37,29 @@ async function refineTimeout(cause: Fault<'tls-timeout'>, route: TlsRoute, run: 
 /** Finds out whether a handshake is reset because of its server name (SNI), or because the port is not TLS. */
 async function refineReset(cause: Fault<'tls-reset'>, route: TlsRoute, run: Run): Promise<Fault> {
   const { name } = route.tls;
-  // The second handshake does the opposite of the first. An empty name sends none, as for an IP address.
-  const [sent, other] = isIp(name) ? ['', 'kubernetes.default.svc'] : [name, ''];
+  // The second handshake sends a server name only if the first did not. None is sent for an IP address.
+  const sent = isIp(name) ? '' : name;
+  const other = isIp(name) ? 'kubernetes.default.svc' : '';
   const describe = (sni: string): string => (sni ? `the server name ${sni}` : 'no server name');
-  const dot =
+  const dotHint =
     name.endsWith('.') && 'The name ends in a dot, which some clients send and some firewalls reject.';
   const suspected = { ...cause, variant: 'server-name', likely: true } as const;
-  const proof = [`The handshake is reset with ${describe(sent)}, but not with ${describe(other)}.`, dot];
-  const fixed = await tryChange({ sni: other }, suspected, proof, route, run);
-  if (fixed) return fixed;
-  // Some plain HTTP servers hang up on a handshake instead of answering it.
+  const proof = [`The handshake is reset with ${describe(sent)}, but not with ${describe(other)}.`, dotHint];
+  const explained = await tryChange({ sni: other }, suspected, proof, route, run);
+  if (explained) return explained;
+  // Some plain HTTP servers hang up on a handshake instead of answering it. A TLS server answers plain HTTP with 400.
   const status = await plainHttpStatus(route, run);
-  if (status !== undefined && status !== 400)
+  const servesPlainHttp = status !== undefined && status !== 400;
+  if (servesPlainHttp)
     return fault('not-tls', [...cause.evidence, `It does answer plain HTTP, with ${status}.`]);
   const bothFail = `The handshake is reset with ${describe(sent)} and with ${describe(other)}.`;
-  return withEvidence(cause, [bothFail, dot]);
+  return withEvidence(cause, [bothFail, dotHint]);
 }
 
-/** Tries a handshake with one setting changed. Returns nothing if that fails too, and `suspected` if it reliably works. */
+/**
+ * Tries a handshake with one setting changed, and returns nothing if that fails too.
+ * If it works every time, the result is `suspected` with its proof. If it worked by luck, the fault is intermittent.
+ */
 async function tryChange(
   change: Partial<TlsSettings>,
   suspected: HandshakeFault,
@@ -64,9 +69,9 @@ async function tryChange(
 ): Promise<Fault | undefined> {
   const changed = { ...route, tls: { ...route.tls, ...change } };
   if ('error' in (await dial(changed, run.attempt.briefly()))) return undefined;
-  const byChance = await runControl(suspected, { same: route, changed }, run);
-  return byChance
-    ? withEvidence({ ...suspected, variant: 'intermittent' }, [byChance])
+  const signOfChance = await runControl(suspected, { same: route, changed }, run);
+  return signOfChance
+    ? withEvidence({ ...suspected, variant: 'intermittent' }, [signOfChance])
     : withEvidence(suspected, proof);
 }
 

@@ -10,6 +10,7 @@ import { routeTo } from '../facts.ts';
 
 /** If a run failed before it connected, adds a line that says whether the network would have worked. */
 export const withReachability: Refiner = async (cause, { seen: { view, target, route } }, { attempt }) => {
+  // The dns check gives the route, so a run that has one did get as far as the network.
   if (!view || !target || route) return undefined;
   const address = hostPort(target.server);
   const reply = await askAnonymously(routeTo({ view, target }), '/version', attempt.limitedTo(2 * SECOND));
@@ -35,8 +36,9 @@ export const byEtcd: Refiner = async ({ code, evidence }, { seen: { connection }
 
 /** If a request times out after small replies have arrived, tests whether the path loses large ones. */
 export const byReplySize: Refiner = async (cause, { seen, failed }, { attempt }) => {
-  if (cause.code !== 'response-timeout' || !seen.connection || !seen.identity || failed === 'readiness')
-    return undefined;
+  // The identity check's reply has arrived, and /readyz is too small to be lost in this way.
+  const mayBeLargeReply = cause.code === 'response-timeout' && seen.identity && failed !== 'readiness';
+  if (!mayBeLargeReply || !seen.connection) return undefined;
   const stall = await confirmStall(seen.connection, attempt);
   return stall && withEvidence(stall, cause.evidence);
 };

@@ -14,17 +14,16 @@ const ROUTE_WORKS = ['intermittent', 'some-apiservers'];
 
 /** If no connection gets through, finds which interface its packets leave by. Service addresses work only on the pod network. */
 export const byRoute: Refiner = async (cause, { seen }, { attempt }) => {
-  const { route, addresses: [host] = [], experiments } = seen;
+  const { route, experiments } = seen;
+  const host = seen.addresses?.[0];
   if (!LOST_PACKETS.includes(cause.code) || ROUTE_WORKS.includes(cause.variant ?? '')) return undefined;
   if (!host || !route || route.proxy) return undefined;
   const interfaces = interfaceAddresses();
   const chosen = await sourceAddressFor({ host, port: route.server.port }, attempt.briefly());
   if ('error' in chosen) {
+    if (cause.code !== 'network-unreachable') return cause;
     const addresses = listed(interfaces.map(({ name, address }) => `${address} on ${name}`)) || 'none';
-    const hasNoRoute = cause.code === 'network-unreachable';
-    return withEvidence(cause, [
-      hasNoRoute && `There is no route to ${host} from here. Local addresses: ${addresses}.`,
-    ]);
+    return withEvidence(cause, [`There is no route to ${host} from here. Local addresses: ${addresses}.`]);
   }
 
   const { source } = chosen;

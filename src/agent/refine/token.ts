@@ -1,5 +1,5 @@
 import type { VariantOf } from '../../diagnosis/catalogue/catalogue.ts';
-import { fault, firmEvidence } from '../../diagnosis/fault.ts';
+import { type Fault, fault, firmEvidence } from '../../diagnosis/fault.ts';
 import { Session, type SessionSettings } from '../../kube/api/session.ts';
 import { hostPort } from '../../kube/net/address.ts';
 import type { Attempt } from '../../kube/net/attempt.ts';
@@ -29,19 +29,19 @@ export const byTokenHistory: Refiner<Rejection & { run: number }> = async (
   last,
 ) => {
   const { lastGood, runs } = history;
-  const [claims, good] = [credentials?.token?.claims, lastGood?.seen.credentials?.token?.claims];
-  if (!claims || !good || !lastGood || !connection) return undefined;
-  // An audience that was accepted before is not the fault now.
-  const audienceWorked =
-    cause.code === 'token-wrong-audience' && claims.audiences.join() === good.audiences.join();
-  const isUnexplained = cause.code === 'token-rejected' && !cause.variant;
-  if (!audienceWorked && !isUnexplained) return undefined;
+  const claims = credentials?.token?.claims;
+  const goodClaims = lastGood?.seen.credentials?.token?.claims;
+  if (!claims || !goodClaims || !lastGood || !connection) return undefined;
+  if (!needsExplaining(cause, claims, goodClaims)) return undefined;
 
+  // A change in the token explains the 401. Otherwise the server is asked, unless it was lately in this same outage.
   const change = tokenChange(lastGood.seen.credentials, credentials);
   const askedLately = last && last.run > lastGood.run && runs - last.run < RUNS_PER_QUESTION;
-  let rejection = askedLately ? last : undefined;
+  let rejection: Rejection & { run: number };
   if (change) rejection = { ...change, run: runs };
-  rejection ??= { ...(await askServer(claims, connection, lastGood.seen, attempt)), run: runs };
+  else if (askedLately) rejection = last;
+  else rejection = { ...(await askServer(claims, connection, lastGood.seen, attempt)), run: runs };
+
   const { variant } = rejection;
   const [first, ...rest] = variant ? firmEvidence(cause) : cause.evidence;
   const evidence = [first, rejection.evidence, `A token last worked at ${timestamp(lastGood.at)}.`, ...rest];
@@ -50,6 +50,12 @@ export const byTokenHistory: Refiner<Rejection & { run: number }> = async (
     memory: change ? undefined : rejection,
   };
 };
+
+/** Whether the cause is a 401 that has no reason yet, or one that is blamed on audiences which worked before. */
+function needsExplaining({ code, variant }: Fault, claims: Claims, goodClaims: Claims): boolean {
+  if (code === 'token-wrong-audience') return claims.audiences.join() === goodClaims.audiences.join();
+  return code === 'token-rejected' && !variant;
+}
 
 /** Finds out what has changed on the server, for a token that is like the one that worked. */
 async function askServer(
@@ -72,20 +78,20 @@ async function askServer(
 
 /** Compares the token's issuer and key with the server's: as published to anyone, or else as the last good run saw them. */
 async function compareSigning(claims: Claims, anonymous: Session, good: Observed): Promise<Rejection> {
-  const published = await askKeyIds(anonymous);
-  const { issuer, keyIds = [] } = published
-    ? { keyIds: published, issuer: await askIssuer(anonymous) }
-    : good;
+  const publishedKeys = await askKeyIds(anonymous);
+  const issuer = publishedKeys ? await askIssuer(anonymous) : good.issuer;
+  const keyIds = publishedKeys ?? good.keyIds ?? [];
   if (issuer && issuer !== claims.issuer) {
     const evidence = `The server's issuer is ${issuer}; the token's is ${claims.issuer}.`;
     return { variant: 'issuer-changed', evidence };
   }
-  const others = keyIds.filter((id) => id !== claims.keyId);
-  if (others.length > 0 && !published?.includes(claims.keyId ?? '')) {
-    const evidence = `The server has the key ${listed(others)}; the token is signed with ${claims.keyId}.`;
+  const otherKeys = keyIds.filter((id) => id !== claims.keyId);
+  const isTokensKeyPublished = publishedKeys?.includes(claims.keyId ?? '') ?? false;
+  if (otherKeys.length > 0 && !isTokensKeyPublished) {
+    const evidence = `The server has the key ${listed(otherKeys)}; the token is signed with ${claims.keyId}.`;
     return { variant: 'key-rotated', evidence };
   }
-  if (published)
+  if (publishedKeys)
     return { variant: 'account-recreated', evidence: "The server still has the token's key and issuer." };
   return {
     evidence:
@@ -99,10 +105,13 @@ async function askSameProcess(
   earlier: Handshake | undefined,
   attempt: Attempt,
 ): Promise<number | undefined> {
-  const ticket = route.tls && earlier?.ticket(route.tls);
-  if (!route.tls || route.proxy || !ticket) return undefined;
+  if (!route.tls || route.proxy) return undefined;
+  const ticket = earlier?.ticket(route.tls);
+  if (!ticket) return undefined;
+  // This opens only the TCP connection, since `resume` does the handshake.
   const dialled = await dial({ ...route, tls: undefined }, attempt);
-  const socket = 'socket' in dialled && (await resume(dialled.socket, route.tls, ticket, attempt));
+  if ('error' in dialled) return undefined;
+  const socket = await resume(dialled.socket, route.tls, ticket, attempt);
   if (!socket) return undefined;
   const headers = { host: hostPort(route.server), ...credentials };
   const reply = await exchange(socket, { method: 'GET', path: `${pathPrefix}/version`, headers }, attempt);

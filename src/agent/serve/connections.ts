@@ -33,14 +33,9 @@ export function limitConnections(server: Server): Connections {
   const open = new Map<Socket, Connection>();
   const waiting: Socket[] = [];
 
-  // At the limit, the oldest connection is closed. Refusing the newest would refuse the kubelet's probe.
   server.on('connection', (socket) => {
-    if (open.size >= CONNECTION_LIMIT) {
-      const [oldest = socket] = open.keys();
-      const evicted = [...open.keys()].find((other) => !waiting.includes(other)) ?? oldest;
-      open.delete(evicted);
-      evicted.destroy();
-    }
+    // Refusing the new connection instead could refuse the kubelet's probe.
+    if (open.size >= CONNECTION_LIMIT) evictOldest(open, waiting);
     const connection: Connection = { unanswered: 0 };
     open.set(socket, connection);
     socket.once('close', () => open.delete(socket));
@@ -52,15 +47,10 @@ export function limitConnections(server: Server): Connections {
   server.prependListener('request', ({ socket }, response) => {
     const connection = open.get(socket);
     if (!connection) return;
+    connection.unanswered++;
     response.once('finish', () => connection.unanswered--);
-    if (++connection.unanswered === 1) return;
-    const queued = [...open.values()].reduce((sum, { unanswered }) => sum + Math.max(0, unanswered - 1), 0);
-    if (queued <= PIPELINE_LIMIT) return;
-    // Its requests are held until it has closed, so they count until then.
-    socket.destroy();
-    // Even on a closed socket, Node parses the rest of what it has read, which may be 2,000 more requests.
-    // It has no way to be stopped, but it does stop at bytes that are not HTTP.
-    connection.chunk?.deref()?.fill(0);
+    const isQueued = connection.unanswered > 1;
+    if (isQueued && countQueued(open) > PIPELINE_LIMIT) cutOff(socket, connection);
   });
 
   return {
@@ -71,4 +61,26 @@ export function limitConnections(server: Server): Connections {
       return work().finally(() => waiting.splice(waiting.indexOf(socket), 1));
     },
   };
+}
+
+/** Closes the oldest connection that is not waiting for a run, or the oldest of all if every one is. */
+function evictOldest(open: Map<Socket, Connection>, waiting: Socket[]): void {
+  const oldestFirst = [...open.keys()];
+  const evicted = oldestFirst.find((socket) => !waiting.includes(socket)) ?? oldestFirst[0];
+  if (!evicted) return;
+  open.delete(evicted);
+  evicted.destroy();
+}
+
+/** Counts the requests, over all connections, that are queued behind an unanswered one. */
+function countQueued(open: Map<Socket, Connection>): number {
+  return [...open.values()].reduce((sum, { unanswered }) => sum + Math.max(0, unanswered - 1), 0);
+}
+
+/** Closes a connection that has queued too many requests. They stay in memory, and still count, until it has closed. */
+function cutOff(socket: Socket, { chunk }: Connection): void {
+  socket.destroy();
+  // Even on a closed socket, Node parses the rest of what it has read, which may be 2,000 more requests.
+  // Only bytes that are not HTTP stop its parser, so the rest is overwritten with zeros.
+  chunk?.deref()?.fill(0);
 }

@@ -37,9 +37,14 @@ export class PodEvents {
   /** Takes note of a run's result, and posts the Events that are due. */
   async record(result: Result, run: Run): Promise<void> {
     const code = result.cause?.code;
-    if (code && (!this.#outage || this.#outage.endedAt))
-      this.#outage = { code, since: this.#outage?.since ?? Date.now(), announced: false };
-    if (this.#outage && !code) this.#outage.endedAt ??= Date.now();
+    if (!code) {
+      if (this.#outage) this.#outage.endedAt ??= Date.now();
+    } else if (!this.#outage) {
+      this.#outage = { code, since: Date.now(), announced: false };
+    } else if (this.#outage.endedAt) {
+      // The end of the last outage has not been posted yet, so the two are merged.
+      this.#outage = { code, since: this.#outage.since, announced: false };
+    }
     // A failing apiserver is not given more to do.
     const serverIsHealthy = result.seen.identity && result.failed !== 'readiness' && !run.attempt.pause;
     if (this.#outage && serverIsHealthy) await this.#announce(this.#outage, result, run);
@@ -48,7 +53,8 @@ export class PodEvents {
   /** Posts the start of an outage, and its end if it has one, as far as the rate limit allows. */
   async #announce(outage: Outage, result: Result, run: Run): Promise<void> {
     // If only one Event may be posted, it is the end: that names the cause too, and shows the pod's true state.
-    if (!outage.announced && this.#takeToken(outage.endedAt ? 2 : 1)) {
+    const eventsDue = outage.endedAt ? 2 : 1;
+    if (!outage.announced && this.#takeToken(eventsDue)) {
       const message = `${outage.code}, from ${timestamp(outage.since)}: ${CATALOGUE[outage.code].summary}`;
       await this.#post(result, run, { type: 'Warning', reason: 'ApiserverUnusable', message }, outage.since);
       outage.announced = true;

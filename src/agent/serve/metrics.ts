@@ -79,7 +79,7 @@ export class Metrics {
     if (identity?.clockSkewMs !== undefined) this.#skew.set(identity.clockSkewMs / 1000);
     if (!certificates) return;
     this.#certificateExpiry.reset();
-    // Several CAs share one series, so the first to expire is set last.
+    // Several CAs share one series. The latest expiry is set first, so that the soonest is the one that stays.
     const expiries = certificates
       .map(({ role, certificate }) => ({ role, to: validity(certificate).to }))
       .sort((a, b) => b.to - a.to);

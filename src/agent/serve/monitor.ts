@@ -49,7 +49,7 @@ export class Monitor {
   }
 
   get ready(): boolean {
-    // A failure under other settings than were meant must not take the pod out of service.
+    // If --fail-open ignored a wrong setting, the checks may fail only because of that, so the pod stays ready.
     if (this.#settings.run.mistakes?.length) return true;
     return this.#history.lastGood !== undefined && this.#failuresInARow < this.#settings.failureThreshold;
   }
@@ -57,20 +57,23 @@ export class Monitor {
   /** Runs the checks now, and then at every interval. While a `Retry-After` lasts, the last result counts again. */
   async runPeriodically(schedule = new Schedule(this.#settings.intervalMs)): Promise<void> {
     try {
-      const report = this.#retryAfter.isPaused ? this.#latest : await this.#startOrJoinRun(false);
+      const report = this.#retryAfter.isPaused
+        ? this.#latest
+        : await this.#startOrJoinRun({ onDemand: false });
       // Only scheduled runs count, so that calling /diagnose cannot make the pod unready.
       if (report?.cause) this.#failuresInARow++;
     } catch (error) {
       this.#log.error(`A run of the checks ended in an internal error: ${printable(messageOf(error))}`);
     }
-    setTimeout(() => this.runPeriodically(schedule), schedule.next(this.#latest?.cause === null));
+    const succeeded = this.#latest !== undefined && !this.#latest.cause;
+    setTimeout(() => this.runPeriodically(schedule), schedule.next(succeeded));
   }
 
   /** Returns a fresh report. Callers cause at most one run a second, and none while a `Retry-After` lasts. */
   async diagnose(): Promise<Diagnosis> {
-    const mustReuse = monotonicMs() - this.#startedAt < SECOND || this.#retryAfter.isPaused;
-    const report =
-      mustReuse && !this.#running && this.#latest ? this.#latest : await this.#startOrJoinRun(true);
+    const isTooSoon = monotonicMs() - this.#startedAt < SECOND || this.#retryAfter.isPaused;
+    const reusable = isTooSoon && !this.#running ? this.#latest : undefined;
+    const report = reusable ?? (await this.#startOrJoinRun({ onDemand: true }));
     const { lastGood, seen } = this.#history;
     const { run, restarted } = this.#settings;
     const facts = podFacts(lastGood?.seen ?? seen, run.mount);
@@ -78,7 +81,7 @@ export class Monitor {
     return { ...report, pod, watchingSince: this.#watchingSince, restarted, ...this.#outages };
   }
 
-  #startOrJoinRun(onDemand: boolean): Promise<Report> {
+  #startOrJoinRun({ onDemand }: { onDemand: boolean }): Promise<Report> {
     this.#running ??= this.#runAndRecord(onDemand).finally(() => {
       this.#running = undefined;
     });
@@ -98,7 +101,8 @@ export class Monitor {
     this.#history = remember(this.#history, result);
     this.#outages.record(report, change?.variant);
     this.metrics.recordExpiriesAndSkew(result.seen);
-    this.metrics.recordReport(report, report.cause !== null && !this.#latest?.cause);
+    const outageBegan = report.cause !== null && !this.#latest?.cause;
+    this.metrics.recordReport(report, outageBegan);
     logChanges(this.#log, this.#latest, report);
     this.#latest = report;
     if (!report.cause) this.#failuresInARow = 0;

@@ -49,9 +49,10 @@ function refusalReason({ socket, hostname }: DiagnoseRequest): string | undefine
   const caller = socket.remoteAddress ?? '';
   if (!isLoopback(caller) || MESH_INBOUND.test(caller))
     return '/diagnose answers only inside the pod. Use `kubereach diagnose` there, or kubectl port-forward';
-  // A web page can point its own name at 127.0.0.1, and so read through a port-forward. Its Host gives it away.
+  // A web page can read through a port-forward by pointing its own name at 127.0.0.1, but its Host shows that name.
   const host = unbracketed(hostname.toLowerCase());
-  if (!isLoopback(host) && !['', '0.0.0.0', '::'].includes(host))
+  const isLocalHost = isLoopback(host) || ['', '0.0.0.0', '::'].includes(host);
+  if (!isLocalHost)
     return '/diagnose answers only to a Host of localhost or a loopback address. Use one of those';
   return undefined;
 }

@@ -20,10 +20,13 @@ export class Schedule {
     if (this.#isSteady) return this.#intervalMs * (0.9 + 0.2 * this.#random());
     // The wide jitter spreads out pods that started together.
     const jitter = 0.5 + this.#random();
-    // A startup probe may be holding the pod, so the first failures are retried sooner.
+    if (succeeded || this.#startupRetryMs >= this.#intervalMs) {
+      this.#isSteady = true;
+      return this.#intervalMs * jitter;
+    }
+    // A startup probe may be holding the pod, so the first failures are retried sooner: after 1 s, 2 s, 4 s and so on.
     const retryMs = this.#startupRetryMs;
     this.#startupRetryMs *= 2;
-    this.#isSteady = succeeded || retryMs >= this.#intervalMs;
-    return (this.#isSteady ? this.#intervalMs : retryMs) * jitter;
+    return retryMs * jitter;
   }
 }

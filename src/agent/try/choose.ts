@@ -22,6 +22,7 @@ export function choosePermissions(rules: Rule[], namespace: string, verbs = VERB
   const candidates = triablePermissions(rules, namespace, verbs).sort(
     (a, b) => verbRank(a) - verbRank(b) || (describePermission(a) < describePermission(b) ? -1 : 1),
   );
+  // A resource's first permission gets turn 0, its second turn 1, and so on. Leases start one turn early.
   const nextTurn = new Map([['leases', -1]]);
   const queue = candidates.map((need) => {
     const turn = nextTurn.get(need.resource) ?? 0;
@@ -35,18 +36,19 @@ export function choosePermissions(rules: Rule[], namespace: string, verbs = VERB
 /** Lists the permissions with these verbs that the rules grant, and that are safe and useful to try unasked. */
 function triablePermissions(rules: Rule[], namespace: string, verbs: string[]): ResourcePermission[] {
   const usual = USUAL.flatMap((resource) => verbs.map((verb) => ({ ...resource, verb, namespace })));
-  const written = permissionsIn(rules, namespace)
+  const grantedUsual = usual.filter((need) => rules.some((rule) => grants(rule, need)));
+  const namedInRules = permissionsIn(rules, namespace)
     .filter((need) => 'resource' in need)
     .filter(({ resource }) => resource !== 'secrets' && !resource.endsWith('reviews'))
     .flatMap((need) =>
       verbs.filter((verb) => need.verb === verb || need.verb === '*').map((verb) => ({ ...need, verb })),
     );
-  const granted = [...usual.filter((need) => rules.some((rule) => grants(rule, need))), ...written];
-  return distinct(granted.filter((need) => !whyNever(need)));
+  return distinct([...grantedUsual, ...namedInRules].filter((need) => !whyNever(need)));
 }
 
 /** Ranks the usual resources first, and then custom ones, which are the most likely to have webhooks. */
 function resourceRank(need: ResourcePermission): number {
   if (USUAL.some(({ resource }) => resource === need.resource)) return 0;
-  return hasSample(need) ? 2 : 1;
+  const mayBeCustom = !hasSample(need);
+  return mayBeCustom ? 1 : 2;
 }

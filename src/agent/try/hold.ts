@@ -19,7 +19,7 @@ interface Hold {
   attempt: Attempt;
 }
 
-/** Keeps a connection silent, to see whether it is dropped. It uses the first of these watches that opens, or else none. */
+/** Keeps a connection silent, to see whether it is dropped. It holds the first of these watches that opens, or else an idle connection. */
 export async function holdConnection(hold: Hold, watches: Trial[]): Promise<Outcome<true>> {
   for (const watch of watches) {
     const outcome = await holdWatch(hold, watch);

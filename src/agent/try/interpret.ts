@@ -49,13 +49,19 @@ export function inconclusive(found: Fault, doubt: string): Tried {
   return { fault: withEvidence({ ...found, basis: 'sample', likely: true }, [doubt]) };
 }
 
+/** Whether the workload's own requests would meet a fault too, and not only kubereach's sample. */
+export function isConclusive(found: Fault): boolean {
+  return found.basis !== 'sample';
+}
+
 /** Interprets the reply to a write of an object that kubereach made up or picked, which may be unlike the workload's. */
 export function interpretSample(reply: Probed<Reply>, trial: Trial): Tried {
   const tried = interpret(reply, trial);
   if (!tried.fault) return tried;
-  const message = ('status' in reply && statusMessage(reply)) || '';
+  const message = 'status' in reply ? (statusMessage(reply) ?? '') : '';
   const webhook = webhookIn(message);
-  if (webhook && !UNREACHED.test(message)) {
+  const reachedHandler = !UNREACHED.test(message);
+  if (webhook && reachedHandler) {
     const reason = `the webhook ${webhook.name ?? 'for conversion'} failed, perhaps only on the object that was sent`;
     return { reason, webhookErred: true };
   }
@@ -93,8 +99,10 @@ function refused(status: number): Tried {
 
 /** Interprets a 5xx or 429. It is a fault unless kubereach's own request caused it. */
 function serverError(reply: Reply, trial: Trial, message: string): Tried {
-  // A mutating webhook's patch may not fit the sample.
-  if (reply.status === 500 && WRITES.includes(trial.need.verb) && !STORAGE.test(message)) return refused(500);
+  // A 500 on a write that is not from the storage may only mean that a mutating webhook's patch does not fit the sample.
+  const maySampleBeToBlame =
+    reply.status === 500 && WRITES.includes(trial.need.verb) && !STORAGE.test(message);
+  if (maySampleBeToBlame) return refused(500);
   // The first watch of a custom resource starts its cache.
   if (message.includes('(re)initializing')) return { reason: "the server's cache was still starting" };
   return failure(reply, trial);
@@ -106,7 +114,8 @@ function clientError(reply: Reply, trial: Trial, message: string): Tried {
   const fullQuota = need.verb === 'create' ? quotaIn(message) : undefined;
   const isNamespaceGone =
     message === `namespaces "${namespace}" not found` || message.includes('because it is being terminated');
-  if ((fullQuota || isNamespaceGone) && !need.namespace)
+  const isClusterWide = !need.namespace;
+  if ((fullQuota || isNamespaceGone) && isClusterWide)
     return { reason: `${namespace} takes no more, but the workload may use any namespace` };
   if (fullQuota) return { fault: { ...failure(reply, trial).fault, facts: { name: fullQuota, namespace } } };
   if (isNamespaceGone) {

@@ -54,6 +54,7 @@ export function pathOf(trial: Trial, namespace?: string, name?: string, subresou
   return `${rootOf(trial.apiVersion)}/${parts.map(encodeURIComponent).join('/')}`;
 }
 
+/** Gives `/api/v1` for `v1`, and `/apis/apps/v1` for `apps/v1`. */
 function rootOf(apiVersion: string): string {
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${encodeURI(apiVersion)}`;
 }
@@ -82,16 +83,21 @@ export async function planTrials(
 ): Promise<Planned[]> {
   const replies = new Map<string, Promise<Probed<Reply>>>();
   const read: ReadDiscovery = (path) => cached(replies, path, () => api.get(path, { limit: 2 << 20 }));
-  const expanded = needs.flatMap((need) =>
-    (need.verb === '*' ? [...READS, ...WRITES, 'delete'] : [need.verb]).map((verb) => ({ ...need, verb })),
-  );
+  const expanded = needs.flatMap(expandVerb);
+  const leasesFirst = distinct(expanded).sort((a, b) => Number(isLease(b)) - Number(isLease(a)));
   const plan: Planned[] = [];
-  for (const need of distinct(expanded).sort((a, b) => Number(isLease(b)) - Number(isLease(a)))) {
+  for (const need of leasesFirst) {
     const reason = whyNever(need);
     if (reason || 'path' in need) plan.push({ need, reason });
     else plan.push(await planTrial(need, changesTo(need, expanded), podNamespace, read));
   }
   return plan;
+}
+
+/** Turns a permission with the verb `*` into one for each usual verb. */
+function expandVerb(need: ResourceAttributes): ResourceAttributes[] {
+  if (need.verb !== '*') return [need];
+  return [...READS, ...WRITES, 'delete'].map((verb) => ({ ...need, verb }));
 }
 
 type ReadDiscovery = (path: string) => Promise<Probed<Reply>>;
@@ -125,12 +131,19 @@ async function planTrial(
     const listed = await discover(resourcesSchema, rootOf(apiVersion));
     const served = listed?.resources.find(({ name }) => name === need.resource);
     if (!served) continue;
-    // Only kube-apiserver's own storage is known to honour a dry run. An aggregated API's code may ignore it.
-    const isLocal = BUILT_IN.test(need.group) || served.verbs?.join() === CUSTOM_VERBS;
-    if (WRITES.includes(need.verb) && !(isLocal && served.storageVersionHash))
+    if (WRITES.includes(need.verb) && !honoursDryRun(need.group, served))
       return { need, reason: 'a dry run might not be honoured' };
     const namespace = served.namespaced ? need.namespace || podNamespace : undefined;
     return { need, trial: { need, apiVersion, kind: served.kind ?? '', namespace, changes } };
   }
   return failure ? { need, fault: failure } : { need, reason: 'discovery does not list it' };
+}
+
+type ServedResource = z.infer<typeof resourcesSchema>['resources'][number];
+
+/** Whether kube-apiserver stores a resource itself, and so honours a dry run. An aggregated API's code may ignore one. */
+function honoursDryRun(group: string, { verbs, storageVersionHash }: ServedResource): boolean {
+  const isCustomResource = verbs?.join() === CUSTOM_VERBS;
+  const isStored = Boolean(storageVersionHash);
+  return (BUILT_IN.test(group) || isCustomResource) && isStored;
 }

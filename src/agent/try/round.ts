@@ -5,7 +5,7 @@ import { grouped } from '../../lib/maps.ts';
 import { monotonicMs, SECOND, span } from '../../lib/time.ts';
 import { listed } from '../../lib/words.ts';
 import { describePermissions } from '../permissions/grant.ts';
-import type { Tried } from './interpret.ts';
+import { isConclusive, type Tried } from './interpret.ts';
 import { isLease, type Planned } from './plan.ts';
 import { tryOut } from './send.ts';
 
@@ -29,7 +29,8 @@ export function dueEntries(entries: Entry[], runNumber: number): Entry[] {
     .filter(({ trial }) => !urgentResources.has(trial?.need.resource))
     .sort((a, b) => Number(a.run) - Number(b.run));
   // A leader that cannot renew its lease soon exits, so leases get every other run.
-  const lease = runNumber % 2 === 0 ? oldestFirst.find(({ need }) => isLease(need)) : undefined;
+  const isLeasesTurn = runNumber % 2 === 0;
+  const lease = isLeasesTurn ? oldestFirst.find(({ need }) => isLease(need)) : undefined;
   const next = lease ?? oldestFirst[0];
   return next ? [...urgent, next] : urgent;
 }
@@ -49,19 +50,19 @@ export async function runRound(
     if (!trial || failing.has(trial.need.resource) || monotonicMs() > endsAt) continue;
     const tried = await tryOut(session, trial);
     renewed.set(entry, { need, trial, run, ...tried });
-    if (tried.fault && tried.fault.basis !== 'sample') failing.add(trial.need.resource);
+    if (tried.fault && isConclusive(tried.fault)) failing.add(trial.need.resource);
   }
   return entries.map((entry) => renewed.get(entry) ?? entry);
 }
 
 /** Lists what worked, and what could not be tried, by its reason. */
 export function describeRound(entries: Entry[]): string[] {
+  const withoutFault = entries.filter((entry) => !entry.fault);
+  const worked = withoutFault.filter(({ tookMs }) => tookMs !== undefined);
+  const untried = withoutFault.filter(({ tookMs }) => tookMs === undefined);
   const heading = ({ tookMs, reason = 'time ran out, or its resource has failed' }: Entry): string =>
     tookMs === undefined ? `not tried (${reason})` : 'worked';
-  const withoutFault = entries
-    .filter((entry) => !entry.fault)
-    .sort((a, b) => Number(a.tookMs === undefined) - Number(b.tookMs === undefined));
-  return [...grouped(withoutFault, heading)].map(([title, group]) => {
+  return [...grouped([...worked, ...untried], heading)].map(([title, group]) => {
     const needs = group.map(({ need }) => need);
     return `${title}: ${listed(describePermissions(needs), 4)}`;
   });

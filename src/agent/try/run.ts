@@ -11,6 +11,7 @@ import { describePermission } from '../permissions/requirement.ts';
 import { denial } from '../permissions/review.ts';
 import { choosePermissions } from './choose.ts';
 import { holdConnection } from './hold.ts';
+import { isConclusive } from './interpret.ts';
 import { planTrials } from './plan.ts';
 import { describeRound, dueEntries, type Entry, runRound, slowWarning } from './round.ts';
 
@@ -45,8 +46,8 @@ export async function tryRequests(
   const isHurried = settings.role === 'init' && !seen.required;
   const limitMs = isHurried ? settings.stepMs : Math.max(REQUEST_LIMIT_MS, settings.stepMs);
   const session = planning.within(attempt.extended(limitMs, 2 * limitMs));
-  const due =
-    settings.role === 'sidecar' && !onDemand ? dueEntries(plan.entries, history.runs) : plan.entries;
+  const isPeriodicRun = settings.role === 'sidecar' && !onDemand;
+  const due = isPeriodicRun ? dueEntries(plan.entries, history.runs) : plan.entries;
   const entries = await runRound(session, plan.entries, due, history.runs);
   return answerFor({ ...plan, entries }, seen, run);
 }
@@ -55,12 +56,13 @@ export async function tryRequests(
 function answerFor(memory: Tries, seen: Observed, { settings }: Run): Answer<never, Tries> {
   const { entries } = memory;
   const lines = describeRound(entries);
-  const faults = entries
-    .toSorted((a, b) => (b.run ?? 0) - (a.run ?? 0))
+  const newestFirst = entries.toSorted((a, b) => (b.run ?? 0) - (a.run ?? 0));
+  const faults = newestFirst
     .flatMap(({ fault }) => fault ?? [])
     .map((found) => (settings.role === 'once' ? found : excuseWorkloadsWebhook(found, seen)));
-  const certain = faults.find(({ basis }) => basis !== 'sample');
-  if (seen.required && certain) return { fault: withEvidence(certain, lines), memory };
+  const conclusive = faults.find(isConclusive);
+  if (seen.required && conclusive) return { fault: withEvidence(conclusive, lines), memory };
+  // If the server would not review the required permissions, a 403 here is the only sign that one is missing.
   const denied = entries.filter(isDenied).map(({ need }) => need);
   if (seen.required?.unreviewed && denied.length > 0)
     return denial(denied, [], subjectOf(seen, settings.mount));
@@ -76,10 +78,11 @@ function answerFor(memory: Tries, seen: Observed, { settings }: Run): Answer<nev
   };
 }
 
-/** Whether a 403 shows a missing permission. It does not if a Role lists a cluster-scoped resource, which no Role can grant. */
+/** Whether a request was forbidden for lack of a permission that could be granted. */
 function isDenied({ forbidden, trial }: Entry): boolean {
-  const isUngrantable = trial?.need.namespace && !trial.namespace;
-  return forbidden === true && !isUngrantable;
+  // A Role can list a cluster-scoped resource, such as nodes, but can never grant it.
+  const isClusterScopedInRole = trial?.need.namespace && !trial.namespace;
+  return forbidden === true && !isClusterScopedInRole;
 }
 
 /** Makes a webhook's failure a warning if the workload seems to serve that webhook, since it cannot until its pod starts. */
@@ -100,7 +103,9 @@ async function currentPlan(seen: With<'session'>, { settings, history }: Run, la
   const names = needs.map((need) => describePermission(need));
   const key = names.sort().join();
   const discoveryFailed = last?.entries.some(({ trial, fault }) => fault && !trial);
-  if (last?.key === key && !discoveryFailed && history.runs - last.run < RUNS_PER_PLAN) return last;
+  const isRecent = last !== undefined && history.runs - last.run < RUNS_PER_PLAN;
+  if (isRecent && last.key === key && !discoveryFailed) return last;
+
   const earlier = new Map(last?.entries.map((entry) => [describePermission(entry.need), entry]));
   const entries = (await planTrials(seen.session, needs, namespace)).map((entry): Entry => {
     const before = earlier.get(describePermission(entry.need));

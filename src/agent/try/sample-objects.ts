@@ -62,13 +62,20 @@ const SPECS: Record<string, object> = {
 
 /** Whether kubereach can make up a valid object. It cannot for a custom resource, and any group with a dot may hold those. */
 export function hasSample({ resource, group }: { resource: string; group: string }): boolean {
-  return !group.includes('.') || ['leases', 'events', 'ingresses'].includes(resource);
+  const mayBeCustom = group.includes('.');
+  // These three are built in, although their groups have a dot.
+  return !mayBeCustom || ['leases', 'events', 'ingresses'].includes(resource);
 }
 
 /** The fields that a sample of this resource needs besides its metadata. An unknown resource gets none, which is often valid. */
 export function sampleFields(resource: string, group: string, namespace: string): object {
+  if (resource === 'events') return eventFields(group, namespace);
   const spec = SPECS[group ? `${resource}.${group}` : resource];
-  if (resource !== 'events') return spec ? { spec } : {};
+  return spec ? { spec } : {};
+}
+
+/** The fields of a sample Event, which differ between the core group and events.k8s.io. */
+function eventFields(group: string, namespace: string): object {
   const about = { kind: 'Pod', name: SAMPLE_NAME, namespace };
   if (!group) return { involvedObject: about };
   // An eventTime must have microseconds.

@@ -34,11 +34,13 @@ export async function tryOut(session: Session, trial: Trial): Promise<Tried> {
   if (tried.fault?.code !== 'webhook-failed') return tried;
   const { need, namespace } = trial;
   const doubt = "so the workload's own requests may not meet that webhook.";
-  if (need.verb === 'create' && namespace && !need.namespace) {
+  const choseNamespace = need.verb === 'create' && namespace && !need.namespace;
+  const choseObject = CHANGES.includes(need.verb) && !need.name;
+  if (choseNamespace) {
     const other = namespace === 'default' ? 'kube-public' : 'default';
     const second = await tryCreate(session, { ...trial, namespace: other });
     if (second.tookMs !== undefined) return inconclusive(tried.fault, `It works in ${other}, ${doubt}`);
-  } else if (CHANGES.includes(need.verb) && !need.name) {
+  } else if (choseObject) {
     const second = await tryChange(session, trial, 2);
     if (second.tookMs !== undefined) return inconclusive(tried.fault, `It works on another object, ${doubt}`);
   }
@@ -59,8 +61,8 @@ async function tryCreate(session: Session, trial: Trial): Promise<Tried> {
   const tried = interpretSample(await create(session, trial), trial);
   const { fault } = tried;
   if (fault?.code !== 'quota-exhausted') return tried;
-  const isUnused = QUOTA_IS_UNUSED.test(fault.evidence.join());
-  if (!isUnused && (await mayUpdateExisting(session, trial)))
+  const quotaCountsObjects = !QUOTA_IS_UNUSED.test(fault.evidence.join());
+  if (quotaCountsObjects && (await mayUpdateExisting(session, trial)))
     return {
       reason: `the quota ${fault.facts?.name} is full, perhaps of the objects that the workload updates`,
     };
@@ -78,7 +80,8 @@ async function mayUpdateExisting(session: Session, trial: Trial): Promise<boolea
     // Without a name there is nothing to look up, and kubereach never reads a Secret.
     if (!name || trial.need.resource === 'secrets') return true;
     const reply = await get(session, trial, name);
-    if ('error' in reply || reply.status !== 404) return true;
+    const isAbsent = 'status' in reply && reply.status === 404;
+    if (!isAbsent) return true;
   }
   return false;
 }
@@ -86,13 +89,17 @@ async function mayUpdateExisting(session: Session, trial: Trial): Promise<boolea
 /** Keeps a full quota as a fault unless it has scopes, since it may then count the sample but not the workload's objects. */
 async function checkQuotaScopes(session: Session, trial: Trial, full: Fault): Promise<Tried> {
   const { group, resource } = trial.need;
+  // Scopes apply only to pods and PersistentVolumeClaims, which are in the core group.
   const outOfScopeSpec = group ? undefined : OUT_OF_SCOPE[resource];
   if (!outOfScopeSpec) return { fault: full };
   const name = full.facts?.name;
   const scoped = { reason: `the quota ${name} is full, but counts only some ${resource}` };
   const reply = await session.get(`/api/v1/namespaces/${trial.namespace}/resourcequotas/${name}`);
   const quota = bodyOf(quotaSchema, reply)?.spec;
-  if (quota) return quota.scopes?.length || quota.scopeSelector ? scoped : { fault: full };
+  if (quota) {
+    const hasScopes = Boolean(quota.scopes?.length || quota.scopeSelector);
+    return hasScopes ? scoped : { fault: full };
+  }
   // The quota cannot be read, but it must have scopes if it lets a different sample through.
   if (isSuccess(await create(session, trial, { spec: outOfScopeSpec }))) return scoped;
   const doubt = `This ServiceAccount may not get that quota, so its scopes are unknown: the workload's own ${resource} may fall outside them.`;
@@ -106,7 +113,7 @@ async function tryChange(session: Session, trial: Trial, nth: number): Promise<T
   // A conversion webhook that keeps kubereach from reading an object keeps the workload from changing it.
   const { fault } = interpret(lookup, trial);
   if (fault?.code === 'webhook-failed') return { fault };
-  const existing = (bodyOf(oneSchema, lookup) ?? bodyOf(listSchema, lookup)?.items?.at(-1))?.metadata;
+  const existing = metadataIn(lookup);
   const metadata = existing ?? { name: name ?? SAMPLE_NAME, namespace: trial.namespace };
   const path = pathOf(trial, metadata.namespace, metadata.name, subresource);
   if (verb === 'patch') return tryEmptyPatch(session, trial, path);
@@ -117,11 +124,18 @@ async function tryChange(session: Session, trial: Trial, nth: number): Promise<T
   return existing && sampleWasRefused ? retryUpdate(session, trial, path, put) : put;
 }
 
+/** Reads the metadata of the object in a reply, or of the last object in a list. */
+function metadataIn(reply: Probed<Reply>): Metadata | undefined {
+  const object = bodyOf(oneSchema, reply) ?? bodyOf(listSchema, reply)?.items?.at(-1);
+  return object?.metadata;
+}
+
 /** Tries an update again without the sample, which may be too unlike the real object to replace it. */
 async function retryUpdate(session: Session, trial: Trial, path: string, first: Tried): Promise<Tried> {
   // Admission treats a patch as an update.
   const patched = await tryEmptyPatch(session, trial, path);
-  if (!patched.reason) return patched;
+  const patchGaveAnswer = !patched.reason;
+  if (patchGaveAnswer) return patched;
   if (!trial.need.name || !first.webhookErred) return first;
   // Without permission to patch, only the whole object shows whether the webhook fails on that too.
   const object = bodyOf(z.looseObject({}), await session.get(path, { limit: REPLY_LIMIT }));
@@ -150,7 +164,8 @@ export function quietWatch(
   seconds: number,
   keep?: 'headers',
 ): Promise<Probed<Reply>> {
-  const query = `watch=1&resourceVersion=0&timeoutSeconds=${seconds}&labelSelector=${SAMPLE_NAME}&${selecting(trial.need.name ?? SAMPLE_NAME)}`;
+  const selectors = `labelSelector=${SAMPLE_NAME}&${selecting(trial.need.name ?? SAMPLE_NAME)}`;
+  const query = `watch=1&resourceVersion=0&timeoutSeconds=${seconds}&${selectors}`;
   return session.get(`${pathOf(trial, namespaceToRead(trial))}?${query}`, {
     headers: metadataOnly(''),
     keep,
@@ -167,7 +182,9 @@ function list(session: Session, trial: Trial, most = 1): Promise<Probed<Reply>> 
   // Secrets are listed by a name that none has, in one namespace, so that the server reads none either.
   const isSecret = trial.need.resource === 'secrets';
   const name = isSecret ? SAMPLE_NAME : trial.need.name;
-  const path = `${pathOf(trial, isSecret ? trial.namespace : namespaceToRead(trial))}?limit=${most}${name ? `&${selecting(name)}` : ''}`;
+  const namespace = isSecret ? trial.namespace : namespaceToRead(trial);
+  const selector = name ? `&${selecting(name)}` : '';
+  const path = `${pathOf(trial, namespace)}?limit=${most}${selector}`;
   return session.get(path, { headers: metadataOnly('List'), limit: REPLY_LIMIT });
 }
 

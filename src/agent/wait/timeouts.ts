@@ -24,8 +24,9 @@ interface TimeoutSettings {
 export function chooseTimeouts(settings: TimeoutSettings, restarted: boolean): Timeouts {
   const { timeout, failOpen, restartPolicy } = settings;
   if (timeout) return { totalMs: timeout };
-  // A restart under --fail-open means that somebody has annotated a pod that was already being held.
+  // --fail-open never exits 1, so a restart means that it was turned on to free a pod that was already held.
   if (failOpen) return { totalMs: restarted ? 0 : FIRST_START_MS };
+  // `--timeout 0` means no limit.
   if (timeout === 0) return { totalMs: Number.POSITIVE_INFINITY };
   if (restartPolicy === 'Never') return { totalMs: NO_RESTART_MS, workloadCauseMs: FIRST_START_MS };
   return { totalMs: restarted ? RESTARTED_MS : FIRST_START_MS };

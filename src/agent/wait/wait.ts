@@ -42,9 +42,11 @@ export class Waiter {
   readonly #retryAfter = new RetryAfter();
   /** The runs in progress, oldest first. There are at most two. */
   #running: Attempt[] = [];
+  /** The last run that asked /readyz. */
   #readyzRun: { attempt: Attempt; askedAt: number } | undefined;
   #history = NO_HISTORY;
   #latest: Report | undefined;
+  /** When a run last failed for a cause outside the workload. `workloadCauseMs` counts from then. */
   #outageSeenAt = this.#startedAt;
   #tries = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -67,14 +69,17 @@ export class Waiter {
     return this.#startedAt + this.#settings.totalMs - monotonicMs();
   }
 
+  /** Schedules the next tick for the end of the Retry-After, or else of the back-off, but never past the timeout. */
   #scheduleTick(): void {
     const backOffMs = this.#settings.restarted
       ? retryDelayMs(Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY)
       : retryDelayMs(this.#tries++, monotonicMs() - this.#startedAt);
-    const delayMs = Math.min(this.#retryAfter.remainingMs || backOffMs, this.#remainingMs);
+    const wantedMs = this.#retryAfter.isPaused ? this.#retryAfter.remainingMs : backOffMs;
+    const delayMs = Math.min(wantedMs, this.#remainingMs);
     this.#timer = setTimeout(() => this.#tick(), Math.max(1, Math.ceil(delayMs)));
   }
 
+  /** Starts another run, or ends the wait if time is up. If there is no report yet, the first one ends it instead. */
   #tick(): void {
     if (this.#remainingMs > 0) {
       if (this.#mayStartRun()) this.#startRun();
@@ -95,22 +100,28 @@ export class Waiter {
   /** Runs the checks beside the oldest run in progress, and records the result unless a newer run has overtaken it. */
   async #startRun(): Promise<void> {
     this.#keepOnly(this.#running.slice(0, 1));
-    // Until there is a cause to report, a run is cut to fit the timeout. The older run must end first, as it knows more.
-    const graceMs = this.#running.length > 0 ? 250 : 0;
-    const endsAt = this.#startedAt + Math.max(this.#settings.totalMs, SHORTEST_RUN_MS) + graceMs;
-    const limitMs = this.#latest ? undefined : endsAt - monotonicMs();
-    const run = newRun(this.#settings.run, this.#history, limitMs);
+    const run = newRun(this.#settings.run, this.#history, this.#nextRunLimitMs());
     const { attempt } = run;
     this.#running.push(attempt);
     const result = await runOnce({ ...run, onCheck: (name) => this.#onCheck(name, attempt) });
-    if (!this.#running.includes(attempt)) return;
-    // A run that began before this one has nothing newer to report.
+    const wasStopped = !this.#running.includes(attempt);
+    if (wasStopped) return;
+    // Only newer runs go on, since one that began earlier has nothing newer to report.
     this.#keepOnly(this.#running.slice(this.#running.indexOf(attempt) + 1));
     this.#retryAfter.record(attempt.pause, HELD_POD_PAUSE_LIMIT_MS);
     this.#record(result);
   }
 
-  /** Lets the first run that reaches /readyz go on alone. */
+  /** Cuts a run to fit the timeout while there is no report yet, so that the wait can end on time with a cause. */
+  #nextRunLimitMs(): number | undefined {
+    if (this.#latest) return undefined;
+    // A second run gets a little longer, so that the older one, which knows more, ends first.
+    const graceMs = this.#running.length > 0 ? 250 : 0;
+    const endsAt = this.#startedAt + Math.max(this.#settings.totalMs, SHORTEST_RUN_MS) + graceMs;
+    return endsAt - monotonicMs();
+  }
+
+  /** Stops the other run once one reaches /readyz, which would only give the second caller a cached result. */
   #onCheck(name: string, attempt: Attempt): void {
     if (name !== readiness.name || !this.#running.includes(attempt)) return;
     this.#keepOnly([attempt]);
@@ -124,9 +135,11 @@ export class Waiter {
     this.#history = remember(this.#history, result);
     this.#latest = report;
     onReport(report);
-    if (result.cause && CATALOGUE[result.cause.code].liesIn === 'path') this.#outageSeenAt = monotonicMs();
+    const isOutage = result.cause && CATALOGUE[result.cause.code].liesIn === 'path';
+    if (isOutage) this.#outageSeenAt = monotonicMs();
     const timeIsUp = this.#remainingMs <= 0 || monotonicMs() - this.#outageSeenAt > workloadCauseMs;
-    if (!report.cause?.retryable || timeIsUp) this.#finish(report);
+    const waitingMayHelp = report.cause?.retryable ?? false;
+    if (!waitingMayHelp || timeIsUp) this.#finish(report);
   }
 
   #finish(report: Report): void {
