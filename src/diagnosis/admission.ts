@@ -62,7 +62,8 @@ export function webhookDetails({ name, converts, service }: Webhook): {
     serviceNamespace: service?.namespace,
   };
   if (converts) return { variant: 'conversion', facts };
-  return { variant: service ? undefined : 'no-service', facts };
+  if (!service) return { variant: 'no-service', facts };
+  return { variant: undefined, facts };
 }
 
 /** The name of the ResourceQuota that an apiserver's message says is used up. */
@@ -70,10 +71,7 @@ export function quotaIn(message: string): string | undefined {
   return QUOTA.exec(message)?.[1];
 }
 
-/**
- * The fault behind an apiserver's refusal to admit an object, with the refuser's name among its facts.
- * A missing ServiceAccount or namespace is no refusal: those have checks of their own.
- */
+/** Finds the fault behind an apiserver's refusal to admit an object, with the refuser's name among its facts. */
 export function refusalFault(message: string): Fault | undefined {
   for (const [variant, words] of Object.entries(REFUSERS) as [keyof typeof REFUSERS, RegExp][]) {
     const found = words.exec(message);
@@ -83,6 +81,8 @@ export function refusalFault(message: string): Fault | undefined {
   if (webhook) return fault('webhook-failed', [message], webhookDetails(webhook));
   const quota = quotaIn(message);
   if (quota) return fault('quota-exhausted', [message], { facts: { name: quota } });
-  const isMissing = /error looking up service account|because it is being terminated/.test(message);
-  return OTHER_REFUSAL.test(message) && !isMissing ? fault('admission-refused', [message]) : undefined;
+  // A missing ServiceAccount and a terminating namespace are worded as refusals too, but have checks of their own.
+  const hasOwnCheck = /error looking up service account|because it is being terminated/.test(message);
+  if (hasOwnCheck) return undefined;
+  return OTHER_REFUSAL.test(message) ? fault('admission-refused', [message]) : undefined;
 }

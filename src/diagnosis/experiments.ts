@@ -62,7 +62,8 @@ export function patternOf({ service, apiservers }: Connections): ConnectionPatte
   if (alwaysWorks(service)) return service.tries.some(lostPacket) ? 'intermittent' : 'all-work';
   const broken = apiservers.filter(alwaysFails).length;
   const working = apiservers.filter(alwaysWorks).length;
-  if (broken + working < apiservers.length) return 'intermittent';
+  const hasFlakyApiserver = broken + working < apiservers.length;
+  if (hasFlakyApiserver) return 'intermittent';
   if (broken > 0 && working > 0) return 'some-apiservers';
   if (!alwaysFails(service)) return 'intermittent';
   return working > 0 ? 'service-routing' : 'all-fail';
@@ -77,8 +78,10 @@ export function faultDetails(connections: Connections): {
   const pattern = patternOf(connections);
   // A connection failed just before these were made, so if all of them work, the fault comes and goes.
   if (pattern === 'all-work') return { variant: 'intermittent', likely: true };
-  if (pattern === 'all-fail')
-    return connections.apiservers.length > 0 ? { variant: 'all-apiservers', likely: true } : {};
+  if (pattern === 'all-fail') {
+    const triedApiserversDirectly = connections.apiservers.length > 0;
+    return triedApiserversDirectly ? { variant: 'all-apiservers', likely: true } : {};
+  }
   return { variant: pattern, facts: { name: connections.apiservers.find(alwaysFails)?.address } };
 }
 

@@ -94,25 +94,29 @@ function toFinding(fault: Fault, draft: Draft, removeSecrets: RemoveSecrets): Fi
   };
 }
 
-/**
- * Looks up a fault's summary and fix in the catalogue. A fault that rests only on a workload's log, or on nothing, is
- * `likely`. If its entry has `confirm` steps, because the fix is hard to undo, those are given in place of the fix.
- */
+/** Looks up a fault's summary and fix in the catalogue, and says how sure it is. */
 export function adviceFor(
   { code, variant, basis = 'tried', likely, nextStep }: Omit<Fault, 'evidence'>,
   facts: Facts,
   inspected = false,
 ): Pick<Finding, 'summary' | 'fix' | 'confidence' | 'basis'> {
   const cause = CATALOGUE[code];
-  const entry = (variant && cause.variants?.[variant]) || cause;
-  const { summary, fix, confirm = cause.confirm } = entry;
+  const variantAdvice = variant ? cause.variants?.[variant] : undefined;
+  const { summary, fix, confirm = cause.confirm } = variantAdvice ?? cause;
+  // A fault is unconfirmed if it rests only on what a workload's log said, or on nothing.
   const isUnconfirmed = basis === 'said' || basis === 'nothing';
-  const steps =
-    isUnconfirmed && confirm
-      ? [...confirm(facts), 'If that confirms it, this prints the fix:', command`kubereach explain ${code}`]
-      : fix(facts, inspected);
   const confidence = likely || isUnconfirmed ? 'likely' : 'proven';
-  return { summary, fix: nextStep ?? steps, confidence, basis };
+  if (nextStep) return { summary, fix: nextStep, confidence, basis };
+  // An entry has `confirm` steps if its fix is hard to undo. They replace the fix until the fault is confirmed.
+  if (isUnconfirmed && confirm) {
+    const steps = [
+      ...confirm(facts),
+      'If that confirms it, this prints the fix:',
+      command`kubereach explain ${code}`,
+    ];
+    return { summary, fix: steps, confidence, basis };
+  }
+  return { summary, fix: fix(facts, inspected), confidence, basis };
 }
 
 /** Merges the known facts into printable strings. A later source wins. */

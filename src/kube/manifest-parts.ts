@@ -1,6 +1,6 @@
 import { lineCounter, YamlError } from '../lib/yaml/error.ts';
 import { type Span, splitDocuments } from '../lib/yaml/read.ts';
-import { findItems } from '../lib/yaml/skim.ts';
+import { findItems, type ItemSpans } from '../lib/yaml/skim.ts';
 import { isTooLarge, parseSyntax } from '../lib/yaml/syntax.ts';
 import { NO_ANCHOR, parseTree } from '../lib/yaml/tree.ts';
 
@@ -16,8 +16,12 @@ export function partsOf(file: string): Part[] {
   const parts: Part[] = [];
   for (const span of splitDocuments(file)) {
     const text = file.slice(span.start, span.end);
-    if (isCrd(text)) parseSyntax(text, span.firstLine);
-    else for (const part of itemsOf(text, span) ?? [span]) parts.push(part);
+    if (isCrd(text)) {
+      // CRDs are most of many installs and have no bearing on API access, so only their syntax is checked.
+      parseSyntax(text, span.firstLine);
+      continue;
+    }
+    for (const part of itemsOf(text, span) ?? [span]) parts.push(part);
     if (parts.length > PART_LIMIT) throw tooMany(span);
   }
   return parts;
@@ -27,10 +31,10 @@ function tooMany({ firstLine }: Span): YamlError {
   return new YamlError(firstLine, `the file has more than the limit of ${PART_LIMIT} objects`);
 }
 
-/** CRDs are most of many installs, and have no bearing on API access. Only their syntax is checked. */
+/** Whether a document's only top-level `kind:` line names a CustomResourceDefinition. */
 function isCrd(text: string): boolean {
-  const kinds = text.match(/^kind:.*/gm);
-  return kinds?.length === 1 && /^kind: +["']?CustomResourceDefinition\b/.test(kinds[0]);
+  const kindLines = text.match(/^kind:.*/gm);
+  return kindLines?.length === 1 && /^kind: +["']?CustomResourceDefinition\b/.test(kindLines[0]);
 }
 
 /**
@@ -40,23 +44,39 @@ function isCrd(text: string): boolean {
 function itemsOf(text: string, document: Span): Part[] | undefined {
   const found = findItems(text);
   if (!found) return undefined;
-  const { spans, standIn } = found;
-  if (spans.length > PART_LIMIT) throw tooMany(document);
+  if (found.spans.length > PART_LIMIT) throw tooMany(document);
   const lineAt = lineCounter(text, document.firstLine);
   try {
-    // `findItems` only guesses. To confirm the guess, parse the document with `[0]` in place of its items.
-    const around = text.slice(0, spans[0]?.[0]) + standIn + text.slice(spans.at(-1)?.[1]);
-    const { kind, items } = Object(parseTree(around, document.firstLine)?.value);
-    if (!String(kind).endsWith('List') || JSON.stringify(items) !== '[0]') return undefined;
-    return spans.map(([start, end]) => {
+    const listKind = confirmedListKind(text, found, document.firstLine);
+    if (!listKind) return undefined;
+    return found.spans.map(([start, end]) => {
       const firstLine = lineAt(start);
+      // This throws if the item does not parse alone.
       parseTree(text.slice(start, end), firstLine);
-      return { start: document.start + start, end: document.start + end, firstLine, listKind: kind };
+      return { start: document.start + start, end: document.start + end, firstLine, listKind };
     });
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    // An alias may refer to another item. Any other mistake would be hidden behind the error for the size limit.
-    if (error.problem === NO_ANCHOR || !isTooLarge(text)) return undefined;
-    throw error;
+    // An alias may refer to an anchor in another item, so the List may still parse as a whole.
+    if (error.problem === NO_ANCHOR) return undefined;
+    // Reading it whole would report only its size, and hide this mistake.
+    if (isTooLarge(text)) throw error;
+    return undefined;
   }
+}
+
+/**
+ * Checks what `findItems` guessed, by parsing the document with `[0]` in place of the items. Returns the List's kind,
+ * such as `PodList`, or undefined if the guess was wrong.
+ */
+function confirmedListKind(
+  text: string,
+  { spans, standIn }: ItemSpans,
+  firstLine: number,
+): string | undefined {
+  const beforeItems = text.slice(0, spans[0]?.[0]);
+  const afterItems = text.slice(spans.at(-1)?.[1]);
+  const tree = parseTree(beforeItems + standIn + afterItems, firstLine);
+  const { kind, items } = Object(tree?.value);
+  return String(kind).endsWith('List') && JSON.stringify(items) === '[0]' ? kind : undefined;
 }

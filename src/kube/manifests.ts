@@ -10,6 +10,8 @@ import { misspeltKind } from './kinds.ts';
 import { type Part, partsOf } from './manifest-parts.ts';
 
 const MANIFEST_LIMIT = 32 << 20;
+/** Each List adds `items` and an index to a path, so this allows five Lists inside one another. */
+const LIST_PATH_LIMIT = 8;
 
 export interface ManifestFile {
   name: string;
@@ -48,6 +50,7 @@ export function parseManifestFile(name: string, saved: string): ManifestFile {
   return { name, text, parts: withFileName(name, () => partsOf(text)) };
 }
 
+/** Runs `parse`, and turns a `YamlError` from it into a `UsageError` that names the file. */
 function withFileName<Result>(name: string, parse: () => Result): Result {
   try {
     return parse();
@@ -70,8 +73,9 @@ export function* eachDocument(file: ManifestFile): Generator<{ document: Documen
   for (const part of file.parts) {
     const document = withFileName(file.name, () => readPart(file, part));
     if (!document || document.value === null) continue;
-    // An item in block style takes in its dash, so it reads as a list of one.
-    const path = part.listKind && Array.isArray(document.value) ? [0] : [];
+    // The text of a List's item in block style includes its dash, so it parses as a list of one.
+    const isBlockItem = part.listKind !== undefined && Array.isArray(document.value);
+    const path = isBlockItem ? [0] : [];
     yield { document, manifests: manifestsAt({ file, document, path }, part.listKind) };
   }
 }
@@ -82,10 +86,10 @@ function manifestsAt(place: Place, listKind = ''): Manifest[] {
   if (!isRecord(value)) throw invalid(place, 'this is not a Kubernetes object');
   // The items of a PodList, as the API gives it, have no kind of their own.
   const kind = String(value.kind ?? listKind.replace(/List$/, ''));
-  // To kubectl, whatever holds objects under `items` is a List.
-  if (Array.isArray(value.items) && (kind.endsWith('List') || valueAt(value.items, [0, 'apiVersion']))) {
-    if (place.path.length > 8) throw invalid(place, 'its Lists are nested too deeply');
-    const paths = value.items.map((_, index) => [...place.path, 'items', index]);
+  const items = listItems(value, kind);
+  if (items) {
+    if (place.path.length > LIST_PATH_LIMIT) throw invalid(place, 'its Lists are nested too deeply');
+    const paths = items.map((_, index) => [...place.path, 'items', index]);
     return paths.flatMap((path) => manifestsAt({ ...place, path }, kind));
   }
   const apiVersion = String(value.apiVersion ?? '');
@@ -94,23 +98,33 @@ function manifestsAt(place: Place, listKind = ''): Manifest[] {
   return [{ kind, apiVersion, value, ...place }];
 }
 
+/** Returns an object's items if it is a List. To kubectl, so is any kind that holds Kubernetes objects under `items`. */
+function listItems({ items }: Record<string, unknown>, kind: string): unknown[] | undefined {
+  if (!Array.isArray(items)) return undefined;
+  const holdsObjects = Boolean(valueAt(items, [0, 'apiVersion']));
+  return kind.endsWith('List') || holdsObjects ? items : undefined;
+}
+
 /** Parses one part of a file. Returns undefined if it has only comments, and throws `YamlError` if it is invalid. */
 function readPart(file: ManifestFile, { start, end, firstLine }: Part): Document | undefined {
   const text = file.text.slice(start, end);
   const tree = parseTree(text, firstLine);
   if (!tree) return undefined;
   // A line that is indented with non-breaking spaces parses, but as an unknown field of the wrong parent.
-  const pasted = nonBreakingSpace(text, firstLine);
-  if (pasted && hasIndentedKey(tree.value)) throw pasted;
+  const spaceError = nonBreakingSpace(text, firstLine);
+  if (spaceError && hasIndentedKey(tree.value)) throw spaceError;
   return { text, start, firstLine, value: tree.value, line: tree.line };
 }
 
+/** Whether a key at any depth starts with a non-breaking space. */
 function hasIndentedKey(value: unknown): boolean {
-  const entries = typeof value === 'object' && value !== null ? Object.entries(value) : [];
-  return entries.some(([key, inner]) => /^[\xa0\u2007\u202f]/.test(key) || hasIndentedKey(inner));
+  if (typeof value !== 'object' || value === null) return false;
+  return Object.entries(value).some(
+    ([key, inner]) => /^[\xa0\u2007\u202f]/.test(key) || hasIndentedKey(inner),
+  );
 }
 
-/** How a document is laid out. */
+/** Parses a document again, to find where its values are written. It parsed before, so it has a tree. */
 export function treeOf({ text, firstLine }: Pick<Document, 'text' | 'firstLine'>): YamlNode {
   return parseTree(text, firstLine) as YamlNode;
 }
@@ -129,20 +143,25 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 type Place = Pick<Manifest, 'file' | 'document' | 'path'>;
 
-/** The file and line of a field, or of the nearest thing above it that exists. */
+/** Names the file and line of an object or of a field `below` it. For a missing field, it gives the nearest parent's line. */
 export function locate({ file, document, path }: Place, below: PropertyKey[] = []): string {
-  if (!file.text) return file.name;
-  const keys = [...path, ...below];
-  // An object's own line is known without parsing it again.
-  const isTop = below.length === 0 && (path.length === 0 || Array.isArray(document.value));
-  return `${file.name}, line ${isTop ? document.line : nodesAlong(treeOf(document), keys).at(-1)?.line}`;
+  const isFromApi = file.text === '';
+  if (isFromApi) return file.name;
+  // An object that fills its document, as a List's item in block style also does, needs no second parse.
+  const fillsDocument = path.length === 0 || Array.isArray(document.value);
+  if (fillsDocument && below.length === 0) return `${file.name}, line ${document.line}`;
+  const nearest = nodesAlong(treeOf(document), [...path, ...below]).at(-1);
+  return `${file.name}, line ${nearest?.line}`;
 }
 
+/** Makes the error for a mistake in a manifest. It also points to any non-breaking space, which may be the real cause. */
 export function invalid(place: Place, problem: string, below: PropertyKey[] = []): UsageError {
-  const pasted = nonBreakingSpace(place.document.text, place.document.firstLine);
-  return new UsageError(`${locate(place, below)}: ${problem}${pasted ? `; see ${pasted.message}` : ''}`);
+  const spaceError = nonBreakingSpace(place.document.text, place.document.firstLine);
+  const hint = spaceError ? `; see ${spaceError.message}` : '';
+  return new UsageError(`${locate(place, below)}: ${problem}${hint}`);
 }
 
+/** Follows a path such as `['spec', 'containers', 0]`. Returns undefined if any step of it is missing. */
 export function valueAt(value: unknown, path: (string | number)[]): unknown {
   return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
 }

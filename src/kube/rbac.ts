@@ -74,10 +74,14 @@ export const bindingSchema = z.pipe(
   }),
 );
 
-/** Normalizes a subject. A ServiceAccount may be written as a user, or leave its namespace to the binding. */
+/**
+ * Rewrites the User `system:serviceaccount:prod:web` as the ServiceAccount that it stands for. Any other subject
+ * without a namespace gets the binding's.
+ */
 function normalized({ kind, name, namespace }: BoundSubject, scope: string | undefined): BoundSubject {
-  const [, home, account] = /^system:serviceaccount:([^:]+):(.+)$/.exec(name) ?? [];
-  if (kind === 'User' && account) return { kind: 'ServiceAccount', name: account, namespace: home };
+  const [, accountNamespace, account] = /^system:serviceaccount:([^:]+):(.+)$/.exec(name) ?? [];
+  if (kind === 'User' && account)
+    return { kind: 'ServiceAccount', name: account, namespace: accountNamespace };
   return { kind, name, namespace: namespace || scope };
 }
 
@@ -85,22 +89,28 @@ export function usernameOf({ namespace, account }: ServiceAccountRef): string {
   return `system:serviceaccount:${namespace}:${account}`;
 }
 
+/** Lists the groups that every ServiceAccount of a namespace is in. */
 export function groupsOf(namespace: string): string[] {
   return ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated'];
 }
 
 /** Whether a binding's subject is this ServiceAccount or user, or a group that it is in. */
 export function includes(subject: BoundSubject, who: ServiceAccountRef | { username: string }): boolean {
-  const { kind, name, namespace } = subject;
-  if ('account' in who) {
-    if (kind === 'Group') return groupsOf(who.namespace).includes(name);
-    return (
-      kind === 'ServiceAccount' && name === who.account && (namespace ?? who.namespace) === who.namespace
-    );
-  }
-  const group = who.username === 'system:anonymous' ? 'system:unauthenticated' : 'system:authenticated';
-  if (kind === 'Group') return name === group;
-  return kind !== 'ServiceAccount' && name === who.username;
+  return 'account' in who ? includesServiceAccount(subject, who) : includesUser(subject, who.username);
+}
+
+function includesServiceAccount(subject: BoundSubject, { namespace, account }: ServiceAccountRef): boolean {
+  if (subject.kind === 'Group') return groupsOf(namespace).includes(subject.name);
+  // A subject with no namespace is in whichever one the file is applied to, so it is taken to match.
+  const subjectNamespace = subject.namespace ?? namespace;
+  return subject.kind === 'ServiceAccount' && subject.name === account && subjectNamespace === namespace;
+}
+
+/** Whether a subject is this user or the group that the apiserver adds by itself. The user's other groups are unknown. */
+function includesUser({ kind, name }: BoundSubject, username: string): boolean {
+  if (kind === 'ServiceAccount') return false;
+  const builtInGroup = username === 'system:anonymous' ? 'system:unauthenticated' : 'system:authenticated';
+  return kind === 'Group' ? name === builtInGroup : name === username;
 }
 
 /** Gives the namespace in which a permission must be bound, or `''` for the whole cluster. */
@@ -110,19 +120,24 @@ export function scopeOf(permission: ResourceAttributes): string {
 
 /** Whether an RBAC rule covers a permission, as the apiserver decides it. Where the rule is bound is not considered. */
 export function grants(rule: Rule, permission: ResourceAttributes): boolean {
-  const has = (values: (string | null)[] | null | undefined, ...wanted: string[]): boolean =>
-    values?.some((value) => value === '*' || wanted.includes(value ?? '')) ?? false;
-  if (!has(rule.verbs, permission.verb)) return false;
-  if ('path' in permission) {
-    const { path } = permission;
-    const urls = rule.nonResourceURLs ?? [];
-    return urls.some((url) => url === path || (url.endsWith('*') && path.startsWith(url.slice(0, -1))));
-  }
-  const { group, resource, subresource, name = '' } = permission;
-  const resources = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
-  return (
-    has(rule.apiGroups, group) &&
-    has(rule.resources, ...resources) &&
-    (!rule.resourceNames?.length || rule.resourceNames.includes(name))
-  );
+  if (!allowsAny(rule.verbs, [permission.verb])) return false;
+  return 'path' in permission ? coversPath(rule, permission.path) : coversResource(rule, permission);
+}
+
+/** Whether a rule lists a path, either exactly or by a prefix such as `/healthz/*`. */
+function coversPath(rule: Rule, path: string): boolean {
+  const urls = rule.nonResourceURLs ?? [];
+  return urls.some((url) => (url.endsWith('*') ? path.startsWith(url.slice(0, -1)) : url === path));
+}
+
+function coversResource(rule: Rule, { group, resource, subresource, name = '' }: OnResource): boolean {
+  const spellings = subresource ? [`${resource}/${subresource}`, `*/${subresource}`] : [resource];
+  const resourceNames = rule.resourceNames ?? [];
+  const coversName = resourceNames.length === 0 || resourceNames.includes(name);
+  return allowsAny(rule.apiGroups, [group]) && allowsAny(rule.resources, spellings) && coversName;
+}
+
+/** Whether one of a rule's lists holds `*` or any of the wanted values. A null item stands for the empty string. */
+function allowsAny(listed: (string | null)[] | null | undefined, wanted: string[]): boolean {
+  return (listed ?? []).some((value) => value === '*' || wanted.includes(value ?? ''));
 }

@@ -25,8 +25,13 @@ export function decodeJson<Shape>(schema: z.ZodMiniType<Shape>, text: string): S
 /** Names the first field that does not fit a schema, without quoting its value. */
 export function describeMismatch(error: z.core.$ZodError, above: PropertyKey[] = []): string {
   const issue = error.issues[0];
-  const keys = [...above, ...(issue?.path ?? [])];
-  const path = keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
+  const field = fieldPath([...above, ...(issue?.path ?? [])]) || 'the top level';
   const expected = issue && 'expected' in issue ? `: expected ${issue.expected}` : '';
-  return `${path.replace(/^\./, '') || 'the top level'} is missing or has the wrong form${expected}`;
+  return `${field} is missing or has the wrong form${expected}`;
+}
+
+/** Writes keys as a path such as `spec.containers[0].name`. */
+function fieldPath(keys: PropertyKey[]): string {
+  const steps = keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`));
+  return steps.join('').replace(/^\./, '');
 }

@@ -3,5 +3,6 @@ export class UsageError extends Error {}
 
 /** Whether kubereach ran out of file descriptors. That says nothing about the file or server, so callers rethrow it. */
 export function isOutOfDescriptors(error: unknown): error is { code: string } {
-  return ['EMFILE', 'ENFILE'].includes((error as NodeJS.ErrnoException | undefined)?.code ?? '');
+  const code = (error as NodeJS.ErrnoException | undefined)?.code;
+  return code === 'EMFILE' || code === 'ENFILE';
 }

@@ -13,8 +13,11 @@ export function watchWrites(stream: StandardStream, onFailure: (code: string) =>
   stream.on('error', ({ code = 'unknown error' }: NodeJS.ErrnoException) => {
     if (!CLOSED_PIPE.includes(code)) onFailure(code);
   });
-  if (!fstatSync(stream.fd).isFile()) return;
-  // When the disk fills up during a write, Node drops the rest without an error. writeFileSync throws.
+  if (fstatSync(stream.fd).isFile()) failOnShortWrites(stream);
+}
+
+/** Makes a stream write to its file with `writeFileSync`, which throws on a full disk. Node would drop the rest silently. */
+function failOnShortWrites(stream: StandardStream): void {
   stream._write = (chunk, _encoding, done): void => {
     try {
       writeFileSync(stream.fd, chunk);
@@ -27,8 +30,9 @@ export function watchWrites(stream: StandardStream, onFailure: (code: string) =>
 
 /** Makes writes to a terminal queue up, as they do for a pipe. Node would block until the terminal is read. */
 export function neverBlock(stream: StandardStream): void {
-  if (stream.isTTY)
-    (stream as unknown as { _handle: { setBlocking(on: boolean): void } })._handle.setBlocking(false);
+  if (!stream.isTTY) return;
+  const { _handle: terminal } = stream as unknown as { _handle: { setBlocking(on: boolean): void } };
+  terminal.setBlocking(false);
 }
 
 /** Resolves once everything that was written to the stream has left the process, or has failed to. */
@@ -43,8 +47,8 @@ export function exitSoon(): void {
 }
 
 /**
- * Keeps `process.exit()` from hanging. It waits for V8's compiler threads, and if the heap is full, they wait for a garbage
- * collection that only the main thread can run. So one is run first. A process that ends by itself does not need it.
+ * Collects garbage when `process.exit()` is called, so that the call cannot hang. Node waits there for V8's compiler
+ * threads, and on a full heap those wait for a collection that only the main thread can run.
  */
 export function preventExitDeadlock(): void {
   const collectGarbage = (): void => {
@@ -52,5 +56,6 @@ export function preventExitDeadlock(): void {
     process.getBuiltinModule('node:vm').runInNewContext('gc()');
   };
   process.on('exit', collectGarbage);
+  // `beforeExit` fires only if the process ends by itself, and then it cannot hang.
   process.once('beforeExit', () => process.off('exit', collectGarbage));
 }

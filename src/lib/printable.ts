@@ -14,12 +14,18 @@ export function printable(outside: string, maxLength = 600): string {
     .slice(0, maxLength + 1)
     .replace(/\s*\n\s*/g, ' ')
     .replace(UNPRINTABLE, unicodeEscape);
-  return line.length > maxLength || text.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
+  // Joining lines shortens the text and escaping lengthens it, so both forms are measured.
+  const isTooLong = text.length > maxLength || line.length > maxLength;
+  return isTooLong ? `${line.slice(0, maxLength - 1)}…` : line;
 }
 
 /** Quotes a value, where needed, so that a shell reads it as one word and runs nothing in it. */
 export function shellWord(value: string): string {
-  return /^[\w@%+=:,./-]+$/.test(value) ? value : `'${printable(value, 4096).replaceAll("'", `'\\''`)}'`;
+  const needsNoQuotes = /^[\w@%+=:,./-]+$/.test(value);
+  if (needsNoQuotes) return value;
+  // A shell has no escapes inside single quotes, so `it's` is written as 'it'\''s'.
+  const escaped = printable(value, 4096).replaceAll("'", `'\\''`);
+  return `'${escaped}'`;
 }
 
 export function messageOf(error: unknown): string {

@@ -27,10 +27,17 @@ export async function readInput(path: string, limit: number): Promise<string> {
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (!code) throw error;
-    if ((code === 'ENOENT' || code === 'ENAMETOOLONG') && !looksLikePath(path)) throw new UsageError(NO_PATH);
-    throw new UsageError(`${name} ${REASONS[code] ?? `cannot be read (${code})`}`);
+    throw new UsageError(describeReadError(path, code));
   }
   return decodeText(Buffer.concat(chunks));
+}
+
+/** Says why a file cannot be read. A missing file's name is hidden unless it looks like a path, since it may be a secret. */
+function describeReadError(path: string, code: string): string {
+  const isMissing = code === 'ENOENT' || code === 'ENAMETOOLONG';
+  if (isMissing && !looksLikePath(path)) return NO_PATH;
+  const reason = REASONS[code] ?? `cannot be read (${code})`;
+  return `${inputName(path)} ${reason}`;
 }
 
 export function inputName(path: string): string {

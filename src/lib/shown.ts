@@ -11,8 +11,15 @@ const GENERATED = /[\w-]+(\.[a-z\d-]+)+\.[a-z]{2,8}\b|@sha256:\w+/g;
 
 /** Returns a name, number, duration, rule or address for use in a message, or a placeholder if it may be a secret. */
 export function shown(value: string): string {
-  const plain = /^[^\n\r]{0,200}[\n\r]*$/.test(value) && !/^\s*\{\s*"/.test(value) && !UUID.test(value);
-  return plain && !hasGibberish(value.replace(GENERATED, '')) && redact(value) === value ? value : REDACTED;
+  const isOneShortLine = /^[^\n\r]{0,200}[\n\r]*$/.test(value);
+  const isJson = /^\s*\{\s*"/.test(value);
+  if (!isOneShortLine || isJson || UUID.test(value)) return REDACTED;
+  if (hasGibberish(value.replace(GENERATED, '')) || hasCredential(value)) return REDACTED;
+  return value;
+}
+
+function hasCredential(value: string): boolean {
+  return redact(value) !== value;
 }
 
 /** A relative path may resemble a password, so it needs one of these. */
@@ -28,11 +35,17 @@ const SIGNS_OF_A_PATH = [
 
 /** Whether a value looks like a file's path, and not like a secret that was given in its place. */
 export function looksLikePath(value: string): boolean {
-  if (!/^[^\n\r]{0,1024}[\n\r]*$/.test(value) || redact(value) !== value) return false;
-  // An explicit path may have generated folders in it, so it is doubted only if all of it is random base64.
-  if (/^(\.{0,2}\/|~|\$|[A-Z]:\\)/.test(value))
-    return !(/^[a-z\d+/]{24,}=*$/i.test(value) && looksRandom(value));
-  return shown(value) === value && SIGNS_OF_A_PATH.some((sign) => sign.test(value));
+  const isOneLine = /^[^\n\r]{0,1024}[\n\r]*$/.test(value);
+  if (!isOneLine || hasCredential(value)) return false;
+  // A path that starts with /, ./, ../, ~, $ or C:\ may have generated folders, so only pure base64 is doubted.
+  const startsLikePath = /^(\.{0,2}\/|~|\$|[A-Z]:\\)/.test(value);
+  if (startsLikePath) return !isRandomBase64(value);
+  const isSafeToShow = shown(value) === value;
+  return isSafeToShow && SIGNS_OF_A_PATH.some((sign) => sign.test(value));
+}
+
+function isRandomBase64(value: string): boolean {
+  return /^[a-z\d+/]{24,}=*$/i.test(value) && looksRandom(value);
 }
 
 /** Returns a path for use in a message, or a placeholder if it may be a secret. */

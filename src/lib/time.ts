@@ -8,10 +8,11 @@ export const DAY = 24 * HOUR;
 const UNITS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: SECOND, m: MINUTE, h: HOUR };
 const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
 
-/** Reads a Go duration, or a bare number of seconds, as milliseconds. */
+/** Reads a Go duration such as `1m30s`, or a bare number of seconds, as milliseconds. */
 export function parseDuration(text: string): number | undefined {
   const terms = /^[\d.]+$/.test(text) ? `${text}s` : text;
-  if (terms === '' || terms.replace(TERM, '') !== '') return undefined;
+  const leftOver = terms.replace(TERM, '');
+  if (terms === '' || leftOver !== '') return undefined;
   let total = 0;
   for (const [, count, unit = ''] of terms.matchAll(TERM)) total += Number(count) * (UNITS[unit] ?? 0);
   return total;
@@ -28,6 +29,7 @@ export function span(milliseconds: number): string {
   return `${Math.round(size / DAY)} days`;
 }
 
+/** Formats a time to the second, as in `2025-01-31T12:00:00Z`. */
 export function timestamp(epochMs: number): string {
   const date = new Date(epochMs);
   return Number.isNaN(date.getTime()) ? 'an impossible date' : date.toISOString().replace(/\.\d+Z$/, 'Z');
@@ -38,6 +40,7 @@ export function monotonicMs(): number {
   return process.uptime() * SECOND;
 }
 
+/** Gives the milliseconds since a reading of `monotonicMs`, to one decimal place. */
 export function elapsedSince(start: number): number {
   return Math.round((monotonicMs() - start) * 10) / 10;
 }

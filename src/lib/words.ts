@@ -8,6 +8,9 @@ export function listed(items: readonly string[], most = 12): string {
   return items.slice(0, most).join(', ') + rest;
 }
 
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
 export function byteSize(bytes: number): string {
-  return bytes >= 1 << 20 ? `${bytes / (1 << 20)} MiB` : `${bytes / 1024} KiB`;
+  return bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / KIB} KiB`;
 }

@@ -29,7 +29,7 @@ const IN_CLUSTER: Record<string, string> = {
   curl: `curl --cacert ${MOUNT}/ca.crt -H "Authorization: Bearer $(cat ${MOUNT}/token)" https://kubernetes.default.svc/api`,
 };
 
-/** A step, and the call for this library, or else where to find it. */
+/** Follows a step with the call that the workload's library needs. For an unknown library, it says where to find one. */
 function withCall(step: string, { library }: Facts): FixStep[] {
   const call = IN_CLUSTER[library];
   return call

@@ -5,17 +5,17 @@ import { LIST_APISERVERS } from './network.ts';
 const READYZ = command`kubectl get --raw '/readyz?verbose'`;
 
 /** The columns that say where a webhook is called. */
-const callee = (webhook: string): string =>
+const calleeColumns = (webhook: string): string =>
   `NAMESPACE:${webhook}.clientConfig.service.namespace,SERVICE:${webhook}.clientConfig.service.name,URL:${webhook}.clientConfig.url`;
 
-const WEBHOOK_COLUMNS = `KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,${callee('.webhooks[*]')}`;
-const CRD_COLUMNS = `NAME:.metadata.name,KIND:.spec.names.kind,${callee('.spec.conversion.webhook')}`;
+const WEBHOOK_COLUMNS = `KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,${calleeColumns('.webhooks[*]')}`;
+const CRD_COLUMNS = `NAME:.metadata.name,KIND:.spec.names.kind,${calleeColumns('.spec.conversion.webhook')}`;
 
 const LIST_WEBHOOKS = command`kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o custom-columns=${WEBHOOK_COLUMNS}`;
 
 const findWebhook = ({ name }: Facts): Snippet => command`${LIST_WEBHOOKS} | grep -F -e WEBHOOKS -e ${name}`;
 
-/** One of admission's refusers, and the command that shows its rules. */
+/** Makes the advice for an admission controller that refuses an object. `rules` gives the command that shows its rules. */
 const refuser = (who: string, change: string, rules: (facts: Facts) => Snippet): Advice => ({
   summary: `${who} refuses the object, and no Role fixes that.`,
   fix: (facts) => [`${change} To see the rules:`, rules(facts)],

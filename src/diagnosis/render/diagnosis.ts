@@ -50,7 +50,8 @@ export function podLocation({ pod = {} }: Diagnosis): string {
 
 /** Names an outage by its first cause, and any that followed. */
 export function outageName({ cause, variant, laterCauses = [] }: Outage): string {
-  return [variant ? `${cause} (${variant})` : cause, ...laterCauses].join(', then ');
+  const firstCause = variant ? `${cause} (${variant})` : cause;
+  return [firstCause, ...laterCauses].join(', then ');
 }
 
 export function outageLength({ start, end }: Outage, now: string): string {

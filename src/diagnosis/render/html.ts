@@ -11,11 +11,13 @@ type Content = Html | string | number | null | undefined | false | Content[];
 
 /** Builds markup from a template, and escapes the values. `false` and `undefined` give nothing. */
 export function html(literals: TemplateStringsArray, ...contents: Content[]): Html {
+  // `String.raw` only interleaves the literals with the values here.
   return new Html(String.raw({ raw: literals }, ...contents.map(render)));
 }
 
 /** Escapes a sentence, and shows what stands between backticks as code. */
 export function withCode(sentence: string): Html {
+  // Splitting on a pattern with a group leaves what the group matched at the odd indexes.
   const parts = sentence.split(/`([^`]+)`/);
   return html`${parts.map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
 }

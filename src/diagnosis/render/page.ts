@@ -31,9 +31,9 @@ ${clientSteps(diagnosis.steps)}
 
 /** Says since when the workload has been failing, which server was checked, as whom, and when. */
 function subtitle({ cause, outages, target, identity, checkedAt }: Diagnosis): string {
-  const since = cause && outages.at(-1)?.start;
+  const failingSince = cause ? outages.at(-1)?.start : undefined;
   const parts = [
-    since && `Since ${toSecond(since)}`,
+    failingSince && `Since ${toSecond(failingSince)}`,
     target?.server,
     identity && `as ${identity.username}`,
     `checked at ${toSecond(checkedAt)}`,
@@ -79,7 +79,8 @@ function totalDuration(checks: CheckResult[]): number {
 /** Draws the outages as red bars on a green track that ends now. */
 function timeline({ outages, watchingSince, checkedAt, outagesDropped }: Diagnosis): Html {
   // If older outages were forgotten, the time before the oldest one must not look healthy.
-  const first = (outagesDropped > 0 && outages[0]?.start) || watchingSince;
+  const [oldest] = outages;
+  const first = outagesDropped > 0 && oldest ? oldest.start : watchingSince;
   const total = millisecondsBetween(first, checkedAt);
   const bars = outages.map((outage) => {
     const start = millisecondsBetween(first, outage.start);

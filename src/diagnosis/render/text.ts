@@ -83,6 +83,7 @@ function renderClientSteps(steps: string[], colors: Colors): string[] {
 
 /** One row for each check that ran, and one for all those that an earlier failure kept from running. */
 function renderChecks(checks: CheckResult[], colors: Colors): string[] {
+  // A check that chose to skip gives its reason as the detail. One that was never reached has none.
   const notRun = checks.filter(({ status, detail }) => status === 'skip' && detail === '');
   const run = checks.filter((check) => !notRun.includes(check));
   const width = Math.max(...run.map(({ name }) => name.length)) + 1;

@@ -37,8 +37,8 @@ export function verdictLine(report: Report): VerdictLine {
   if (harmful.length > 0)
     return { tone: 'warn', text: `The workload may be failing: ${harmful.join(', ')}.` };
 
-  const shown = CLAIMS.filter((claim) => isShown(claim, report)).map(({ text }) => text);
-  const sentence = shown.length > 0 ? `The apiserver ${joinWithAnd(shown)}` : 'No check failed';
+  const supported = CLAIMS.filter((claim) => isSupported(claim, report)).map(({ text }) => text);
+  const sentence = supported.length > 0 ? `The apiserver ${joinWithAnd(supported)}` : 'No check failed';
   const warned = warnings.length > 0 ? ` (${plural(warnings.length, 'warning')})` : '';
   return { tone: 'pass', text: `${sentence}${warned}.` };
 }
@@ -50,9 +50,10 @@ function harmfulWarnings({ warnings }: Report): string[] {
 }
 
 /** Whether the claim's check succeeded, with no warning that bears on the claim. */
-function isShown({ check, doubtedBy }: Claim, { checks, warnings }: Report): boolean {
+function isSupported({ check, doubtedBy }: Claim, { checks, warnings }: Report): boolean {
   const status = checks.find(({ name }) => name === check)?.status;
-  if (status !== 'warn') return status === 'pass';
+  if (status === 'pass') return true;
+  if (status !== 'warn') return false;
   if (doubtedBy === 'any warning') return false;
   return !warnings.some((warning) => doubtedBy.some((code) => code === warning.code));
 }

@@ -80,6 +80,7 @@ export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discov
   if (!isSuccess(reply)) return { path: root, reply };
   const aggregated = decodeJson(aggregatedSchema, reply.body);
   if (aggregated) return fromAggregated(aggregated);
+  // An older server must be asked about each group. Under /api there is only the core group.
   if (root === '/api') return discoverEach(api, root, ['v1']);
   const groups = decodeJson(groupsSchema, reply.body)?.groups ?? [];
   const groupVersions = groups.map((group) => group.preferredVersion.groupVersion);
@@ -90,9 +91,10 @@ export async function discover(api: Api, root: '/api' | '/apis'): Promise<Discov
 async function discoverEach(api: Api, root: string, versions: string[]): Promise<Discovery | Unanswered> {
   const found: Discovery = { resources: [], unavailable: [] };
   for (const groupVersion of versions) {
-    const resources = await discoverGroup(api, root, groupVersion);
-    if (Array.isArray(resources)) found.resources.push(...resources);
-    else if (timedOut(resources.reply)) return resources;
+    const result = await discoverGroup(api, root, groupVersion);
+    const isAnswered = Array.isArray(result);
+    if (isAnswered) found.resources.push(...result);
+    else if (timedOut(result.reply)) return result;
     else found.unavailable.push(groupVersion);
   }
   return found;
@@ -134,6 +136,7 @@ async function discoverGroup(api: Api, root: string, groupVersion: string): Prom
   const reply = await api.get(path, { limit: DISCOVERY_LIMIT });
   const entries = bodyOf(resourcesSchema, reply)?.resources;
   if (!entries) return { path, reply };
+  // It is read from the end, because the core group's is `v1` where another's is `apps/v1`.
   const [version = '', group = ''] = groupVersion.split('/').reverse();
   // Subresources are entries too, with names such as `pods/log`.
   const subresourcesOf = (parent: string): string[] =>

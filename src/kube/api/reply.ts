@@ -6,15 +6,18 @@ import { type Reply, serverTime } from '../net/http.ts';
 
 const statusSchema = z.object({ kind: z.literal('Status'), message: z.optional(z.string()) });
 
+/** Gives the message of a Kubernetes Status, which may be empty. Returns undefined if the reply's body is no Status. */
 export function statusMessage(reply: Reply): string | undefined {
   const status = decodeJson(statusSchema, reply.body);
-  return status && (status.message ?? '');
+  if (!status) return undefined;
+  return status.message ?? '';
 }
 
 export function auditId(reply: Reply): string | undefined {
   return reply.headers['audit-id']?.toString();
 }
 
+/** Whether a reply has an Audit-Id header or a Status body. One that a proxy or a load balancer made has neither. */
 export function isFromApiserver(reply: Reply): boolean {
   return auditId(reply) !== undefined || statusMessage(reply) !== undefined;
 }
@@ -32,9 +35,12 @@ export function timedOut(reply: Probed<Reply>): boolean {
   return 'error' in reply && reply.error.code === 'TIMEOUT';
 }
 
-/** What finds this request in the server's logs. */
+/** Gives the Audit-Id and the server's time, by which a request can be found in the server's logs. */
 export function describeTrace(reply: Reply): string | undefined {
+  const id = auditId(reply);
   const time = serverTime(reply);
-  const parts = [auditId(reply) && `Audit-Id: ${auditId(reply)}`, time && `server time: ${timestamp(time)}`];
-  return parts.filter(Boolean).join('; ') || undefined;
+  const parts: string[] = [];
+  if (id) parts.push(`Audit-Id: ${id}`);
+  if (time) parts.push(`server time: ${timestamp(time)}`);
+  return parts.length > 0 ? parts.join('; ') : undefined;
 }

@@ -64,13 +64,18 @@ export class Session {
     const delayMs = 'error' in reply ? undefined : retryAfterMs(reply);
     if (delayMs === undefined) return reply;
     this.#attempt.notePause(delayMs);
-    const isShortWait = this.#waitedMs + delayMs <= Math.max(SECOND, this.#attempt.stepMs);
-    const hasTime = isShortWait && delayMs < this.#attempt.remainingMs;
-    if (!hasTime || this.#retries === this.#settings.retries) return reply;
+    if (!this.#mayRetryAfter(delayMs)) return reply;
     this.#retries++;
     this.#waitedMs += delayMs;
     await sleep(delayMs);
     return this.send(request);
+  }
+
+  /** Whether a retry and the time for it are left. All of a session's waits together may last one step, or a second. */
+  #mayRetryAfter(delayMs: number): boolean {
+    if (this.#retries === this.#settings.retries) return false;
+    const waitLimitMs = Math.max(SECOND, this.#attempt.stepMs);
+    return this.#waitedMs + delayMs <= waitLimitMs && delayMs < this.#attempt.remainingMs;
   }
 
   /**
@@ -84,23 +89,25 @@ export class Session {
       this.#connection = dialled;
       this.#used = false;
     }
-    const { socket, handshake } = this.#connection;
-    const { route, pathPrefix, credentials } = this.#settings;
-    if (!isAcceptable(this.#connection, route) && Object.keys(credentials).length > 0) {
+    const { route, credentials } = this.#settings;
+    const hasCredentials = Object.keys(credentials).length > 0;
+    if (hasCredentials && !isAcceptable(this.#connection, route))
       return failed('UNVERIFIED', 'a second connection met a certificate that cannot be verified');
-    }
-    const host = hostPort(route.server);
+    return this.#prepare(this.#connection, path);
+  }
+
+  /** Gives the full path and the headers for a request on a connection. Credentials are added only over TLS. */
+  #prepare({ socket, handshake }: Connected, path: string): Opened {
+    const { route, pathPrefix, credentials } = this.#settings;
+    const { server, proxy, tls } = route;
+    const host = hostPort(server);
     const headers = { host, accept: 'application/json, */*', 'user-agent': `kubereach/${VERSION}` };
     const fullPath = pathPrefix + path;
     if (handshake) return { socket, path: fullPath, headers: { ...headers, ...credentials } };
-    if (!route.proxy || route.proxy.scheme === 'socks5' || route.tls)
-      return { socket, path: fullPath, headers };
+    const isTunnelled = proxy?.scheme === 'socks5' || tls !== undefined;
+    if (!proxy || isTunnelled) return { socket, path: fullPath, headers };
     // An HTTP proxy forwards plain HTTP without a tunnel, so each request carries the whole URL and the proxy's login.
-    return {
-      socket,
-      path: `http://${host}${fullPath}`,
-      headers: { ...headers, ...proxyHeaders(route.proxy) },
-    };
+    return { socket, path: `http://${host}${fullPath}`, headers: { ...headers, ...proxyHeaders(proxy) } };
   }
 
   /** Sends a request, and sends it again on a new connection if the server had just closed the kept one. */

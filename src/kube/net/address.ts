@@ -8,11 +8,13 @@ export interface Address {
 
 const IPV4 = /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?!$)|$)){4}$/;
 
-/** Tells an address from a name. Node's own test compiles an IPv6 pattern that costs milliseconds at start. */
+/** Whether a host is an IP address. Node's `isIP` is avoided because its IPv6 pattern takes milliseconds to compile. */
 export function isIp(host: string): boolean {
   if (!host.includes(':')) return IPV4.test(host);
-  // A URL alone would forgive tabs, line breaks and whatever follows a bracket.
-  return /^[\da-f:.]+(%[\w.-]+)?$/i.test(host) && URL.canParse(`http://[${host.replace(/%.*/, '')}]`);
+  // The characters are checked first, because the URL parser forgives tabs, line breaks and whatever follows a bracket.
+  const hasIpv6Characters = /^[\da-f:.]+(%[\w.-]+)?$/i.test(host);
+  const withoutZone = host.replace(/%.*/, '');
+  return hasIpv6Characters && URL.canParse(`http://[${withoutZone}]`);
 }
 
 export function isLoopback(host: string): boolean {
@@ -41,12 +43,18 @@ export function unbracketed(host: string): string {
 
 /** Whether `range`, an address or a CIDR block, holds the address `ip`. A malformed range holds nothing. */
 export function inRange(ip: string, range: string): boolean {
-  const [, network = '', bits] = /^([^/]+)(?:\/(\d+))?$/.exec(range) ?? [];
+  const [, network = '', writtenPrefix] = /^([^/]+)(?:\/(\d+))?$/.exec(range) ?? [];
   if (!isIp(ip) || !isIp(network)) return false;
-  const family = ip.includes(':') ? 'ipv6' : 'ipv4';
-  const width = family === 'ipv6' ? 128 : 32;
-  if (network.includes(':') !== ip.includes(':') || Number(bits) > width) return false;
+  const family = familyOf(ip);
+  if (familyOf(network) !== family) return false;
+  const addressBits = family === 'ipv6' ? 128 : 32;
+  const prefixBits = Number(writtenPrefix ?? addressBits);
+  if (prefixBits > addressBits) return false;
   const block = new BlockList();
-  block.addSubnet(network, Number(bits ?? width), family);
+  block.addSubnet(network, prefixBits, family);
   return block.check(ip, family);
+}
+
+function familyOf(ip: string): 'ipv4' | 'ipv6' {
+  return ip.includes(':') ? 'ipv6' : 'ipv4';
 }

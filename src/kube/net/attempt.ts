@@ -54,15 +54,17 @@ export class Attempt {
 
   /** Whether earlier steps have used up the time, so that a timeout now would say nothing about the server. */
   get isShortOfTime(): boolean {
-    return this.#totalMs > 2 * this.stepMs && this.remainingMs < this.stepMs / 2;
+    // An attempt that never had time for several steps was meant to be brief, so its timeouts do count.
+    const hadTimeForSeveralSteps = this.#totalMs > 2 * this.stepMs;
+    return hadTimeForSeveralSteps && this.remainingMs < this.stepMs / 2;
   }
 
-  /** A part of this attempt with a shorter deadline. It is closed with the whole. */
+  /** Makes a part of this attempt that lasts for one step at most. It is closed with the whole. */
   limitedTo(totalMs: number): Attempt {
     return this.extended(this.stepMs, Math.min(totalMs, this.stepMs, this.remainingMs));
   }
 
-  /** A part with times of its own, for what is slow by nature. It too is closed with the whole. */
+  /** Makes a part that may run past this attempt's time, though not past its `limitMs`. It is closed with the whole. */
   extended(stepMs: number, totalMs: number): Attempt {
     const part = new Attempt(stepMs, totalMs, Math.max(0, this.#limitAt - monotonicMs()));
     part.#whole = this;
@@ -70,7 +72,7 @@ export class Attempt {
     return part;
   }
 
-  /** A look that only adds evidence gets a second, so that it cannot hold up the verdict. */
+  /** Makes a part that lasts a second at most, so that a probe which only adds evidence cannot hold up the verdict. */
   briefly(): Attempt {
     return this.limitedTo(SECOND);
   }
@@ -92,11 +94,14 @@ export class Attempt {
       const settle = (result: Probed<Value>): void => {
         clearTimeout(timer);
         this.#cleanups.delete(expire);
+        const { error } = result as { error?: ProbeError };
+        if (isOutOfDescriptors(error)) {
+          reject(error);
+          return;
+        }
         // The next step must wait until Node has left its own callback: closing a TLS socket from
         // within its handshake crashes the process, and an HTTP socket is handed back only afterwards.
-        const { error } = result as { error?: ProbeError };
-        if (isOutOfDescriptors(error)) reject(error);
-        else setImmediate(resolve, result);
+        setImmediate(resolve, result);
       };
       const expire = (): void => {
         settle(failed('TIMEOUT', `no answer within ${span(allowedMs)}`));
@@ -112,7 +117,7 @@ export class Attempt {
     });
   }
 
-  /** A step that may wait for a person. Its time is not counted. */
+  /** Runs a step that may wait for a person, and then moves the deadline back by as long as it took. */
   async unhurried<Value>(start: Start<Value>): Promise<Probed<Value>> {
     const { remainingMs } = this;
     const result = await new Attempt(DAY, DAY).step(start);

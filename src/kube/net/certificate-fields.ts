@@ -62,6 +62,8 @@ const [VERSION, EXTENSION_LIST, PERMITTED, EXCLUDED, REQUIRE_EXPLICIT_POLICY] = 
   0xa0, 0xa3, 0xa0, 0xa1, 0x80,
 ];
 const KEY_CERT_SIGN = 0x04;
+export const IPV4_BYTES = 4;
+const IPV6_BYTES = 16;
 
 const RSA = '2a864886f70d010101';
 const RSA_PSS = '2a864886f70d01010a';
@@ -90,7 +92,8 @@ const known = new WeakMap<X509Certificate, Fields>();
 export function fieldsOf(certificate: X509Certificate): Fields {
   return cached(known, certificate, () => {
     try {
-      return readFields(inside(inside(firstElement(certificate.raw))[0]));
+      const [signedPart] = inside(firstElement(certificate.raw));
+      return readFields(inside(signedPart));
     } catch {
       return { ...readFields([]), flaw: 'is not encoded in strict DER' };
     }
@@ -99,39 +102,68 @@ export function fieldsOf(certificate: X509Certificate): Fields {
 
 /** Reads the fields from the elements of a TBSCertificate (RFC 5280, section 4.1). Throws for malformed DER. */
 function readFields(signed: Element[]): Fields {
-  const version = signed[0]?.tag === VERSION ? integer(inside(signed.shift())[0]) + 1 : 1;
-  const [serial, signature, issuer, , subject, publicKey, ...optional] = signed;
-  const [algorithm = '', parameters = ''] = inside(signature).map(hex);
-  const list = optional.find(({ tag }) => tag === EXTENSION_LIST && version === 3);
+  // The version is counted from 0, and version 1 leaves the field out.
+  const hasVersion = signed[0]?.tag === VERSION;
+  const version = hasVersion ? integer(inside(signed[0])[0]) + 1 : 1;
+  const [serial, signature, issuer, _validity, subject, publicKey, ...optional] = signed.slice(
+    hasVersion ? 1 : 0,
+  );
   const key = readKey(publicKey);
-  const extensions = readExtensions(inside(inside(list)[0]).map(inside));
-  // A name is a sequence of sets of (type, value) pairs.
-  const attributes = [issuer, subject].flatMap(inside).flatMap(inside).flatMap(inside);
-  const hasBadName = [...attributes, ...extensions.names].some(isMisencoded);
+  // Go ignores extensions before version 3.
+  const extensions = readExtensions(version === 3 ? extensionEntries(optional) : []);
+  const nameParts = [...attributesOf(issuer), ...attributesOf(subject), ...extensions.names];
+  const nameFlaw = nameParts.some(isMisencoded)
+    ? 'has a character that its encoding forbids in a name'
+    : undefined;
   return {
     ...key,
     ...extensions,
-    flaw: hasBadName ? 'has a character that its encoding forbids in a name' : (key.flaw ?? extensions.flaw),
-    hasNegativeSerial: /^[89a-f]/.test(hex(serial)),
+    flaw: nameFlaw ?? key.flaw ?? extensions.flaw,
+    hasNegativeSerial: isNegative(serial),
     version,
     issuer: hex(issuer),
     subject: hex(subject),
-    hasSoundSignature: algorithm === RSA_PSS ? SOUND_PSS.test(parameters) : SOUND_SIGNATURE.test(algorithm),
+    hasSoundSignature: isSoundSignature(signature),
   };
+}
+
+/** Finds the extensions among a certificate's optional fields, and splits each into its elements. */
+function extensionEntries(optionalFields: Element[]): Element[][] {
+  const [list] = inside(optionalFields.find(({ tag }) => tag === EXTENSION_LIST));
+  return inside(list).map(inside);
+}
+
+/** Lists the types and values in a distinguished name, which is a sequence of sets of (type, value) pairs. */
+function attributesOf(name: Element | undefined): Element[] {
+  const pairs = inside(name).flatMap(inside);
+  return pairs.flatMap(inside);
+}
+
+/** Whether Go accepts a signature algorithm. RSA-PSS names its hash in its parameters, and the others in their identifier. */
+function isSoundSignature(algorithm: Element | undefined): boolean {
+  const [id = '', parameters = ''] = inside(algorithm).map(hex);
+  return id === RSA_PSS ? SOUND_PSS.test(parameters) : SOUND_SIGNATURE.test(id);
 }
 
 /** Reads a SubjectPublicKeyInfo, to tell whether Go can parse the key and would verify a signature with it. */
 function readKey(publicKey: Element | undefined): Pick<Fields, 'flaw' | 'key' | 'rsaBits' | 'hasSoundKey'> {
   const [algorithm, bits] = inside(publicKey);
   const [type, curve = ''] = inside(algorithm).map(hex);
-  const modulus = type === RSA && bits && inside(firstElement(bits.body.subarray(1)))[0];
-  const rsaBits = modulus ? BigInt(`0x${hex(modulus)}`).toString(2).length : undefined;
+  const rsaBits = type === RSA && bits ? modulusLength(bits) : undefined;
   return {
     flaw: type === ECDSA && !CURVE.test(curve) ? 'has a key on a curve that Go lacks' : undefined,
     key: hex(publicKey),
     rsaBits,
     hasSoundKey: rsaBits ? rsaBits >= 1024 : type === ECDSA || type === ED25519,
   };
+}
+
+/** Counts the bits of an RSA key's modulus, which is the first number in the key. */
+function modulusLength(bitString: Element): number | undefined {
+  // A bit string's first byte only says how many of its bits are unused.
+  const [modulus] = inside(firstElement(bitString.body.subarray(1)));
+  if (!modulus) return undefined;
+  return BigInt(`0x${hex(modulus)}`).toString(2).length;
 }
 
 type OutsideExtensions = 'hasNegativeSerial' | 'version' | 'issuer' | 'subject' | 'key' | `hasSound${string}`;
@@ -144,19 +176,15 @@ function readExtensions(entries: Element[][]): Omit<Fields, OutsideExtensions> {
   };
   const field = (name: keyof typeof EXTENSIONS, wanted: number): Element | undefined =>
     inside(value(name)).find(({ tag }) => tag === wanted);
-  const firstOfEach = (list: Element | undefined): Element[] =>
-    inside(list).flatMap((item) => inside(item)[0] ?? []);
   const pathLength = field('basicConstraints', INTEGER);
   const explicitPolicy = field('policyConstraints', REQUIRE_EXPLICIT_POLICY);
-  const [, usage = 0, moreUsage = 0] = value('keyUsage')?.body ?? [];
-  const usages = inside(value('extendedKeyUsage')).map(hex);
   return {
     flaw: extensionFlaw(entries),
     extensions: new Map(entries.map(([id, critical]) => [hex(id), isTrue(critical)])),
     isCa: isTrue(field('basicConstraints', BOOLEAN)),
     maxPathLength: pathLength && integer(pathLength),
-    maySign: usage + moreUsage === 0 || (usage & KEY_CERT_SIGN) !== 0,
-    mayServe: usages.length === 0 || usages.some((id) => SERVER_USAGES.includes(id)),
+    maySign: allowsSigning(value('keyUsage')),
+    mayServe: allowsServing(value('extendedKeyUsage')),
     names: inside(value('subjectAltName')),
     permitted: firstOfEach(field('nameConstraints', PERMITTED)),
     excluded: firstOfEach(field('nameConstraints', EXCLUDED)),
@@ -165,45 +193,76 @@ function readExtensions(entries: Element[][]): Omit<Fields, OutsideExtensions> {
   };
 }
 
+/** Whether a key usage lets the key sign certificates. One that is absent or has no bit set allows everything. */
+function allowsSigning(keyUsage: Element | undefined): boolean {
+  const [_unusedBitCount, firstByte = 0, secondByte = 0] = keyUsage?.body ?? [];
+  const isUnrestricted = firstByte === 0 && secondByte === 0;
+  return isUnrestricted || (firstByte & KEY_CERT_SIGN) !== 0;
+}
+
+/** Whether an extended key usage allows a TLS server. One that is absent or empty allows everything. */
+function allowsServing(extendedKeyUsage: Element | undefined): boolean {
+  const usages = inside(extendedKeyUsage).map(hex);
+  return usages.length === 0 || usages.some((id) => SERVER_USAGES.includes(id));
+}
+
+/** Takes the first element of each sequence in a list, such as the identifier of each policy. */
+function firstOfEach(list: Element | undefined): Element[] {
+  return inside(list).flatMap((item) => inside(item)[0] ?? []);
+}
+
 /** Says why Go's parser refuses a list of extensions, if it does. */
 function extensionFlaw(entries: Element[][]): string | undefined {
-  if (new Set(entries.map(([id]) => hex(id))).size < entries.length) return 'has the same extension twice';
+  const byId = new Map(entries.map(([id, ...flagAndValue]) => [hex(id), flagAndValue]));
+  if (byId.size < entries.length) return 'has the same extension twice';
   for (const [name, id] of Object.entries(EXTENSIONS)) {
-    const [, ...rest] = entries.find((entry) => hex(entry[0]) === id) ?? [];
-    if (isTrue(rest[0]) && NEVER_CRITICAL.includes(name)) return `marks its ${name} as critical`;
-    const wrapped = rest.at(-1);
-    if (wrapped && !isWellFormed(name, firstElement(wrapped.body)))
-      return `has a malformed ${name} extension`;
+    const flagAndValue = byId.get(id) ?? [];
+    const isCritical = isTrue(flagAndValue[0]);
+    if (isCritical && NEVER_CRITICAL.includes(name)) return `marks its ${name} as critical`;
+    const value = flagAndValue.at(-1);
+    if (value && !isWellFormed(name, firstElement(value.body))) return `has a malformed ${name} extension`;
   }
   return undefined;
 }
 
 /** Whether an extension's value has the outer structure that Go's parser insists on. */
 function isWellFormed(extension: string, value: Element): boolean {
-  if (value.tag !== (EXTENSION_TAGS[extension] ?? SEQUENCE)) return false;
-  if (extension === 'subjectAltName')
-    return inside(value).every(({ tag, body }) => tag !== NAME_TAGS.ip || [4, 16].includes(body.length));
-  return !LISTS_OF_SEQUENCES.test(extension) || inside(value).every(({ tag }) => tag === SEQUENCE);
+  const expectedTag = EXTENSION_TAGS[extension] ?? SEQUENCE;
+  if (value.tag !== expectedTag) return false;
+  if (extension === 'subjectAltName') {
+    const addresses = inside(value).filter(({ tag }) => tag === NAME_TAGS.ip);
+    return addresses.every(({ body }) => body.length === IPV4_BYTES || body.length === IPV6_BYTES);
+  }
+  if (LISTS_OF_SEQUENCES.test(extension)) return inside(value).every(({ tag }) => tag === SEQUENCE);
+  return true;
 }
 
+/** Whether a part of a name has a character that its type forbids, such as `_` in a PrintableString or `é` in a DNS name. */
 function isMisencoded({ tag, body }: Element): boolean {
   if (tag === PRINTABLE_STRING) return /[^a-zA-Z\d &'()*+,./:=?-]/.test(body.toString('latin1'));
-  return [NAME_TAGS.email, NAME_TAGS.dns, NAME_TAGS.uri].includes(tag) && body.some((byte) => byte > 0x7f);
+  const mustBeAscii = [NAME_TAGS.email, NAME_TAGS.dns, NAME_TAGS.uri].includes(tag);
+  return mustBeAscii && body.some((byte) => byte > 0x7f);
 }
 
-/** Reads the element that the bytes begin with, and its size. */
+/** Reads the element that the bytes begin with: a tag, a length and a body. `size` counts all three. */
 function firstElement(bytes: Buffer): Element & { size: number } {
-  const short = bytes.readUInt8(1);
-  const start = short < 0x80 ? 2 : 2 + short - 0x80;
-  const size = start + (short < 0x80 ? short : bytes.readUIntBE(2, start - 2));
+  // A byte below 0x80 is the length itself. From 0x80 on, it says how many of the next bytes hold the length.
+  const lengthByte = bytes.readUInt8(1);
+  const isLongForm = lengthByte >= 0x80;
+  const extraBytes = isLongForm ? lengthByte - 0x80 : 0;
+  const bodyLength = isLongForm ? bytes.readUIntBE(2, extraBytes) : lengthByte;
+  const bodyStart = 2 + extraBytes;
+  const size = bodyStart + bodyLength;
   if (size > bytes.length) throw new RangeError('an element runs past its end');
-  return { tag: bytes.readUInt8(0), body: bytes.subarray(start, size), size };
+  return { tag: bytes.readUInt8(0), body: bytes.subarray(bodyStart, size), size };
 }
 
 /** The elements of a sequence or a set. */
 function inside(outer: Element | undefined): Element[] {
   const elements: Element[] = [];
-  for (let rest = outer?.body; rest?.length; ) {
+  if (!outer) return elements;
+  let rest = outer.body;
+  while (rest.length > 0) {
     const element = firstElement(rest);
     elements.push(element);
     rest = rest.subarray(element.size);
@@ -217,6 +276,12 @@ function hex(element: Element | undefined): string {
 
 function integer(element: Element | undefined): number {
   return Number.parseInt(hex(element), 16);
+}
+
+/** Whether an integer is negative, which DER shows by the highest bit of its first byte. */
+function isNegative(element: Element | undefined): boolean {
+  const firstByte = element?.body[0] ?? 0;
+  return firstByte >= 0x80;
 }
 
 function isTrue(element: Element | undefined): boolean {

@@ -20,19 +20,29 @@ export function parseBundle(pem: string, asGo = false, allowNegativeSerial = fal
   for (const [block, label, body = ''] of pem.matchAll(PEM_BLOCK)) {
     const der = decodeBase64(body.replace(/[ \t]/g, ''));
     const hasStrayCarriageReturn = /-[ \t]*\r[ \t\r]/.test(block);
-    if (asGo && (!der || label !== 'CERTIFICATE' || hasStrayCarriageReturn)) continue;
+    const isSkippedByGo = !der || label !== 'CERTIFICATE' || hasStrayCarriageReturn;
+    if (asGo && isSkippedByGo) continue;
     try {
       const certificate = new X509Certificate(der ?? '');
-      const hasTrailingData = !der?.equals(certificate.raw);
-      const flaw = asGo ? goParseFlaw(certificate, allowNegativeSerial) : undefined;
-      if (asGo && hasTrailingData) bundle.flaws.push(`${nameCertificate(certificate)} has trailing data`);
-      else if (flaw) bundle.flaws.push(flaw);
+      const flaw = asGo ? goBlockFlaw(certificate, der, allowNegativeSerial) : undefined;
+      if (flaw) bundle.flaws.push(flaw);
       else bundle.certificates.push(certificate);
     } catch {
       bundle.flaws.push('one does not parse');
     }
   }
   return bundle;
+}
+
+/** Says why Go refuses a PEM block whose bytes, `der`, OpenSSL has read as this certificate. */
+function goBlockFlaw(
+  certificate: X509Certificate,
+  der: Buffer | undefined,
+  allowNegativeSerial: boolean,
+): string | undefined {
+  const fillsBlock = der?.equals(certificate.raw);
+  if (!fillsBlock) return `${nameCertificate(certificate)} has trailing data`;
+  return goParseFlaw(certificate, allowNegativeSerial);
 }
 
 /** Says why Go cannot parse a certificate, if it cannot. */
@@ -59,19 +69,28 @@ export function isCurrent(certificate: X509Certificate): boolean {
 export function signedPaths(served: X509Certificate[], bundle: X509Certificate[]): X509Certificate[][] {
   const [leaf, ...intermediates] = served;
   if (!leaf) return [];
-  if (bundle.some(({ raw }) => raw.equals(leaf.raw))) return [[leaf]];
+  const isLeafInBundle = bundle.some(({ raw }) => raw.equals(leaf.raw));
+  if (isLeafInBundle) return [[leaf]];
+
+  const paths: X509Certificate[][] = [];
   let signaturesLeft = SIGNATURE_LIMIT;
-  const extend = (path: X509Certificate[], last: X509Certificate): X509Certificate[][] => {
-    const issuer = plainName(last.issuer);
-    const isNamed = ({ subject }: X509Certificate): boolean => plainName(subject) === issuer;
-    const isNew = (parent: X509Certificate): boolean => !path.some((known) => isReissue(known, parent));
-    const anchors = bundle.filter((parent) => isNamed(parent) && isSignedBy(last, parent));
-    const candidates = intermediates.filter((parent) => isNamed(parent) && isNew(parent));
-    const links = candidates.filter((parent) => signaturesLeft-- > 0 && isSignedBy(last, parent));
-    const finished = anchors.map((anchor) => [...path, anchor]);
-    return [...finished, ...links.flatMap((link) => extend([...path, link], link))];
+  const extend = (path: X509Certificate[], last: X509Certificate): void => {
+    for (const ca of namedAsIssuer(last, bundle)) if (isSignedBy(last, ca)) paths.push([...path, ca]);
+    const isInPath = (ca: X509Certificate): boolean => path.some((known) => isReissue(known, ca));
+    const candidates = namedAsIssuer(last, intermediates)
+      .filter((ca) => !isInPath(ca))
+      .slice(0, signaturesLeft);
+    signaturesLeft -= candidates.length;
+    for (const ca of candidates) if (isSignedBy(last, ca)) extend([...path, ca], ca);
   };
-  return extend([leaf], leaf).sort((a, b) => endOfValidity(b) - endOfValidity(a));
+  extend([leaf], leaf);
+  return paths.sort((a, b) => endOfValidity(b) - endOfValidity(a));
+}
+
+/** Picks the CAs whose subject is the name that a certificate gives as its issuer. */
+function namedAsIssuer(certificate: X509Certificate, cas: X509Certificate[]): X509Certificate[] {
+  const issuer = plainName(certificate.issuer);
+  return cas.filter(({ subject }) => plainName(subject) === issuer);
 }
 
 /** When the first of a path's CAs expires, or 0 if one is not valid now. */

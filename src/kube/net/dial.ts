@@ -32,7 +32,8 @@ export interface Interrupted {
 
 /** Whether a connection may be used: its certificate verifies, or its route asks for no TLS or no verification. */
 export function isAcceptable({ handshake: secured }: Connected, { tls }: Route): boolean {
-  return !secured || isVerified(secured) || Boolean(tls?.insecure);
+  if (!secured || tls?.insecure) return true;
+  return isVerified(secured);
 }
 
 /** Opens a new connection: DNS, TCP and TLS, which a run otherwise takes as three checks. */
@@ -56,7 +57,8 @@ export async function openSocket(
   attempt: Attempt,
 ): Promise<Probed<{ socket: Socket }>> {
   const direct = await connectTcp(addresses, (proxy ?? server).port, attempt);
-  return proxy && 'socket' in direct ? openTunnel({ ...direct, proxy, server, tls }, attempt) : direct;
+  if ('error' in direct || !proxy) return direct;
+  return openTunnel({ socket: direct.socket, proxy, server, tls }, attempt);
 }
 
 /** Whether a route ends at a server that its CA verifies. */

@@ -8,6 +8,7 @@ export interface Resolved {
 }
 
 const NO_SUCH_NAME = new Set(['ENOTFOUND', 'ENODATA']);
+const IPV6_GRACE_MS = 250;
 
 /**
  * Resolves as Go does in a container: /etc/hosts, then the search list. The system's resolver cannot be
@@ -20,18 +21,29 @@ export async function resolveHost(
 ): Promise<Probed<Resolved>> {
   if (!host) return failed('MALFORMED', 'no host');
   if (isIp(host)) return { addresses: [host] };
-  const { pinned, nameservers, search, ndots } = config();
+  const { pinned, nameservers, ...searchRules } = config();
   const name = host.toLowerCase().replace(/\.$/, '');
   const addresses = pinned(name).filter(isIp);
   if (addresses.length > 0) return { addresses };
   if (name === 'localhost') return { addresses: ['127.0.0.1', '::1'] };
 
-  const searched = host.endsWith('.') ? [] : search.map((domain) => `${name}.${domain}`);
-  const candidates = name.split('.').length > ndots ? [name, ...searched] : [...searched, name];
-  const answer = await query(candidates, nameservers, attempt);
-  if (!('error' in answer) || !NO_SUCH_NAME.has(answer.error.code)) return answer;
-  const second = await askSystem(host, attempt);
-  return 'error' in second ? answer : second;
+  const isFullyQualified = host.endsWith('.');
+  const candidates = isFullyQualified ? [name] : withSearchDomains(name, searchRules);
+  const fromDns = await query(candidates, nameservers, attempt);
+  const isUnknownToDns = 'error' in fromDns && NO_SUCH_NAME.has(fromDns.error.code);
+  if (!isUnknownToDns) return fromDns;
+  const fromSystem = await askSystem(host, attempt);
+  return 'error' in fromSystem ? fromDns : fromSystem;
+}
+
+/** Lists the names to ask for, in order. A name with at least `ndots` dots is tried as it is first, and any other last. */
+function withSearchDomains(
+  name: string,
+  { search, ndots }: Pick<ResolverConfig, 'search' | 'ndots'>,
+): string[] {
+  const searched = search.map((domain) => `${name}.${domain}`);
+  const dots = name.split('.').length - 1;
+  return dots >= ndots ? [name, ...searched] : [...searched, name];
 }
 
 /** Asks the nameservers for each name in turn, until one has addresses. */
@@ -47,6 +59,7 @@ export async function query(
     const remaining = [...names];
     firstAnswer(resolver, remaining).then(settle);
     return () => {
+      // Emptying the list keeps `firstAnswer` from going on to the next name.
       remaining.length = 0;
       resolver.cancel();
     };
@@ -57,17 +70,25 @@ export async function query(
 async function firstAnswer(resolver: Resolver, remaining: string[]): Promise<Probed<Resolved>> {
   let outcome = failed('ENOTFOUND', 'no such host');
   for (let name = remaining.shift(); name !== undefined; name = remaining.shift()) {
-    const ipv4 = resolver.resolve4(name);
-    // Some resolvers never answer for IPv6, so that query is cancelled soon after an IPv4 answer.
-    const cancelTimer = ipv4.then(() => setTimeout(() => resolver.cancel(), 250)).catch(() => undefined);
-    const answers = await Promise.allSettled([ipv4, resolver.resolve6(name)]);
-    clearTimeout(await cancelTimer);
-    const addresses = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
+    const [ipv4, ipv6] = await askBothFamilies(resolver, name);
+    const addresses = [ipv4, ipv6].flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
     if (addresses.length > 0) return { addresses };
-    const { reason } = answers[0] as PromiseRejectedResult;
+    const { reason } = ipv4 as PromiseRejectedResult;
     if (!NO_SUCH_NAME.has(reason.code)) outcome = failedWith(reason);
   }
   return outcome;
+}
+
+type Answer = PromiseSettledResult<string[]>;
+
+/** Asks for IPv4 and IPv6 at once. Some resolvers never answer for IPv6, so that is cancelled soon after an IPv4 answer. */
+async function askBothFamilies(resolver: Resolver, name: string): Promise<[ipv4: Answer, ipv6: Answer]> {
+  const ipv4 = resolver.resolve4(name);
+  const cancelSoon = (): NodeJS.Timeout => setTimeout(() => resolver.cancel(), IPV6_GRACE_MS);
+  const cancelTimer = ipv4.then(cancelSoon).catch(() => undefined);
+  const answers = await Promise.allSettled([ipv4, resolver.resolve6(name)]);
+  clearTimeout(await cancelTimer);
+  return answers;
 }
 
 /** Resolves a name with the system's resolver, since a laptop has more sources than DNS, such as mDNS or a VPN. */

@@ -1,7 +1,14 @@
 // The rules of Go's crypto/x509, as of Go 1.25, for a path whose signatures are right. OpenSSL's differ both ways.
 import type { X509Certificate } from 'node:crypto';
 import { isIp } from './address.ts';
-import { type Element, EXTENSIONS, type Fields, fieldsOf, NAME_TAGS } from './certificate-fields.ts';
+import {
+  type Element,
+  EXTENSIONS,
+  type Fields,
+  fieldsOf,
+  IPV4_BYTES,
+  NAME_TAGS,
+} from './certificate-fields.ts';
 import { goParseFlaw, isCurrent, isReissue, nameCertificate } from './certificates.ts';
 
 const ANY_POLICY = '551d2000';
@@ -37,10 +44,12 @@ function caProblem({ certificate: ca, below, above }: PathPosition): string | un
   const isInBundle = above.length === 0;
   const { isCa, version, maySign, maxPathLength = Number.POSITIVE_INFINITY, subject } = fieldsOf(ca);
   const signed = fieldsOf(below.at(-1) ?? ca);
-  // Before version 3, a certificate could not say that it is a CA.
-  if (!isCa && !(isInBundle && version < 3)) return 'has no basic constraints that make it a CA';
+  // Before version 3, a certificate could not say that it is a CA, so Go takes one in the bundle for a CA.
+  const isOldRoot = isInBundle && version < 3;
+  if (!isCa && !isOldRoot) return 'has no basic constraints that make it a CA';
   if (!maySign) return 'has a key usage that does not include keyCertSign';
-  if (below.length - 1 > maxPathLength) return `allows only ${maxPathLength} intermediates below it`;
+  const intermediatesBelow = below.length - 1;
+  if (intermediatesBelow > maxPathLength) return `allows only ${maxPathLength} intermediates below it`;
   if (signed.issuer !== subject)
     return 'encodes its name in another way than what it signed, and Go compares bytes';
   if (!signed.hasSoundSignature) return 'signed with an algorithm that Go refuses, such as SHA-1';
@@ -50,26 +59,39 @@ function caProblem({ certificate: ca, below, above }: PathPosition): string | un
 /** Says why a path breaks this certificate's `requireExplicitPolicy`, by which all but the trusted CA must share a policy. */
 function brokenPolicyConstraint({ certificate, below, above }: PathPosition): string | undefined {
   const { requireExplicitPolicy = Number.POSITIVE_INFINITY } = fieldsOf(certificate);
-  if (above.length === 0 || requireExplicitPolicy > below.length) return undefined;
+  const isInBundle = above.length === 0;
+  const isPathTooShortToApply = below.length < requireExplicitPolicy;
+  if (isInBundle || isPathTooShortToApply) return undefined;
   const chain = [...below, certificate, ...above.slice(0, -1)].map(fieldsOf);
-  const anyHas = (id: string): boolean => chain.some(({ extensions }) => extensions.has(id));
-  if (anyHas(EXTENSIONS.policyMappings))
+  if (anyHasExtension(chain, EXTENSIONS.policyMappings))
     return 'requires a certificate policy, and kubereach cannot check one that is mapped';
+  return sharesPolicy(chain) ? undefined : 'requires a certificate policy, and the chain shares none';
+}
+
+/** Whether there is a policy that every certificate of a chain has. */
+function sharesPolicy(chain: Fields[]): boolean {
   // anyPolicy stands for every policy, unless the chain inhibits it. It then stands for none, not even for itself.
-  const allowsAny = !anyHas(EXTENSIONS.inhibitAnyPolicy);
-  const isShared = (policy: string): boolean =>
-    chain.every(({ policies }) => policies.some((id) => (id === ANY_POLICY ? allowsAny : id === policy)));
-  const hasOne = chain.flatMap(({ policies }) => policies).some(isShared);
-  return hasOne ? undefined : 'requires a certificate policy, and the chain shares none';
+  const anyPolicyCounts = !anyHasExtension(chain, EXTENSIONS.inhibitAnyPolicy);
+  const hasPolicy = ({ policies }: Fields, wanted: string): boolean =>
+    policies.some((id) => (id === ANY_POLICY ? anyPolicyCounts : id === wanted));
+  const candidates = chain.flatMap(({ policies }) => policies);
+  return candidates.some((policy) => chain.every((fields) => hasPolicy(fields, policy)));
+}
+
+function anyHasExtension(chain: Fields[], id: string): boolean {
+  return chain.some(({ extensions }) => extensions.has(id));
 }
 
 /** Names the first alternative name below a CA that its name constraints rule out, if there is one. */
 function brokenNameConstraint({ certificate, below }: PathPosition): string | undefined {
   const names = below.flatMap((child) => fieldsOf(child).names);
-  const name = names.find((name) => !isAllowed(name, fieldsOf(certificate)));
-  if (!name) return undefined;
-  const address = name.body.length === 4 ? name.body.join('.') : 'one of the IPv6 addresses';
-  return `has name constraints that rule out ${name.tag === NAME_TAGS.ip ? address : textOf(name)}`;
+  const ruledOut = names.find((name) => !isAllowed(name, fieldsOf(certificate)));
+  return ruledOut ? `has name constraints that rule out ${describeName(ruledOut)}` : undefined;
+}
+
+function describeName(name: Element): string {
+  if (name.tag !== NAME_TAGS.ip) return textOf(name);
+  return name.body.length === IPV4_BYTES ? name.body.join('.') : 'one of the IPv6 addresses';
 }
 
 /** Says why Go cannot read the served certificates. It reads all of them, even those that it does not need. */
@@ -82,8 +104,13 @@ export function goParseError(served: X509Certificate[], allowNegativeSerial = fa
 /** Whether a certificate covers a host name. Only the alternative names count, and a wildcard is one whole label. */
 export function goCoversName(leaf: X509Certificate, host: string): boolean {
   const name = host.toLowerCase().replace(/\.$/, '');
-  const forms = [name, host.toLowerCase(), name.includes('.') && name.replace(/^[^.]+/, '*')];
+  const forms = [name, host.toLowerCase(), wildcardOf(name)];
   return fieldsOf(leaf).names.some((given) => given.tag === NAME_TAGS.dns && forms.includes(textOf(given)));
+}
+
+/** Turns `api.example.com` into `*.example.com`. No wildcard covers a name without a dot. */
+function wildcardOf(name: string): string | undefined {
+  return name.includes('.') ? name.replace(/^[^.]+/, '*') : undefined;
 }
 
 function isKnownKind({ tag }: Element): boolean {
@@ -104,38 +131,56 @@ function hasUnknownRule({ extensions, names, permitted, excluded }: Fields): boo
 function isAllowed(name: Element, ca: Fields): boolean {
   const permitted = ca.permitted.filter(({ tag }) => tag === name.tag);
   const excluded = ca.excluded.filter(({ tag }) => tag === name.tag);
-  if (!isKnownKind(name) || permitted.length + excluded.length === 0) return true;
-  if (name.tag !== NAME_TAGS.ip && domainOf(name) === '') return false;
+  const isConstrained = permitted.length > 0 || excluded.length > 0;
+  if (!isKnownKind(name) || !isConstrained) return true;
+  const isMalformed = name.tag !== NAME_TAGS.ip && domainOf(name) === '';
+  if (isMalformed) return false;
   if (excluded.some((constraint) => isUnder(name, constraint) || isWildcardFor(name, constraint)))
     return false;
   return permitted.length === 0 || permitted.some((constraint) => isUnder(name, constraint));
 }
 
+/** Whether a name falls under a constraint. `example.com` covers itself and its subdomains, and `.example.com` only those. */
 function isUnder(name: Element, constraint: Element): boolean {
   if (name.tag === NAME_TAGS.ip) return isInBlock(name.body, constraint.body);
-  const [domain, base] = [domainOf(name), textOf(constraint)];
+  const base = textOf(constraint);
+  // An empty constraint covers every name, and a whole mail address covers only itself.
+  if (base === '') return true;
   if (base.includes('@')) return base === textOf(name);
-  return base === '' || domain === base || domain.endsWith(base.startsWith('.') ? base : `.${base}`);
+  const domain = domainOf(name);
+  const subdomainSuffix = base.startsWith('.') ? base : `.${base}`;
+  return domain === base || domain.endsWith(subdomainSuffix);
 }
 
 /** Whether a name is a wildcard that could stand for the constraint's name. */
 function isWildcardFor(name: Element, constraint: Element): boolean {
-  const base = textOf(constraint);
-  return name.tag === NAME_TAGS.dns && base.includes('.') && textOf(name) === base.replace(/^[^.]+/, '*');
+  return name.tag === NAME_TAGS.dns && textOf(name) === wildcardOf(textOf(constraint));
 }
 
-/** The domain in a DNS name, a mail address or a URI. It is empty if there is no valid one. */
+/** Gives the domain in a DNS name, a mail address or a URI. It is empty if there is no valid one. */
 function domainOf(name: Element): string {
-  const host = /^[^:]+:\/\/(?:[^/?#]*@)?([^/?#:[]*)/.exec(textOf(name))?.[1] ?? '';
-  const domain = name.tag === NAME_TAGS.uri ? (isIp(host) ? '' : host) : textOf(name).replace(/.*@/, '');
-  return /^\.|\.\.|\.$|[^!-~]/.test(domain) ? '' : domain;
+  const text = textOf(name);
+  const domain = name.tag === NAME_TAGS.uri ? domainOfUri(text) : text.replace(/.*@/, '');
+  const hasEmptyLabel = /^\.|\.\.|\.$/.test(domain);
+  const isVisibleAscii = /^[!-~]*$/.test(domain);
+  return isVisibleAscii && !hasEmptyLabel ? domain : '';
+}
+
+/** Gives `example.com` for `spiffe://user@example.com:443/path`. It is empty if the host is missing or is an IP address. */
+function domainOfUri(uri: string): string {
+  const host = /^[^:]+:\/\/(?:[^/?#]*@)?([^/?#:[]*)/.exec(uri)?.[1] ?? '';
+  return isIp(host) ? '' : host;
 }
 
 /** Whether an address is in a block, which is an address followed by its mask. */
 function isInBlock(address: Buffer, block: Buffer): boolean {
-  const differs = (byte: number, at: number): number =>
-    (byte ^ block.readUInt8(at)) & block.readUInt8(address.length + at);
-  return block.length === 2 * address.length && !address.some(differs);
+  const isSameFamily = block.length === 2 * address.length;
+  if (!isSameFamily) return false;
+  return address.every((byte, at) => {
+    const network = block.readUInt8(at);
+    const mask = block.readUInt8(address.length + at);
+    return (byte & mask) === (network & mask);
+  });
 }
 
 function textOf({ body }: Element): string {

@@ -69,10 +69,12 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
   });
 }
 
-/** The wait that a 429 or 5xx reply asks for, if any. `Retry-After` holds seconds, or a date by the server's clock. */
+/** Gives the wait that a reply asks for, if any. `Retry-After` holds seconds, or a date by the server's clock. */
 export function retryAfterMs(reply: Reply): number | undefined {
   const value = reply.headers['retry-after'];
-  if (value === undefined || (reply.status !== 429 && reply.status < 500)) return undefined;
+  // Like client-go, this heeds the header only on Too Many Requests and on server errors.
+  const isRetryable = reply.status === 429 || reply.status >= 500;
+  if (value === undefined || !isRetryable) return undefined;
   const now = serverTime(reply) ?? Date.now();
   const delay = /^\d+$/.test(value) ? Number(value) * SECOND : Date.parse(value) - now;
   return Number.isNaN(delay) ? undefined : Math.min(Math.max(0, delay), RETRY_AFTER_LIMIT_MS);
@@ -87,8 +89,9 @@ export function serverTime(reply: Reply): number | undefined {
 /** How far the local clock is ahead of the server's. */
 export function clockSkewMs(reply: Reply): number | undefined {
   const time = serverTime(reply);
-  // The header drops the fraction of a second: half of one, on average.
-  return time === undefined ? undefined : reply.receivedAt - time - 500;
+  if (time === undefined) return undefined;
+  // The Date header is rounded down to the second, so on average it is half a second early.
+  return reply.receivedAt - (time + SECOND / 2);
 }
 
 export function basicAuthorization(username: string, password: string): string {

@@ -3,7 +3,7 @@ import { networkInterfaces } from 'node:os';
 import type { Address } from './address.ts';
 import { type Attempt, failedWith, type Probed } from './attempt.ts';
 
-/** The addresses of the interfaces that are up, except loopback. A sandbox may refuse to list them. */
+/** Lists the addresses of the interfaces that are up, except loopback and IPv6 link-local ones, which have a `scopeid`. */
 export function interfaceAddresses(): { name: string; address: string }[] {
   try {
     return Object.entries(networkInterfaces()).flatMap(([name, entries = []]) =>
@@ -12,6 +12,7 @@ export function interfaceAddresses(): { name: string; address: string }[] {
         .map(({ address }) => ({ name, address })),
     );
   } catch {
+    // A sandbox may refuse to list them.
     return [];
   }
 }

@@ -25,7 +25,8 @@ export function connectTcp(
       const socket = attempt.own(connect({ host: addresses[index], port, noDelay: true }));
       const onError = (error: Error): void => {
         errors.set(index, error);
-        if (errors.size === addresses.length) settle(failedWith(errors.get(0) ?? error));
+        const haveAllFailed = errors.size === addresses.length;
+        if (haveAllFailed) settle(failedWith(errors.get(0) ?? error));
         tryNext();
       };
       sockets.push(socket);
@@ -34,7 +35,8 @@ export function connectTcp(
         stopAllBut(socket);
         settle({ socket });
       });
-      if (index + 1 < addresses.length) timer = setTimeout(tryNext, HEAD_START_MS);
+      const hasMoreAddresses = sockets.length < addresses.length;
+      if (hasMoreAddresses) timer = setTimeout(tryNext, HEAD_START_MS);
     };
     tryNext();
     return stopAllBut;

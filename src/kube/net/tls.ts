@@ -17,20 +17,20 @@ import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
 import { parseBundle, signedPaths } from './certificates.ts';
 import { goCoversName, goObjection, goParseError } from './go-verify.ts';
 
-const security = (level: number): string => `${DEFAULT_CIPHERS}:@SECLEVEL=${level}`;
+const ciphersAtLevel = (level: number): string => `${DEFAULT_CIPHERS}:@SECLEVEL=${level}`;
 
 /** How each client sets OpenSSL up. */
 const OPENSSL = {
   // Go's rules are applied afterwards. They allow RSA keys of 1024 bits.
-  go: { ciphers: security(1) },
+  go: { ciphers: ciphersAtLevel(1) },
   // For clients whose rules are not modelled: a chain passes if either Go or OpenSSL accepts it.
-  lenient: { allowPartialTrustChain: true, ciphers: security(1) },
+  lenient: { allowPartialTrustChain: true, ciphers: ciphersAtLevel(1) },
   node: {},
   // Since 3.13, Python trusts any certificate in the bundle, but requires more extensions.
-  'new-python': { allowPartialTrustChain: true, ciphers: security(2) },
-  'old-python': { ciphers: security(2) },
+  'new-python': { allowPartialTrustChain: true, ciphers: ciphersAtLevel(2) },
+  'old-python': { ciphers: ciphersAtLevel(2) },
   // For an unknown version: a chain passes if either of the two accepts it.
-  python: { allowPartialTrustChain: true, ciphers: security(2) },
+  python: { allowPartialTrustChain: true, ciphers: ciphersAtLevel(2) },
 } satisfies Record<string, SecureContextOptions>;
 
 export type TlsRules = keyof typeof OPENSSL;
@@ -95,17 +95,13 @@ export function handshake(
     socket.once('secureConnect', () => {
       const leaf = socket.getPeerX509Certificate();
       if (!leaf) return settle(failed('ERR_SSL_NO_CERTIFICATE', 'the server presented no certificate'));
-      const chain: Handshake['chain'] = [leaf];
-      for (let next = leaf.issuerCertificate; next; next = next.issuerCertificate) chain.push(next);
+      const chain = chainFrom(leaf);
       const secured: Handshake = {
         socket,
         chain,
         ...verify(chain, socket, settings),
         nameMatches: coversHost(leaf, settings),
-        ticket: ({ name, roots }) =>
-          isVerified(secured) && name === settings.name && roots?.pem === settings.roots?.pem
-            ? ticket
-            : undefined,
+        ticket: (now) => (isVerified(secured) && verifyAlike(settings, now) ? ticket : undefined),
       };
       settle(secured);
     });
@@ -113,40 +109,87 @@ export function handshake(
   });
 }
 
+/** Lists the certificates that the server sent, starting with its own. */
+function chainFrom(leaf: X509Certificate): Handshake['chain'] {
+  const chain: Handshake['chain'] = [leaf];
+  for (let next = leaf.issuerCertificate; next; next = next.issuerCertificate) chain.push(next);
+  return chain;
+}
+
+/** Whether two settings expect the same name and trust the same CAs, so that a server verified for one suits the other. */
+function verifyAlike(one: TlsSettings, other: TlsSettings): boolean {
+  return one.name === other.name && one.roots?.pem === other.roots?.pem;
+}
+
 /** Verifies the served chain by Go's rules and by OpenSSL's, and gives the answer that the client would get as `chainError`. */
 function verify(
   chain: Handshake['chain'],
-  socket: TLSSocket & { ssl?: { verifyError(): Error | null } },
+  socket: TLSSocket,
   { roots = { rules: 'go', bundle: [] }, insecure }: TlsSettings,
 ): Pick<Handshake, 'path' | 'chainError' | 'opensslError'> {
-  const paths = signedPaths(chain, roots.bundle ?? (insecure ? [] : systemRoots(roots)));
-  const path = paths.find((candidate) => !goObjection(candidate)) ?? paths[0] ?? [];
-  const goError = path.length > 0 ? goObjection(path) : 'no trusted CA signed it';
-  // Node's code for many reasons is only UNSPECIFIED, and it adds advice of its own to OpenSSL's message.
-  const reason = socket.ssl?.verifyError()?.message.split(';')[0] ?? String(socket.authorizationError);
+  const trusted = roots.bundle ?? (insecure ? [] : systemRoots(roots));
+  const { path, goError } = bestPath(chain, trusted);
+  const reason = opensslReason(socket);
   const opensslError = socket.authorized ? undefined : `OpenSSL says "${reason}"`;
-  if (roots.rules === 'go')
-    return { path, opensslError, chainError: goParseError(chain, roots.allowNegativeSerial) ?? goError };
+  const withChainError = (chainError: string | undefined) => ({ path, opensslError, chainError });
+
+  if (roots.rules === 'go') return withChainError(goParseError(chain, roots.allowNegativeSerial) ?? goError);
+  if (socket.authorized) return withChainError(undefined);
+  if (roots.rules === 'lenient') return withChainError(goError);
   // Without a DNS name, OpenSSL applies name constraints to the common name. Python turns that off, as Go does.
   const isAboutCommonName =
     reason.endsWith('subtree violation') && !chain[0].subjectAltName?.includes('DNS:');
-  const goDecides = roots.rules === 'lenient' || (roots.rules !== 'node' && isAboutCommonName);
-  return { path, opensslError, chainError: opensslError && goDecides ? goError : opensslError };
+  if (isPython(roots) && isAboutCommonName) return withChainError(goError);
+  return withChainError(opensslError);
+}
+
+/** Picks a path to a trusted CA that Go accepts. If there is none, it gives the first path and Go's objection. */
+function bestPath(
+  served: X509Certificate[],
+  trusted: X509Certificate[],
+): { path: X509Certificate[]; goError?: string } {
+  const paths = signedPaths(served, trusted);
+  const path = paths.find((candidate) => !goObjection(candidate)) ?? paths[0];
+  if (!path) return { path: [], goError: 'no trusted CA signed it' };
+  return { path, goError: goObjection(path) };
+}
+
+/** Gives OpenSSL's own words for why it refused a chain, since Node's code for many reasons is only UNSPECIFIED. */
+function opensslReason(socket: TLSSocket & { ssl?: { verifyError(): Error | null } }): string {
+  const message = socket.ssl?.verifyError()?.message;
+  // After a semicolon, Node adds advice of its own.
+  return message?.split(';')[0] ?? String(socket.authorizationError);
+}
+
+function isPython(roots: Roots | undefined): boolean {
+  return roots?.rules.endsWith('python') ?? false;
 }
 
 /** Whether a certificate covers the server's name or address. Node, Python and Go each match names by their own rules. */
 function coversHost(leaf: X509Certificate, { name, roots }: TlsSettings): boolean {
-  if (isIp(name)) {
-    // A zone such as %eth0 is ignored, and 192.0.2.1 is the same address as ::ffff:192.0.2.1.
-    const address = name.replace(/%.*|^::ffff:(?=\d+\.)/gi, '');
-    const forms = address.includes(':') ? [address] : [address, `::ffff:${address}`];
-    return forms.some((form) => leaf.checkIP(form));
-  }
-  if (roots?.rules === 'node') {
-    const subject = { CN: leaf.subject?.match(/(?<=^CN=).*/gm) ?? undefined };
-    return !checkServerIdentity(name, { subject, subjectaltname: leaf.subjectAltName } as PeerCertificate);
-  }
-  if (!roots?.rules.endsWith('python')) return goCoversName(leaf, name);
+  if (isIp(name)) return coversIp(leaf, name);
+  if (roots?.rules === 'node') return nodeCoversName(leaf, name);
+  if (isPython(roots)) return pythonCoversName(leaf, name);
+  return goCoversName(leaf, name);
+}
+
+/** Whether a certificate lists an address. A zone such as %eth0 is ignored, and 192.0.2.1 equals ::ffff:192.0.2.1. */
+function coversIp(leaf: X509Certificate, ip: string): boolean {
+  const address = ip.replace(/%.*/, '').replace(/^::ffff:(?=\d+\.)/i, '');
+  const forms = address.includes(':') ? [address] : [address, `::ffff:${address}`];
+  return forms.some((form) => leaf.checkIP(form));
+}
+
+/** Matches a name as Node does, which falls back on the subject's common name. */
+function nodeCoversName(leaf: X509Certificate, name: string): boolean {
+  const commonNames = leaf.subject?.match(/(?<=^CN=).*/gm) ?? undefined;
+  const peer = { subject: { CN: commonNames }, subjectaltname: leaf.subjectAltName };
+  const mismatch = checkServerIdentity(name, peer as PeerCertificate);
+  return mismatch === undefined;
+}
+
+/** Matches a name as Python does, which ignores the common name and refuses a wildcard such as `api*.example.com`. */
+function pythonCoversName(leaf: X509Certificate, name: string): boolean {
   return Boolean(leaf.checkHost(name.replace(/\.$/, ''), { subject: 'never', partialWildcards: false }));
 }
 
@@ -176,16 +219,26 @@ export async function resume(
 /** Starts TLS with Node's own verification off. The caller must verify the server before it sends anything. */
 function secure(socket: Socket, settings: TlsSettings, attempt: Attempt, session?: Buffer): TLSSocket {
   const { sni, name } = settings;
+  // The name in a hello may not be an IP address or end in a dot.
+  const defaultSni = isIp(name) ? '' : name.replace(/\.$/, '');
   const secured = connect({
     socket,
     session,
     secureContext: contextFor(settings),
-    servername: sni ?? (isIp(name) ? '' : name.replace(/\.$/, '')),
+    servername: sni ?? defaultSni,
     rejectUnauthorized: false,
     checkServerIdentity: () => undefined,
   });
-  // Node calls getPeerCertificate for checkServerIdentity, and in 24.16 that crashes on a curve with no NIST name.
+  // getPeerCertificate is stubbed because Node calls it itself, and in 24.16 it crashes on a curve with no NIST name.
   return attempt.own(Object.assign(secured, { getPeerCertificate: () => ({}) }));
+}
+
+/** Chooses the CAs that OpenSSL loads. An empty list means none, and undefined means Node's own roots. */
+function casForOpenssl(roots: Roots | undefined): SecureContextOptions['ca'] {
+  if (!roots) return [];
+  // The system's roots are slow to load, and Go's rules are applied without OpenSSL.
+  const isGoWithSystemRoots = roots.rules === 'go' && !roots.bundle;
+  return isGoWithSystemRoots ? [] : roots.pem;
 }
 
 /** Contexts hold native memory that the collector does not count, so the few in use are kept by content. */
@@ -194,8 +247,7 @@ const contexts = smallCache<SecureContext>(4);
 /** Returns the OpenSSL context for a client's CAs and certificate. Throws if OpenSSL cannot load them. */
 export function contextFor({ roots, cert, key, smallHello }: Omit<TlsSettings, 'name'>): SecureContext {
   const options: SecureContextOptions = {
-    // Go's rules do not need OpenSSL to load the system's roots, which is slow.
-    ca: !roots || (roots.rules === 'go' && !roots.bundle) ? [] : roots.pem,
+    ca: casForOpenssl(roots),
     cert,
     key,
     ...OPENSSL[roots?.rules ?? 'go'],

@@ -13,6 +13,8 @@ export interface ProxyServer extends Address {
 /** Stands for a URL that clients misread. What they take for its host is never dialled or shown: it may be part of a password. */
 export const MALFORMED: ProxyServer = { scheme: 'http', host: '', port: 0 };
 
+const PROXY_AUTHENTICATION_REQUIRED = 407;
+
 /** A socket that is connected to a proxy, and the server to reach through it. */
 type Hop = { socket: Socket; proxy: ProxyServer; server: Address; tls?: TlsSettings };
 type Tunnel = Probed<{ socket: Socket }>;
@@ -51,8 +53,8 @@ function connectTunnel({ socket, proxy, server }: Hop, attempt: Attempt): Promis
       .on('error', (error) => settle(failedWith(error)))
       .on('connect', ({ statusCode }) => {
         if (statusCode === 200) return settle({ socket });
-        const login = proxy.login ? 'it rejects the credentials in its URL' : 'it wants credentials';
-        const why = statusCode === 407 ? `: ${login}` : '';
+        const loginProblem = proxy.login ? 'it rejects the credentials in its URL' : 'it wants credentials';
+        const why = statusCode === PROXY_AUTHENTICATION_REQUIRED ? `: ${loginProblem}` : '';
         settle(failed(`CONNECT_${statusCode}`, `it answered CONNECT with HTTP ${statusCode}${why}`));
       })
       .end();

@@ -15,7 +15,8 @@ const SECTION_NAMES_LIMIT = 64 * 1024;
 
 /** Tells what a process is written in by the code that it has loaded, since its name can be anything. */
 export function runtimeOf(pid: number): Runtime | undefined {
-  if (/\.go\.buildinfo|\.gopclntab/.test(sectionNames(`/proc/${pid}/exe`))) return 'go';
+  const hasGoSections = /\.go\.buildinfo|\.gopclntab/.test(sectionNames(`/proc/${pid}/exe`));
+  if (hasGoSections) return 'go';
   const maps = readText(ownView(), `/proc/${pid}/maps`, MAPS_LIMIT) ?? '';
   return INTERPRETERS.find(([, file]) => file.test(maps))?.[0];
 }
@@ -24,10 +25,13 @@ export function runtimeOf(pid: number): Runtime | undefined {
 function sectionNames(executable: string): string {
   try {
     const header = readAt(executable, 0n, 64);
-    const sectionTable = header.readBigUInt64LE(0x28);
-    const [entrySize, indexOfNames] = [header.readUInt16LE(0x3a), header.readUInt16LE(0x3e)];
-    const entry = readAt(executable, sectionTable + BigInt(entrySize * indexOfNames), 64);
-    const [offset, size] = [entry.readBigUInt64LE(0x18), entry.readUInt32LE(0x20)];
+    const tableOffset = header.readBigUInt64LE(0x28); // e_shoff
+    const entrySize = header.readUInt16LE(0x3a); // e_shentsize
+    const indexOfNames = header.readUInt16LE(0x3e); // e_shstrndx
+    // One entry in the table of sections describes the section that holds the names of them all.
+    const entry = readAt(executable, tableOffset + BigInt(entrySize * indexOfNames), 64);
+    const offset = entry.readBigUInt64LE(0x18); // sh_offset
+    const size = entry.readUInt32LE(0x20); // sh_size
     return readAt(executable, offset, Math.min(size, SECTION_NAMES_LIMIT)).toString('latin1');
   } catch {
     // The file is unreadable, or of another format.

@@ -24,13 +24,15 @@ export function readProcess(pid: number): ProcessEntry | undefined {
   if (!status || !cmdline) return undefined;
   const field = (key: string): string => new RegExp(`^${key}:\\t(.*)$`, 'm').exec(status)?.[1]?.trim() ?? '';
   const numbers = (key: string): number[] => field(key).split(/\s+/).filter(Boolean).map(Number);
+  const [_realUid, effectiveUid = 0] = numbers('Uid');
+  const [_realGid, effectiveGid = 0] = numbers('Gid');
   return {
     pid,
     parent: Number(field('PPid')),
     name: field('Name'),
     argv: cmdline.replace(/\0$/, '').split('\0'),
-    uid: numbers('Uid')[1] ?? 0,
-    gid: numbers('Gid')[1] ?? 0,
+    uid: effectiveUid,
+    gid: effectiveGid,
     groups: numbers('Groups'),
     capabilities: BigInt(`0x0${field('CapEff')}`),
   };
@@ -60,15 +62,17 @@ export function processLink(pid: number | 'self', link: string): string | undefi
   }
 }
 
-/** Whether a process has a volume at a path. Most images link /var/run to /run. */
+/** Whether a process has a volume at a path. A mount at /run/x counts for /var/run/x, since most images link the two. */
 export function isMountPoint(path: string, pid: number | 'self'): boolean {
-  const points = readText(ownView(), `/proc/${pid}/mountinfo`, ARGUMENTS_LIMIT)
-    ?.split('\n')
-    .map((line) => line.split(' ')[4]);
-  return points?.some((point) => point === path || `/var${point}` === path) ?? false;
+  const mountinfo = readText(ownView(), `/proc/${pid}/mountinfo`, ARGUMENTS_LIMIT) ?? '';
+  // The fifth field of each line is the mount point.
+  const points = mountinfo.split('\n').flatMap((line) => line.split(' ')[4] ?? []);
+  return points.some((point) => point === path || `/var${point}` === path);
 }
 
 /** Whether a runtime started this process among another container's processes, as `kubectl debug --target` does. */
 export function joinedAnotherContainer(): boolean {
-  return process.ppid === 0 && processLink(1, 'ns/mnt') !== processLink('self', 'ns/mnt');
+  // A parent outside the PID namespace, as the runtime is, shows as 0.
+  const wasStartedByRuntime = process.ppid === 0;
+  return wasStartedByRuntime && processLink(1, 'ns/mnt') !== processLink('self', 'ns/mnt');
 }

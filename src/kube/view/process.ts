@@ -51,10 +51,12 @@ export function processView(entry: ProcessEntry): View | 'overwritten' | undefin
 
 /** Reads a file if the process could, or else gives the failure that the process would meet. */
 function readAs(entry: ProcessEntry, file: RootedPath, limit: number): FileRead {
-  if ('path' in file)
-    return permits(entry, file.stats, READ) ? readFile(file.path, limit) : denied(file.stats);
-  if (file.stopped === 'denied') return denied(undefined);
-  return file.stopped === 'loop' ? { problem: 'other', reason: 'is a loop of links' } : MISSING;
+  if ('stopped' in file) {
+    if (file.stopped === 'denied') return denied(undefined);
+    if (file.stopped === 'loop') return { problem: 'other', reason: 'is a loop of links' };
+    return MISSING;
+  }
+  return permits(entry, file.stats, READ) ? readFile(file.path, limit) : denied(file.stats);
 }
 
 /** Reads the relevant variables from /proc/PID/environ. Of two with the same name, the first wins, as with getenv. */
@@ -68,12 +70,17 @@ export function parseEnviron(environ: string): Environment {
   return env;
 }
 
-/** Whether the process may read a file, by its mode. kubereach may be allowed more than the process is. */
+/** Whether a file's mode lets the process `READ` or `ENTER` it. Trying would not tell, since kubereach may be allowed more. */
 function permits(entry: ProcessEntry, file: Stats, access: number): boolean {
   if (entry.capabilities & CAP_DAC_OVERRIDE_OR_READ_SEARCH) return true;
-  const inGroup = file.gid === entry.gid || entry.groups.includes(file.gid);
-  const shift = file.uid === entry.uid ? 6 : inGroup ? 3 : 0;
-  return ((file.mode >> shift) & access) !== 0;
+  return (modeBitsFor(entry, file) & access) !== 0;
+}
+
+/** Picks the `rwx` bits of a file's mode that apply to a process: the owner's, the group's or everyone else's. */
+function modeBitsFor({ uid, gid, groups }: ProcessEntry, file: Stats): number {
+  if (file.uid === uid) return (file.mode >> 6) & 0o7;
+  if (file.gid === gid || groups.includes(file.gid)) return (file.mode >> 3) & 0o7;
+  return file.mode & 0o7;
 }
 
 /** Linux gives up after this many links too. */
@@ -82,8 +89,8 @@ const LINK_LIMIT = 40;
 export type RootedPath = { path: string; stats: Stats } | { stopped: 'missing' | 'denied' | 'loop' };
 
 /**
- * Resolves `path` as a process whose root is `root` would. The kernel would resolve an absolute link
- * in this process's root. Where /var/run links to /run, that would give kubereach's token instead of the workload's.
+ * Resolves `path` one name at a time, as a process whose root is `root` would. The kernel cannot be left to do it,
+ * because it follows an absolute link, such as /var/run to /run, in kubereach's root and would find kubereach's token.
  */
 export function resolveInRoot(
   root: string,
@@ -100,15 +107,16 @@ export function resolveInRoot(
     try {
       const stats = lstatSync(here);
       if (stats.isSymbolicLink()) {
-        if (++links > LINK_LIMIT) return { stopped: 'loop' };
+        links++;
+        if (links > LINK_LIMIT) return { stopped: 'loop' };
         const target = readlinkSync(here);
         if (target.startsWith('/')) resolved = [];
         pending.unshift(...target.split('/'));
-      } else if (stats.isDirectory() && pending.length > 0 && !mayEnter(stats)) {
-        return { stopped: 'denied' };
-      } else {
-        resolved.push(name);
+        continue;
       }
+      const mustEnter = stats.isDirectory() && pending.length > 0;
+      if (mustEnter && !mayEnter(stats)) return { stopped: 'denied' };
+      resolved.push(name);
     } catch (error) {
       return { stopped: (error as NodeJS.ErrnoException).code === 'EACCES' ? 'denied' : 'missing' };
     }

@@ -35,8 +35,9 @@ export function readFile(path: string, limit: number): FileRead {
       if (code === 'EACCES') return denied(stat(path));
       const isNotFound = code === 'ENOENT' || code === 'ENOTDIR';
       if (!isNotFound) return { problem: 'other', reason: `cannot be read (${code})` };
-      if (!stat(path, lstatSync)) return MISSING;
-      // The path is a link whose target is missing, perhaps only during a swap.
+      const isDanglingLink = stat(path, lstatSync) !== undefined;
+      if (!isDanglingLink) return MISSING;
+      // The link's target may be missing only during a swap, so the loop tries again.
       if (tries === SWAP_RETRIES) return { problem: 'other', reason: 'is a link to nothing' };
     }
   }
@@ -50,6 +51,7 @@ export function stat(path: string, how: (path: string) => Stats = statSync): Sta
   }
 }
 
+/** Describes a refused read. Without `stats`, the file could not even be looked at, so a folder above it is to blame. */
 export function denied(stats: Stats | undefined): FileFailure {
   if (!stats) return { problem: 'denied', reason: 'is in a folder that may not be entered' };
   const mode = (stats.mode & 0o777).toString(8).padStart(4, '0');
@@ -64,20 +66,26 @@ function readOnce(path: string, limit: number): FileRead {
     const stats = fstatSync(descriptor);
     if (stats.isDirectory()) return { problem: 'directory', reason: 'is a directory, not a file' };
     if (stats.isFIFO()) return { problem: 'other', reason: 'is a FIFO, not a file' };
-    const tooLarge: FileRead = { problem: 'other', reason: `is larger than the limit of ${byteSize(limit)}` };
-    if (stats.size > limit) return tooLarge;
-    // Devices and files under /proc have no size, so the limit is also kept while reading.
-    const bytesPastSize = stats.size === 0 ? 16_384 : 256;
-    const chunks: Buffer[] = [];
-    for (let total = 0; total <= limit; ) {
-      const chunk = Buffer.allocUnsafe(total < stats.size ? stats.size : bytesPastSize);
-      const length = readSync(descriptor, chunk);
-      if (length === 0) return { bytes: Buffer.concat(chunks) };
-      chunks.push(chunk.subarray(0, length));
-      total += length;
-    }
-    return tooLarge;
+    const bytes = readToEnd(descriptor, stats.size, limit);
+    return bytes ? { bytes } : { problem: 'other', reason: `is larger than the limit of ${byteSize(limit)}` };
   } finally {
     closeSync(descriptor);
   }
+}
+
+/** Reads a whole file, or returns undefined if it is over the limit. Devices and files under /proc state a size of 0. */
+function readToEnd(descriptor: number, statedSize: number, limit: number): Buffer | undefined {
+  if (statedSize > limit) return undefined;
+  // Past a real size, a read usually only confirms the end of the file, so a small buffer is enough.
+  const extraChunkSize = statedSize === 0 ? 16_384 : 256;
+  const chunks: Buffer[] = [];
+  let total = 0;
+  while (total <= limit) {
+    const chunk = Buffer.allocUnsafe(total < statedSize ? statedSize : extraChunkSize);
+    const length = readSync(descriptor, chunk);
+    if (length === 0) return Buffer.concat(chunks);
+    chunks.push(chunk.subarray(0, length));
+    total += length;
+  }
+  return undefined;
 }

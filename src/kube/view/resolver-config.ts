@@ -13,10 +13,11 @@ export function readResolverConfig(view: View): ResolverConfig {
   const settings = table(view, '/etc/resolv.conf');
   const values = (key: string): string[][] =>
     settings.filter(([first]) => first === key).map((row) => row.slice(1));
+  const [, ndots = '1'] = /ndots:(\d+)/.exec(values('options').join(' ')) ?? [];
   return {
     nameservers: values('nameserver').flat(),
     search: (values('search').at(-1) ?? []).filter((domain) => domain !== '.'),
-    ndots: Number(/ndots:(\d+)/.exec(values('options').join(' '))?.[1] ?? 1),
+    ndots: Number(ndots),
     pinned: (name) =>
       table(view, '/etc/hosts').flatMap(([address = '', ...names]) =>
         names.some((listed) => listed.toLowerCase() === name) ? [address] : [],

@@ -40,7 +40,9 @@ export function listeningPorts(pid?: number): number[] {
 /** How many segments a view's network has ever retransmitted. Unlike the table of sockets, it is cheap to read. */
 export function retransmittedSegments({ process }: View): string | undefined {
   const counters = readText(ownView(), `/proc/${process?.pid ?? 'self'}/net/snmp`) ?? '';
-  const [names = [], values] = (counters.match(/^Tcp: .*/gm) ?? []).map((line) => line.split(' '));
+  // Two lines start with "Tcp:". The first names the counters, and the second has their values.
+  const tcpLines = counters.match(/^Tcp: .*/gm) ?? [];
+  const [names = [], values] = tcpLines.map((line) => line.split(' '));
   return values?.[names.indexOf('RetransSegs')];
 }
 
@@ -58,12 +60,14 @@ export function waitingConnections({ process }: View): WaitingConnection[] {
   );
 }
 
-/** Reads an address from the TCP table, where it is printed as 32-bit words with the lowest byte first. */
+/** Reads an address from the TCP table, which prints 32-bit words with the lowest byte first: `0100007F` is 127.0.0.1. */
 function addressFrom(digits: string): string {
   const bytes = Buffer.from(digits, 'hex').swap32();
-  const groups = bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:');
-  const isIpv4 = bytes.length === 4 || groups.startsWith('0000:0000:0000:0000:0000:ffff');
-  return isIpv4 ? bytes.subarray(-4).join('.') : groups;
+  if (bytes.length === 4) return bytes.join('.');
+  const groups = bytes.toString('hex').match(/.{4}/g) ?? [];
+  const ipv6 = groups.join(':');
+  const isMappedIpv4 = ipv6.startsWith('0000:0000:0000:0000:0000:ffff');
+  return isMappedIpv4 ? bytes.subarray(-4).join('.') : ipv6;
 }
 
 /** Whether a process has this socket open. */

@@ -22,19 +22,24 @@ export type Settings<Table extends Options> = {
   [Name in keyof Table]: Table[Name] extends Option<infer Value> ? Value : never;
 };
 
+/** Turns `requestTimeout` into `request-timeout`. */
 export function flagName(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }
 
+/** Turns `requestTimeout` into `KUBEREACH_REQUEST_TIMEOUT`. */
 export function variableName(name: string): string | undefined {
-  // Kubernetes sets KUBEREACH_PORT itself wherever a Service is named kubereach.
-  return name === 'port' ? undefined : `KUBEREACH_${flagName(name).replaceAll('-', '_').toUpperCase()}`;
+  // --port has no variable, because Kubernetes sets KUBEREACH_PORT itself wherever a Service is named kubereach.
+  if (name === 'port') return undefined;
+  return `KUBEREACH_${flagName(name).replaceAll('-', '_').toUpperCase()}`;
 }
 
 /** Makes a schema from a parser that returns undefined for invalid text. */
 export function readWith<Value>(read: (text: string) => Value | undefined): z.ZodMiniType<Value> {
   const reading = z.pipe(z.string(), z.transform(read));
-  return reading.check(z.refine((value) => value !== undefined)) as z.ZodMiniType as z.ZodMiniType<Value>;
+  const schema: z.ZodMiniType = reading.check(z.refine((value) => value !== undefined));
+  // The check rules out undefined, but zod's types do not show that.
+  return schema as z.ZodMiniType<Value>;
 }
 
 export function withDefault<Value>(fallback: string, option: Option<Value>): Option<Value> {
@@ -73,7 +78,8 @@ export function duration(help: string, { zero = false } = {}): Option<number> {
   const read = (terms: string): number | undefined => {
     const milliseconds = parseDuration(terms);
     if (milliseconds === undefined || milliseconds > DAY) return undefined;
-    return milliseconds > 0 || zero ? milliseconds : undefined;
+    if (milliseconds === 0 && !zero) return undefined;
+    return milliseconds;
   };
   const accepts = `a duration ${zero ? 'from' : 'above'} 0 and up to 24h, such as 500ms, 1m30s or 10 (seconds)`;
   return { help, placeholder: 'DURATION', accepts, schema: readWith(read) };

@@ -1,4 +1,4 @@
-import { parseArgs } from 'node:util';
+import { type ParseArgsOptionsConfig, parseArgs } from 'node:util';
 import * as z from 'zod/mini';
 import { UsageError } from '../errors.ts';
 import { shown } from '../shown.ts';
@@ -28,11 +28,14 @@ export function parseInvocation<Table extends Options>(
   const given = new Map<string, string[]>();
   const settings: Record<string, unknown> = {};
   for (const [name, option] of Object.entries(options)) {
-    const texts = flags.get(name) ?? fromVariable(option, env[variableName(name) ?? '']);
+    const variable = variableName(name);
+    const texts = flags.get(name) ?? fromVariable(option, env[variable ?? '']);
     if (texts) given.set(name, texts);
-    const { value, invalidText } = parseValue(option, texts);
+    const { value, invalidText } = option.repeatable
+      ? parseRepeated(option, texts)
+      : parseSingle(option, texts);
     settings[name] = value;
-    const source = flags.has(name) ? `--${flagName(name)}` : variableName(name);
+    const source = flags.has(name) ? `--${flagName(name)}` : variable;
     if (invalidText !== undefined)
       mistakes.push(`${source} is "${shown(invalidText)}", but must be ${option.accepts}`);
   }
@@ -45,14 +48,28 @@ export function parseInvocation<Table extends Options>(
   return invocation;
 }
 
-/** Parses an option's texts. If one is invalid, it is returned along with the value to use instead. */
-function parseValue(option: Option, texts: string[] = []): { value: unknown; invalidText?: string } {
-  const parsed = z.safeParse(option.schema, option.repeatable ? texts : (texts.at(-1) ?? option.default));
+interface ParsedValue {
+  /** If a text is invalid, this is the value to use instead. */
+  value: unknown;
+  invalidText?: string;
+}
+
+/** Parses the last text that was given for an option, or else its default. */
+function parseSingle(option: Option, texts: string[] = []): ParsedValue {
+  const text = texts.at(-1);
+  const parsed = z.safeParse(option.schema, text ?? option.default);
   if (parsed.success) return { value: parsed.data };
-  const invalidText = texts.at(option.repeatable ? Number(parsed.error.issues[0]?.path[0]) : -1) ?? '';
-  const fallback = z.safeParse(option.schema, option.repeatable ? [] : option.default).data;
   // A misspelt --fail-open counts as on, so that the mistake cannot hold the pod.
-  return { value: option.toleratesMistakes ? true : fallback, invalidText };
+  const fallback = option.toleratesMistakes ? true : z.safeParse(option.schema, option.default).data;
+  return { value: fallback, invalidText: text ?? '' };
+}
+
+/** Parses all the texts of a repeatable option. If one is invalid, none of them is used. */
+function parseRepeated(option: Option, texts: string[] = []): ParsedValue {
+  const parsed = z.safeParse(option.schema, texts);
+  if (parsed.success) return { value: parsed.data };
+  const invalidIndex = Number(parsed.error.issues[0]?.path[0]);
+  return { value: z.safeParse(option.schema, []).data, invalidText: texts.at(invalidIndex) ?? '' };
 }
 
 /** Records a `UsageError` that was found after parsing. Throws it unless the invocation tolerates mistakes. */
@@ -76,11 +93,7 @@ interface SplitArguments extends Pick<Invocation<Options>, 'operands' | 'passedT
 /** Sorts the arguments into flags, operands and what follows `--`, and lists the mistakes among them. */
 function splitArguments(options: Options, args: string[]): SplitArguments {
   const byFlag = new Map(Object.entries(options).map(([name, option]) => [flagName(name), { name, option }]));
-  const config = [...byFlag].map(([flag, { option }]) => [
-    flag,
-    { type: option.placeholder ? 'string' : 'boolean', ...(option.short && { short: option.short }) },
-  ]);
-  const { tokens } = parseArgs({ args, options: Object.fromEntries(config), strict: false, tokens: true });
+  const { tokens } = parseArgs({ args, options: toNodeOptions(options), strict: false, tokens: true });
   const flags = new Map<string, string[]>();
   const operands: string[] = [];
   const mistakes: string[] = [];
@@ -96,23 +109,47 @@ function splitArguments(options: Options, args: string[]): SplitArguments {
       mistakes.push(describeUnknownFlag(token.rawName, [...byFlag.keys()]));
       continue;
     }
-    const swallowedFlag = !token.inlineValue && token.value?.startsWith('--');
-    if (known.option.placeholder && (token.value === undefined || swallowedFlag)) {
-      // Parse again without it, since the flag that it took for its value may be --fail-open.
+    if (known.option.placeholder && lacksValue(token)) {
+      // Parse again without this flag, since the next one, which it took for its value, may be --fail-open.
       const rest = splitArguments(options, args.toSpliced(token.index, 1));
       rest.mistakes.unshift(`${token.rawName} needs a value: ${known.option.accepts}`);
       return rest;
     }
-    // kubectl's users write -n=prod as readily as -n prod.
-    const value = token.rawName.startsWith('--') ? token.value : token.value?.replace(/^=/, '');
-    flags.set(known.name, [...(flags.get(known.name) ?? []), value ?? 'true']);
+    const earlierTexts = flags.get(known.name) ?? [];
+    flags.set(known.name, [...earlierTexts, textOf(token)]);
   }
   return { flags, operands, mistakes, passedThrough: undefined };
+}
+
+/** Describes the options in the form that Node's `parseArgs` takes. */
+function toNodeOptions(options: Options): ParseArgsOptionsConfig {
+  const config: ParseArgsOptionsConfig = {};
+  for (const [name, { placeholder, short }] of Object.entries(options)) {
+    const type = placeholder ? 'string' : 'boolean';
+    config[flagName(name)] = short ? { type, short } : { type };
+  }
+  return config;
+}
+
+type FlagToken = { rawName: string; value?: string; inlineValue?: boolean };
+
+/** Whether a flag has no value. In `--timeout --fail-open`, Node takes the second flag for the value of the first. */
+function lacksValue({ value, inlineValue }: FlagToken): boolean {
+  if (value === undefined) return true;
+  return !inlineValue && value.startsWith('--');
+}
+
+/** Gives a flag's value as text, which is `true` for a bare switch. As in kubectl, `-n=prod` means `-n prod`. */
+function textOf({ rawName, value }: FlagToken): string {
+  if (value === undefined) return 'true';
+  const isShortFlag = !rawName.startsWith('--');
+  return isShortFlag ? value.replace(/^=/, '') : value;
 }
 
 function describeUnknownFlag(flag: string, known: string[]): string {
   const isKubectlFlag = /^--?(kubeconfig|context|namespace|n|server|token)$/.test(flag);
   if (isKubectlFlag && known.includes('client'))
     return `${flag} is a client's option; give it after --, as in --client kubectl -- ${flag} VALUE`;
-  return `unknown option ${shown(flag)}; the options are ${known.map((name) => `--${name}`).join(', ') || '--help'}`;
+  const choices = known.length > 0 ? known.map((name) => `--${name}`).join(', ') : '--help';
+  return `unknown option ${shown(flag)}; the options are ${choices}`;
 }

@@ -15,17 +15,23 @@ const NON_BREAKING = /^[ -]*[\xa0\u2007\u202f]|:[ ]?[\xa0\u2007\u202f]|[\xa0\u20
 
 /** Finds a non-breaking space, as left by copying from a web page. It is invisible, and the parser often blames another line. */
 export function nonBreakingSpace(text: string, firstLine: number): YamlError | undefined {
-  const at = /[\xa0\u2007\u202f]/.test(text) ? text.search(NON_BREAKING) : -1;
-  const problem = 'it has a non-breaking space, where a plain one belongs';
-  return at < 0 ? undefined : new YamlError(lineCounter(text, firstLine)(at), problem);
+  // Nearly every text has none at all, which is quicker to see.
+  if (!/[\xa0\u2007\u202f]/.test(text)) return undefined;
+  const offset = text.search(NON_BREAKING);
+  if (offset < 0) return undefined;
+  const lineAt = lineCounter(text, firstLine);
+  return new YamlError(lineAt(offset), 'it has a non-breaking space, where a plain one belongs');
 }
 
 /** Makes a function that gives an offset's line number. Offsets must not decrease, since the text is scanned only once. */
 export function lineCounter(text: string, firstLine: number): (offset: number) => number {
   let line = firstLine;
-  let next = text.indexOf('\n');
+  let nextBreak = text.indexOf('\n');
   return (offset) => {
-    for (; next >= 0 && next < offset; line++) next = text.indexOf('\n', next + 1);
+    while (nextBreak >= 0 && nextBreak < offset) {
+      line++;
+      nextBreak = text.indexOf('\n', nextBreak + 1);
+    }
     return line;
   };
 }

@@ -11,6 +11,7 @@ export interface Span {
 /** As in kubectl, a stream is cut at its markers before it is parsed. Directives mean nothing to Kubernetes. */
 const MARKER = /(?<![^\n])\ufeff?(%YAML .*\r?\n)?(---|\.\.\.)(?![^\s#])/g;
 
+/** Cuts a stream into the documents between its `---` and `...` markers. Some of them may be empty. */
 export function* splitDocuments(text: string): Generator<Span> {
   const lineAt = lineCounter(text, 1);
   let start = 0;
@@ -21,7 +22,7 @@ export function* splitDocuments(text: string): Generator<Span> {
   yield { start, end: text.length, firstLine: lineAt(start) };
 }
 
-/** YAML takes a lone carriage return for a line break. Making it one leaves the other code only two kinds to handle. */
+/** Turns each lone carriage return, which YAML takes for a line break, into `\n`. Other code then meets only `\n` and `\r\n`. */
 export function withLineFeeds(saved: string): string {
   return saved.replace(/\r(?!\n)/g, '\n');
 }

@@ -8,67 +8,77 @@ export interface ItemSpans {
   standIn: string;
 }
 
-/** Where the `items` of a List seem to be, as kubectl prints one. The caller must see that the parts parse. */
+/** Guesses where the `items` of a List are, as kubectl prints one. The caller must check that the parts parse. */
 export function findItems(text: string): ItemSpans | undefined {
-  const found = /^\s*\{/.test(text) ? inJson(text) : inBlock(text);
-  return found?.spans.length ? found : undefined;
+  const isJson = /^\s*\{/.test(text);
+  const found = isJson ? findJsonItems(text) : findBlockItems(text);
+  return found && found.spans.length > 0 ? found : undefined;
 }
 
-function inJson(text: string): ItemSpans | undefined {
-  const key = /"items":\s*\[/.exec(text);
-  return key ? { spans: objectsFrom(text, key.index + key[0].length, ','), standIn: '0' } : undefined;
+function findJsonItems(text: string): ItemSpans | undefined {
+  const opening = /"items":\s*\[/.exec(text);
+  if (!opening) return undefined;
+  const afterBracket = opening.index + opening[0].length;
+  return { spans: objectsFrom(text, afterBracket, ','), standIn: '0' };
 }
 
 /** Finds the items under a top-level `items:` key in block style. Each runs from its dash to the next line as shallow. */
-function inBlock(text: string): ItemSpans | undefined {
-  const key = /^items:\s*\n( *)-\s/m.exec(text);
+function findBlockItems(text: string): ItemSpans | undefined {
+  const key = /^items:\s*\n(?=( *)-\s)/m.exec(text);
   if (!key) return undefined;
   const indent = key[1] ?? '';
-  // A line that is no deeper than the dashes, and is neither blank nor a comment.
-  const outer = new RegExp(`^ {0,${indent.length}}[^\\s#]`, 'gm');
-  const isItem = (at: number): boolean => text.slice(at, at + indent.length + 2).trimEnd() === `${indent}-`;
+  const dash = `${indent}-`;
+  const startsItem = (at: number): boolean => text.slice(at, at + dash.length + 1).trimEnd() === dash;
+  // This matches a line that is no deeper than the dashes, and is neither blank nor a comment.
+  const shallowLine = new RegExp(`^ {0,${indent.length}}[^\\s#]`, 'gm');
   const spans: ItemSpans['spans'] = [];
-  for (let at = key.index + key[0].length - indent.length - 2; isItem(at); ) {
-    outer.lastIndex = lineEnd(text, at);
-    const end = outer.exec(text)?.index ?? text.length;
-    spans.push([at, end]);
-    at = end;
+  let start = key.index + key[0].length;
+  while (startsItem(start)) {
+    shallowLine.lastIndex = lineEnd(text, start);
+    const end = shallowLine.exec(text)?.index ?? text.length;
+    spans.push([start, end]);
+    start = end;
   }
-  return { spans, standIn: `${indent}- 0\n` };
+  return { spans, standIn: `${dash} 0\n` };
 }
 
 /**
- * kubectl also takes JSON objects one after another, as jq prints them. YAML needs a marker before each.
- * Anything else is left as it is, and objects that began on a line of their own keep their line numbers.
+ * Puts `---` before each of several JSON objects in a row, as jq prints them, since kubectl accepts those and YAML
+ * does not. Objects that began on a line of their own keep their line numbers. Any other text is returned unchanged.
  */
 export function separateJsonStream(text: string): string {
   const spans = objectsFrom(text, 0, '');
-  const last = spans.at(-1)?.[1] ?? 0;
-  if (spans.length < 2 || nextWord(text, last) < text.length) return text;
-  const objects = spans.map(([start, end], index) => {
-    const breaks = text.slice(spans[index - 1]?.[1], start).replace(/[^\r\n]/g, '');
-    return `${breaks || (index > 0 ? '\n' : '')}--- ${text.slice(start, end)}`;
+  const endOfLast = spans.at(-1)?.[1] ?? 0;
+  const hasOnlyObjects = skipSpace(text, endOfLast) === text.length;
+  if (spans.length < 2 || !hasOnlyObjects) return text;
+  const documents = spans.map(([start, end], index) => {
+    const endOfPrevious = spans[index - 1]?.[1] ?? 0;
+    const lineBreaks = text.slice(endOfPrevious, start).replace(/[^\r\n]/g, '');
+    const sharesLineWithPrevious = index > 0 && lineBreaks === '';
+    return `${sharesLineWithPrevious ? '\n' : lineBreaks}--- ${text.slice(start, end)}`;
   });
-  return objects.join('') + text.slice(last);
+  return documents.join('') + text.slice(endOfLast);
 }
 
-/** The JSON objects that follow one another from a place on, with `separator` between them. */
+/** Finds the JSON objects that follow one another with `separator` between them. Returns none if one never closes. */
 function objectsFrom(text: string, from: number, separator: string): ItemSpans['spans'] {
   const spans: ItemSpans['spans'] = [];
-  for (let at = nextWord(text, from); text[at] === '{'; at = nextWord(text, at + separator.length)) {
-    const end = endOfObject(text, at);
+  let start = skipSpace(text, from);
+  while (text[start] === '{') {
+    const end = endOfObject(text, start);
     if (end === undefined) return [];
-    spans.push([at, end]);
-    at = nextWord(text, end);
-    if (!text.startsWith(separator, at)) break;
+    spans.push([start, end]);
+    const separatorAt = skipSpace(text, end);
+    if (!text.startsWith(separator, separatorAt)) break;
+    start = skipSpace(text, separatorAt + separator.length);
   }
   return spans;
 }
 
-function nextWord(text: string, from: number): number {
-  const word = /\S/g;
-  word.lastIndex = from;
-  return word.exec(text)?.index ?? text.length;
+function skipSpace(text: string, from: number): number {
+  const nonSpace = /\S/g;
+  nonSpace.lastIndex = from;
+  return nonSpace.exec(text)?.index ?? text.length;
 }
 
 /** Finds the offset just past the JSON object that opens at `start`, or undefined if it never closes. */
@@ -78,9 +88,14 @@ function endOfObject(text: string, start: number): number | undefined {
   for (let at = start; at < text.length; at++) {
     const character = text[at];
     if (character === '"') inString = !inString;
-    else if (inString) at += character === '\\' ? 1 : 0;
-    else if (character === '{') depth++;
-    else if (character === '}' && --depth === 0) return at + 1;
+    else if (inString) {
+      // Skip the character after a backslash, since it may be a quote.
+      if (character === '\\') at++;
+    } else if (character === '{') depth++;
+    else if (character === '}') {
+      depth--;
+      if (depth === 0) return at + 1;
+    }
   }
   return undefined;
 }

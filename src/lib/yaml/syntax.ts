@@ -32,12 +32,13 @@ export function parseSyntax(text: string, firstLine: number): { source: string; 
   }
 }
 
-/** Whether a text has too many entries to parse in bounded memory. It counts brackets, colons, dashes and commas. */
+/** Whether a text has too many keys and items to parse in bounded memory. They are estimated from its punctuation. */
 export function isTooLarge(text: string): boolean {
   if (text.length <= ENTRY_LIMIT) return false;
-  const mark = /[[{]|[:?-]\s|,(?!\s*"[^"\n]{0,200}":\s)/g;
+  // A comma before a JSON key, as in `, "name": `, is left out, because the key's colon is counted.
+  const entryMark = /[[{]|[:?-]\s|,(?!\s*"[^"\n]{0,200}":\s)/g;
   let count = 0;
-  while (count <= ENTRY_LIMIT && mark.test(text)) count++;
+  while (count <= ENTRY_LIMIT && entryMark.test(text)) count++;
   return count > ENTRY_LIMIT;
 }
 
@@ -48,18 +49,28 @@ function eventsOf(text: string, firstLine: number): Event[] {
     return parseEvents(text, { maxDepth: DEPTH_LIMIT + 3 });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const { position = 0, column = 0 } = error.mark ?? {};
-    // A comment above a JSON object reads as a plain value, which fails only further down.
-    const start = /^\s*(?=\/\/)/.exec(text)?.[0].length ?? position - column;
-    const problem = describe(error.reason, text.slice(start, position + 3));
-    throw new YamlError(lineCounter(text, firstLine)(start), problem);
+    throw toYamlError(error, text, firstLine);
   }
 }
 
-function describe(reason: string, line: string): string {
+function toYamlError({ mark, reason }: YAMLException, text: string, firstLine: number): YamlError {
+  const { position = 0, column = 0 } = mark ?? {};
+  // A `//` comment at the top is blamed first, because the parser reads it as a value and fails only further down.
+  const startsWithSlashes = /^\s*\/\//.test(text);
+  const blamedStart = startsWithSlashes ? text.indexOf('//') : position - column;
+  // The patterns in `BY_LINE` look up to three characters past the error.
+  const blamedText = text.slice(blamedStart, position + 3);
+  const lineAt = lineCounter(text, firstLine);
+  return new YamlError(lineAt(blamedStart), describeProblem(reason, blamedText));
+}
+
+/** Turns js-yaml's reason for refusing a line into words that say what to correct. */
+function describeProblem(reason: string, line: string): string {
   if (reason.includes('maxDepth')) return TOO_DEEP;
-  // Where it does close, the standard form has fixed its indentation.
+  // `toStandardYaml` indents every quote or bracket that closes, so only an unclosed one still causes this.
   if (reason === 'deficient indentation') return 'a quote or bracket above this line is never closed';
-  // After a colon or in quotes, the library repeats a part of the source.
-  return BY_LINE.find(([mark]) => mark.test(line))?.[1] ?? reason.replace(/(: | ").*/s, '');
+  const hint = BY_LINE.find(([pattern]) => pattern.test(line));
+  if (hint) return hint[1];
+  // The reason is cut at its first colon or quote, because what follows repeats the file, which may hold secrets.
+  return reason.replace(/(: | ").*/s, '');
 }

@@ -44,14 +44,17 @@ export interface YamlEntry {
 }
 
 /** A tree is many times the size of its text, so callers keep the text and ask again. Only the latest is held. */
-const latest: { text?: string; firstLine?: number; tree?: YamlNode } = {};
+let latest: { text?: string; firstLine?: number; tree?: YamlNode } = {};
 
 /** Parses one document as Kubernetes does. Returns undefined if it holds only comments, and throws `YamlError`. */
 export function parseTree(text: string, firstLine = 1): YamlNode | undefined {
   if (latest.text === text && latest.firstLine === firstLine) return latest.tree;
-  latest.text = latest.tree = undefined;
+  // Drop the previous tree first, so that two are never in memory at once.
+  latest = {};
   try {
-    return Object.assign(latest, { text, firstLine, tree: compose(text, firstLine) }).tree;
+    const tree = new TreeBuilder(text, firstLine).build();
+    latest = { text, firstLine, tree };
+    return tree;
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
     throw nonBreakingSpace(text, firstLine) ?? error;
@@ -62,91 +65,153 @@ export function parseTree(text: string, firstLine = 1): YamlNode | undefined {
 function pastClosingBracket(source: string, from: number): number {
   const commentOrBracket = /#.*|[\]}]/g;
   commentOrBracket.lastIndex = from;
-  while (commentOrBracket.exec(source)?.[0].startsWith('#'));
+  let found = commentOrBracket.exec(source);
+  while (found?.[0].startsWith('#')) found = commentOrBracket.exec(source);
   return commentOrBracket.lastIndex;
 }
 
-/** Makes nodes of the parser's events. The library's own values follow the standard, where Kubernetes does not. */
-function compose(text: string, firstLine: number): YamlNode | undefined {
-  const { source, events } = parseSyntax(text, firstLine);
-  const place = source === text ? (at: number) => at : originalOffsets(source, text);
-  const lineAt = lineCounter(source, firstLine);
-  // An anchor has no node until its collection closes.
-  const anchors = new Map<string, YamlNode | undefined>();
-  let offset = 0;
-  let aliased = 0;
-  // Last first, so that each is let go of as it is used. The first only opens the document.
-  return events.reverse().pop() && next();
+/**
+ * Builds one document's nodes from js-yaml's events, in which -1 is the offset of anything absent. The library's own
+ * values are not used, because they follow the standard where Kubernetes does not.
+ */
+class TreeBuilder {
+  /** The text that the events refer to. It may be a rewritten form of the original. */
+  readonly #source: string;
+  /** The unread events in reverse, so that each is freed as it is popped. */
+  readonly #events: Event[];
+  readonly #toOriginalOffset: (offset: number) => number;
+  readonly #lineAt: (offset: number) => number;
+  /** An anchor's node is undefined while that node is still being built. */
+  readonly #anchors = new Map<string, YamlNode | undefined>();
+  /** How far into the source the nodes built so far reach. */
+  #offset = 0;
+  #sizeOfAliases = 0;
+
+  constructor(text: string, firstLine: number) {
+    const { source, events } = parseSyntax(text, firstLine);
+    this.#source = source;
+    this.#events = events.reverse();
+    this.#toOriginalOffset = source === text ? (offset) => offset : originalOffsets(source, text);
+    this.#lineAt = lineCounter(source, firstLine);
+  }
+
+  /** Returns the root node, or undefined if the text holds only comments. */
+  build(): YamlNode | undefined {
+    const documentStart = this.#events.pop();
+    return documentStart ? this.#nextNode() : undefined;
+  }
 
   /** Builds the node that the next event starts, and records its anchor for later aliases. */
-  function next(): YamlNode {
-    const event = events.pop() as Extract<Event, { anchorStart: number }>;
-    const anchor = event.anchorStart < 0 ? '' : source.slice(event.anchorStart, event.anchorEnd);
-    if (event.type === EVENT_ID.ALIAS) return alias(anchor, event.anchorStart - 1, event.anchorEnd);
-    if (anchor) anchors.set(anchor, undefined);
-    const node = event.type === EVENT_ID.SCALAR ? scalar(event) : collection(event);
-    if (anchor && !anchors.get(anchor)) anchors.set(anchor, node);
+  #nextNode(): YamlNode {
+    const event = this.#events.pop() as Extract<Event, { anchorStart: number }>;
+    const anchor = event.anchorStart < 0 ? '' : this.#source.slice(event.anchorStart, event.anchorEnd);
+    if (event.type === EVENT_ID.ALIAS)
+      return this.#alias(anchor, event.anchorStart - '*'.length, event.anchorEnd);
+    if (anchor) this.#anchors.set(anchor, undefined);
+    const node = event.type === EVENT_ID.SCALAR ? this.#scalar(event) : this.#collection(event);
+    // If a node inside this one has taken the same anchor, that later one keeps it.
+    if (anchor && !this.#anchors.get(anchor)) this.#anchors.set(anchor, node);
     return node;
   }
 
-  function nodeAt(value: unknown, start: number, end: number): YamlNode {
-    offset = end;
-    const line = lineAt(start);
-    return { value, start: place(start), end: place(end), line, depth: 0, size: end - start + 1 };
+  /** Makes a node for a range of the source, and moves `#offset` to the end of that range. */
+  #nodeAt(value: unknown, start: number, end: number): YamlNode {
+    this.#offset = end;
+    return {
+      value,
+      start: this.#toOriginalOffset(start),
+      end: this.#toOriginalOffset(end),
+      line: this.#lineAt(start),
+      depth: 0,
+      size: end - start + 1,
+    };
   }
 
   /** Builds a scalar's node. Its range includes its quotes, so that an edit can replace it whole. */
-  function scalar(event: ScalarEvent): YamlNode {
-    const { style, valueStart, valueEnd, tagStart, tagEnd, anchorEnd } = event;
-    const text = getScalarValue(source, event);
-    const untagged = style === SCALAR_STYLE.PLAIN ? resolvePlain(text) : text;
-    const value = tagStart < 0 ? untagged : resolveTagged(source.slice(tagStart, tagEnd), text);
-    if (valueStart < 0) {
-      const at = Math.max(offset, tagEnd, anchorEnd);
-      return nodeAt(value, at, at);
+  #scalar(event: ScalarEvent): YamlNode {
+    const { style, valueStart, valueEnd, tagEnd, anchorEnd } = event;
+    const value = scalarValue(this.#source, event);
+    const isEmpty = valueStart < 0;
+    if (isEmpty) {
+      const endOfPrevious = Math.max(this.#offset, tagEnd, anchorEnd);
+      return this.#nodeAt(value, endOfPrevious, endOfPrevious);
     }
-    const quote = Number(style === SCALAR_STYLE.SINGLE_QUOTED || style === SCALAR_STYLE.DOUBLE_QUOTED);
-    return nodeAt(value, valueStart - quote, valueEnd + quote);
+    const isQuoted = style === SCALAR_STYLE.SINGLE_QUOTED || style === SCALAR_STYLE.DOUBLE_QUOTED;
+    if (isQuoted) return this.#nodeAt(value, valueStart - 1, valueEnd + 1);
+    return this.#nodeAt(value, valueStart, valueEnd);
   }
 
   /** Builds an alias's node. Throws if it has no anchor, or expands so far that walking the value would exhaust memory. */
-  function alias(anchor: string, start: number, end: number): YamlNode {
-    const target = anchors.get(anchor);
-    const node = nodeAt(target?.value, start, end);
-    if (!anchors.has(anchor)) throw new YamlError(node.line, NO_ANCHOR);
-    aliased += target?.size ?? 0;
-    if (!target || aliased > EXPANSION_LIMIT * (source.length + 1024))
-      throw new YamlError(node.line, TOO_FAR);
+  #alias(anchor: string, start: number, end: number): YamlNode {
+    const target = this.#anchors.get(anchor);
+    const node = this.#nodeAt(target?.value, start, end);
+    if (!this.#anchors.has(anchor)) throw new YamlError(node.line, NO_ANCHOR);
+    // An alias inside its own anchor's node, as in `&a [*a]`, would expand for ever.
+    if (!target) throw new YamlError(node.line, TOO_FAR);
+    this.#sizeOfAliases += target.size;
+    const sizeLimit = EXPANSION_LIMIT * (this.#source.length + 1024);
+    if (this.#sizeOfAliases > sizeLimit) throw new YamlError(node.line, TOO_FAR);
     return { ...node, depth: target.depth, size: target.size, target };
   }
 
   /** Builds the node of a list or a mapping, from the events up to the one that closes it. */
-  function collection({ type, start, style }: SequenceEvent | MappingEvent): YamlNode {
-    // A lone pair in a flow list is a mapping with no braces.
-    const closes = style === COLLECTION_STYLE.FLOW && '[{'.includes(source.charAt(start));
-    const node = nodeAt(null, start, start + Number(closes));
-    const children: YamlNode[] = [];
-    while (events.at(-1)?.type !== EVENT_ID.POP) {
-      const child = next();
-      children.push(child);
-      node.depth = Math.max(node.depth, child.depth);
-      node.size += child.size;
+  #collection({ type, start, style }: SequenceEvent | MappingEvent): YamlNode {
+    const isFlow = style === COLLECTION_STYLE.FLOW;
+    const hasBrackets = isFlow && '[{'.includes(this.#source.charAt(start));
+    const node = this.#nodeAt(null, start, hasBrackets ? start + 1 : start);
+    const children = this.#childrenOf(node);
+
+    // A flow mapping has no braces if it is a lone pair in a list, as in `[host: a]`.
+    const isLonePair = isFlow && !hasBrackets;
+    const word = isLonePair ? this.#wordEndingInColon(start) : undefined;
+    if (word) return word;
+
+    if (node.depth > DEPTH_LIMIT) throw new YamlError(node.line, TOO_DEEP);
+    if (hasBrackets) this.#offset = pastClosingBracket(this.#source, this.#offset);
+    node.end = this.#toOriginalOffset(this.#offset);
+    node.flow = isFlow;
+    if (type === EVENT_ID.SEQUENCE) {
+      node.items = children;
+      node.value = children.map(({ value }) => value);
+    } else {
+      node.entries = paired(children);
+      node.value = objectOf(node.entries);
     }
-    events.pop();
-    // To Kubernetes, `[host:]` holds a word that ends in a colon, and no pair.
-    const bare = style === COLLECTION_STYLE.FLOW && !closes && source.slice(start, offset + 2);
-    if (bare && /^[^\s"']+:[,\]]$/.test(bare)) return nodeAt(bare.slice(0, -1), start, offset + 1);
-    if (++node.depth > DEPTH_LIMIT) throw new YamlError(node.line, TOO_DEEP);
-    if (closes) offset = pastClosingBracket(source, offset);
-    node.end = place(offset);
-    node.flow = style === COLLECTION_STYLE.FLOW;
-    if (type === EVENT_ID.SEQUENCE) node.items = children;
-    else node.entries = paired(children);
-    node.value = node.entries ? objectOf(node.entries) : children.map(({ value }) => value);
     return node;
+  }
+
+  /** Builds the nodes up to the event that closes a collection, and sets that collection's depth and size. */
+  #childrenOf(parent: YamlNode): YamlNode[] {
+    const children: YamlNode[] = [];
+    let deepest = 0;
+    while (this.#events.at(-1)?.type !== EVENT_ID.POP) {
+      const child = this.#nextNode();
+      children.push(child);
+      deepest = Math.max(deepest, child.depth);
+      parent.size += child.size;
+    }
+    this.#events.pop();
+    parent.depth = deepest + 1;
+    return children;
+  }
+
+  /** Rebuilds the pair just read as a string if it is like the one in `[host:]`, which Kubernetes reads as `["host:"]`. */
+  #wordEndingInColon(start: number): YamlNode | undefined {
+    const afterColon = this.#offset + 1;
+    const withNextCharacter = this.#source.slice(start, afterColon + 1);
+    const word = /^([^\s"']+:)[,\]]$/.exec(withNextCharacter)?.[1];
+    return word ? this.#nodeAt(word, start, afterColon) : undefined;
   }
 }
 
+function scalarValue(source: string, event: ScalarEvent): unknown {
+  const text = getScalarValue(source, event);
+  const hasTag = event.tagStart >= 0;
+  if (hasTag) return resolveTagged(source.slice(event.tagStart, event.tagEnd), text);
+  return event.style === SCALAR_STYLE.PLAIN ? resolvePlain(text) : text;
+}
+
+/** Pairs up a mapping's children, which alternate between keys and values. */
 function paired(children: YamlNode[]): YamlEntry[] {
   const entries: YamlEntry[] = [];
   for (let index = 0; index < children.length; index += 2)
@@ -160,8 +225,9 @@ function objectOf(entries: YamlEntry[]): object {
   for (const { key, node } of entries) {
     if (key.depth > 0)
       throw new YamlError(key.line, 'a key is a list or a mapping; if this is a template, render it first');
-    // In quotes, `<<` is a key like any other.
-    if (key.value === '<<' && key.end - key.start === 2) merge(object, node);
+    // In quotes, which make it longer, `<<` is a key like any other.
+    const isMergeKey = key.value === '<<' && key.end - key.start === '<<'.length;
+    if (isMergeKey) merge(object, node);
     else put(object, String(key.value), node.value);
   }
   return object;
@@ -176,20 +242,24 @@ function merge(object: Record<string, unknown>, { value, line }: YamlNode): void
   }
 }
 
+/** Sets a key of an object. Assigning to `__proto__` would change the prototype, so that key is defined instead. */
 function put(object: Record<string, unknown>, key: string, value: unknown): void {
   if (key === '__proto__') Object.defineProperty(object, key, { value, enumerable: true, writable: true });
   else object[key] = value;
 }
 
-/** The entry that gives a mapping's key its value, unless a merge does. */
+/** Finds the entry that gives a mapping's key its value. Returns undefined if there is none, or a `<<` merge overrides it. */
 export function entryOf(map: YamlNode, key: PropertyKey): YamlEntry | undefined {
   const entry = map.entries?.findLast((candidate) => String(candidate.key.value) === key);
-  return entry && entry.node.value === (map.value as Record<PropertyKey, unknown>)[key] ? entry : undefined;
+  if (!entry) return undefined;
+  const finalValue = (map.value as Record<PropertyKey, unknown>)[key];
+  return entry.node.value === finalValue ? entry : undefined;
 }
 
 /** The nodes along a path, from the root to the last that is written there. Aliases and merges are not followed. */
 export function nodesAlong(root: YamlNode, path: PropertyKey[]): YamlNode[] {
   const [key, ...rest] = path;
-  const child = key === undefined ? undefined : (root.items?.[Number(key)] ?? entryOf(root, key)?.node);
+  if (key === undefined) return [root];
+  const child = root.items ? root.items[Number(key)] : entryOf(root, key)?.node;
   return child ? [root, ...nodesAlong(child, rest)] : [root];
 }
