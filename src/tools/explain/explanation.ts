@@ -41,6 +41,7 @@ export function explanationOf(
   known: KnownFacts = {},
   basis?: Basis,
 ): Explanation {
+  // An empty fact is dropped, so that it does not replace its placeholder.
   const given = Object.entries(known).filter(([, value]) => value);
   const facts = Object.fromEntries(given.map(([name, value]) => [name, printable(`${value}`)]));
   const { summary, fix } = adviceFor({ ...cause, basis }, { ...PLACEHOLDERS, ...facts });
@@ -48,13 +49,18 @@ export function explanationOf(
   return { ...cause, summary, about, retryable, fix };
 }
 
-/** Explains each possible cause of an error. A pasted line proves nothing, so a risky fix asks for confirmation first. */
+/**
+ * Explains each possible cause of an error. A pasted line proves nothing, so its basis is `said`, which makes a risky
+ * fix ask for confirmation first.
+ */
 export function explanationsOf({ causes, facts, denials }: RecognizedError): Explanation[] {
   const namespace = namespaceOf(denials);
   return causes.map((cause, index) => {
-    const found = explanationOf(cause, { namespace, variable: USUAL_VARIABLE[cause.code], ...facts }, 'said');
-    const isDenial = index === 0 && cause.code === 'permission-denied';
-    return isDenial ? { ...found, fix: [...found.fix, ...grantsFor(denials, namespace)] } : found;
+    const known = { namespace, variable: USUAL_VARIABLE[cause.code], ...facts };
+    const explanation = explanationOf(cause, known, 'said');
+    const isLikeliest = index === 0;
+    if (!isLikeliest || cause.code !== 'permission-denied') return explanation;
+    return { ...explanation, fix: [...explanation.fix, ...grantsFor(denials, namespace)] };
   });
 }
 

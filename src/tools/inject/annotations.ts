@@ -28,17 +28,22 @@ export type AnnotatedOptions = Map<string, unknown>;
 export function annotatedOptions(workload: Workload): AnnotatedOptions {
   const values: AnnotatedOptions = new Map();
   // The annotations of a workload that has opted out reach no container.
-  for (const option of isOptedOut(workload) ? [] : POD_OPTIONS) {
-    const value = workload.metadata.annotations?.[annotationName(option)]?.trim();
-    if (!value) continue;
-    const variable = String(variableName(option));
-    try {
-      const { settings } = parseInvocation({ ...runOptions, ...waitOptions }, [], { [variable]: value });
-      values.set(`--${flagName(option)}`, settings[option]);
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      throw refuse(workload, error.message.replace(variable, `the annotation ${annotationName(option)}`));
-    }
+  if (isOptedOut(workload)) return values;
+  for (const option of POD_OPTIONS) {
+    const text = workload.metadata.annotations?.[annotationName(option)]?.trim();
+    if (text) values.set(`--${flagName(option)}`, parseAnnotation(workload, option, text));
   }
   return values;
+}
+
+/** Parses an annotation as the container will, which gets it as a variable. An error names the annotation instead. */
+function parseAnnotation(workload: Workload, option: (typeof POD_OPTIONS)[number], text: string): unknown {
+  const variable = String(variableName(option));
+  try {
+    const { settings } = parseInvocation({ ...runOptions, ...waitOptions }, [], { [variable]: text });
+    return settings[option];
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    throw refuse(workload, error.message.replace(variable, `the annotation ${annotationName(option)}`));
+  }
 }

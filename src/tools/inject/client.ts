@@ -31,29 +31,36 @@ export function chooseClient(
   annotated: AnnotatedOptions,
 ): ClientChoice {
   const { container, hasToken } = need;
-  if (request.locatesCredentials) {
-    // The named client may find credentials in its arguments or variables, but not in a pod that has neither.
-    const hasSettings = request.paths.length > 0 || container.env?.length || container.envFrom?.length;
-    const problem = need.hasCredentials || hasSettings ? undefined : tokenProblem(need, pod);
-    return { isNamed: true, args: request.clientArgs, problem };
-  }
+  if (request.locatesCredentials) return clientOfUser(need, pod, request);
   const useToken = { isNamed: annotated.has('--client'), args: [], problem: tokenProblem(need, pod) };
   const kubeconfig = kubeconfigOf(container);
-  if (!kubeconfig || (hasToken && kubeconfig.namedBy !== 'flag')) return useToken;
+  if (!kubeconfig) return useToken;
+  if (hasToken && kubeconfig.namedBy !== 'flag') return useToken;
 
+  // A variable is copied to kubereach's containers, so it needs no flag.
   const args = kubeconfig.namedBy === 'variable' ? [] : [`--kubeconfig=${kubeconfig.path}`];
-  const choice = { name: kubeconfig.client, isNamed: true, args };
-  if (isReadable(kubeconfig, container, pod)) return choice;
+  const useKubeconfig = { name: kubeconfig.client, isNamed: true, args };
+  if (isReadable(kubeconfig, container, pod)) return useKubeconfig;
   const problem = `the kubeconfig of container ${container.name} is in no volume that kubereach can read before the workload starts`;
   if (hasToken) return { ...useToken, warning: `${problem}, so its token is checked instead` };
-  return { ...choice, problem };
+  return { ...useKubeconfig, problem };
+}
+
+/** Keeps the client that the user named. It has a problem only if no file or variable could give it credentials. */
+function clientOfUser(need: ApiNeed, pod: PodSpec, request: Request): ClientChoice {
+  const { env, envFrom } = need.container;
+  const mayFindCredentials =
+    need.hasCredentials || request.paths.length > 0 || env?.length || envFrom?.length;
+  const problem = mayFindCredentials ? undefined : tokenProblem(need, pod);
+  return { isNamed: true, args: request.clientArgs, problem };
 }
 
 /** Says why kubereach's containers could not use the workload's token, or nothing if they could. */
 function tokenProblem({ container, hasToken, hasCredentials }: ApiNeed, pod: PodSpec): string | undefined {
   if (!hasCredentials) return 'it has no token; set automountServiceAccountToken: true on the pod';
   if (!hasToken) return 'its token is not in the usual directory; name that with --service-account-dir';
-  if (!ownToken(container, pod) || canRead(`${DEFAULT_MOUNT}/token`, container, pod)) return undefined;
+  const isAutomounted = !ownToken(container, pod);
+  if (isAutomounted || canRead(`${DEFAULT_MOUNT}/token`, container, pod)) return undefined;
   return `only the image's user can read the token of container ${container.name}; set runAsUser or fsGroup`;
 }
 
@@ -67,7 +74,10 @@ function isReadable({ path }: Kubeconfig, container: Container, pod: PodSpec): b
 /** Gives kubereach's flags, and then the client's. A flag that the pod annotates is dropped, since it would override the annotation. */
 export function withClient(flags: string[], client: ClientChoice, annotated: AnnotatedOptions): string[] {
   const allFlags = client.name ? [...flags, `--client=${client.name}`] : flags;
-  const inCluster = IN_CLUSTER_NAMES.includes(String(annotated.get('--client')));
-  const passed = client.args.length > 0 && !inCluster ? ['--', ...client.args] : [];
-  return [...allFlags.filter((flag) => !annotated.has(flag.replace(/=.*/s, ''))), ...passed];
+  const withoutValue = (flag: string): string => flag.replace(/=.*/s, '');
+  const ownFlags = allFlags.filter((flag) => !annotated.has(withoutValue(flag)));
+  // The in-cluster client takes no arguments.
+  const annotatesInCluster = IN_CLUSTER_NAMES.includes(String(annotated.get('--client')));
+  if (client.args.length === 0 || annotatesInCluster) return ownFlags;
+  return [...ownFlags, '--', ...client.args];
 }

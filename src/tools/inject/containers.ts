@@ -19,8 +19,10 @@ const VERSION_TAG = /:v?(\d+\.\d+(?:\.\d+)?)(?:[-_][\w.-]*)?(?:@.*)?$/;
 /** Warns of an image that is older than this program. A tag such as `0.2` counts as the newest that it could stand for. */
 export function oldImageWarning(image: string): string | undefined {
   const [, tag] = VERSION_TAG.exec(image) ?? [];
-  if (!tag || `${tag}.${Number.MAX_SAFE_INTEGER}`.localeCompare(VERSION, 'en', { numeric: true }) >= 0)
-    return undefined;
+  if (!tag) return undefined;
+  const newestOfTag = `${tag}.${Number.MAX_SAFE_INTEGER}`;
+  const isOlder = newestOfTag.localeCompare(VERSION, 'en', { numeric: true }) < 0;
+  if (!isOlder) return undefined;
   return `the image ${image} is older than this inject, and may crash on an option that it does not know; build and name an image of ${VERSION}`;
 }
 

@@ -23,7 +23,7 @@ import { initContainerResources, sidecarResources } from './resources.ts';
 
 export interface Decision extends Change {
   /** What the user is told about this workload. */
-  notes: (string | false | undefined)[];
+  notes: string[];
   /** It has credentials, but nothing shows that it needs the API. */
   lacksEvidence?: boolean;
 }
@@ -44,14 +44,18 @@ export function decide(original: Workload, request: Request, input: Input): Deci
   if (containers.length === 0) return { containers, index, notes: omissions, lacksEvidence };
 
   requireMountedFiles(candidate, mirror.volumeMounts);
-  const waits = parts.has('init container') || parts.has('startup probe');
-  const notes = [
-    ...omissions,
-    request.verbose && need.needed && `it needs the API (${need.reason})`,
-    waits && meshWarning(workload, parts.has('startup probe')),
-    ...warningsFor(candidate, original, port),
-  ];
+  const notes = [...omissions];
+  if (request.verbose && need.needed) notes.push(`it needs the API (${need.reason})`);
+  notes.push(...meshWarnings(workload, parts), ...warningsFor(candidate, original, port));
   return { containers, index, notes, lacksEvidence };
+}
+
+/** Warns of a possible deadlock with a mesh. Only the parts that delay the workload can cause one. */
+function meshWarnings(workload: Workload, parts: Set<Part>): string[] {
+  const hasStartupProbe = parts.has('startup probe');
+  if (!parts.has('init container') && !hasStartupProbe) return [];
+  const warning = meshWarning(workload, hasStartupProbe);
+  return warning ? [warning] : [];
 }
 
 /** Works out how a workload uses the API. Containers that an earlier run added are ignored. */
@@ -107,8 +111,10 @@ function planContainer(candidate: Candidate, flags: string[]): ContainerPlan {
   const args = withClient([...roles.flags, ...flags], client, annotated);
   const usage = { paths: request.paths, args, anyClient: client.isNamed };
   const mirror = mirrorOf(need.container, workload.spec, usage);
-  // A copied envFrom may hold the setting, and the empty variable of an absent annotation would override it.
-  const options = POD_OPTIONS.filter((option) => !mirror.envFrom || annotated.has(`--${flagName(option)}`));
+  // An absent annotation gives an empty variable, which would override a setting that a copied envFrom holds.
+  // So with envFrom, the container reads only the annotations that the pod has now.
+  const isAnnotated = (option: string): boolean => annotated.has(`--${flagName(option)}`);
+  const options = mirror.envFrom ? POD_OPTIONS.filter(isAnnotated) : POD_OPTIONS;
   return { image: request.image, args, mirror, options };
 }
 
@@ -129,7 +135,8 @@ function warningsFor(candidate: Candidate, { spec }: Workload, port: number | un
   if (roles.flags.length > 0 && annotated.has('--require'))
     warnings.push('its annotation kubereach/require replaces --require-roles');
   if (client.problem) warnings.push(`kubereach's checks will fail, because ${client.problem}`);
-  if (!failOpen && !annotated.has('--fail-open') && spec.initContainers?.some(hasFailOpen))
+  const losesFailOpen = !failOpen && !annotated.has('--fail-open') && spec.initContainers?.some(hasFailOpen);
+  if (losesFailOpen)
     warnings.push(
       'it had --fail-open, which this run removes, so a failed check can now hold the pod; to keep it, give --fail-open again',
     );

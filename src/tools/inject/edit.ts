@@ -27,58 +27,79 @@ export interface Change {
   index: number;
 }
 
-/** A change that a pod spec still needs. */
+/** A change, and the pod spec that it is for. */
 interface Task extends Change {
   /** The way to the spec from the top of its document. */
   path: Manifest['path'];
 }
 
-/**
- * Returns the file's new text, in pieces. `changeFor` is asked about each workload, and `passOver` gets the other objects.
- * Nothing may be written until all the input has proved good, and the output can be ten times the input, so each full
- * batch of it is kept compressed.
- */
+/** Returns the file's new text, in pieces. `changeFor` is asked about each workload, and `passOver` gets the other objects. */
 export function editFile(
   file: ManifestFile,
   changeFor: (workload: Workload) => Change,
   passOver?: (manifest: Manifest) => void,
 ): Iterable<Buffer> {
-  const packed: Buffer[] = [];
-  let batchText = '';
-  let copied = 0;
-  const copyUpTo = (end: number, edited = ''): void => {
-    // kubectl wants a document marker on a line of its own.
-    batchText += (file.text.slice(copied, end) + edited).replace(/^--- \{/gm, '---\n{');
-    if (batchText.length < BATCH) return;
-    packed.push(deflateRawSync(batchText, { level: 1 }));
-    batchText = '';
-  };
+  const output = new CompressedOutput();
+  let copiedUpTo = 0;
   for (const { document, manifests } of eachDocument(file)) {
-    const tasks: Task[] = [];
-    for (const manifest of manifests) {
-      const workload = asWorkload(manifest);
-      const task = workload && { ...changeFor(workload), path: [...manifest.path, ...workload.specPath] };
-      if (!task) passOver?.(manifest);
-      else if (!isDone(task, document.value, document.value)) tasks.push(task);
-    }
-    if (tasks.length === 0) continue;
-    copyUpTo(document.start, editDocument(file, document, tasks));
-    copied = document.start + document.text.length;
+    const tasks = tasksFor(manifests, changeFor, passOver);
+    const pending = tasks.filter((task) => !isDone(task, document.value, document.value));
+    if (pending.length === 0) continue;
+    const untouched = file.text.slice(copiedUpTo, document.start);
+    output.append(withMarkersOnOwnLines(untouched + editDocument(file, document, pending)));
+    copiedUpTo = document.start + document.text.length;
   }
-  copyUpTo(file.text.length);
-  return unpacked(packed, batchText);
+  output.append(withMarkersOnOwnLines(file.text.slice(copiedUpTo)));
+  return output.pieces();
 }
 
-function* unpacked(packed: Buffer[], rest: string): Generator<Buffer> {
-  // Small chunks would be joined in a second copy.
-  for (const batch of packed) yield inflateRawSync(batch, { chunkSize: 2 * BATCH });
-  yield Buffer.from(rest);
+/** Makes a task for each workload among a document's objects, and hands the other objects to `passOver`. */
+function tasksFor(
+  manifests: Iterable<Manifest>,
+  changeFor: (workload: Workload) => Change,
+  passOver?: (manifest: Manifest) => void,
+): Task[] {
+  const tasks: Task[] = [];
+  for (const manifest of manifests) {
+    const workload = asWorkload(manifest);
+    if (workload) tasks.push({ ...changeFor(workload), path: [...manifest.path, ...workload.specPath] });
+    else passOver?.(manifest);
+  }
+  return tasks;
+}
+
+/** Breaks the line in `--- {`, since kubectl wants a document marker on a line of its own. */
+function withMarkersOnOwnLines(text: string): string {
+  return text.replace(/^--- \{/gm, '---\n{');
+}
+
+/**
+ * Holds text in compressed batches. Nothing may be written until all the input has proved good, and the output can be
+ * ten times as large as the input.
+ */
+class CompressedOutput {
+  readonly #fullBatches: Buffer[] = [];
+  #openBatch = '';
+
+  append(text: string): void {
+    this.#openBatch += text;
+    if (this.#openBatch.length < BATCH) return;
+    this.#fullBatches.push(deflateRawSync(this.#openBatch, { level: 1 }));
+    this.#openBatch = '';
+  }
+
+  *pieces(): Generator<Buffer> {
+    // A chunk holds a whole batch, because smaller chunks would be joined in a second copy.
+    for (const batch of this.#fullBatches) yield inflateRawSync(batch, { chunkSize: 2 * BATCH });
+    yield Buffer.from(this.#openBatch);
+  }
 }
 
 /** Whether the document `after` has the init containers that the task should make of those in `before`. */
 function isDone({ path, index, containers }: Task, before: unknown, after: unknown): boolean {
   const others: object[] = initContainers(before, path).filter((init) => !isKubereachContainer(init));
-  return isDeepStrictEqual(initContainers(after, path), others.toSpliced(index, 0, ...containers));
+  const expected = others.toSpliced(index, 0, ...containers);
+  return isDeepStrictEqual(initContainers(after, path), expected);
 }
 
 /** Returns a document's text with kubereach's containers replaced. Throws unless the edits read back as meant. */
@@ -89,20 +110,33 @@ function editDocument(file: ManifestFile, document: Document, tasks: Task[]): st
   const parse = (text: string): YamlNode => treeOf({ ...document, text });
   try {
     const cleared = withoutKubereach(document.text, tasks, parse);
-    // What can go wrong is where the edits land, so they are checked with stubs, which cost little to parse.
-    const stubs = tasks.map((task) => ({
-      ...task,
-      containers: task.containers.map((_, name) => ({ name })),
-    }));
     const edited = withContainers(cleared, tasks, parse);
-    const [before, after] = [document.value, parse(withContainers(cleared, stubs, parse)).value];
-    const isRestUnchanged = withoutInitContainers(after) === withoutInitContainers(before);
-    if (isRestUnchanged && stubs.every((stub) => isDone(stub, before, after))) return edited;
+    if (editsLandWell(document.value, cleared, tasks, parse)) return edited;
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    if (error.problem.includes('limit')) throw refusal(`once edited, ${error.problem}`);
+    const exceedsParserLimit = error.problem.includes('limit');
+    if (exceedsParserLimit) throw refusal(`once edited, ${error.problem}`);
   }
   throw refusal(UNSAFE);
+}
+
+/**
+ * Whether inserting the tasks' containers in `cleared` puts them in the right places, and changes nothing else of the
+ * original value, `before`. It tries that with stubs such as `{ name: 0 }`, which cost little to parse.
+ */
+function editsLandWell(
+  before: unknown,
+  cleared: string,
+  tasks: Task[],
+  parse: (text: string) => YamlNode,
+): boolean {
+  const stubTasks = tasks.map((task) => ({
+    ...task,
+    containers: task.containers.map((_, index) => ({ name: index })),
+  }));
+  const after = parse(withContainers(cleared, stubTasks, parse)).value;
+  const isRestUnchanged = withoutInitContainers(after) === withoutInitContainers(before);
+  return isRestUnchanged && stubTasks.every((task) => isDone(task, before, after));
 }
 
 /** Removes kubereach's containers, one from each pod at a time. YAML aliases that share a list are written out first. */
@@ -129,11 +163,12 @@ function placeOf(text: string, root: YamlNode, specPath: Manifest['path']): List
   return { text, map: nodesAlong(root, specPath).at(-1) as YamlNode, key: KEY, sibling: 'containers' };
 }
 
-/** As written, with every field: the parsed spec keeps only those that kubereach reads. */
+/** Lists a pod's init containers as they are written. A parsed PodSpec keeps only the fields that kubereach reads. */
 function initContainers(value: unknown, specPath: Manifest['path']): { name: string }[] {
   return (valueAt(value, [...specPath, KEY]) ?? []) as { name: string }[];
 }
 
+/** Writes a value as JSON without its init containers, so that the rest of two documents can be compared. */
 function withoutInitContainers(value: unknown): string {
   return JSON.stringify(value, (key, inner) => (key === KEY ? undefined : inner));
 }

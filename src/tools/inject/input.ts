@@ -63,14 +63,23 @@ export class Input {
   /** Whether the input's network policies leave the workload no way to the apiserver, whatever its address is. */
   #isCutOff({ spec, metadata, namespace }: Workload): boolean {
     if (spec.hostNetwork) return false;
-    const inNamespace = <Item>(policies: Map<string | undefined, Item[]>): Item[] =>
-      [...new Set([namespace, undefined])].flatMap((key) => policies.get(key) ?? []);
     const labels = metadata.labels ?? {};
     const serviceAccount = { namespace: namespace ?? '', account: serviceAccountNameOf(spec) };
-    const policies = isolating(inNamespace(this.#networkPolicies), labels);
-    const ciliumRules = ciliumRulesFor(inNamespace(this.#ciliumPolicies), serviceAccount, labels);
+    const policies = isolating(policiesIn(namespace, this.#networkPolicies), labels);
+    const ciliumRules = ciliumRulesFor(policiesIn(namespace, this.#ciliumPolicies), serviceAccount, labels);
     const byNetworkPolicies = policies.length > 0 ? [allowsAnywhere(policies)] : [];
     const unknownApiserver = { addresses: [], onNodes: undefined, byName: true };
-    return passage(ciliumRules, unknownApiserver, byNetworkPolicies).isOpen === false;
+    const { isOpen } = passage(ciliumRules, unknownApiserver, byNetworkPolicies);
+    // An unknown answer does not count as cut off.
+    return isOpen === false;
   }
+}
+
+/** Lists a namespace's policies, and then those that name no namespace. */
+function policiesIn<Item>(
+  namespace: string | undefined,
+  byNamespace: Map<string | undefined, Item[]>,
+): Item[] {
+  const keys = namespace === undefined ? [undefined] : [namespace, undefined];
+  return keys.flatMap((key) => byNamespace.get(key) ?? []);
 }

@@ -33,24 +33,28 @@ interface Usage {
 /** Chooses the variables, mounts and user that kubereach's containers copy from a container. */
 export function mirrorOf(container: Container, pod: PodSpec, { args, paths, anyClient }: Usage): Mirror {
   const mounts = mirrorMounts(container, pod, paths, anyClient);
-  const security = container.securityContext ?? {};
-  const uid = security.runAsUser ?? pod.securityContext?.runAsUser;
-  // A kubeconfig on the node is usually for root alone, so an image that reads it presumably runs as root.
-  const readsNode = anyClient && mounts.some((mount) => volumeOf(mount, pod).hostPath);
-  const mayBeRoot = !(security.runAsNonRoot ?? pod.securityContext?.runAsNonRoot);
-  const presumedRoot = readsNode && mayBeRoot && typeof uid !== 'number';
-  const runAsUser = presumedRoot ? 0 : (security.runAsUser ?? undefined);
-  const texts = [...args, ...mounts.map(({ subPathExpr }) => String(subPathExpr))];
+  const mayReadNodeKubeconfig = anyClient && mounts.some((mount) => volumeOf(mount, pod).hostPath);
+  // Arguments and a mount's subPathExpr may refer to variables with $(NAME).
+  const referringTexts = [...args, ...mounts.map(({ subPathExpr }) => String(subPathExpr))];
   return {
-    ...mirrorVariables(container, texts, anyClient),
+    ...mirrorVariables(container, referringTexts, anyClient),
     volumeMounts: mounts.length > 0 ? mounts : undefined,
-    user: {
-      runAsUser,
-      runAsGroup: security.runAsGroup ?? undefined,
-      runAsNonRoot: !presumedRoot && uid !== 0,
-    },
-    seccomp: Boolean(security.seccompProfile),
+    user: mirrorUser(container, pod, mayReadNodeKubeconfig),
+    seccomp: Boolean(container.securityContext?.seccompProfile),
   };
+}
+
+/** Chooses the user that kubereach runs as, so that it can read the same files as the container. */
+function mirrorUser(container: Container, pod: PodSpec, mayReadNodeKubeconfig: boolean): Mirror['user'] {
+  const own = container.securityContext ?? {};
+  const runAsGroup = own.runAsGroup ?? undefined;
+  const uid = own.runAsUser ?? pod.securityContext?.runAsUser;
+  const forbidsRoot = own.runAsNonRoot ?? pod.securityContext?.runAsNonRoot;
+  const runsAsImageUser = typeof uid !== 'number';
+  // A kubeconfig on the node is usually for root alone, so an image that reads it presumably runs as root.
+  if (mayReadNodeKubeconfig && runsAsImageUser && !forbidsRoot)
+    return { runAsUser: 0, runAsGroup, runAsNonRoot: false };
+  return { runAsUser: own.runAsUser ?? undefined, runAsGroup, runAsNonRoot: uid !== 0 };
 }
 
 /** Variables whose values are files that a client reads to connect. */
@@ -86,12 +90,26 @@ export function canRead(path: string, container: Container, pod: PodSpec): boole
   if (!mount) return false;
   const volume = volumeOf(mount, pod);
   // An emptyDir that no init container fills is written by the workload itself, after kubereach's init container.
-  const initMounts = (pod.initContainers ?? []).flatMap((init) => init.volumeMounts ?? []);
-  if ('emptyDir' in volume) return initMounts.some(({ name }) => name === mount.name);
-  // Files that only their owner can read are for the user of the workload's image, which a manifest does not show.
-  const isPrivate = ((apiSource(volume)?.defaultMode ?? 0o644) & 0o004) === 0;
+  if ('emptyDir' in volume) return isMountedByInitContainer(mount.name, pod);
+  // Other files are for one user or group. kubereach can copy those from the manifest, but not from the image.
+  return isWorldReadable(volume) || namesUserOrGroup(container, pod);
+}
+
+function isMountedByInitContainer(volumeName: string, { initContainers }: PodSpec): boolean {
+  const mounts = (initContainers ?? []).flatMap((init) => init.volumeMounts ?? []);
+  return mounts.some(({ name }) => name === volumeName);
+}
+
+/** Whether a volume's files can be read by others than their owner and group, as with the default mode 0644. */
+function isWorldReadable(volume: Volume): boolean {
+  const readByOthers = 0o004;
+  const mode = apiSource(volume)?.defaultMode ?? 0o644;
+  return (mode & readByOthers) !== 0;
+}
+
+function namesUserOrGroup(container: Container, pod: PodSpec): boolean {
   const { runAsUser, fsGroup } = pod.securityContext ?? {};
-  return !isPrivate || typeof (container.securityContext?.runAsUser ?? runAsUser ?? fsGroup) === 'number';
+  return [container.securityContext?.runAsUser, runAsUser, fsGroup].some((id) => typeof id === 'number');
 }
 
 /** Lists the files that a container's client reads to connect, as far as its manifest names them. */
@@ -105,19 +123,23 @@ function clientFiles(container: Container, pod: PodSpec): string[] {
 
 /** Chooses the mounts that bear on API access. `extra` are further files that kubereach is told to read. */
 function mirrorMounts(container: Container, pod: PodSpec, extra: string[], anyClient: boolean): Mount[] {
-  const kubeconfig = kubeconfigOf(container);
   const paths = [...clientFiles(container, pod), ...extra].map((path) => expand(path, container));
-  // A kubeconfig can name files in any other volume of credentials or settings, and envFrom can name a kubeconfig.
-  const mayBeNamed = (mount: Mount): boolean =>
-    Boolean(kubeconfig || (container.envFrom?.length && /kube/i.test(mount.name + mount.mountPath))) &&
-    (Boolean(apiSource(volumeOf(mount, pod))) || NODE_CERTIFICATES.test(mount.mountPath));
-  const mounts = usableMounts(container).filter(
-    (mount) =>
-      WELL_KNOWN.test(mount.mountPath) ||
-      paths.some((path) => isWithin(path, mount.mountPath)) ||
-      (anyClient && mayBeNamed(mount)),
-  );
+  const mounts = usableMounts(container).filter((mount) => {
+    if (WELL_KNOWN.test(mount.mountPath)) return true;
+    if (paths.some((path) => isWithin(path, mount.mountPath))) return true;
+    return anyClient && mayHoldKubeconfigFiles(mount, container, pod);
+  });
   return readOnlyWherePossible(mounts, pod);
+}
+
+/** Whether a mount may hold a kubeconfig, or a file that one names, although the manifest does not say so. */
+function mayHoldKubeconfigFiles(mount: Mount, container: Container, pod: PodSpec): boolean {
+  const mayHoldCredentials = apiSource(volumeOf(mount, pod)) || NODE_CERTIFICATES.test(mount.mountPath);
+  if (!mayHoldCredentials) return false;
+  // A kubeconfig can name files in any such volume.
+  if (kubeconfigOf(container)) return true;
+  // envFrom can set KUBECONFIG unseen, so then a mount with "kube" in its name or path counts.
+  return Boolean(container.envFrom?.length) && /kube/i.test(mount.name + mount.mountPath);
 }
 
 /** Makes mounts read-only, unless another lies within: the runtime cannot make a mount point in a read-only volume. */
@@ -126,7 +148,8 @@ function readOnlyWherePossible(mounts: Mount[], pod: PodSpec): Mount[] {
   return mounts.map((mount) => {
     const { name, mountPath, subPath, subPathExpr } = mount;
     const holdsAnother = mountPaths.some((other) => other !== mountPath && isWithin(other, mountPath));
-    const readOnly = mount.readOnly || Boolean(apiSource(volumeOf(mount, pod))) || !holdsAnother;
+    const isAlreadyReadOnly = mount.readOnly || Boolean(apiSource(volumeOf(mount, pod)));
+    const readOnly = isAlreadyReadOnly || !holdsAnother;
     return { name, mountPath, subPath: subPath || undefined, subPathExpr, readOnly };
   });
 }

@@ -29,29 +29,34 @@ export function whyExcluded({ workload, need, client }: Candidate): string | und
   if (asksForWindows(workload.spec)) return 'kubereach does not run on Windows nodes';
   if (workload.spec.containers.some(isKubereachContainer))
     return 'one of its own containers is named kubereach';
-  if (!need.needed && need.reason !== 'unbound') return NOT_NEEDED[need.reason];
-  return need.hasCredentials && need.reason !== 'opted-in' ? client.problem : undefined;
+  // A workload that only lacks a binding may still call the API, so it can have a sidecar.
+  const cannotCallApi = !need.needed && need.reason !== 'unbound';
+  if (cannotCallApi) return NOT_NEEDED[need.reason];
+  // If the user opted it in, or its permissions show that it lacks a token by mistake, the failing checks are of use.
+  if (need.reason === 'opted-in' || !need.hasCredentials) return undefined;
+  return client.problem;
 }
 
 /** Gives the requested parts that the workload can have, and a sentence for each that it cannot. */
 export function chooseParts(candidate: Candidate, index: number): { parts: Set<Part>; omissions: string[] } {
   const { workload, request, failOpen } = candidate;
-  const neverHeld = whyNeverHeld(candidate);
-  const cannotWait = neverHeld ?? networkDeadlock(candidate, index);
-  const noStartup = failOpen
+  const whyNotHold = whyNeverHeld(candidate);
+  const whyNotWait = whyNotHold ?? networkDeadlock(candidate, index);
+  const whyNoStartupProbe = failOpen
     ? 'with fail-open, it would hold nothing'
-    : (cannotWait ?? probeDeadlock(workload));
+    : (whyNotWait ?? probeDeadlock(workload));
   const table: [part: Part, requested: boolean, obstacle: string | undefined][] = [
-    ['init container', request.mode !== 'sidecar', cannotWait],
+    ['init container', request.mode !== 'sidecar', whyNotWait],
     ['sidecar', request.mode !== 'init', updateDeadlock(workload)],
-    ['startup probe', request.gateStartup, noStartup],
-    ['readiness probe', request.gateReadiness, neverHeld],
+    ['startup probe', request.gateStartup, whyNoStartupProbe],
+    ['readiness probe', request.gateReadiness, whyNotHold],
   ];
   const parts = new Set<Part>();
   const omissions = [];
   for (const [part, requested, obstacle] of table) {
-    if (requested && obstacle) omissions.push(`no ${part}: ${obstacle}`);
-    else if (requested) parts.add(part);
+    if (!requested) continue;
+    if (obstacle) omissions.push(`no ${part}: ${obstacle}`);
+    else parts.add(part);
   }
   return { parts, omissions };
 }

@@ -56,6 +56,7 @@ const SHARED = [...Object.keys(runOptions).filter((name) => name !== 'process'),
 const INIT_ONLY = Object.keys(waitOptions).filter((name) => name !== 'failOpen');
 const SIDECAR_FLAGS = [...Object.keys(serveOptions), 'process'];
 const SIDECAR_ONLY = [...SIDECAR_FLAGS, 'gateStartup', 'gateReadiness'];
+const IGNORED_BY_MODE = { init: SIDECAR_ONLY, sidecar: INIT_ONLY, both: [] };
 
 /** The settings, and what follows from the way in which they were given. */
 export interface Request extends Settings<typeof injectOptions> {
@@ -77,41 +78,50 @@ export interface Request extends Settings<typeof injectOptions> {
 /** Turns inject's command line into the flags of each container. Throws a UsageError for options that cannot work. */
 export function requestFrom(invocation: Invocation<typeof injectOptions>): Request {
   const { settings, given, passedThrough = [] } = invocation;
-  const { mode, listen, image } = settings;
+  const { image } = settings;
   if (!image)
     throw new UsageError(
       "inject needs --image or KUBEREACH_IMAGE; build kubereach's Dockerfile, push the image, and give its name",
     );
-  const unused = { init: SIDECAR_ONLY, sidecar: INIT_ONLY, both: [] }[mode].find((name) => given.has(name));
-  if (unused)
-    throw new UsageError(`--${flagName(unused)} has no effect with --mode ${mode}; use --mode both`);
-  if (listen.port === 0 || isLoopback(listen.host))
-    throw new UsageError('--listen must be a fixed port that the kubelet can probe, such as :9741');
-  requireClientFor(passedThrough, settings.client);
-
-  // A client's alias is replaced by its name, which older images know too.
-  const valuesOf = (name: string): string[] =>
-    (given.get(name) ?? []).map((value) => (name === 'client' ? settings.client : value));
-  const flagsFor = (names: string[]): string[] =>
-    [...SHARED, ...names].flatMap((name) =>
-      valuesOf(name).map((value) =>
-        value === 'true' ? `--${flagName(name)}` : `--${flagName(name)}=${value}`,
-      ),
-    );
+  requireWorkableOptions(invocation);
+  // A client's argument may be a path, alone or as the value in --kubeconfig=PATH.
+  const clientPaths = passedThrough.map((word) => word.replace(/^-[^=]*=/, ''));
   return {
     ...settings,
     image,
-    waitArgs: flagsFor(Object.keys(waitOptions)),
-    serveArgs: flagsFor(SIDECAR_FLAGS),
+    waitArgs: givenFlags([...SHARED, ...Object.keys(waitOptions)], invocation),
+    serveArgs: givenFlags([...SHARED, ...SIDECAR_FLAGS], invocation),
     clientArgs: passedThrough,
     givenTerminationLog: given.get('terminationLog')?.at(-1),
     choosesPort: given.has('listen'),
-    paths: [
-      ...(given.get('serviceAccountDir') ?? []),
-      ...passedThrough.map((word) => word.replace(/^-[^=]*=/, '')),
-      ...settings.requireFile,
-    ],
+    paths: [...(given.get('serviceAccountDir') ?? []), ...clientPaths, ...settings.requireFile],
     optedIn: ['require', 'requireFile', 'client', 'serviceAccountDir'].some((name) => given.has(name)),
     locatesCredentials: given.has('client') || given.has('serviceAccountDir'),
   };
+}
+
+/** Throws a UsageError for an option that the mode ignores, or that could not work in a pod. */
+function requireWorkableOptions({
+  settings,
+  given,
+  passedThrough = [],
+}: Invocation<typeof injectOptions>): void {
+  const { mode, listen, client } = settings;
+  const ignored = IGNORED_BY_MODE[mode].find((name) => given.has(name));
+  if (ignored)
+    throw new UsageError(`--${flagName(ignored)} has no effect with --mode ${mode}; use --mode both`);
+  if (listen.port === 0 || isLoopback(listen.host))
+    throw new UsageError('--listen must be a fixed port that the kubelet can probe, such as :9741');
+  requireClientFor(passedThrough, client);
+}
+
+/** Writes those of the named options that the user gave as flags, such as `--fail-open` or `--timeout=30s`. */
+function givenFlags(names: string[], { settings, given }: Invocation<typeof injectOptions>): string[] {
+  return names.flatMap((name) =>
+    (given.get(name) ?? []).map((givenValue) => {
+      // A client's alias is replaced by its name, which older images know too.
+      const value = name === 'client' ? settings.client : givenValue;
+      return value === 'true' ? `--${flagName(name)}` : `--${flagName(name)}=${value}`;
+    }),
+  );
 }

@@ -16,25 +16,35 @@ function localProxyVariable(container: Container, pod: PodSpec): string | undefi
 const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === 'Always';
 
 /** Gives kubereach's index among the init containers: first, but after any that give it a network or write its files. */
-export function placeAmongInits(container: Container, pod: PodSpec, { volumeMounts, env }: Mirror): number {
-  const volumesRead = [
-    ...(volumeMounts ?? []).filter((mount) => !apiSource(volumeOf(mount, pod))).map(({ name }) => name),
-    // The kubelet starts no container whose env file is missing, even where the reference is optional.
-    ...env.map((variable) => valueAt(variable, ['valueFrom', 'fileKeyRef', 'volumeName'])),
-  ];
-  const writes = (init: Container): boolean =>
-    init.volumeMounts?.some(({ name, readOnly }) => !readOnly && volumesRead.includes(name)) ?? false;
-  const proxyVariable = localProxyVariable(container, pod);
-  // Without a native proxy, the mesh's init container leaves all that follow it with no network.
-  const meshed = hasNativeProxy(pod);
-  const isNeeded = (init: Container): boolean =>
-    (meshed && isMeshContainer(init)) || writes(init) || (proxyVariable !== undefined && isSidecar(init));
-  return (pod.initContainers ?? []).findLastIndex(isNeeded) + 1;
+export function placeAmongInits(container: Container, pod: PodSpec, mirror: Mirror): number {
+  const volumes = volumesToWaitFor(mirror, pod);
+  // Only a native proxy is worth following. Without one, the mesh's init container leaves all after it with no network.
+  const followsMesh = hasNativeProxy(pod);
+  // Any native sidecar may be the proxy that the workload's variable points to.
+  const followsSidecars = localProxyVariable(container, pod) !== undefined;
+  const mustComeFirst = (init: Container): boolean =>
+    (followsMesh && isMeshContainer(init)) || (followsSidecars && isSidecar(init)) || writesTo(init, volumes);
+  return (pod.initContainers ?? []).findLastIndex(mustComeFirst) + 1;
 }
 
-/** Says so if the workload's proxy is an ordinary container, which starts only after the init containers. */
+/** Names the volumes that kubereach reads and an init container may have to fill first. */
+function volumesToWaitFor({ volumeMounts = [], env }: Mirror, pod: PodSpec): unknown[] {
+  const writableMounts = volumeMounts.filter((mount) => !apiSource(volumeOf(mount, pod)));
+  // The kubelet starts no container whose env file is missing, even where the reference is optional.
+  const envFileVolumes = env.map((variable) => valueAt(variable, ['valueFrom', 'fileKeyRef', 'volumeName']));
+  return [...writableMounts.map(({ name }) => name), ...envFileVolumes];
+}
+
+function writesTo({ volumeMounts }: Container, volumeNames: unknown[]): boolean {
+  return (volumeMounts ?? []).some(({ name, readOnly }) => !readOnly && volumeNames.includes(name));
+}
+
+/** Describes the deadlock if the workload's proxy is an ordinary container, which starts only after the init containers. */
 export function localProxyDeadlock(container: Container, pod: PodSpec): string | undefined {
   const proxyVariable = localProxyVariable(container, pod);
-  if (!proxyVariable || pod.containers.length === 1 || pod.initContainers?.some(isSidecar)) return undefined;
+  if (!proxyVariable) return undefined;
+  const hasOtherContainer = pod.containers.length > 1;
+  const proxyMayBeNative = pod.initContainers?.some(isSidecar);
+  if (!hasOtherContainer || proxyMayBeNative) return undefined;
   return `${proxyVariable} points to another container of the pod, which starts only after the init containers; make that one a native sidecar`;
 }

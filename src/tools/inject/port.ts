@@ -42,14 +42,19 @@ export class Ports {
 
   /** Reserves the first free port of the node, counting up from the one that was asked for. Throws if none is left. */
   #freeNodePort(workload: Workload, asked: number | undefined): number {
-    // Separate runs know nothing of each other, so the port is derived from the workload's name.
-    let port =
-      asked ?? HOST_PORTS.first + (crc32(`${workload.namespace}/${workload.title}`) % HOST_PORTS.count);
-    while (this.#taken.has(port) || (!asked && this.#earlier.has(port))) port++;
+    // The port of an earlier sidecar stays with its workload, so only a workload that asks for it can have it.
+    const isUsed = (port: number): boolean => this.#taken.has(port) || (!asked && this.#earlier.has(port));
+    let port = asked ?? defaultNodePort(workload);
+    while (isUsed(port)) port++;
     if (port > 65_535) throw refuse(workload, 'no port is left for it; give --listen a lower one');
     this.#taken.add(port);
     return port;
   }
+}
+
+/** Derives a port from the workload's name, so that separate runs, which know nothing of each other, seldom choose the same. */
+function defaultNodePort({ namespace, title }: Workload): number {
+  return HOST_PORTS.first + (crc32(`${namespace}/${title}`) % HOST_PORTS.count);
 }
 
 /** Gives the port of the workload's present sidecar, unless that is only the default one. */
@@ -59,6 +64,7 @@ function earlierChoice({ spec }: Workload): number | undefined {
   return sidecar.ports?.[0]?.containerPort;
 }
 
+/** Lists the ports that a container takes on its node: all of them with hostNetwork, and otherwise each hostPort. */
 function nodePorts({ ports }: Container, { hostNetwork }: PodSpec): number[] {
   return (ports ?? []).flatMap((port) => (hostNetwork ? port.containerPort : (port.hostPort ?? [])));
 }
@@ -77,7 +83,7 @@ export function listeningOn(port: number, { listen, serveArgs }: Request): strin
   return [...serveArgs.filter((flag) => !flag.startsWith('--listen=')), `--listen=:${port}`];
 }
 
-/** Says so if a port on the node would stall the updates of a workload that has no such port yet. */
+/** Describes the deadlock if the sidecar's port on the node would stall the updates of a workload that has no such port yet. */
 export function updateDeadlock(workload: Workload): string | undefined {
   const { spec } = workload;
   const hasNodePort = spec.containers.some((container) => nodePorts(container, spec).length > 0);
@@ -87,13 +93,29 @@ export function updateDeadlock(workload: Workload): string | undefined {
 
 /** Whether a rolling update keeps every old pod until a new one is ready: it may surge, and no whole pod may be unavailable. */
 function startsNewPodFirst({ manifest: { kind, value } }: Workload): boolean {
-  const at = (...path: string[]): unknown => valueAt(value, ['spec', ...path]);
-  if (kind === 'DaemonSet')
-    return Number.parseInt(String(at('updateStrategy', 'rollingUpdate', 'maxSurge')), 10) > 0;
-  if (!/^(Deployment(Config)?|Rollout)$/.test(kind) || at('strategy', 'type') === 'Recreate') return false;
-  const rolling =
-    at('strategy', 'rollingUpdate') ?? at('strategy', 'rollingParams') ?? at('strategy', 'canary');
-  const { maxSurge = '25%', maxUnavailable = '25%' } = Object(rolling);
-  const podsPerUnit = String(maxUnavailable).endsWith('%') ? Number(at('replicas') ?? 1) / 100 : 1;
-  return Number.parseInt(maxSurge, 10) > 0 && Number.parseInt(maxUnavailable, 10) * podsPerUnit < 1;
+  const specField = (...path: string[]): unknown => valueAt(value, ['spec', ...path]);
+  // A DaemonSet that surges must have a maxUnavailable of 0.
+  if (kind === 'DaemonSet') return numberIn(specField('updateStrategy', 'rollingUpdate', 'maxSurge')) > 0;
+
+  const canSurge = ['Deployment', 'DeploymentConfig', 'Rollout'].includes(kind);
+  if (!canSurge || specField('strategy', 'type') === 'Recreate') return false;
+  // Each of the three kinds has its own name for these settings.
+  const settings =
+    specField('strategy', 'rollingUpdate') ??
+    specField('strategy', 'rollingParams') ??
+    specField('strategy', 'canary');
+  const { maxSurge = '25%', maxUnavailable = '25%' } = Object(settings);
+  const replicas = Number(specField('replicas') ?? 1);
+  return numberIn(maxSurge) > 0 && podCount(maxUnavailable, replicas) < 1;
+}
+
+/** Reads the number in a count or a percentage: 25 of both `25` and `"25%"`. Gives NaN if there is none. */
+function numberIn(countOrPercentage: unknown): number {
+  return Number.parseInt(String(countOrPercentage), 10);
+}
+
+/** Turns a count or a percentage into pods, without rounding: `"25%"` of 2 replicas is 0.5. */
+function podCount(countOrPercentage: unknown, replicas: number): number {
+  const number = numberIn(countOrPercentage);
+  return String(countOrPercentage).endsWith('%') ? number * (replicas / 100) : number;
 }

@@ -54,13 +54,21 @@ export class InputRbac {
   add(manifest: Manifest): void {
     const { kind, value } = manifest;
     if (kind === 'ServiceAccount') {
-      const automountServiceAccountToken = value.automountServiceAccountToken !== false;
-      store(this.#serviceAccounts, manifest, { automountServiceAccountToken });
+      const turnsTokenOff = value.automountServiceAccountToken === false;
+      store(this.#serviceAccounts, manifest, { automountServiceAccountToken: !turnsTokenOff });
     }
     if (!isRbac(manifest)) return;
-    const role = kind.endsWith('Role') && z.safeParse(roleSchema, value).data;
+    if (kind.endsWith('Role')) this.#addRole(manifest);
+    if (kind.endsWith('Binding')) this.#addBinding(manifest);
+  }
+
+  #addRole(manifest: Manifest): void {
+    const role = z.safeParse(roleSchema, manifest.value).data;
     if (role) store(this.#roles, manifest, role);
-    const binding = kind.endsWith('Binding') && z.safeParse(bindingSchema, { ...value, kind }).data;
+  }
+
+  #addBinding(manifest: Manifest): void {
+    const binding = z.safeParse(bindingSchema, { ...manifest.value, kind: manifest.kind }).data;
     if (!binding) return;
     this.#bindings.push({ ...binding, helmHook: helmHookOf(manifest) });
     for (const { name } of binding.subjects) if (name.startsWith(NAMESPACE_GROUP)) this.#groups.add(name);
@@ -76,13 +84,7 @@ export class InputRbac {
 
   /** Writes the permissions that the workload is sure to be given as --require flags, and names the roles that the input lacks. */
   requiredOf(workload: Workload): { flags: string[]; unseenRoles: string[] } {
-    const all = this.#grantsOf(workload).filter(showsApiUse);
-    const namespaces = new Set(all.flatMap(({ subject }) => subjectNamespace(subject) ?? []));
-    const grants = all
-      // If the subjects are in several namespaces, it is unknown which of them is this workload's.
-      .filter(({ subject }) => namespaces.size === 1 || !subjectNamespace(subject))
-      // A Helm hook's binding may exist only while that hook runs, and before the other bindings do.
-      .filter(({ helmHook }) => helmHook === helmHookOf(workload.manifest));
+    const grants = this.#certainGrantsOf(workload);
     const requirements = grants.flatMap(({ rules = [], scope }) =>
       rules.flatMap((rule) => (isForAdmission(rule) ? [] : ruleAsRequirements(rule, scope))),
     );
@@ -92,22 +94,36 @@ export class InputRbac {
     };
   }
 
-  /** Finds the bindings of the workload's ServiceAccount and of its namespace's group. */
+  /** Lists the bindings that give permissions on the API and are sure to apply whenever the workload runs. */
+  #certainGrantsOf(workload: Workload): Grant[] {
+    const grants = this.#grantsOf(workload).filter(showsApiUse);
+    const namespaces = new Set(grants.flatMap(({ subject }) => subjectNamespace(subject) ?? []));
+    return grants.filter(({ subject, helmHook }) => {
+      // If the subjects are in several namespaces, it is unknown which of them is this workload's.
+      const isOwnSubject = namespaces.size === 1 || !subjectNamespace(subject);
+      // A Helm hook's binding may exist only while that hook runs, and before the other bindings do.
+      const isInstalledTogether = helmHook === helmHookOf(workload.manifest);
+      return isOwnSubject && isInstalledTogether;
+    });
+  }
+
+  /** Finds the bindings of the workload's ServiceAccount and of its namespace's group. With no namespace, any group counts. */
   #grantsOf({ spec, namespace }: Workload): Grant[] {
-    this.#index ??= new BindingIndex(this.#bindings);
-    const index = this.#index;
-    const bindingsOf = (kind: string, name: string): Grant[] =>
-      index.naming(name).flatMap((binding) =>
-        binding.subjects
-          .filter((subject) => subject.kind === kind && subject.name === name)
-          .filter((subject) => !namespace || (subjectNamespace(subject) ?? namespace) === namespace)
-          .map((subject) => this.#grant(binding, subject)),
-      );
     const groups = namespace ? [NAMESPACE_GROUP + namespace] : [...this.#groups];
     return [
-      ...bindingsOf('ServiceAccount', serviceAccountNameOf(spec)),
-      ...groups.flatMap((name) => bindingsOf('Group', name)),
+      ...this.#grantsTo('ServiceAccount', serviceAccountNameOf(spec), namespace),
+      ...groups.flatMap((group) => this.#grantsTo('Group', group, namespace)),
     ];
+  }
+
+  #grantsTo(kind: string, name: string, namespace: string | undefined): Grant[] {
+    this.#index ??= new BindingIndex(this.#bindings);
+    const isWanted = (subject: BoundSubject): boolean =>
+      subject.kind === kind && subject.name === name && mayBeIn(subject, namespace);
+    const bindings = this.#index.naming(name);
+    return bindings.flatMap((binding) =>
+      binding.subjects.filter(isWanted).map((subject) => this.#grant(binding, subject)),
+    );
   }
 
   #grant(binding: InputBinding, subject: BoundSubject): Grant {
@@ -133,6 +149,13 @@ function subjectNamespace({ kind, name, namespace }: BoundSubject): string | und
   return kind === 'Group' ? name.slice(NAMESPACE_GROUP.length) : (namespace ?? undefined);
 }
 
+/** Whether a subject may be in a namespace. If either names none, it could be applied to any. */
+function mayBeIn(subject: BoundSubject, namespace: string | undefined): boolean {
+  const own = subjectNamespace(subject);
+  if (!namespace || own === undefined) return true;
+  return own === namespace;
+}
+
 function helmHookOf({ value }: Manifest): unknown {
   return valueAt(value, ['metadata', 'annotations', 'helm.sh/hook']);
 }
@@ -145,6 +168,9 @@ function store<Value>(objects: ByTitle<Value>, manifest: Manifest, value: Value)
 /** Finds an object in a namespace, else one that names no namespace. With no namespace to look in, any will do. */
 function find<Value>(objects: ByTitle<Value>, title: string, namespace?: string): Value | undefined {
   const byNamespace = objects.get(title);
-  const anywhere = namespace ? undefined : byNamespace?.values().next().value;
-  return byNamespace?.get(namespace) ?? byNamespace?.get(undefined) ?? anywhere;
+  if (!byNamespace) return undefined;
+  const found = byNamespace.get(namespace) ?? byNamespace.get(undefined);
+  if (found || namespace) return found;
+  const [inAnyNamespace] = byNamespace.values();
+  return inAnyNamespace;
 }

@@ -28,22 +28,35 @@ export const LEAST_LIMITS = { cpu: '50m', memory: '64Mi' };
 
 const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+)|([numkMGTPE])|([KMGTPE])i)?$/;
 
+const POWERS_OF_TEN: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
+const POWERS_OF_1024: Record<string, number> = { K: 1, M: 2, G: 3, T: 4, P: 5, E: 6 };
+
 /** Reads a quantity such as `250m`, `1e3` or `64Mi` in thousandths, rounded up as the apiserver does. */
 function parseQuantity(text: string | undefined): number | undefined {
-  const [, digits, exponent = 0, decimal, binary] = QUANTITY.exec(text?.trim() ?? '') ?? [];
+  const [, digits, exponent = 0, decimalSuffix = '', binarySuffix = ''] =
+    QUANTITY.exec(text?.trim() ?? '') ?? [];
   if (digits === undefined) return undefined;
-  const powerOfTen = decimal ? 3 * ('num kMGTPE'.indexOf(decimal) - 3) : Number(exponent);
-  const powerOf1024 = binary ? ' KMGTPE'.indexOf(binary) : 0;
-  return Math.ceil(Number(`${digits}e${powerOfTen + 3}`) * 1024 ** powerOf1024);
+  const powerOfTen = POWERS_OF_TEN[decimalSuffix] ?? Number(exponent);
+  const powerOf1024 = POWERS_OF_1024[binarySuffix] ?? 0;
+  // The exponent is applied as text, because multiplying a fraction by 1000 can add an error that would be rounded up.
+  const thousandths = Number(`${digits}e${powerOfTen + 3}`);
+  return Math.ceil(thousandths * 1024 ** powerOf1024);
 }
 
 export function resourcesOption(help: string): Option<ResourceList> {
-  const read = (text: string): ResourceList | undefined => {
-    const pairs = text.split(',').map((pair) => /^(cpu|memory)=(.*)/.exec(pair.trim())?.slice(1) ?? []);
-    return pairs.every(([, quantity]) => parseQuantity(quantity)) ? Object.fromEntries(pairs) : undefined;
-  };
   const accepts = 'quantities such as cpu=10m,memory=64Mi';
-  return { help, placeholder: 'cpu=N,memory=N', accepts, schema: readWith(read) };
+  return { help, placeholder: 'cpu=N,memory=N', accepts, schema: readWith(parseResourceList) };
+}
+
+/** Reads a list such as `cpu=10m,memory=64Mi`. Gives nothing if a part has another name, or no quantity above zero. */
+function parseResourceList(text: string): ResourceList | undefined {
+  const list: Record<string, string | undefined> = {};
+  for (const pair of text.split(',')) {
+    const [, name, quantity] = /^(cpu|memory)=(.*)/.exec(pair.trim()) ?? [];
+    if (!name || !parseQuantity(quantity)) return undefined;
+    list[name] = quantity;
+  }
+  return list;
 }
 
 /**
@@ -65,18 +78,22 @@ export function initContainerResources(
 
 /** Copies a container's requests or limits. A limit below LEAST_LIMITS is raised, as is a request that equals it. */
 function copyQuantities(container: Container, kind: keyof Resources): ResourceList | undefined {
-  const pairs = NAMES.flatMap((name) => {
-    const [quantity, limit] = [container.resources?.[kind]?.[name], limitOf(container, name)];
-    const isTooLow = parseQuantity(quantity) === limit && limit < Number(parseQuantity(LEAST_LIMITS[name]));
-    return quantity ? [[name, isTooLow ? LEAST_LIMITS[name] : quantity]] : [];
-  });
-  return pairs.length > 0 ? Object.fromEntries(pairs) : undefined;
+  const copy: ResourceList = {};
+  for (const name of NAMES) {
+    const quantity = container.resources?.[kind]?.[name];
+    if (!quantity) continue;
+    const limit = limitOf(container, name);
+    const isLimitTooLow = limit < Number(parseQuantity(LEAST_LIMITS[name]));
+    const equalsLimit = parseQuantity(quantity) === limit;
+    copy[name] = isLimitTooLow && equalsLimit ? LEAST_LIMITS[name] : quantity;
+  }
+  return Object.keys(copy).length > 0 ? copy : undefined;
 }
 
-/** Such a pod shares its resources among its containers, and refuses any that ask for more. */
+/** Whether a pod sets resources for all its containers together. It then refuses a container that asks for more. */
 const hasPodLevelResources = (pod: PodSpec): boolean => Object.keys(pod.resources ?? {}).length > 0;
 
-/** A limit of zero is no limit. */
+/** Gives a container's limit in thousandths. It is Infinity if the limit is absent or zero, since both mean no limit. */
 function limitOf({ resources }: Container, name: keyof ResourceList): number {
   return parseQuantity(resources?.limits?.[name]) || Infinity;
 }
@@ -84,18 +101,23 @@ function limitOf({ resources }: Container, name: keyof ResourceList): number {
 /** Gives the requests and limits that the user gave, and defaults for the rest. Throws if a request exceeds its limit. */
 export function sidecarResources(pod: PodSpec, given: Resources): Resources | undefined {
   if (hasPodLevelResources(pod) && !given.requests && !given.limits) return undefined;
-  const defaults = allContainers(pod).every(isGuaranteed) ? GUARANTEED_RESOURCES : DEFAULT_RESOURCES;
+  const isPodGuaranteed = allContainers(pod).every(isGuaranteed);
+  const defaults = isPodGuaranteed ? GUARANTEED_RESOURCES : DEFAULT_RESOURCES;
   const requests = { ...defaults.requests, ...given.requests };
   const limits = { ...defaults.limits, ...given.limits };
   for (const name of NAMES) {
-    const [request, limit] = [given.requests?.[name], given.limits?.[name]];
-    const tooHigh = (parseQuantity(requests[name]) ?? 0) > (parseQuantity(limits[name]) ?? 0);
-    if (tooHigh && request && limit)
-      throw new UsageError(`--requests has ${name}=${request}, which is above ${name}=${limit} in --limits`);
-    if (!tooHigh && defaults !== GUARANTEED_RESOURCES) continue;
+    const givenRequest = given.requests?.[name];
+    const givenLimit = given.limits?.[name];
+    const exceedsLimit = (parseQuantity(requests[name]) ?? 0) > (parseQuantity(limits[name]) ?? 0);
+    if (exceedsLimit && givenRequest && givenLimit)
+      throw new UsageError(
+        `--requests has ${name}=${givenRequest}, which is above ${name}=${givenLimit} in --limits`,
+      );
     // The side that was not given follows the other, so that the pair stays valid and a Guaranteed pod stays so.
-    requests[name] = request ?? limit ?? requests[name];
-    limits[name] = limit ?? request ?? limits[name];
+    if (exceedsLimit || isPodGuaranteed) {
+      if (givenLimit && !givenRequest) requests[name] = givenLimit;
+      if (givenRequest && !givenLimit) limits[name] = givenRequest;
+    }
   }
   return { requests, limits };
 }

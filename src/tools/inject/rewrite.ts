@@ -17,27 +17,45 @@ const HOW_TO_OPT_IN =
 
 /** Gives each workload the containers that were requested, in place of any that it has. With no request, removes them. */
 export function rewrite(files: ManifestFile[], request: Request | undefined): Rewritten {
-  if (!request)
-    return { outputs: files.map((file) => editFile(file, () => ({ containers: [], index: 0 }))), notes: [] };
+  return request ? injectInto(files, request) : removeFrom(files);
+}
 
+function removeFrom(files: ManifestFile[]): Rewritten {
+  const noContainers = (): Change => ({ containers: [], index: 0 });
+  return { outputs: files.map((file) => editFile(file, noContainers)), notes: [] };
+}
+
+/** Edits each file, and collects the notes for the user in the order of the input. */
+function injectInto(files: ManifestFile[], request: Request): Rewritten {
   const input = new Input(files);
-  const notes = [oldImageWarning(request.image), input.workloadCount === 0 && 'the input holds no workload'];
-  const note = (manifest: Manifest, text: string): void => {
-    notes.push(`${locate(manifest)}: ${titleOf(manifest)}: ${text}`);
-  };
-  let lacksEvidence = false;
+  const notes: string[] = [];
+  const imageWarning = oldImageWarning(request.image);
+  if (imageWarning) notes.push(imageWarning);
+  if (input.workloadCount === 0) notes.push('the input holds no workload');
+
+  let anyLacksEvidence = false;
   const changeFor = (workload: Workload): Change => {
     const decision = decide(workload, request, input);
-    for (const text of decision.notes) if (text) note(workload.manifest, text);
-    lacksEvidence ||= decision.lacksEvidence ?? false;
+    for (const text of decision.notes) notes.push(noteAbout(workload.manifest, text));
+    if (decision.lacksEvidence) anyLacksEvidence = true;
     return decision;
   };
-  const noteUnknownKind = (other: Manifest): void => {
-    if (!makesUnseenPods(other)) return;
-    const kind = `${other.kind} of ${other.apiVersion}`;
-    note(other, `excluded: inject does not know the kind ${kind}; the chart's label can reach its pods`);
+  const passOver = (other: Manifest): void => {
+    if (makesUnseenPods(other)) notes.push(unknownKindNote(other));
   };
-  const outputs = files.map((file) => editFile(file, changeFor, noteUnknownKind));
-  if (lacksEvidence && request.mode !== 'sidecar') notes.push(HOW_TO_OPT_IN);
-  return { outputs, notes: notes.filter((text) => typeof text === 'string') };
+  const outputs = files.map((file) => editFile(file, changeFor, passOver));
+  if (anyLacksEvidence && request.mode !== 'sidecar') notes.push(HOW_TO_OPT_IN);
+  return { outputs, notes };
+}
+
+function unknownKindNote(manifest: Manifest): string {
+  const kind = `${manifest.kind} of ${manifest.apiVersion}`;
+  return noteAbout(
+    manifest,
+    `excluded: inject does not know the kind ${kind}; the chart's label can reach its pods`,
+  );
+}
+
+function noteAbout(manifest: Manifest, text: string): string {
+  return `${locate(manifest)}: ${titleOf(manifest)}: ${text}`;
 }

@@ -38,17 +38,23 @@ export const NEVER_MIRRORED = new RegExp(`^(${RUNTIME_VARIABLES.join('|')}|PATH|
 /** Kubernetes expands $(NAME), and reads $$ as a dollar sign. */
 const REFERENCE = /\$\$|\$\(([^)]+)\)/g;
 
+/** An expanded value is cut to this length, so that values which double at each step cannot grow without end. */
+const LONGEST_PATH = 4096;
+
 const referencesIn = (text: unknown): string[] =>
   [...String(text).matchAll(REFERENCE)].flatMap(([, name]) => name ?? []);
 
 /** Replaces each $(NAME) in a text as the kubelet will, as far as the manifest spells the values out. */
 export function expand(text: string, { env }: Container): string {
   const values = new Map<string, string>();
-  // Values that double at each step must not grow without end. No path is longer than this.
   const fill = (value: string): string =>
-    value.replace(REFERENCE, (whole, name) => values.get(name) ?? whole).slice(0, 4096);
-  for (const { name, value, valueFrom } of text.includes('$(') ? (env ?? []) : [])
-    if (!valueFrom) values.set(name, fill(String(value ?? '')));
+    value.replace(REFERENCE, (whole, name) => values.get(name) ?? whole).slice(0, LONGEST_PATH);
+  if (text.includes('$(')) {
+    // Each value may itself refer to the variables before it.
+    for (const { name, value, valueFrom } of env ?? []) {
+      if (!valueFrom) values.set(name, fill(String(value ?? '')));
+    }
+  }
   return fill(text);
 }
 
@@ -59,28 +65,41 @@ export function mirrorVariables(container: Container, texts: string[], anyClient
   // Backwards, since a value can refer only to what stands before it.
   for (const variable of container.env?.toReversed() ?? []) {
     const { name, value, valueFrom } = variable;
-    if (!(API_VARIABLES.test(name) || referred.has(name)) || NEVER_MIRRORED.test(name)) continue;
+    const isWanted = API_VARIABLES.test(name) || referred.has(name);
+    if (!isWanted || NEVER_MIRRORED.test(name)) continue;
     env.push(isRecord(valueFrom) ? { ...variable, valueFrom: asOptional(valueFrom) } : variable);
     for (const reference of referencesIn(value)) referred.add(reference);
   }
   // Only for the in-cluster client, and with no $(NAME), is it known which variables matter.
-  return withEnvFrom(env.reverse(), container, !anyClient && referred.size === 0);
+  const areNamesKnown = !anyClient && referred.size === 0;
+  return withEnvFrom(env.reverse(), container, areNamesKnown);
 }
 
 /** Adds a container's envFrom. Where the names that matter are known, a lone Secret is asked for only those keys. */
-function withEnvFrom(env: Variable[], { envFrom }: Container, areNamesKnown: boolean): Environment {
-  const [secret, secondSecret] = envFrom?.filter(({ secretRef }) => secretRef) ?? [];
-  const isReadByKey = secret && areNamesKnown && !secondSecret && !secret.prefix;
-  const keys = isReadByKey ? IN_CLUSTER_VARIABLES.filter((key) => !env.some(({ name }) => name === key)) : [];
-  const fromSecret = keys.map((key) => ({
+function withEnvFrom(env: Variable[], container: Container, areNamesKnown: boolean): Environment {
+  const sources = container.envFrom ?? [];
+  const secrets = sources.filter(({ secretRef }) => secretRef);
+  const loneSecret = secrets.length === 1 ? secrets[0] : undefined;
+  // A prefix makes the variables' names differ from the Secret's keys.
+  if (!areNamesKnown || !loneSecret || loneSecret.prefix) return withSources(env, sources);
+  const otherSources = sources.filter((source) => source !== loneSecret);
+  return withSources([...env, ...keysFromSecret(loneSecret.secretRef?.name, env)], otherSources);
+}
+
+/** Makes an optional reference to a Secret for each variable that the in-cluster client reads and `env` does not set. */
+function keysFromSecret(secretName: unknown, env: Variable[]): Variable[] {
+  const keys = IN_CLUSTER_VARIABLES.filter((key) => !env.some(({ name }) => name === key));
+  return keys.map((key) => ({
     name: key,
-    valueFrom: { secretKeyRef: { name: secret?.secretRef?.name, key, optional: true } },
+    valueFrom: { secretKeyRef: { name: secretName, key, optional: true } },
   }));
-  const sources = isReadByKey ? envFrom?.filter((source) => source !== secret) : envFrom;
-  if (!sources?.length) return { env: [...env, ...fromSecret] };
-  // What envFrom brings cannot be left out, only overridden.
+}
+
+/** Adds envFrom sources whole. None of their variables can be left out, so those that act on Node are set to empty. */
+function withSources(env: Variable[], sources: object[]): Environment {
+  if (sources.length === 0) return { env };
   const overrides = RUNTIME_VARIABLES.map((name) => ({ name, value: '' }));
-  return { env: [...env, ...fromSecret, ...overrides], envFrom: sources.map(asOptional) };
+  return { env: [...env, ...overrides], envFrom: sources.map(asOptional) };
 }
 
 /** The references that can be missing when kubereach's container starts, as when a later init container makes the Secret. */

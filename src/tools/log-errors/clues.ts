@@ -33,38 +33,64 @@ enter~username
   .split(/\s/)
   .map((clue) => clue.replaceAll('~', ' '));
 
-/** The search samples four characters in every five, so it lands inside any clue of this length. */
+/** The search reads a sample of four characters in every five, so a whole sample lies inside any clue of this length. */
 const LONG_CLUE = 8;
 const SAMPLE = 4;
 const STRIDE = LONG_CLUE - SAMPLE + 1;
+const HASH_BITS = 16;
+/** Sets the bit that makes an ASCII letter lower case, in each of four bytes. */
 const LOWER_CASE = 0x20202020;
 
+/** The long clues, by the hash of each sample that the search may take from them. */
+interface SampleTable {
+  /** The clues that have a sample with this hash, and how far into each clue that sample starts. */
+  cluesByHash: { clue: string; offset: number }[][];
+  /** It is 1 where a hash has any clue. Most have none, and this array is the faster one to ask. */
+  hasClues: Uint8Array;
+}
+
 /**
- * Makes a search that lists where the clues stand in a text, in order. A regular expression would try each clue at
- * each character, and take longer than the log's download. This looks samples of the text up in a table. The few
- * short clues are searched for one by one, and only those are case-sensitive.
+ * Makes a search that lists where the clues stand in a text, in order. It looks samples of the text up in a table,
+ * because a regular expression would try each clue at each character, and take longer than the log's download.
+ * The few clues that are too short for that are searched for one by one, and only those are case-sensitive.
  */
 export function clueSearch(addresses: readonly string[]): (text: string) => number[] {
   const clues = [...CLUES, ...addresses.map(hostOf)].filter(Boolean);
-  const short = clues.filter(({ length }) => length < LONG_CLUE);
-  const table: { clue: string; offset: number }[][] = new Array(1 << 16);
-  const isListed = new Uint8Array(table.length);
-  for (const clue of clues.filter(({ length }) => length >= LONG_CLUE)) {
+  const shortClues = clues.filter((clue) => clue.length < LONG_CLUE);
+  const longClues = clues.filter((clue) => clue.length >= LONG_CLUE);
+  const table = sampleTableOf(longClues);
+  return (text) => {
+    const shortPlaces = shortClues.flatMap((clue) => placesOf(text, clue));
+    return shortPlaces.concat(placesOfLongClues(text, table)).sort((a, b) => a - b);
+  };
+}
+
+/** Files each clue under its first five samples, since the search may land on any of them: `kube`, `uber`, `bern`… */
+function sampleTableOf(clues: string[]): SampleTable {
+  const cluesByHash: SampleTable['cluesByHash'] = new Array(2 ** HASH_BITS);
+  const hasClues = new Uint8Array(2 ** HASH_BITS);
+  for (const clue of clues) {
     for (let offset = 0; offset < STRIDE; offset++) {
       const hash = hashAt(clue, offset);
-      table[hash] = [...(table[hash] ?? []), { clue, offset }];
-      isListed[hash] = 1;
+      cluesByHash[hash] ??= [];
+      cluesByHash[hash].push({ clue, offset });
+      hasClues[hash] = 1;
     }
   }
-  return (text) => {
-    const found = short.flatMap((clue) => placesOf(text, clue));
-    for (let at = 0; at + SAMPLE <= text.length; at += STRIDE) {
-      const hash = hashAt(text, at);
-      if (isListed[hash] === 0) continue;
-      for (const { clue, offset } of table[hash] ?? []) if (standsAt(text, at - offset, clue)) found.push(at);
+  return { cluesByHash, hasClues };
+}
+
+/** Lists a place inside each long clue in a text. A sample's hash only suggests a clue, so that is then compared in full. */
+function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable): number[] {
+  const places: number[] = [];
+  for (let at = 0; at + SAMPLE <= text.length; at += STRIDE) {
+    const hash = hashAt(text, at);
+    if (hasClues[hash] === 0) continue;
+    for (const { clue, offset } of cluesByHash[hash] ?? []) {
+      if (standsAt(text, at - offset, clue)) places.push(at);
     }
-    return found.sort((a, b) => a - b);
-  };
+  }
+  return places;
 }
 
 /** Hashes the four characters at a place to 16 bits, ignoring case. */
@@ -74,9 +100,11 @@ function hashAt(text: string, at: number): number {
     (text.charCodeAt(at + 1) << 8) |
     (text.charCodeAt(at + 2) << 16) |
     (text.charCodeAt(at + 3) << 24);
-  return Math.imul(sample | LOWER_CASE, 0x9e3779b1) >>> 16;
+  // This is Fibonacci hashing: multiply by 2³² divided by the golden ratio, and keep the top bits.
+  return Math.imul(sample | LOWER_CASE, 0x9e3779b1) >>> (32 - HASH_BITS);
 }
 
+/** Whether a clue starts at a place in a text, ignoring case. It compares in place, to avoid copying the text. */
 function standsAt(text: string, at: number, clue: string): boolean {
   for (let index = 0; index < clue.length; index++)
     if ((text.charCodeAt(at + index) | LOWER_CASE) !== (clue.charCodeAt(index) | LOWER_CASE)) return false;

@@ -39,11 +39,16 @@ export const KUBELET_DENIAL =
 /** Lists the requests that an error says were denied, each of them once. */
 export function denialsIn(text: string): Denial[] {
   const matches = [...text.matchAll(DENIAL), KUBELET_DENIAL.exec(text)].filter((match) => match !== null);
-  const during = (Object.keys(ACTIVITIES) as Activity[]).find((name) => ACTIVITIES[name].test(text));
-  const denials = matches.map(
-    ({ groups = {} }): Denial => ({ user: groups.user, need: requestOf(groups), ...(during && { during }) }),
-  );
+  const during = activityIn(text);
+  const denials = matches.map(({ groups = {} }): Denial => {
+    const denial = { user: groups.user, need: requestOf(groups) };
+    return during ? { ...denial, during } : denial;
+  });
   return distinctDenials([...denials, ...finalizersIn(text)]);
+}
+
+function activityIn(text: string): Activity | undefined {
+  return (Object.keys(ACTIVITIES) as Activity[]).find((name) => ACTIVITIES[name].test(text));
 }
 
 export function distinctDenials(denials: Denial[]): Denial[] {
@@ -75,8 +80,10 @@ function finalizersIn(text: string): Denial[] {
   return [{ need: { verb: 'update', ...owner, subresource: 'finalizers', namespace } }];
 }
 
-/** Guesses a kind's resource by the rules of English plurals, as controller-gen does. */
+/** Guesses a kind's resource by the rules of English plurals, as controller-gen does: ingresses, policies, gateways. */
 function resourceOf(kind: string): string {
-  const stem = kind.toLowerCase().replace(/(s|x|ch|sh)$/, '$1e');
-  return `${stem.replace(/(?<![aeiou])y$/, 'ie')}s`;
+  const singular = kind.toLowerCase();
+  if (/(s|x|ch|sh)$/.test(singular)) return `${singular}es`;
+  if (/(?<![aeiou])y$/.test(singular)) return `${singular.slice(0, -1)}ies`;
+  return `${singular}s`;
 }

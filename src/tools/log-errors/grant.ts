@@ -60,12 +60,14 @@ export function grantForDenials(denials: Denial[], grantee: Grantee): Grant {
 const FROM_A_LOG =
   "These permissions were read from the workload's errors, where a visitor's text can also appear. Grant only those that the workload should have.";
 
+/** Whether a log is evidence enough for a permission: any in the workload's own namespace, and harmless reads elsewhere. */
 function isSafeToGrant(need: ResourceAttributes, workloadNamespace: string | undefined): boolean {
   if ('path' in need) return need.verb === 'get' && HARMLESS_PATH.test(need.path);
-  // A Role can grant writes to its own Namespace object, whose labels set Pod Security.
-  if (workloadNamespace && need.namespace === workloadNamespace && need.resource !== 'namespaces')
-    return true;
-  return READS.includes(need.verb) && !need.subresource && !/^(secrets|configmaps)$/i.test(need.resource);
+  const isInOwnNamespace = Boolean(workloadNamespace) && need.namespace === workloadNamespace;
+  // The Namespace object is the exception, because a Role can grant writes to it, and its labels set Pod Security.
+  if (isInOwnNamespace && need.resource !== 'namespaces') return true;
+  const mayRevealSecrets = Boolean(need.subresource) || /^(secrets|configmaps)$/i.test(need.resource);
+  return READS.includes(need.verb) && !mayRevealSecrets;
 }
 
 /** Names the permissions that are left out of the Role, with the command that would print their grant. */

@@ -42,28 +42,40 @@ let cachedLength = 0;
 export function readLogErrors(log: string, addresses: readonly string[]): LogError[] {
   const errors = new Map<string, LogError>();
   const readInFull: LoggedError[] = [];
+  const findClues = searchFor(addresses.join(), () => clueSearch(addresses));
   let readUpTo = 0;
-  for (const at of searchFor(addresses.join(), () => clueSearch(addresses))(log)) {
-    if (at < readUpTo) continue;
-    const { text, stamp = '', to } = entryAround(log, at);
+  for (const cluePlace of findClues(log)) {
+    // One entry may hold several clues.
+    if (cluePlace < readUpTo) continue;
+    const { text, stamp = '', to } = entryAround(log, cluePlace);
     readUpTo = to;
-    const error = TROUBLE.test(text) && readCached(text, addresses, readInFull);
-    if (error) cached(errors, error.key, () => ({ ...error, times: [] })).times.push(Date.parse(stamp));
+    if (!TROUBLE.test(text)) continue;
+    const error = readCached(text, addresses, readInFull);
+    if (!error) continue;
+    const { times } = cached(errors, error.key, () => ({ ...error, times: [] }));
+    times.push(Date.parse(stamp));
   }
   return [...errors.values()];
 }
 
-/** Reads an entry, unless it repeats an earlier one. Trying every pattern on every line of a flood would be slow. */
+/**
+ * Gives an entry's error, reusing an earlier one that it repeats, since trying every pattern on every line of a flood
+ * would be slow. `readInFull` collects the errors of this log that were no repeats.
+ */
 function readCached(
   text: string,
   addresses: readonly string[],
   readInFull: LoggedError[],
 ): LoggedError | undefined {
   const key = `${addresses} ${text.replace(VARYING, '#')}`;
-  const hit = cache.get(key);
-  if (hit?.ids.every((id) => text.includes(id))) return hit.error;
-  const repeated = readInFull.length >= FLOOD && findRepeated(plainText(text), readInFull.slice(-FLOOD));
-  if (repeated) return repeated;
+  const earlier = cache.get(key);
+  const hasSameIds = earlier?.ids.every((id) => text.includes(id));
+  if (hasSameIds) return earlier?.error;
+
+  if (readInFull.length >= FLOOD) {
+    const repeated = findRepeated(plainText(text), readInFull.slice(-FLOOD));
+    if (repeated) return repeated;
+  }
 
   // This is a copy, because a slice of the log would keep the whole log in memory.
   const error = structuredClone(readEntry(text, addresses));
@@ -79,8 +91,8 @@ function remember(key: string, error: LoggedError | undefined): void {
     cache.clear();
     cachedLength = key.length;
   }
-  const named = `${error?.quote} ${JSON.stringify(error?.denials)}`;
-  cache.set(key, { error, ids: named.match(VARYING) ?? [] });
+  const reportedText = error ? `${error.quote} ${JSON.stringify(error.denials)}` : '';
+  cache.set(key, { error, ids: reportedText.match(VARYING) ?? [] });
 }
 
 /**
@@ -89,6 +101,8 @@ function remember(key: string, error: LoggedError | undefined): void {
  */
 function findRepeated(text: string, errors: LoggedError[]): LoggedError | undefined {
   const isDenial = text.includes(' cannot ');
-  const candidates = errors.filter(({ causes, denials }) => (isDenial ? denials : causes).length > 0);
+  const candidates = isDenial
+    ? errors.filter(({ denials }) => denials.length > 0)
+    : errors.filter(({ causes }) => causes.length > 0);
   return candidates.findLast(({ quote }) => quote.split(GAP).every((part) => text.includes(part)));
 }

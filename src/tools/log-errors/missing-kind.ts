@@ -21,7 +21,11 @@ const FORMS = [
   `[Ff]ailed to (?:list|watch) \\*${VERSION}\\.(?!PartialObject)${KIND}`,
 ].map((source) => new RegExp(source));
 
+/** Finds what a client says that the server lacks: `Certificate` in `no matches for kind "Certificate"`. */
 export function missingKindIn(text: string): MissingKind | undefined {
-  const { group, version, name } = FORMS.map((form) => form.exec(text)?.groups).find(Boolean) ?? {};
-  return name ? { group, version, name } : undefined;
+  for (const form of FORMS) {
+    const { group, version, name } = form.exec(text)?.groups ?? {};
+    if (name) return { group, version, name };
+  }
+  return undefined;
 }

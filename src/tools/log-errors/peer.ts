@@ -70,39 +70,52 @@ interface Peer {
 
 /** Lists the hosts and ports that these patterns find. */
 function peersIn(text: string, patterns: RegExp[]): Peer[] {
-  return patterns
-    .flatMap((pattern) => (text.search(pattern) < 0 ? [] : [...text.matchAll(pattern)]))
-    .map(([, name = '', port]) => ({ host: usualForm(name), port }));
+  // matchAll copies its pattern, which is slow, so it gets only those that match.
+  const matching = patterns.filter((pattern) => text.search(pattern) >= 0);
+  const matches = matching.flatMap((pattern) => [...text.matchAll(pattern)]);
+  return matches.map(([, host = '', port]) => ({ host: usualForm(host), port }));
 }
 
-/** Writes a host as a URL would. Node prints an IPv6 address without its brackets, Java with all its zeros, and Calico an IPv4 address with brackets. */
+/** Writes a host as a URL would, so that one address compares equal whichever client printed it. */
 function usualForm(written: string): string {
+  // Calico puts an IPv4 address in brackets, as in [10.96.0.1].
   const host = written.replace(/^\[([\d.]{7,15})\]$/, '$1');
-  if (/^[\d.]+$/.test(host)) return host;
-  const url = `https://${/^[^[]{0,4}:/.test(host) ? `[${host}]` : host.replace(/\.$/, '')}`;
+  const isIpv4 = /^[\d.]+$/.test(host);
+  if (isIpv4) return host;
+  // Node prints an IPv6 address without brackets, as in fd00::1. Java prints all its zeros, which URL removes.
+  const isBareIpv6 = /^[^[]{0,4}:/.test(host);
+  const url = isBareIpv6 ? `https://[${host}]` : `https://${host.replace(/\.$/, '')}`;
   return URL.canParse(url) ? new URL(url).hostname : host;
 }
 
-/** Whether the apiserver is among these peers. It is unknown if they are all the pod itself, or `addresses` is empty. */
-function includesApiserver(peers: Peer[], addresses: readonly string[]): boolean | undefined {
-  const isApiserver = ({ host, port }: Peer): boolean =>
-    SERVICE_NAME.test(host) ||
-    addresses.some((address) => (port ? address === `${host}:${port}` : address.startsWith(`${host}:`)));
-  if (peers.some(isApiserver)) return true;
-  return addresses.length > 0 && peers.some(({ host }) => !LOOPBACK.test(host)) ? false : undefined;
+/** Whether a peer is the `kubernetes` Service or one of the apiserver's `addresses`. A peer with no port matches by its host. */
+function isApiserver({ host, port }: Peer, addresses: readonly string[]): boolean {
+  if (SERVICE_NAME.test(host)) return true;
+  if (port) return addresses.includes(`${host}:${port}`);
+  return addresses.some((address) => address.startsWith(`${host}:`));
+}
+
+/** Whether these peers are surely not the apiserver. A loopback address proves nothing, since it may be a proxy to it. */
+function areOtherServers(peers: Peer[], addresses: readonly string[]): boolean {
+  if (addresses.length === 0) return false;
+  if (peers.some((peer) => isApiserver(peer, addresses))) return false;
+  return peers.some(({ host }) => !LOOPBACK.test(host));
 }
 
 /** Lists the servers that an error names. What follows a failed dial of a proxy is about the proxy. */
 function serversIn(text: string): Peer[] {
-  return peersIn(text.split(PROXY_DIAL)[0] ?? '', DIALLED);
+  const [aboutServer = ''] = text.split(PROXY_DIAL);
+  return peersIn(aboutServer, DIALLED);
 }
 
 export function serverIn(text: string): Peer | undefined {
   return serversIn(text)[0];
 }
 
+/** Finds the proxy that a client failed to dial: `proxy:3128` in `proxyconnect tcp: dial tcp proxy:3128`. */
 export function proxyIn(text: string): string | undefined {
-  const [proxy] = peersIn(text.split(PROXY_DIAL)[1] ?? '', DIALLED);
+  const [, aboutProxy = ''] = text.split(PROXY_DIAL);
+  const [proxy] = peersIn(aboutProxy, DIALLED);
   return proxy && addressOf(proxy);
 }
 
@@ -112,43 +125,64 @@ function addressOf({ host, port }: Peer): string {
 
 /** Gives the part of an address that every client writes alike: `10.0.0.1` of `10.0.0.1:443`, `fd00:` of `[fd00::1]:443`. */
 export function hostOf(address: string): string {
-  return /^\[(\w{1,4}:)/.exec(address)?.[1] ?? address.replace(/:\d+$/, '');
+  const firstIpv6Group = /^\[(\w{1,4}:)/.exec(address)?.[1];
+  return firstIpv6Group ?? address.replace(/:\d+$/, '');
 }
 
 /** The apiserver, another service by the name that the error gives it, or nobody that the error shows. */
 export type Answerer = 'apiserver' | { other: string } | 'unknown';
 
-/**
- * Works out who gave an error. An error that is passed on from another cluster is ruled out first. Then words that only
- * Kubernetes uses decide, then the address that it names, then the marks of a client, and last what its server looks like.
- */
+/** Works out who gave an error, from the strongest evidence to the weakest. `addresses` are the apiserver's, if known. */
 export function whoAnswered(
   text: string,
   hasKubernetesWords: boolean,
   addresses: readonly string[],
 ): Answerer {
   const servers = serversIn(text);
-  const namesApiserver = includesApiserver(servers, addresses);
-  const isRelayed =
-    addresses.length > 0 && !namesApiserver && OF_ANOTHER.test(text) && !text.includes('system:');
-  if (isRelayed || includesApiserver(peersIn(text, CLUSTER), addresses) === false)
-    return { other: 'another cluster' };
+  const dialledApiserver = servers.some((server) => isApiserver(server, addresses));
+  const namesOtherCluster = areOtherServers(peersIn(text, CLUSTER), addresses);
+  if (namesOtherCluster) return { other: 'another cluster' };
+  if (dialledApiserver) return 'apiserver';
+  if (isRelayed(text, addresses)) return { other: 'another cluster' };
   if (hasKubernetesWords) return 'apiserver';
-  if (namesApiserver !== undefined) return namesApiserver ? 'apiserver' : { other: 'another address' };
-  const isMarked = API_PATH.test(text) || CLIENT_MARKS.some((mark) => mark.test(text));
-  const isUsual = addresses.length === 0 && servers.some((server) => USUAL_ADDRESS.test(addressOf(server)));
-  return isMarked || isUsual ? 'apiserver' : otherServiceIn(text, servers[0]);
+  if (areOtherServers(servers, addresses)) return { other: 'another address' };
+  if (isFromKubernetesClient(text)) return 'apiserver';
+  if (addresses.length === 0 && servers.some(hasUsualAddress)) return 'apiserver';
+  return otherServiceIn(text, servers[0]);
+}
+
+/** Whether a workload is passing on an error from a cluster that it manages. */
+function isRelayed(text: string, addresses: readonly string[]): boolean {
+  // Without an apiserver's address, as for a pasted error, no cluster is the workload's own.
+  if (addresses.length === 0) return false;
+  // A user such as system:serviceaccount:shop:web may be the workload itself.
+  const namesSystemUser = text.includes('system:');
+  return OF_ANOTHER.test(text) && !namesSystemUser;
+}
+
+function isFromKubernetesClient(text: string): boolean {
+  return API_PATH.test(text) || CLIENT_MARKS.some((mark) => mark.test(text));
+}
+
+function hasUsualAddress(server: Peer): boolean {
+  return USUAL_ADDRESS.test(addressOf(server));
 }
 
 /** Names the service that gave an error, if the error shows that it cannot be an apiserver. */
 function otherServiceIn(text: string, server: Peer | undefined): Answerer {
-  if (server && !couldBeApiserver(server, PATH.exec(text)?.[1])) return { other: addressOf(server) };
-  const [service] = OTHER_SERVICE.exec(text) ?? [];
-  return service && !/kube|k8s/i.test(text) ? { other: service.replace(/\W+$/, '') } : 'unknown';
+  if (server && !couldBeApiserver(server, text)) return { other: addressOf(server) };
+  const service = OTHER_SERVICE.exec(text)?.[0];
+  const mentionsKubernetes = /kube|k8s/i.test(text);
+  if (!service || mentionsKubernetes) return 'unknown';
+  // The match may end in punctuation, as `nats:` does.
+  return { other: service.replace(/\W+$/, '') };
 }
 
-function couldBeApiserver({ host, port = '443' }: Peer, path: string | undefined): boolean {
+/** Whether a server could be an apiserver, by its port and by the path in the error. With no path, its host decides. */
+function couldBeApiserver({ host, port = '443' }: Peer, text: string): boolean {
+  // A client that finds no configuration falls back to localhost:80 or localhost:8080.
   const isFallback = LOOPBACK.test(host) && (port === '80' || port === '8080');
   if (!isFallback && !POSSIBLE_PORT.test(port)) return false;
+  const path = PATH.exec(text)?.[1];
   return path ? POSSIBLE_PATH.test(path) : POSSIBLE_HOST.test(host);
 }

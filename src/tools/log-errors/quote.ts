@@ -34,6 +34,8 @@ export const SENTENCE = new RegExp(`(?<![\\w@/+.-])${WORD}(?:[:,.]? ${WORD}){1,6
 /** Where a denial begins: at `pods "web" is forbidden: `, at `User "`, or at a kubelet's `Forbidden (user=`. */
 const DENIAL_START = /(?<![\w.])[\w.]{1,253}( "[^"]{1,253}")? is forbidden: |User "|Forbidden \(user=/;
 
+const OUTER_PUNCTUATION = /^[^\w/([]+|[ :,]+$/g;
+
 type Span = [from: number, to: number];
 
 /**
@@ -42,25 +44,27 @@ type Span = [from: number, to: number];
  */
 export function quoteOf(text: string, patterns: RegExp[]): string {
   const spans = [...patterns, ...CONTEXT].flatMap((pattern) => spansOf(text, pattern));
-  const parts = merged(text, spans).map((span) => text.slice(...span).replace(/^[^\w/([]+|[ :,]+$/g, ''));
+  const parts = merged(text, spans).map(([from, to]) => text.slice(from, to).replace(OUTER_PUNCTUATION, ''));
   return [...new Set(parts)].filter(Boolean).join(GAP).slice(0, LONGEST);
 }
 
 /** Quotes a denial with the words before it, which show whether it stood inside other text, such as a visitor's. */
 export function quoteOfDenial(text: string, patterns: RegExp[]): string {
-  const start = text.search(DENIAL_START);
-  const lead = redact(text.slice(0, Math.max(start, 0))).slice(-LONGEST_LEAD);
+  const denialStart = Math.max(text.search(DENIAL_START), 0);
+  const lead = redact(text.slice(0, denialStart)).slice(-LONGEST_LEAD);
   if (lead.trim() === '') return quoteOf(text, patterns);
-  const words = lead.match(SENTENCE) ?? [];
-  return `${words.join(GAP)}${GAP}${quoteOf(text.slice(start), patterns)}`.trim().slice(0, LONGEST);
+  const leadQuote = (lead.match(SENTENCE) ?? []).join(GAP);
+  const denialQuote = quoteOf(text.slice(denialStart), patterns);
+  return `${leadQuote}${GAP}${denialQuote}`.trim().slice(0, LONGEST);
 }
 
 /** Lists where a pattern and its groups match: everywhere if it is global, and otherwise once. */
 function spansOf(text: string, pattern: RegExp): Span[] {
   if (text.search(pattern) < 0) return [];
-  const all = text.matchAll(new RegExp(pattern, pattern.ignoreCase ? 'dgi' : 'dg'));
-  const matches = pattern.global ? [...all] : [all.next().value];
-  return matches.flatMap((match) => [...(match?.indices ?? [])]).filter((span) => span !== undefined);
+  // The flag d makes each match record its `indices`. A group that took no part in it has none.
+  const withIndices = new RegExp(pattern, pattern.ignoreCase ? 'dgi' : 'dg');
+  const matches = pattern.global ? [...text.matchAll(withIndices)] : [withIndices.exec(text)];
+  return matches.flatMap((match) => match?.indices ?? []).filter((span) => span !== undefined);
 }
 
 /** Joins the spans that overlap, or that have only a little punctuation between them. */

@@ -81,17 +81,37 @@ export function readEntry(entry: string, addresses: readonly string[]): LoggedEr
   if (!mayBeError(text)) return undefined;
   const pattern = findPattern(text);
   const from = whoAnswered(text, matches(pattern?.own, text), addresses);
-  if (from !== 'apiserver' && from !== 'unknown') return undefined;
+  const isFromOtherService = from !== 'apiserver' && from !== 'unknown';
+  if (isFromOtherService) return undefined;
+
   const context = { level: levelOf(text), fromInformer: INFORMER.test(text) };
-  if (pattern && !countsInLog(pattern, text)) {
-    // Words that count only when pasted are still reported, as an unknown error, if they were logged as an error.
-    if (pattern.causes.length === 0 || context.level !== 'error') return undefined;
-  } else if (pattern && from === 'apiserver') {
-    const known = recognize(pattern, text) as RecognizedError;
-    const { causes, denials, facts, proxy, missing } = known;
-    return { ...known, ...context, key: JSON.stringify([causes, denials, facts, proxy, missing, context]) };
+  if (!pattern) return unknownError(entry, from, context);
+  if (isHarmless(pattern)) return undefined;
+  if (!countsInLog(pattern, text)) {
+    // Healthy workloads log these words too, so only the entry's level can make them an error.
+    return context.level === 'error' ? unknownError(entry, from, context) : undefined;
   }
-  const quote = quoteUnknown(plainText(withoutFrames(entry)), from, context.level);
+  // A pattern's causes hold only for an error that surely came from the apiserver.
+  return from === 'apiserver' ? knownError(pattern, text, context) : unknownError(entry, from, context);
+}
+
+/** How an entry was logged. */
+type LogContext = Pick<LoggedError, 'level' | 'fromInformer'>;
+
+/** Builds the error of an entry that a pattern explains. Its key leaves out the quote, so that repeats in other words match. */
+function knownError(pattern: ErrorPattern, text: string, context: LogContext): LoggedError {
+  const error = recognize(pattern, text);
+  const { causes, denials, facts, proxy, missing } = error;
+  const key = JSON.stringify([causes, denials, facts, proxy, missing, context]);
+  return { ...error, ...context, key };
+}
+
+/** Builds the error of an entry that no pattern explains. Gives nothing unless it reads as an error about Kubernetes. */
+function unknownError(entry: string, from: Answerer, context: LogContext): LoggedError | undefined {
+  const text = plainText(withoutFrames(entry));
+  const isAboutKubernetes = from === 'apiserver' || KUBERNETES.test(text);
+  if (!isAboutKubernetes || !reportsFailure(text, context.level)) return undefined;
+  const quote = quoteOf(redact(text), [SENTENCE, KUBERNETES]);
   if (!quote) return undefined;
   const firstWords = quote.match(/[a-z]{2,}/gi)?.slice(0, WORDS_IN_KEY);
   const key = JSON.stringify([firstWords, context]);
@@ -100,11 +120,11 @@ export function readEntry(entry: string, addresses: readonly string[]): LoggedEr
 
 const mayBeError = (text: string): boolean => TROUBLE.test(text) && !NO_FAILURE.test(text);
 
-/** Quotes an entry that no pattern explains, if it reads as an error and has to do with Kubernetes. */
-function quoteUnknown(text: string, from: Answerer, level: Level | undefined): string | undefined {
-  const isError = level === 'error' || (level !== 'debug' && FAILURE.test(text));
-  const isAboutKubernetes = from === 'apiserver' || KUBERNETES.test(text);
-  return isError && isAboutKubernetes ? quoteOf(redact(text), [SENTENCE, KUBERNETES]) : undefined;
+/** Whether an entry says that something failed. Where its level does not settle that, its words do. */
+function reportsFailure(text: string, level: Level | undefined): boolean {
+  if (level === 'error') return true;
+  if (level === 'debug') return false;
+  return FAILURE.test(text);
 }
 
 export interface Pasted {
@@ -117,62 +137,90 @@ export interface Pasted {
 export function readPasted(pasted: string): Pasted | undefined {
   const entries = entriesOf(pasted).map(plainText);
   const text = entries.join(' ');
-  const logged = new Set([...new Set(entries)].map(patternOfApiError));
-  const likeliest = ERROR_PATTERNS.find((pattern) => logged.has(pattern) && !pattern.vague);
-  const pattern = likeliest ?? findPattern(text);
+  const apiPattern = bestApiPattern(entries);
+  const pattern = apiPattern ?? findPattern(text);
   if (!pattern) return undefined;
-  const from = likeliest ? 'apiserver' : whoAnswered(text, matches(pattern.own, text), []);
+  const from = apiPattern ? 'apiserver' : whoAnswered(text, matches(pattern.own, text), []);
+  if (isHarmless(pattern)) return { from, reading: undefined };
+
   const reading = recognize(pattern, text);
-  // Each entry shows what its own client was doing. A denial that a terminal wrapped is found only in the whole text.
-  const byEntry = distinctDenials(entries.flatMap(denialsIn));
-  if (reading && byEntry.length >= reading.denials.length) reading.denials = byEntry;
+  // Denials are best read entry by entry, since each entry shows what its own client was doing.
+  // The whole text is the fallback, because only it holds a denial that a terminal wrapped over several lines.
+  const denialsByEntry = distinctDenials(entries.flatMap(denialsIn));
+  if (denialsByEntry.length >= reading.denials.length) reading.denials = denialsByEntry;
   return { from, reading };
+}
+
+/** Finds the first of ERROR_PATTERNS that is not vague and explains an entry's error with the apiserver. */
+function bestApiPattern(entries: string[]): ErrorPattern | undefined {
+  const distinctEntries = [...new Set(entries)];
+  const found = new Set(distinctEntries.map(patternOfApiError));
+  return ERROR_PATTERNS.find((pattern) => found.has(pattern) && !pattern.vague);
 }
 
 /** Finds the pattern of an entry that is surely the workload's own error with its apiserver. */
 function patternOfApiError(text: string): ErrorPattern | undefined {
-  const pattern = mayBeError(text) && findPattern(text);
-  if (!pattern || !countsInLog(pattern, text)) return undefined;
-  return whoAnswered(text, matches(pattern.own, text), []) === 'apiserver' ? pattern : undefined;
+  if (!mayBeError(text)) return undefined;
+  const pattern = findPattern(text);
+  if (!pattern || isHarmless(pattern) || !countsInLog(pattern, text)) return undefined;
+  const from = whoAnswered(text, matches(pattern.own, text), []);
+  return from === 'apiserver' ? pattern : undefined;
 }
 
 function findPattern(text: string, among = ERROR_PATTERNS): ErrorPattern | undefined {
-  return among.find(({ own, common, pasted }) => [own, common, pasted].some((some) => matches(some, text)));
+  return among.find(
+    ({ own, common, pasted }) => matches(own, text) || matches(common, text) || matches(pasted, text),
+  );
 }
 
 function matches(expressions: RegExp[] | undefined, text: string): boolean {
   return expressions?.some((expression) => expression.test(text)) ?? false;
 }
 
-/** Whether an error shows a fault. Healthy workloads log some too, such as a conflict or a missing object. */
-function countsInLog({ causes, own, common }: ErrorPattern, text: string): boolean {
-  return causes.length > 0 && (matches(own, text) || matches(common, text));
+/** Whether a pattern is for an error that is no fault in reaching the API, such as a conflict. */
+function isHarmless({ causes }: ErrorPattern): boolean {
+  return causes.length === 0;
 }
 
-/** Collects what an error says, given the pattern that it matches. Gives nothing if the pattern has no cause. */
-function recognize(pattern: ErrorPattern, text: string): RecognizedError | undefined {
-  const [first, ...others] = pattern.causes.map(toCandidate);
-  if (!first) return undefined;
-  // An admission error names its refuser, which gives a more exact variant than the pattern has.
-  const refusal = refusalFault(text);
-  const { variant = first.variant, facts } = refusal?.code === first.code ? refusal : {};
+/** Whether a text has the words of a pattern that count in a log. Its `pasted` words do not, as healthy workloads log them. */
+function countsInLog({ own, common }: ErrorPattern, text: string): boolean {
+  return matches(own, text) || matches(common, text);
+}
+
+/** Collects what an error says, given the pattern that it matches. The pattern must have a cause. */
+function recognize(pattern: ErrorPattern, text: string): RecognizedError {
+  const [likeliest, ...lessLikely] = pattern.causes.map(toCandidate) as RecognizedError['causes'];
+  const { cause, refuserFacts } = withRefuser(likeliest, text);
   const denials = denialsIn(text);
   return {
-    causes: [{ code: first.code, ...(variant && { variant }) } as Candidate, ...others],
+    causes: [cause, ...lessLikely],
     vague: pattern.vague ?? false,
     denials,
     webhook: webhookIn(text),
     proxy: proxyIn(text),
-    ...(first.code === 'resource-unknown' && { missing: missingKindIn(text) }),
-    facts: { ...factsIn(text, first.code), ...facts },
+    ...(cause.code === 'resource-unknown' && { missing: missingKindIn(text) }),
+    facts: { ...factsIn(text, cause.code), ...refuserFacts },
     client: clientFor(libraryOf(text)),
     quote: quoteKnown(pattern, text, denials),
   };
 }
 
+/** Makes a cause more exact if the error names what refused admission, such as a webhook or a quota. */
+function withRefuser(cause: Candidate, text: string): { cause: Candidate; refuserFacts?: KnownFacts } {
+  const refusal = refusalFault(text);
+  if (!refusal || refusal.code !== cause.code) return { cause };
+  const variant = refusal.variant ?? cause.variant;
+  return { cause: candidateOf(cause.code, variant), refuserFacts: refusal.facts };
+}
+
+/** Reads a cause that is written as `code` or `code/variant`. */
 function toCandidate(name: CauseName): Candidate {
   const [code, variant] = name.split('/');
-  return { code, ...(variant && { variant }) } as Candidate;
+  return candidateOf(code as Code, variant);
+}
+
+function candidateOf(code: Code, variant: string | undefined): Candidate {
+  return (variant ? { code, variant } : { code }) as Candidate;
 }
 
 /** Collects the names that an error gives, to fill in the placeholders of its fix. */
@@ -190,15 +238,23 @@ function factsIn(text: string, code: Code): KnownFacts {
   };
 }
 
-/** Quotes the words that a pattern matched, and those of the error that it passes on from a webhook or a kubelet. */
+/** Quotes the words of an error that its pattern matched. */
 function quoteKnown(pattern: ErrorPattern, text: string, denials: Denial[]): string {
-  const inner = quoting.includes(pattern) && findPattern(text, ERROR_PATTERNS.slice(quoting.length));
-  const patterns = inner ? [pattern, inner] : [pattern];
-  const expressions = patterns.flatMap(({ own = [], common = [], pasted = [] }) =>
-    own.concat(common, pasted),
-  );
+  const inner = innerPattern(pattern, text);
+  const expressions = (inner ? [pattern, inner] : [pattern]).flatMap(expressionsOf);
   if (denials.length > 0) return quoteOfDenial(text, expressions);
+  if (matches(pattern.own, text) || serverIn(text)) return quoteOf(text, expressions);
   // With neither Kubernetes' own words nor an address, only the sentence around the error shows what failed.
-  const isBare = !matches(pattern.own, text) && !serverIn(text);
-  return isBare ? quoteOf(redact(text), [...expressions, SENTENCE]) : quoteOf(text, expressions);
+  return quoteOf(redact(text), [...expressions, SENTENCE]);
+}
+
+/** Finds the pattern of the error that another passes on, such as the timeout inside a webhook's failure. */
+function innerPattern(outer: ErrorPattern, text: string): ErrorPattern | undefined {
+  if (!quoting.includes(outer)) return undefined;
+  // The patterns that quote another error come first in ERROR_PATTERNS.
+  return findPattern(text, ERROR_PATTERNS.slice(quoting.length));
+}
+
+function expressionsOf({ own = [], common = [], pasted = [] }: ErrorPattern): RegExp[] {
+  return [...own, ...common, ...pasted];
 }

@@ -17,24 +17,44 @@ const URLLIB3_REQUEST = /^[^"]{0,200}https:\/\/[^ /]{1,260} "[A-Z]{3,7} \//;
 const REQUEST_FIELD =
   /(?:(?:agent|\bua|referr?er|ur[il]|path|query|host|cookie|\bx-[\w-]{1,40})[\\"']{0,9} ?[:=] ?\[?|\b(?:GET|HEAD|POST|PUT) {1,6})(\\{0,7}["'])(.*?)(?:(?<!\\)\1|$)|\b(?:User-Agent|Referer): .*/gis;
 
+/** White space, either plain or escaped as in `\n`. */
+const WHITE_SPACE = /\s|\\[nrtu]/;
+
+/** Python ends a traceback with the exception at the margin. The frame above is indented, with no `at` as in Java. */
+const PYTHON_FRAME = /^ {2,}(?!at | )/;
+const PYTHON_EXCEPTION = /^(\w+\.[\w.]+|\w*(Error|Exception))(: |$)/;
+/** Python puts one of these lines between the tracebacks of chained exceptions. */
+const PYTHON_CHAIN = /^(During handling of|The above exception)/;
+
+/** Ruby starts each cause at the margin, as in `app.rb:12:in 'get'`, below the frames of the one before. */
+const RUBY_FRAME = /^\tfrom /;
+const RUBY_CAUSE = /^\S{1,400}:in [`']/;
+
 /**
  * Removes what a line says about a request that the workload served, since a visitor could forge an error there.
  * A line of an access log goes entirely. Elsewhere a request's field goes if its value has white space in it.
  */
 function withoutVisitors(line: string): string {
-  if (ACCESS.test(line) && !URLLIB3_REQUEST.test(line)) return '';
-  // Go's client writes the method of its own request with one capital.
-  return line.replace(REQUEST_FIELD, (field, _, value = ' ') =>
-    /\s|\\[nrtu]/.test(value) && !/^(Get|Post|Put) \W{1,8}https:/.test(field) ? '' : field,
-  );
+  const isAccessLog = ACCESS.test(line) && !URLLIB3_REQUEST.test(line);
+  if (isAccessLog) return '';
+  return line.replace(REQUEST_FIELD, (field, _quote, value) => (mayBeForged(field, value) ? '' : field));
+}
+
+/** Whether a match of REQUEST_FIELD could hold a forged error. `value` is the part between its quotes. */
+function mayBeForged(field: string, value: string | undefined): boolean {
+  // Go's client writes its own request with one capital, as in `Get "https://…"`.
+  const isOwnRequest = /^(Get|Post|Put) \W{1,8}https:/.test(field);
+  if (isOwnRequest) return false;
+  // A header such as `User-Agent: …` has no quotes, so it could hold anything.
+  if (value === undefined) return true;
+  return WHITE_SPACE.test(value);
 }
 
 /** Whether a line belongs to the same entry as the line above it. */
 function continues(line: string, above: string): boolean {
-  if (line.startsWith('Traceback (')) return /^(During handling of|The above exception)/.test(above);
-  // Python ends a traceback with the exception at the margin, and Ruby starts each cause there.
-  if (/^ {2,}(?!at | )/.test(above) && /^(\w+\.[\w.]+|\w*(Error|Exception))(: |$)/.test(line)) return true;
-  if (above.startsWith('\tfrom ') && /^\S{1,400}:in [`']/.test(line)) return true;
+  if (line.startsWith('Traceback (')) return PYTHON_CHAIN.test(above);
+  if (PYTHON_FRAME.test(above) && PYTHON_EXCEPTION.test(line)) return true;
+  if (RUBY_FRAME.test(above) && RUBY_CAUSE.test(line)) return true;
   return CONTINUATION.test(line) || UNFINISHED.some((end) => above.endsWith(end));
 }
 
@@ -48,7 +68,8 @@ interface Line {
 /** Reads the line that holds a place in a log, with the kubelet's timestamp split off. */
 function lineAt(log: string, at: number): Line {
   const from = at === 0 ? 0 : log.lastIndexOf('\n', at - 1) + 1;
-  const to = log.indexOf('\n', at) + 1 || log.length;
+  const lineBreak = log.indexOf('\n', at);
+  const to = lineBreak < 0 ? log.length : lineBreak + 1;
   const whole = log.slice(from, to);
   const [lead = '', stamp] = STAMP.exec(whole) ?? [];
   return { from, to, stamp, text: whole.slice(lead.length).replace(COLOUR, '').trimEnd() };
@@ -66,22 +87,38 @@ function nearestLine(log: string, at: number, direction: 'up' | 'down'): Line | 
 
 /** Reads the entry that holds a place in a log, such as a whole traceback. The rest of the log is not read. */
 export function entryAround(log: string, at: number): Line {
-  let first = nearestLine(log, at, 'down') ?? { from: at, to: log.length, stamp: undefined, text: '' };
-  let last = first;
-  let { text } = first;
-  for (;;) {
-    const above = nearestLine(log, first.from - 1, 'up');
-    if (!above || !continues(first.text, above.text)) break;
-    first = above;
-    text = `${above.text}\n${text}`;
-  }
-  for (;;) {
-    const below = nearestLine(log, last.to, 'down');
-    if (!below || !continues(below.text, last.text)) break;
-    last = below;
-    text = `${text}\n${below.text}`;
-  }
+  const blankRest = { from: at, to: log.length, stamp: undefined, text: '' };
+  const line = nearestLine(log, at, 'down') ?? blankRest;
+  const above = entryLinesAbove(log, line);
+  const below = entryLinesBelow(log, line);
+  const first = above[0] ?? line;
+  const last = below.at(-1) ?? line;
+  const text = [...above, line, ...below].map(({ text }) => text).join('\n');
   return { from: first.from, to: last.to, stamp: last.stamp, text };
+}
+
+/** Lists the lines of an entry that come before this one, from the top down. */
+function entryLinesAbove(log: string, line: Line): Line[] {
+  const lines: Line[] = [];
+  let current = line;
+  while (true) {
+    const above = nearestLine(log, current.from - 1, 'up');
+    if (!above || !continues(current.text, above.text)) return lines.reverse();
+    lines.push(above);
+    current = above;
+  }
+}
+
+/** Lists the lines of an entry that come after this one. */
+function entryLinesBelow(log: string, line: Line): Line[] {
+  const lines: Line[] = [];
+  let current = line;
+  while (true) {
+    const below = nearestLine(log, current.to, 'down');
+    if (!below || !continues(below.text, current.text)) return lines;
+    lines.push(below);
+    current = below;
+  }
 }
 
 /** Splits a whole log into its entries. */
@@ -102,13 +139,16 @@ export function withoutFrames(entry: string): string {
 
 /** Puts an entry on one line, without Terraform's box or any depth of quoting by JSON, klog or Python. */
 export function plainText(entry: string): string {
-  return entry
-    .split('\n')
-    .map(withoutVisitors)
-    .join(' ')
-    .replace(/\\+(?:u(00[\da-f]{2})|([nrt]))?/gi, (_, code?: string, space?: string) =>
-      code ? String.fromCharCode(Number.parseInt(code, 16)) : space ? ' ' : '',
-    )
+  const oneLine = entry.split('\n').map(withoutVisitors).join(' ');
+  return withoutEscapes(oneLine)
     .replace(/&quot;|&#34;|[“”]/g, '"')
     .replace(/[│╷╵\s]+/g, ' ');
+}
+
+/** Undoes backslash escapes of any depth: `\\\"` becomes `"`, `\u003e` becomes `>`, and `\n` becomes a space. */
+function withoutEscapes(text: string): string {
+  return text.replace(/\\+(?:u(00[\da-f]{2})|([nrt]))?/gi, (_, hexCode?: string, whiteSpace?: string) => {
+    if (hexCode) return String.fromCharCode(Number.parseInt(hexCode, 16));
+    return whiteSpace ? ' ' : '';
+  });
 }

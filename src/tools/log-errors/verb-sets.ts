@@ -48,19 +48,25 @@ const VERB_SETS: VerbSet[] = [
 export function permissionsFor({ need, during }: Denial): ResourceAttributes[] {
   if ('path' in need) return [need];
   // The next pod has another name and another node, so a grant for one of these by name would not last.
-  const name = /^(pods|nodes)$/.test(need.resource) ? undefined : need.name;
+  const lastingName = /^(pods|nodes)$/.test(need.resource) ? undefined : need.name;
   const resource = need.group ? `${need.resource}.${need.group}` : need.resource;
-  const verbSet = VERB_SETS.find(
-    (one) =>
-      (!one.during || one.during === during) &&
-      one.resource.test(resource) &&
-      (one.shownBy ?? one.verbs).includes(need.verb),
-  );
-  if (!verbSet || need.subresource) return withOtherVerb({ ...need, name });
-  // RBAC cannot limit create by name.
-  return verbSet.verbs.map((verb) => ({
-    ...need,
-    verb,
-    name: verbSet.isOneObject && verb !== 'create' ? name : undefined,
-  }));
+  const verbSet = findVerbSet(resource, need.verb, during);
+  if (!verbSet || need.subresource) return withOtherVerb({ ...need, name: lastingName });
+  return verbSet.verbs.map((verb) => {
+    // RBAC cannot limit create by name.
+    const isLimitedByName = verbSet.isOneObject && verb !== 'create';
+    return { ...need, verb, name: isLimitedByName ? lastingName : undefined };
+  });
+}
+
+function findVerbSet(
+  resource: string,
+  deniedVerb: string,
+  during: Activity | undefined,
+): VerbSet | undefined {
+  return VERB_SETS.find((set) => {
+    const fitsActivity = set.during === undefined || set.during === during;
+    const tellingVerbs = set.shownBy ?? set.verbs;
+    return fitsActivity && set.resource.test(resource) && tellingVerbs.includes(deniedVerb);
+  });
 }

@@ -61,33 +61,47 @@ type Evidence =
 
 type Answer = { needed: true; reason: Evidence } | { needed: false; reason: keyof typeof NOT_NEEDED };
 
-export type ApiNeed = Answer & {
+interface Caller {
   /** The container that would call the API. */
   container: Container;
   /** That container has a token at the usual path. */
   hasToken: boolean;
   /** The pod has a token for the apiserver at any path, or a kubeconfig. */
   hasCredentials: boolean;
-};
+}
+
+export type ApiNeed = Answer & Caller;
 
 /** Says whether a workload needs the API, and why. A token that is mounted automatically is no evidence. */
 export function apiNeed(workload: Workload, facts: ApiFacts = {}): ApiNeed {
   const { spec } = workload;
-  const automounts =
-    spec.automountServiceAccountToken ?? facts.serviceAccount?.automountServiceAccountToken ?? true;
-  const hasToken = (container: Container): boolean =>
-    ownToken(container, spec) ?? (automounts && !facts.live);
+  const caller = findCaller(workload, facts);
+  if (facts.optedIn || facts.container || optsIn(workload))
+    return { ...caller, needed: true, reason: 'opted-in' };
+  if (facts.loggedApiError) return { ...caller, needed: true, reason: 'logged-error' };
+  if (caller.hasCredentials) return { ...caller, ...withCredentials(spec, facts) };
+  return { ...caller, ...withoutCredentials(caller.container, spec, facts) };
+}
+
+/** Finds the container that would call the API: the first with a token or a kubeconfig, or else the main one. */
+function findCaller(workload: Workload, facts: ApiFacts): Caller {
+  const { spec } = workload;
   const main = mainContainer(workload, facts.container);
   const candidates = facts.container ? [main] : [main, ...workloadContainers(spec)];
-  const caller = candidates.find((container) => hasToken(container) || kubeconfigOf(container));
-  const container = caller ?? main;
-  const hasCredentials = caller !== undefined || projectedTokens(spec).length > 0;
-  const found = { container, hasToken: hasToken(container), hasCredentials };
-  if (facts.optedIn || facts.container || optsIn(workload))
-    return { ...found, needed: true, reason: 'opted-in' };
-  if (facts.loggedApiError) return { ...found, needed: true, reason: 'logged-error' };
-  const answer = hasCredentials ? withCredentials(spec, facts) : withoutCredentials(container, spec, facts);
-  return { ...found, ...answer };
+  for (const container of candidates) {
+    const hasToken = hasUsualToken(container, spec, facts);
+    if (hasToken || kubeconfigOf(container)) return { container, hasToken, hasCredentials: true };
+  }
+  return { container: main, hasToken: false, hasCredentials: projectedTokens(spec).length > 0 };
+}
+
+/** Whether a container has a token at the usual path. Its own mounts decide first, and then automounting. */
+function hasUsualToken(container: Container, spec: PodSpec, facts: ApiFacts): boolean {
+  const byOwnMounts = ownToken(container, spec);
+  if (byOwnMounts !== undefined) return byOwnMounts;
+  // In a pod that exists, an automounted token would already be among the mounts.
+  if (facts.live) return false;
+  return spec.automountServiceAccountToken ?? facts.serviceAccount?.automountServiceAccountToken ?? true;
 }
 
 /** Decides for a pod that has credentials. The strongest evidence comes first. */
@@ -102,10 +116,14 @@ function withCredentials(spec: PodSpec, facts: ApiFacts): Answer {
   return { needed: false, reason: 'unbound' };
 }
 
-/** Decides for a pod with no credentials. That is taken as intended, unless only a bound ServiceAccount turns them off. */
+/**
+ * Decides for a pod with no credentials, which usually means that it needs none. The exception is a ServiceAccount
+ * that turns the token off although it has permissions, since then the pod probably forgot to turn it on.
+ */
 function withoutCredentials(container: Container, spec: PodSpec, facts: ApiFacts): Answer {
   if (spec.automountServiceAccountToken === false) return { needed: false, reason: 'off-by-pod' };
-  if (ownToken(container, spec) === false) return { needed: false, reason: 'token-hidden' };
+  const hidesToken = ownToken(container, spec) === false;
+  if (hidesToken) return { needed: false, reason: 'token-hidden' };
   if (facts.bound) return { needed: true, reason: 'bound' };
   return { needed: false, reason: 'off-by-service-account' };
 }
@@ -157,7 +175,8 @@ export function showsApiUse(binding: { subject: BoundSubject; roleName: string; 
   const { subject, roleName, rules } = binding;
   if (subject.kind === 'Group' && EVERY_SERVICE_ACCOUNT.includes(subject.name)) return false;
   // OpenShift binds this role to the group of every namespace.
-  if (!rules || roleName === 'system:image-puller') return !POD_POLICY_ROLES.test(roleName);
+  if (roleName === 'system:image-puller') return false;
+  if (!rules) return !POD_POLICY_ROLES.test(roleName);
   return rules.some((rule) => !isForAdmission(rule));
 }
 
@@ -167,19 +186,26 @@ export function isForAdmission({ verbs, resources }: Rule): boolean {
   return Boolean(resources?.length && resources.every((name) => POD_POLICIES.includes(name)));
 }
 
-/** Finds the container that is `wanted`, and throws if there is none. By default it is kubectl's, or the first but a mesh's. */
+/**
+ * Finds the container that is `wanted`, and throws if there is none of that name.
+ * If none is wanted, it gives kubectl's default container, or else the first that is not a mesh's.
+ */
 function mainContainer(workload: Workload, wanted: string | undefined): Container {
   const { spec, metadata } = workload;
   const name = wanted ?? metadata.annotations?.['kubectl.kubernetes.io/default-container'];
   const named = allContainers(spec).find((container) => container.name === name);
-  const usual = spec.containers.find((container) => !isMeshContainer(container)) ?? spec.containers[0];
-  const chosen = wanted ? named : (named ?? usual);
-  if (chosen) return chosen;
-  const names = listed(spec.containers.map((container) => container.name));
-  throw refuse(workload, `it has no container "${wanted}", only ${names}`);
+  if (named) return named;
+  if (wanted) {
+    const names = listed(spec.containers.map((container) => container.name));
+    throw refuse(workload, `it has no container "${wanted}", only ${names}`);
+  }
+  // The schema guarantees at least one container.
+  return (
+    spec.containers.find((container) => !isMeshContainer(container)) ?? (spec.containers[0] as Container)
+  );
 }
 
-/** In most images, /var/run is a link to /run. */
+/** Gives a mount's path with /run written as /var/run, since most images link the two. */
 const resolvedPath = ({ mountPath }: Mount): string => mountPath.replace(/^\/run\b/, '/var/run');
 
 /** The innermost of a container's mounts that holds the token's usual place. */
@@ -196,10 +222,13 @@ export function ownToken(container: Container, pod: PodSpec): boolean | undefine
   if (!mount) return undefined;
   const volume = volumeOf(mount, pod);
   const sources: Record<string, unknown>[] = volume.projected?.sources ?? [volume];
+  const mountPath = resolvedPath(mount);
+  const replacesTokenDirectory = isWithin(mountPath, DEFAULT_MOUNT);
   // What a Secret or a CSI driver holds cannot be seen from here, so it is taken for a token.
-  if (isWithin(resolvedPath(mount), DEFAULT_MOUNT))
+  if (replacesTokenDirectory)
     return sources.some((source) => source.serviceAccountToken ?? source.secret ?? source.csi);
-  // A projection may be mounted higher up, with the rest of the way in its path.
-  const paths = sources.map((source) => String(valueAt(source, ['serviceAccountToken', 'path'])));
-  return paths.some((path) => posix.join(resolvedPath(mount), path) === TOKEN) || undefined;
+  // A volume that is mounted higher up hides nothing, but may project a token with the rest of the way in its path.
+  const tokenPaths = sources.map((source) => String(valueAt(source, ['serviceAccountToken', 'path'])));
+  const projectsToken = tokenPaths.some((path) => posix.join(mountPath, path) === TOKEN);
+  return projectsToken ? true : undefined;
 }

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { type Address, inRange } from '../../kube/net/address.ts';
 import type { ServiceAccountRef } from '../../kube/rbac.ts';
 import { coversPort, USUAL_PORTS } from './egress.ts';
-import { selectorSchema, selects } from './selector.ts';
+import { type Selector, selectorSchema, selects } from './selector.ts';
 import { listOf } from './workload.ts';
 
 // Cilium's own policies, as far as they bear on the way to the apiserver.
@@ -10,11 +10,20 @@ import { listOf } from './workload.ts';
 /** Yes, no, or unknown. */
 export type Verdict = boolean | undefined;
 
-const any = (verdicts: Verdict[]): Verdict =>
-  verdicts.includes(true) || (verdicts.includes(undefined) ? undefined : false);
+/** Gives yes if any is yes, no if all are no, and otherwise unknown. */
+function any(verdicts: Verdict[]): Verdict {
+  if (verdicts.includes(true)) return true;
+  return verdicts.includes(undefined) ? undefined : false;
+}
+
+/** Gives no if any is no, yes if all are yes, and otherwise unknown. */
+function all(verdicts: Verdict[]): Verdict {
+  if (verdicts.includes(false)) return false;
+  return verdicts.includes(undefined) ? undefined : true;
+}
+
 const not = (verdict: Verdict): Verdict => (verdict === undefined ? undefined : !verdict);
 const unknownUnless = (isCertain: boolean): Verdict => (isCertain ? true : undefined);
-const all = (verdicts: Verdict[]): Verdict => not(any(verdicts.map(not)));
 
 const portSchema = z.object({
   port: z.nullish(z.coerce.string()),
@@ -45,32 +54,51 @@ type Egress = z.infer<typeof egressSchema>;
 /** A part of a policy that has a say in a pod's egress, or may have. */
 export type CiliumRule = z.infer<typeof specSchema> & { name: string; applies: Verdict };
 
-/** Lists the egress rules that select a pod, or may select it, by its labels and those that Cilium adds to it. */
+/** Lists the egress rules that select a pod, or may select it. */
 export function ciliumRulesFor(
   policies: CiliumPolicy[],
-  { namespace, account }: ServiceAccountRef,
+  serviceAccount: ServiceAccountRef,
   podLabels: Record<string, string>,
 ): CiliumRule[] {
   if (policies.length === 0) return [];
+  const labels = endpointLabels(serviceAccount, podLabels);
+  const rules: CiliumRule[] = [];
+  for (const { metadata, spec, specs } of policies) {
+    for (const rule of [spec, ...(specs ?? [])]) {
+      const hasEgress = rule?.egress?.length || rule?.egressDeny?.length;
+      if (!rule?.endpointSelector || !hasEgress) continue;
+      const applies = selectsEndpoint(rule.endpointSelector, labels);
+      const mayApply = applies === true || applies === undefined;
+      if (mayApply) rules.push({ ...rule, name: metadata.name, applies });
+    }
+  }
+  return rules;
+}
+
+/** Gives a pod's labels and those that Cilium adds, under each key that a selector may use: `app`, `k8s:app` and `any:app`. */
+function endpointLabels(
+  { namespace, account }: ServiceAccountRef,
+  podLabels: Record<string, string>,
+): Record<string, string> {
   const pairs = Object.entries({
     ...podLabels,
     'io.kubernetes.pod.namespace': namespace,
     'io.cilium.k8s.namespace.labels.kubernetes.io/metadata.name': namespace,
     'io.cilium.k8s.policy.serviceaccount': account,
   });
-  // Cilium's selectors may say where a label comes from.
-  const labels = Object.fromEntries(
+  return Object.fromEntries(
     ['', 'k8s:', 'any:'].flatMap((prefix) => pairs.map(([key, value]) => [prefix + key, value])),
   );
-  return policies.flatMap(({ metadata: { name }, spec, specs }) =>
-    [spec, ...(specs ?? [])].flatMap((rule) => {
-      if (!rule?.endpointSelector || !(rule.egress?.length || rule.egressDeny?.length)) return [];
-      // Cilium adds more labels, such as the namespace's, which are unknown here.
-      const keys = JSON.stringify(rule.endpointSelector).match(/io\.cilium\.[^"]*/g) ?? [];
-      const applies = keys.every((key) => key in labels) ? selects(rule.endpointSelector, labels) : undefined;
-      return applies === false ? [] : { ...rule, name, applies };
-    }),
-  );
+}
+
+/**
+ * Whether a selector matches a pod. The answer is unknown if the selector asks for a label that Cilium adds and
+ * `labels` lacks, such as one of the namespace's.
+ */
+function selectsEndpoint(selector: Selector, labels: Record<string, string>): Verdict {
+  const ciliumKeys = JSON.stringify(selector).match(/io\.cilium\.[^"]*/g) ?? [];
+  if (ciliumKeys.some((key) => !(key in labels))) return undefined;
+  return selects(selector, labels);
 }
 
 /** What is known of the apiserver. */
@@ -91,68 +119,139 @@ export interface Passage {
 }
 
 /**
- * Decides whether a pod gets through: nothing denies it, and it is either allowed or isolated by no policy.
- * `native` holds the answer of the NetworkPolicies that isolate the pod, and is empty if none do.
+ * Decides whether a pod gets through to the apiserver: nothing denies it, and it is either allowed or not isolated.
+ * `byNetworkPolicies` says whether the NetworkPolicies that isolate the pod allow it, and is empty if none isolate it.
  */
-export function passage(rules: CiliumRule[], to: Destination, native: Verdict[]): Passage {
-  const addresses = to.addresses.length > 0 ? to.addresses : [undefined];
-  const covers = (rule: CiliumRule, part: 'egress' | 'egressDeny', address: Address | undefined): Verdict =>
-    all([
-      rule.applies,
-      any((rule[part] ?? []).map((egress) => egress !== null && matches(egress, to, address))),
-    ]);
-  const denies = (rule: CiliumRule): Verdict =>
-    any(addresses.map((address) => covers(rule, 'egressDeny', address)));
-  const allow = (some: CiliumRule[]): Verdict =>
-    all(addresses.map((address) => any(some.map((rule) => covers(rule, 'egress', address)))));
-  const isolates = rules.map(
-    ({ applies, enableDefaultDeny }) => enableDefaultDeny?.egress !== false && applies,
-  );
-  const isUnisolated = native.length === 0 && not(any(isolates));
+export function passage(rules: CiliumRule[], to: Destination, byNetworkPolicies: Verdict[]): Passage {
+  const isDenied = any(rules.map((rule) => deniesAnyAddress(rule, to)));
+  const isAllowed = any([...byNetworkPolicies, allowEveryAddress(rules, to)]);
+  const isIsolated = byNetworkPolicies.length > 0 ? true : any(rules.map(isolates));
+  const isLetOut = any([isAllowed, not(isIsolated)]);
   return {
-    isOpen: all([not(any(rules.map(denies))), any([isUnisolated, ...native, allow(rules)])]),
-    allowedBy: rules.find((rule) => allow([rule]))?.name,
-    deniedBy: rules.find(denies)?.name,
+    isOpen: all([not(isDenied), isLetOut]),
+    allowedBy: rules.find((rule) => allowEveryAddress([rule], to) === true)?.name,
+    deniedBy: rules.find((rule) => deniesAnyAddress(rule, to) === true)?.name,
   };
 }
 
-/** Whether a rule covers the apiserver's port and address. To Cilium, port 0 is every port, and ANY includes TCP. */
+/** Whether a rule blocks all egress that is not allowed. Each rule that applies does so, unless it turns default deny off. */
+function isolates({ applies, enableDefaultDeny }: CiliumRule): Verdict {
+  const deniesByDefault = enableDefaultDeny?.egress ?? true;
+  return deniesByDefault ? applies : false;
+}
+
+function deniesAnyAddress(rule: CiliumRule, to: Destination): Verdict {
+  return any(addressesOf(to).map((address) => covers(rule, 'egressDeny', to, address)));
+}
+
+/** Whether each of the apiserver's addresses is allowed by one of these rules. */
+function allowEveryAddress(rules: CiliumRule[], to: Destination): Verdict {
+  const isAllowed = (address: Address | undefined): Verdict =>
+    any(rules.map((rule) => covers(rule, 'egress', to, address)));
+  return all(addressesOf(to).map(isAllowed));
+}
+
+/** Lists the addresses to check. Where none is known, `undefined` stands for an unknown one. */
+function addressesOf({ addresses }: Destination): (Address | undefined)[] {
+  return addresses.length > 0 ? addresses : [undefined];
+}
+
+/** Whether a rule applies to the pod, and an entry of its `egress` or `egressDeny` list matches the address. */
+function covers(
+  rule: CiliumRule,
+  list: 'egress' | 'egressDeny',
+  to: Destination,
+  address: Address | undefined,
+): Verdict {
+  const entries = (rule[list] ?? []).filter((entry) => entry !== null);
+  const isMatched = any(entries.map((entry) => matches(entry, to, address)));
+  return all([rule.applies, isMatched]);
+}
+
+/** Whether an entry covers both the apiserver's port and its address. An entry for ICMP covers no TCP. */
 function matches(egress: Egress, to: Destination, address: Address | undefined): Verdict {
   if (egress.icmps) return false;
-  const ports = (egress.toPorts ?? [])
-    .flatMap((entry) => entry.ports ?? [])
-    .map(({ port, endPort, protocol }) => ({
-      port: !port || port === '0' ? undefined : Number(port),
-      endPort: endPort || undefined,
-      protocol: /^(any|tcp)?$/i.test(protocol ?? '') ? 'TCP' : protocol,
-    }));
-  const covered = (address ? [address.port] : USUAL_PORTS).map((port) => coversPort({ ports }, port));
-  if (!covered.includes(true)) return false;
-  return all([unknownUnless(covered.every(Boolean)), reaches(egress, to, address)]);
+  const portMatches = coversApiserverPort(egress, address);
+  if (portMatches === false) return false;
+  return all([portMatches, reaches(egress, to, address)]);
+}
+
+/** Whether an entry covers the apiserver's port. With no address, that is unknown if it covers only some of the usual ports. */
+function coversApiserverPort({ toPorts }: Egress, address: Address | undefined): Verdict {
+  const ports = (toPorts ?? []).flatMap((entry) => entry.ports ?? []).map(asNetworkPolicyPort);
+  const possiblePorts = address ? [address.port] : USUAL_PORTS;
+  const covered = possiblePorts.filter((port) => coversPort({ ports }, port));
+  if (covered.length === 0) return false;
+  return unknownUnless(covered.length === possiblePorts.length);
+}
+
+/** Writes one of Cilium's ports as a NetworkPolicy would. To Cilium, port 0 is every port, and ANY includes TCP. */
+function asNetworkPolicyPort({ port, endPort, protocol }: z.infer<typeof portSchema>) {
+  const isEveryPort = !port || port === '0';
+  const includesTcp = /^(any|tcp)?$/i.test(protocol ?? '');
+  return {
+    port: isEveryPort ? undefined : Number(port),
+    endPort: endPort || undefined,
+    protocol: includesTcp ? 'TCP' : protocol,
+  };
 }
 
 /** Peers, as JSON, that may stand for the apiserver, although the policy alone does not show it. */
 const OPAQUE_PEER = /"toNodes"|"toGroups"|reserved:|"serviceName":"kubernetes"|k8sServiceSelector/;
 
-/** Whether a rule's peers include the apiserver, whatever its ports are. */
-function reaches(egress: Egress, { onNodes, byName }: Destination, address: Address | undefined): Verdict {
-  const { toEntities, toCIDR, toCIDRSet, toPorts, ...others } = egress;
-  // A rule of ports alone is for every peer, and an empty one for none.
-  if (toPorts?.length && !Object.keys(egress).some((key) => /^to(?!Ports)/.test(key))) return true;
-  const hasEntity = (name: RegExp): boolean => toEntities?.some((entity) => name.test(entity)) ?? false;
-  const holds = (range: string | null | undefined): Verdict =>
-    address && range ? inRange(address.host, range) : undefined;
-  const blocks = [...(toCIDR ?? []).map((cidr) => ({ cidr, except: [] })), ...(toCIDRSet ?? [])];
-  const inBlocks = blocks.map(({ cidr, except }) => all([holds(cidr), not(any((except ?? []).map(holds)))]));
-  const [toHost, toRemoteNode] = [hasEntity(/^host$/), hasEntity(/^remote-node$/)];
-  const isOpaque = OPAQUE_PEER.test(JSON.stringify(others)) || (byName && 'toFQDNs' in others);
+/** Whether an entry's peers include the apiserver, whatever its ports are. */
+function reaches(egress: Egress, to: Destination, address: Address | undefined): Verdict {
+  const namesPeers = Object.keys(egress).some((key) => key.startsWith('to') && !key.startsWith('toPorts'));
+  // An entry of ports alone is for every peer, and an empty one for none.
+  if (egress.toPorts?.length && !namesPeers) return true;
   return any([
-    hasEntity(/^(kube-apiserver|cluster(-mesh)?|all)$/),
-    all([hasEntity(/^world/), not(onNodes)]),
-    // With only one of the two, it depends on whether the pod shares a node with the apiserver.
-    all([toHost || toRemoteNode, onNodes, unknownUnless(toHost && toRemoteNode)]),
-    // Whether a range matches a node depends on how Cilium is set up.
-    all([any(inBlocks), unknownUnless(onNodes === false)]),
-    isOpaque ? undefined : false,
+    reachesByEntity(egress.toEntities ?? [], to),
+    reachesByCidr(egress, to, address),
+    hasOpaquePeer(egress, to) ? undefined : false,
   ]);
+}
+
+/** Whether Cilium's entities include the apiserver. It is in `world` only if it runs outside the cluster's nodes. */
+function reachesByEntity(entities: string[], { onNodes }: Destination): Verdict {
+  if (entities.some((entity) => /^(kube-apiserver|cluster(-mesh)?|all)$/.test(entity))) return true;
+  const toWorld = entities.some((entity) => entity.startsWith('world'));
+  return any([all([toWorld, not(onNodes)]), all([includeApiserverNode(entities), onNodes])]);
+}
+
+/**
+ * Whether entities include an apiserver's node. With only one of `host` and `remote-node`, that depends on whether
+ * the pod runs on the same node.
+ */
+function includeApiserverNode(entities: string[]): Verdict {
+  const toOwnNode = entities.includes('host');
+  const toOtherNodes = entities.includes('remote-node');
+  if (!toOwnNode && !toOtherNodes) return false;
+  return unknownUnless(toOwnNode && toOtherNodes);
+}
+
+/** Whether an entry's address ranges include the apiserver. */
+function reachesByCidr(
+  { toCIDR, toCIDRSet }: Egress,
+  { onNodes }: Destination,
+  address: Address | undefined,
+): Verdict {
+  const blocks = [...(toCIDR ?? []).map((cidr) => ({ cidr, except: [] })), ...(toCIDRSet ?? [])];
+  const inBlocks = blocks.map(({ cidr, except }) => {
+    const isExcepted = any((except ?? []).map((range) => isInRange(address, range)));
+    return all([isInRange(address, cidr), not(isExcepted)]);
+  });
+  // Whether a range can match a node depends on how Cilium is set up.
+  const isSurelyOffNodes = onNodes === false;
+  return all([any(inBlocks), unknownUnless(isSurelyOffNodes)]);
+}
+
+function isInRange(address: Address | undefined, range: string | null | undefined): Verdict {
+  if (!address || !range) return undefined;
+  return inRange(address.host, range);
+}
+
+/** Whether an entry has a peer that may stand for the apiserver. A DNS name may, if the pod dials the apiserver by name. */
+function hasOpaquePeer(egress: Egress, { byName }: Destination): boolean {
+  const { toEntities, toCIDR, toCIDRSet, toPorts, ...otherPeers } = egress;
+  return OPAQUE_PEER.test(JSON.stringify(otherPeers)) || (byName && 'toFQDNs' in otherPeers);
 }

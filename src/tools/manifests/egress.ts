@@ -26,17 +26,18 @@ export const policySchema = z.object({
 
 export type Policy = z.infer<typeof policySchema>;
 type Rule = z.infer<typeof ruleSchema>;
+type Peer = z.infer<typeof peerSchema>;
 
 /** The ports that apiservers listen on, for when the real one is unknown. */
 export const USUAL_PORTS = [443, 6443, 8443];
 const DNS_PORT = /^(53|5353|8053|dns.*)$/;
 
-/** Calico has a NetworkPolicy too, with other semantics. */
+/** Whether an object is a NetworkPolicy of another API group, such as Calico's, which has other semantics. */
 export function isForeignPolicy({ kind, apiVersion }: { kind: string; apiVersion: string }): boolean {
   return kind === 'NetworkPolicy' && !/^(networking\.k8s\.io|extensions)\//.test(apiVersion);
 }
 
-/** The policies that isolate a pod's egress. Without policyTypes, that is those that have egress rules. */
+/** Lists the policies that isolate a pod's egress. A policy without policyTypes does so only if it has egress rules. */
 export function isolating(policies: Policy[], labels: Record<string, string>): Policy[] {
   return policies.filter(({ spec: { podSelector, policyTypes, egress } }) => {
     const coversEgress = policyTypes?.length ? policyTypes.includes('Egress') : Boolean(egress?.length);
@@ -44,7 +45,7 @@ export function isolating(policies: Policy[], labels: Record<string, string>): P
   });
 }
 
-/** Policies add up: one rule of any of them is enough. */
+/** Whether the policies allow an address. Policies add up, so one rule of any of them is enough. */
 export function allows(policies: Policy[], { host, port }: Address): boolean {
   return rulesOf(policies).some((rule) => coversPort(rule, port) && coversHost(rule, host));
 }
@@ -52,39 +53,57 @@ export function allows(policies: Policy[], { host, port }: Address): boolean {
 /** Whether the policies allow an apiserver at an unknown address. It is undefined if that depends on the address. */
 export function allowsAnywhere(policies: Policy[]): boolean | undefined {
   const rules = rulesOf(policies);
-  const toAllHosts = ({ to }: Rule): boolean =>
-    !to?.length || to.some(({ ipBlock }) => ipBlock?.cidr === '0.0.0.0/0' && !ipBlock.except?.length);
-  const toSomeHosts = ({ to }: Rule): boolean => !to?.length || to.some(({ ipBlock }) => ipBlock);
-  if (USUAL_PORTS.every((port) => rules.some((rule) => toAllHosts(rule) && coversPort(rule, port))))
-    return true;
-  const mayAllow = rules.some(
-    (rule) => toSomeHosts(rule) && USUAL_PORTS.some((port) => coversPort(rule, port)),
-  );
-  return mayAllow ? undefined : false;
+  const isOpenToAll = (port: number): boolean =>
+    rules.some((rule) => coversEveryHost(rule) && coversPort(rule, port));
+  const isOpenToSome = (port: number): boolean =>
+    rules.some((rule) => coversSomeHost(rule) && coversPort(rule, port));
+  if (USUAL_PORTS.every(isOpenToAll)) return true;
+  if (USUAL_PORTS.some(isOpenToSome)) return undefined;
+  return false;
+}
+
+function coversEveryHost({ to }: Rule): boolean {
+  if (!to?.length) return true;
+  return to.some(({ ipBlock }) => ipBlock?.cidr === '0.0.0.0/0' && !ipBlock.except?.length);
+}
+
+function coversSomeHost({ to }: Rule): boolean {
+  if (!to?.length) return true;
+  return to.some(({ ipBlock }) => ipBlock);
 }
 
 /** Whether a rule that names no peer allows the port. Every plugin reads such a rule alike, unlike one with an ipBlock. */
 export function allowsEveryone(policies: Policy[], port: number | undefined): boolean {
   const rules = rulesOf(policies).filter(({ to }) => !to?.length);
-  return (port ? [port] : USUAL_PORTS).every((wanted) => rules.some((rule) => coversPort(rule, wanted)));
+  const possiblePorts = port ? [port] : USUAL_PORTS;
+  return possiblePorts.every((wanted) => rules.some((rule) => coversPort(rule, wanted)));
 }
 
 /** Whether any rule could be meant for DNS. That is generous, because clusters differ in where it runs and on which port. */
 export function allowsDns(policies: Policy[], podNamespace: string): boolean {
-  return rulesOf(policies).some((rule) => {
-    const namesPort = rule.ports?.some(
-      ({ port, protocol }) => protocol === 'UDP' && DNS_PORT.test(`${port}`),
-    );
-    if (!namesPort && !coversPort(rule, 53, 'UDP')) return false;
-    if (!rule.to?.length) return true;
-    return rule.to.some(({ ipBlock, namespaceSelector, podSelector }) => {
-      if (ipBlock) return namesPort || ipBlock.cidr.endsWith('/0');
-      if (!couldSelectDns(podSelector)) return false;
-      return namespaceSelector ? couldSelectDns(namespaceSelector) : podNamespace === 'kube-system';
-    });
+  return rulesOf(policies).some((rule) => couldBeForDns(rule, podNamespace));
+}
+
+function couldBeForDns(rule: Rule, podNamespace: string): boolean {
+  const namesDnsPort = rule.ports?.some(
+    ({ port, protocol }) => protocol === 'UDP' && DNS_PORT.test(`${port}`),
+  );
+  if (!namesDnsPort && !coversPort(rule, 53, 'UDP')) return false;
+  if (!rule.to?.length) return true;
+  return rule.to.some((peer) => {
+    if (!peer.ipBlock) return couldSelectDnsPods(peer, podNamespace);
+    // The address of DNS is unknown, so a range counts only if it holds every address, or if its rule names a DNS port.
+    return peer.ipBlock.cidr.endsWith('/0') || namesDnsPort;
   });
 }
 
+/** Whether a peer could select the DNS pods. With no namespaceSelector, it selects only in the pod's own namespace. */
+function couldSelectDnsPods({ podSelector, namespaceSelector }: Peer, podNamespace: string): boolean {
+  if (!couldSelectDns(podSelector)) return false;
+  return namespaceSelector ? couldSelectDns(namespaceSelector) : podNamespace === 'kube-system';
+}
+
+/** Whether a selector requires no label, or mentions DNS or kube-system. The real labels are unknown here. */
 function couldSelectDns(selector: Selector | null | undefined): boolean {
   return selects(selector, {}) || /dns|kube-system/.test(JSON.stringify(selector));
 }
@@ -104,7 +123,11 @@ function coversHost({ to }: Rule, host: string): boolean {
 export function coversPort({ ports }: Rule, wanted: number, wantedProtocol = 'TCP'): boolean {
   if (!ports?.length) return true;
   return ports.some(({ protocol, port, endPort }) => {
-    if ((protocol ?? 'TCP') !== wantedProtocol || typeof port === 'string') return false;
-    return typeof port !== 'number' || (port <= wanted && wanted <= (endPort ?? port));
+    if ((protocol ?? 'TCP') !== wantedProtocol) return false;
+    const isEveryPort = port === undefined || port === null;
+    if (isEveryPort) return true;
+    const isNamedPort = typeof port === 'string';
+    if (isNamedPort) return false;
+    return port <= wanted && wanted <= (endPort ?? port);
   });
 }

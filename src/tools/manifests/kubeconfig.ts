@@ -29,14 +29,17 @@ export interface Kubeconfig {
 
 /** Finds the kubeconfig that a container's manifest gives it: by a flag, else by a variable, else as a mount of ~/.kube. */
 export function kubeconfigOf(container: Container): Kubeconfig | undefined {
-  const flagged = [...commandLine(container).matchAll(KUBECONFIG_FLAG)].at(-1)?.[1];
-  if (flagged) return { namedBy: 'flag', path: flagged, client: 'kubectl' };
+  const lastFlagPath = [...commandLine(container).matchAll(KUBECONFIG_FLAG)].at(-1)?.[1];
+  if (lastFlagPath) return { namedBy: 'flag', path: lastFlagPath, client: 'kubectl' };
   for (const [variable, client] of Object.entries(CLIENT_BY_VARIABLE)) {
+    const isDeclared = container.env?.some(({ name }) => name === variable);
     const path = literalEnv(container, variable);
-    if (path !== '' && container.env?.some(({ name }) => name === variable))
-      return { namedBy: 'variable', path, client };
+    // Clients take an empty variable for an absent one.
+    const isEmpty = path === '';
+    if (isDeclared && !isEmpty) return { namedBy: 'variable', path, client };
   }
   const home = container.volumeMounts?.find(({ mountPath }) => HOME_KUBECONFIG.test(mountPath));
-  const path = home?.mountPath.replace(HOME_KUBECONFIG, '/.kube/config');
-  return home && { namedBy: 'home', path, client: 'kubectl' };
+  if (!home) return undefined;
+  const path = home.mountPath.replace(HOME_KUBECONFIG, '/.kube/config');
+  return { namedBy: 'home', path, client: 'kubectl' };
 }

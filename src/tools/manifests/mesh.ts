@@ -28,6 +28,7 @@ export function hasNativeProxy({ initContainers }: PodSpec): boolean {
 
 type Pod = Pick<Workload, 'spec' | 'metadata'>;
 
+/** Lists a pod's annotations and labels together, since meshes read their settings from both. */
 const markersOf = ({ metadata }: Pod): [string, string][] =>
   Object.entries({ ...metadata.annotations, ...metadata.labels });
 
@@ -39,6 +40,7 @@ function lateProxy(pod: Pod): string | undefined {
   return spec.containers.find(({ name }) => MESH_PROXY.test(name))?.name ?? proxyAddedAtAdmission(pod);
 }
 
+/** Whether the mesh's proxy is itself the workload, as in an ingress gateway. Istio runs such a proxy as `router`. */
 function isGateway({ spec, metadata }: Pod): boolean {
   return (
     spec.containers.every(isMeshContainer) ||
@@ -52,26 +54,28 @@ function proxyAddedAtAdmission(pod: Pod): string | undefined {
   const markers = markersOf(pod);
   if (markers.some(([key, value]) => NATIVE.test(key) && value === 'true')) return undefined;
   const switches = markers.filter(([key]) => INJECTED_BY.test(key));
-  const meshOf = (key: string): string | undefined => /istio|linkerd|kuma|consul/.exec(key)?.[0];
-  const isTurnedOff = (mesh: string | undefined): boolean =>
-    switches.some(([key, value]) => meshOf(key) === mesh && /^(false|disabled)$/.test(value));
-  const turnedOn = switches.find(([key]) => !isTurnedOff(meshOf(key)));
-  return turnedOn ? `the proxy that ${turnedOn[0]} adds` : undefined;
+  // One switch that is off outweighs the others of its mesh, as sidecar.istio.io/inject: "false" does istio.io/rev.
+  const turnedOff = switches.filter(([, value]) => /^(false|disabled)$/.test(value));
+  const meshesOff = new Set(turnedOff.map(([key]) => meshOf(key)));
+  const activeKey = switches.map(([key]) => key).find((key) => !meshesOff.has(meshOf(key)));
+  return activeKey ? `the proxy that ${activeKey} adds` : undefined;
 }
+
+const meshOf = (key: string): string | undefined => /istio|linkerd|kuma|consul/.exec(key)?.[0];
 
 /** Whether the pod's annotations may let its traffic to the apiserver bypass the mesh. */
 function bypassesMesh(pod: Pod): boolean {
-  return markersOf(pod).some(
-    ([key, value]) =>
-      (EXEMPT_PORTS.test(key) && /\b443\b/.test(value)) ||
-      (EXEMPT_ADDRESSES.test(key) && /\d/.test(value)) ||
-      (key === 'sidecar.istio.io/interceptionMode' && value === 'NONE'),
-  );
+  return markersOf(pod).some(([key, value]) => {
+    if (EXEMPT_PORTS.test(key)) return /\b443\b/.test(value);
+    // The apiserver's address is unknown here, so any address counts. A lone `*` is none.
+    if (EXEMPT_ADDRESSES.test(key)) return /\d/.test(value);
+    return key === 'sidecar.istio.io/interceptionMode' && value === 'NONE';
+  });
 }
 
 const MESH_FIX = "make the proxy a native sidecar, or exempt the apiserver's address from the mesh";
 
-/** Says so if, at `index` among the init containers, traffic already goes to a proxy that has not started. */
+/** Describes the deadlock of an init container at `index` whose traffic already goes to a proxy that has not started. */
 export function meshDeadlock(pod: Pod, index: number): string | undefined {
   const proxy = lateProxy(pod);
   const isRedirected = pod.spec.initContainers?.some(
@@ -83,14 +87,17 @@ export function meshDeadlock(pod: Pod, index: number): string | undefined {
 
 /** Whether Istio makes the kubelet send HTTP probes to this proxy. */
 function receivesProbes(proxy: string, { metadata }: Pod): boolean {
-  const rewritesProbes = metadata.annotations?.['sidecar.istio.io/rewriteAppHTTPProbers'] !== 'false';
-  return proxy.includes('istio') && rewritesProbes;
+  const optsOut = metadata.annotations?.['sidecar.istio.io/rewriteAppHTTPProbers'] === 'false';
+  return proxy.includes('istio') && !optsOut;
 }
 
-/** Says so if a startup probe would go to a proxy that starts only after the probe has succeeded. */
+/** Describes the deadlock of a startup probe that would go to a proxy which starts only after the probe has succeeded. */
 export function probeDeadlock(pod: Pod): string | undefined {
   const proxy = lateProxy(pod);
-  if (!proxy || !MESH_PROXY.test(proxy) || !receivesProbes(proxy, pod)) return undefined;
+  if (!proxy || !receivesProbes(proxy, pod)) return undefined;
+  // A proxy that a webhook has yet to add may turn out to be a native sidecar, so it gets only `meshWarning`.
+  const isInManifest = MESH_PROXY.test(proxy);
+  if (!isInManifest) return undefined;
   return `Istio sends probes to ${proxy}, which starts only after the sidecar; use --mode both instead`;
 }
 
@@ -100,7 +107,8 @@ export function meshWarning(pod: Pod, hasStartupProbe: boolean): string | undefi
   if (!proxy) return undefined;
   if (hasStartupProbe && receivesProbes(proxy, pod))
     return `--gate-startup will deadlock the pod unless ${proxy} is a native sidecar; use --mode both instead`;
-  if (bypassesMesh(pod) || pod.spec.initContainers?.some(({ name }) => REDIRECTS.test(name)))
-    return undefined;
+  // A mesh that redirects traffic with an init container does not use its CNI plugin.
+  const redirectsByInitContainer = pod.spec.initContainers?.some(({ name }) => REDIRECTS.test(name));
+  if (redirectsByInitContainer || bypassesMesh(pod)) return undefined;
   return `${proxy} starts after kubereach, which can deadlock the pod if the mesh's CNI plugin is in use; ${MESH_FIX}`;
 }

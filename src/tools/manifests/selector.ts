@@ -11,17 +11,22 @@ export const selectorSchema = z.object({
   matchExpressions: listOf(expressionSchema),
 });
 
+type Expression = z.infer<typeof expressionSchema>;
 export type Selector = z.infer<typeof selectorSchema>;
 
 /** Whether labels match a label selector. An empty or absent selector selects everything. */
 export function selects(selector: Selector | null | undefined, labels: Record<string, string>): boolean {
   const label = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
-  if (Object.entries(selector?.matchLabels ?? {}).some(([key, value]) => label(key) !== value)) return false;
-  return (selector?.matchExpressions ?? []).every(({ key, operator, values }) => {
-    const exists = label(key) !== undefined;
-    const listed = values?.some((value) => value === label(key)) ?? false;
-    return { In: listed, NotIn: !listed, Exists: exists, DoesNotExist: !exists }[operator];
-  });
+  const hasLabels = Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => label(key) === value);
+  const expressions = selector?.matchExpressions ?? [];
+  return hasLabels && expressions.every((expression) => satisfies(label(expression.key), expression));
+}
+
+/** Whether a label's value, which is undefined if the label is absent, satisfies an expression. */
+function satisfies(value: string | undefined, { operator, values }: Expression): boolean {
+  const exists = value !== undefined;
+  const isListed = exists && (values ?? []).includes(value);
+  return { In: isListed, NotIn: !isListed, Exists: exists, DoesNotExist: !exists }[operator];
 }
 
 const KEY = '[\\w./-]+';
@@ -34,18 +39,25 @@ const TERM = new RegExp(
 /** Reads a selector as kubectl's -l takes it. Gives nothing if any part of the text is not a term. */
 export function parseSelector(text: string): Selector | undefined {
   const terms = [...text.matchAll(TERM)];
-  if (terms.length === 0 || terms.map(([term]) => term).join('') !== text) return undefined;
-  return {
-    matchExpressions: terms.map(([, negatedKey, key = '', sign, value, setOperator, list]) => {
-      if (negatedKey) return { key: negatedKey, operator: 'DoesNotExist' };
-      if (!sign && !setOperator) return { key, operator: 'Exists' };
-      const values = (value ?? list ?? '').split(',').map((each) => each.trim());
-      return { key, operator: sign === '!=' || setOperator === 'notin' ? 'NotIn' : 'In', values };
-    }),
-  };
+  const matchedText = terms.map(([term]) => term).join('');
+  if (terms.length === 0 || matchedText !== text) return undefined;
+  return { matchExpressions: terms.map(asExpression) };
 }
 
-/** Labels as a selector's text spells them. */
+/**
+ * Turns a match of TERM into an expression.
+ * `app=web` has a `sign` and a `value`, and `app in (a, b)` has a `setOperator` and a `list`.
+ */
+function asExpression(term: RegExpExecArray): Expression {
+  const [, negatedKey, key = '', sign, value = '', setOperator, list = ''] = term;
+  if (negatedKey) return { key: negatedKey, operator: 'DoesNotExist' };
+  if (sign) return { key, operator: sign === '!=' ? 'NotIn' : 'In', values: [value] };
+  if (!setOperator) return { key, operator: 'Exists' };
+  const values = list.split(',').map((each) => each.trim());
+  return { key, operator: setOperator === 'notin' ? 'NotIn' : 'In', values };
+}
+
+/** Writes each label as a selector's text spells it, such as `app=web`. */
 export function pairsOf(labels: Selector['matchLabels']): string[] {
   return Object.entries(labels ?? {}).map((pair) => pair.join('='));
 }

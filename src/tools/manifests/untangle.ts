@@ -7,31 +7,39 @@ import { columnOf, type Edit, insertAt, insertLines } from './splice.ts';
 type Path = (string | number)[];
 
 /**
- * Returns the edits that write out each YAML alias and merge along these paths, and nothing else.
- * What they share with another place would otherwise change there too, when the path is edited.
+ * Returns the edits that write out each YAML alias (`*name`) and merge (`<<: *name`) along these paths.
+ * Otherwise an edit at one of the paths would also change every place that shares its value.
  */
 export function untangle(text: string, root: YamlNode, paths: Path[]): Edit[] {
-  const onPaths = new Set<YamlNode>();
-  const merged = new Map<YamlNode, Record<string, unknown>>();
-  for (const path of paths) {
-    const nodes = nodesAlong(root, path);
-    for (const node of nodes) onPaths.add(node);
-    const last = nodes.at(-1) as YamlNode;
-    const key = path[nodes.length - 1];
-    const value = key !== undefined && last.entries ? valueAt(last.value, [key]) : undefined;
-    if (value !== undefined) merged.set(last, { ...merged.get(last), [String(key)]: value });
-  }
+  const onPaths = new Set(paths.flatMap((path) => nodesAlong(root, path)));
   const aliases = [...aliasesIn(root)].filter(
     ({ alias }) => onPaths.has(alias) || onPaths.has(alias.target as YamlNode),
   );
   return [
     ...aliases.flatMap(({ alias, parent }) => writeOut(text, alias, parent)),
-    ...[...merged].map(([map, entries]) => override(text, map, entries)),
+    ...[...mergedEntries(root, paths)].map(([map, entries]) => override(text, map, entries)),
   ];
 }
 
+/** Finds each mapping that has a path's next key only through a merge, and the entries that it gets that way. */
+function mergedEntries(root: YamlNode, paths: Path[]): Map<YamlNode, Record<string, unknown>> {
+  const merged = new Map<YamlNode, Record<string, unknown>>();
+  for (const path of paths) {
+    const written = nodesAlong(root, path);
+    const lastWritten = written.at(-1) as YamlNode;
+    const unwrittenKey = path[written.length - 1];
+    if (unwrittenKey === undefined || !lastWritten.entries) continue;
+    // A key that has a value although it is not written there must come from a merge.
+    const value = valueAt(lastWritten.value, [unwrittenKey]);
+    if (value !== undefined) merged.set(lastWritten, { ...merged.get(lastWritten), [unwrittenKey]: value });
+  }
+  return merged;
+}
+
+/** Yields every alias below a node, with the list or mapping that holds it. Only an alias has a `target`. */
 function* aliasesIn(parent: YamlNode): Generator<{ alias: YamlNode; parent: YamlNode }> {
-  for (const child of parent.items ?? parent.entries?.map(({ node }) => node) ?? []) {
+  const children = parent.items ?? parent.entries?.map(({ node }) => node) ?? [];
+  for (const child of children) {
     if (child.target) yield { alias: child, parent };
     else if (child.depth > 0) yield* aliasesIn(child);
   }
@@ -43,12 +51,17 @@ function writeOut(text: string, alias: YamlNode, parent: YamlNode): Edit[] {
   if (parent.flow || !isFilled(value)) return [{ from: start, to: end, text: asFlow(value) }];
   // The lines go below, so that a comment after the alias stays.
   const lines = insertLines(text, lineEnd(text, end), asBlock(value, columnOf(text, parent.start) + 2));
-  return [{ from: text[start - 1] === ' ' ? start - 1 : start, to: end, text: '' }, lines];
+  const startWithSpace = text[start - 1] === ' ' ? start - 1 : start;
+  return [{ from: startWithSpace, to: end, text: '' }, lines];
 }
 
 /** Gives a mapping entries of its own for what it merges in. They go last, since the last key wins. */
 function override(text: string, map: YamlNode, entries: object): Edit {
-  if (!map.flow)
-    return insertLines(text, lineEnd(text, map.end - 1), asBlock(entries, columnOf(text, map.start)));
-  return insertAt(map.entries?.at(-1)?.node.end ?? 0, `, ${asFlow(entries).slice(1, -1)}`);
+  if (map.flow) {
+    const lastEntryEnd = map.entries?.at(-1)?.node.end ?? 0;
+    const withoutBraces = asFlow(entries).slice(1, -1);
+    return insertAt(lastEntryEnd, `, ${withoutBraces}`);
+  }
+  const lines = asBlock(entries, columnOf(text, map.start));
+  return insertLines(text, lineEnd(text, map.end - 1), lines);
 }

@@ -132,9 +132,12 @@ export interface Workload {
 /** Returns the path to the pod in an object of a known kind. */
 export function podPathOf({ kind, apiVersion, value }: Manifest): string[] | undefined {
   if (BUILT_IN.test(apiVersion)) return POD_PATHS[`/${kind}`];
-  const path = POD_PATHS[`${apiVersion.split('/')[0]}/${kind}`];
+  const [group] = apiVersion.split('/');
+  const path = POD_PATHS[`${group}/${kind}`];
+  if (!path) return undefined;
   // A Rollout may refer to a Deployment's template in place of having one.
-  return path && valueAt(value, [...path, 'spec', 'containers']) ? path : undefined;
+  const hasTemplate = valueAt(value, [...path, 'spec', 'containers']);
+  return hasTemplate ? path : undefined;
 }
 
 const POD_FIELDS = ['containers', 'image', 'replicas', 'instances', 'podTemplate'];
@@ -145,12 +148,14 @@ export function makesUnseenPods(manifest: Manifest): boolean {
   if (kind === 'CustomResourceDefinition' || BUILT_IN.test(apiVersion) || podPathOf(manifest)) return false;
   // The Prometheus Operator's kinds make pods even with an empty spec.
   if (/^(Prometheus(Agent)?|Alertmanager|ThanosRuler)$/.test(kind)) return true;
-  const describesPods = (inner: unknown): boolean =>
-    typeof inner === 'object' &&
-    inner !== null &&
-    (POD_FIELDS.some((field) => field in inner) || Object.values(inner).some(describesPods));
   // An OpenShift Template has objects in place of a spec.
-  return describesPods(value.spec ?? value.objects);
+  return hasPodField(value.spec ?? value.objects);
+}
+
+/** Whether a value has one of POD_FIELDS at any depth. */
+function hasPodField(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return POD_FIELDS.some((field) => field in value) || Object.values(value).some(hasPodField);
 }
 
 export function titleOf({ kind, value }: Manifest): string {
@@ -201,10 +206,11 @@ export function allContainers(spec: PodSpec): Container[] {
   return [...(spec.initContainers ?? []), ...spec.containers];
 }
 
-/** A variable's value where the manifest spells it out. Of two entries, the last counts. */
+/** Gives a variable's value if the manifest spells it out. Of two entries with one name, the last counts. */
 export function literalEnv(container: Container, name: string): string | undefined {
   const entry = container.env?.findLast((variable) => variable.name === name);
-  return entry && !entry.valueFrom ? String(entry.value ?? '') : undefined;
+  if (!entry || entry.valueFrom) return undefined;
+  return String(entry.value ?? '');
 }
 
 export function commandLine({ command, args }: Container): string {
