@@ -26,7 +26,7 @@ import {
 } from './collect/workloads.ts';
 import { inspectAll, inspectPair, type Result } from './inspection.ts';
 import { isUnread, itemsOf, keyOf, titleOf, type Unread } from './objects.ts';
-import type { WorkloadObjects } from './observation.ts';
+import type { Pod, WorkloadObjects } from './observation.ts';
 import type { InspectSettings } from './options.ts';
 import { ownerOf } from './pods.ts';
 import {
@@ -112,11 +112,13 @@ async function inspectOne(
   const applied = workloadsInFiles(change?.applied ?? []);
   const appliedAs = (key: string): WorkloadObjects | undefined =>
     applied.findLast((one) => keyOf(one) === key);
-  const named = appliedAs(keyOf(query));
+  const namedInFiles = appliedAs(keyOf(query));
   const { workload: before, unread } = await withFetching(() =>
-    findWorkload(source, query, named !== undefined),
+    findWorkload(source, query, namedInFiles !== undefined),
   );
-  const after = named ?? (before && (appliedAs(keyOf(before)) ?? before));
+  // If the user named a pod, the change may replace the workload that owns it.
+  const ownerInFiles = before && appliedAs(keyOf(before));
+  const after = namedInFiles ?? ownerInFiles ?? before;
   if (!after) return answerForNone(frame, unread.map(essential));
   if (before && change?.deletes(before))
     throw new UsageError(`the change deletes ${titleOf(before)}, so there is nothing to check`);
@@ -138,22 +140,20 @@ function describeSubject(
   const workload = `${title} in ${namespace}`;
   if (subject.title === title && subject.isPod) return workload;
   if (!subject.isPod) return change ? `a new pod of ${workload}` : `the template of ${workload}`;
+  if (podsRead <= 1) return `${subject.title}, of ${workload}`;
   const count =
     podsNotRead > 0 ? `${podsRead} of its ${podsRead + podsNotRead} pods` : `all ${podsRead} of its pods`;
-  return `${subject.title}, of ${workload}${podsRead > 1 ? `; ${count} were read` : ''}`;
+  return `${subject.title}, of ${workload}; ${count} were read`;
 }
 
 /** For a pod whose connections do not get through, inspects a few other workloads on its node and a few elsewhere. */
 async function inspectNeighbours(own: Result, inspection: ClusterInspection): Promise<Result[]> {
   const node = own.pods.find((pod) => pod.isBlocked)?.node;
-  if (!node || !isBlocked(own.failures[0]) || own.pods.some((pod) => pod.node !== node)) return [];
+  if (!node || !isBlocked(own.failures[0])) return [];
+  // Replicas on other nodes are comparison enough.
+  if (own.pods.some((pod) => pod.node !== node)) return [];
   const pods = itemsOf(await withFetching(() => objectsOf(inspection.source).find({ kind: 'Pod' })));
-  const others = pods
-    .filter((pod) => pod.status?.phase === 'Running' && keyOf(ownerOf(pod)) !== own.label)
-    .map((pod) => ({ ...ownerOf(pod), pods: [pod], jobs: [] }));
-  const onePodEach = firstOfEach(others, keyOf);
-  const byIsOnNode = grouped(onePodEach, ({ pods: [pod] }) => String(pod?.spec?.nodeName === node));
-  const neighbours = [...byIsOnNode.values()].flatMap((group) => group.slice(0, NEIGHBOURS));
+  const neighbours = chooseNeighbours(pods, own, node);
   const settings = {
     ...inspection.settings,
     container: undefined,
@@ -166,6 +166,18 @@ async function inspectNeighbours(own: Result, inspection: ClusterInspection): Pr
     { ...inspection, settings, requirements: [], isNamed: false },
     withSkippedRowsOnly,
   );
+}
+
+/** Chooses one running pod each from a few other workloads on this node, and from as many on other nodes. */
+function chooseNeighbours(pods: Pod[], own: Result, node: string): WorkloadObjects[] {
+  const others = pods
+    .filter((pod) => pod.status?.phase === 'Running' && keyOf(ownerOf(pod)) !== own.label)
+    .map((pod) => ({ ...ownerOf(pod), pods: [pod], jobs: [] }));
+  const onePodEach = firstOfEach(others, keyOf);
+  const byPlace = grouped(onePodEach, ({ pods: [pod] }) =>
+    pod?.spec?.nodeName === node ? 'here' : 'elsewhere',
+  );
+  return [...byPlace.values()].flatMap((group) => group.slice(0, NEIGHBOURS));
 }
 
 /** Inspects every workload of the namespaces that were asked for. */
@@ -204,13 +216,15 @@ async function sweep(inspection: ClusterInspection, ownNamespace: string, frame:
   return answerForMany(compareNodes(results), { ...frame, checks }, { where, notes, unread });
 }
 
-/** Returns the namespaces to sweep, where `''` is all. A change takes in all that it can affect, though -n narrows a cluster-wide one. */
+/** Returns the namespaces to sweep, where `''` is all. With a change, those are the ones that it can affect. */
 function namespacesToSweep({ settings, change, source }: ClusterInspection, ownNamespace: string): string[] {
   const { allNamespaces, namespace } = settings;
   if (allNamespaces) return [''];
   if (!change) return [ownNamespace];
-  const affected = namespacesAffected(change, objectsOf(source)).map((one) => one || (namespace ?? ''));
-  return affected.includes('') ? [''] : [...new Set([...affected, ...(namespace ? [namespace] : [])])];
+  const affected = namespacesAffected(change, objectsOf(source));
+  if (!namespace) return affected.includes('') ? [''] : affected;
+  // The namespace of -n is always swept, and it stands in for all namespaces if the change is cluster-wide.
+  return [...new Set([...affected.map((one) => one || namespace), namespace])];
 }
 
 /** Lists the workloads of a namespace, with the requests for all kinds sent at once. */

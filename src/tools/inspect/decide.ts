@@ -40,6 +40,7 @@ export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
   const warnings = withSeverity('warning');
   if (failures.length > 0) return { verdict: 'failing', failures, warnings };
 
+  // A workload is excluded only if all of its pods are.
   const excluded = pods.every((pod) => pod.excluded) ? pods[0]?.excluded : undefined;
   const doubts = excluded ? [] : withSeverity('doubt');
   const missed = [...unread, ...pods.flatMap((pod) => pod.unread)].find(
@@ -58,11 +59,11 @@ export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
 
 /** Sorts by severity. Then what kubereach tried outranks what the cluster holds, which outranks what a pod said. */
 function rank(candidates: Candidate[]): Candidate[] {
-  const byBasis = ({ fault }: Candidate): number => BASES.indexOf(fault.basis ?? 'held');
-  return candidates.toSorted((a, b) => bySeverity(a) - bySeverity(b) || byBasis(a) - byBasis(b));
+  const basisRank = ({ fault }: Candidate): number => BASES.indexOf(fault.basis ?? 'held');
+  return candidates.toSorted((a, b) => severityRank(a) - severityRank(b) || basisRank(a) - basisRank(b));
 }
 
-function bySeverity({ severity }: Candidate): number {
+function severityRank({ severity }: Candidate): number {
   return SEVERITIES.indexOf(severity);
 }
 
@@ -89,7 +90,7 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
   const evidence = firmEvidence(symptom.fault)
     .slice(0, 1)
     .filter((line) => !cause.fault.evidence.includes(line));
-  const { severity } = bySeverity(symptom) < bySeverity(cause) ? symptom : cause;
+  const { severity } = severityRank(symptom) < severityRank(cause) ? symptom : cause;
   const explained = [...(cause.explains ?? []), ...(symptom.explains ?? [])];
   return { ...cause, fault: withEvidence(cause.fault, evidence), severity, explains: explained };
 }
@@ -98,7 +99,7 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
 function mergePods(pods: PodFindings[]): Candidate[] {
   if (pods.length === 1) return pods.flatMap(({ candidates }) => candidates);
   const all = pods.flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })));
-  all.sort((a, b) => bySeverity(a.candidate) - bySeverity(b.candidate));
+  all.sort((a, b) => severityRank(a.candidate) - severityRank(b.candidate));
   const byFinding = grouped(all, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
   return [...byFinding.values()].flatMap((group) => {
     const [worst] = group;
@@ -106,8 +107,11 @@ function mergePods(pods: PodFindings[]): Candidate[] {
       .filter(({ candidate }) => candidate.severity === worst.candidate.severity)
       .map(({ pod }) => pod);
     const note = describeSpread(affected, pods);
-    const own = group.filter(({ pod }) => pod === worst.pod);
-    return own.map(({ candidate }) => ({ ...candidate, fault: withEvidence(candidate.fault, [note]) }));
+    const inWorstPod = group.filter(({ pod }) => pod === worst.pod);
+    return inWorstPod.map(({ candidate }) => ({
+      ...candidate,
+      fault: withEvidence(candidate.fault, [note]),
+    }));
   });
 }
 
@@ -115,6 +119,7 @@ function mergePods(pods: PodFindings[]): Candidate[] {
 function describeSpread(affected: PodFindings[], pods: PodFindings[]): string | undefined {
   const namesOf = (some: PodFindings[]): string =>
     listed([...new Set(some.flatMap(({ name }) => name ?? []))], 5);
-  const [having, others] = [namesOf(affected), namesOf(pods.filter((pod) => !affected.includes(pod)))];
+  const having = namesOf(affected);
+  const others = namesOf(pods.filter((pod) => !affected.includes(pod)));
   return having && others ? `This was found in ${having}, but not in ${others}.` : undefined;
 }

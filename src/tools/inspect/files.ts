@@ -98,7 +98,10 @@ function notesOnInput(
   ];
 }
 
-/** Returns a function that names a workload: with its namespace if that is another, and its file if a pod is in several. */
+/**
+ * Returns a function that names a workload in the report. It adds the namespace if that is not the given one,
+ * and the file if several files define the same pod: `kube-system/pod/etcd in etcd.yaml.bak`.
+ */
 function labeller(workloads: WorkloadObjects[], namespace: string): (workload: WorkloadObjects) => string {
   const fileOf = ({ controller }: WorkloadObjects): string => controller?.origin?.manifest.file.name ?? '';
   const namesakes = grouped(workloads, (workload) => (workload.kind === 'Pod' ? keyOf(workload) : []));

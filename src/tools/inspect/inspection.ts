@@ -90,8 +90,8 @@ function analyze(observation: Observation, source: Source, wasEvident = false): 
 function findingsOf({ subject, candidates, unread }: Side): PodFindings {
   const { pod, excluded } = subject;
   // The sidecar of a pod that has ended says nothing of the present.
-  const isCurrent = subject.inside !== undefined || !(pod && hasEnded(pod));
-  const worksInside = isCurrent && successFromInside(subject) !== undefined;
+  const isOutdated = subject.inside === undefined && pod !== undefined && hasEnded(pod);
+  const worksInside = !isOutdated && successFromInside(subject) !== undefined;
   return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
 }
 
@@ -103,7 +103,7 @@ function podOnNode({ subject: { pod, logs, excluded }, candidates }: Analyzed): 
   return [{ name: pod.metadata.name, node, isBlocked: failures.some(({ fault }) => isBlocked(fault)) }];
 }
 
-/** Makes the result, with the rows of the pod in which the checks went worst. */
+/** Makes a workload's result. Its rows are those of one pod: preferably one that fails, or that --inside or --port tried. */
 function resultOf(
   owner: WorkloadObjects,
   analyzed: Analyzed[],
@@ -113,7 +113,8 @@ function resultOf(
   const firstWith = (status: CheckResult['status']): Analyzed | undefined =>
     analyzed.find(({ rows }) => rows.some((row) => row.status === status));
   const tried = analyzed.find(({ subject }) => subject.inside ?? subject.portForward);
-  const { subject, rows } = (firstWith('fail') ?? tried ?? firstWith('warn') ?? analyzed[0]) as Analyzed;
+  const shown = firstWith('fail') ?? tried ?? firstWith('warn') ?? analyzed[0];
+  const { subject, rows } = shown as Analyzed;
   const { kind, namespace, name } = owner;
   return {
     kind,
@@ -144,7 +145,8 @@ async function inspectChange(
   const [present] = before ? await observePods(before, inspection) : [];
   const logs = present?.logs;
   const podBefore = before && asNewPod(samplePod(before));
-  const podAfter = podBefore && after === before ? podBefore : asNewPod(samplePod(after));
+  const isUntouched = after === before;
+  const podAfter = podBefore && isUntouched ? podBefore : asNewPod(samplePod(after));
   const requirements = [...requirementsAfter(podBefore, podAfter), ...inspection.requirements];
   const seenBefore = before && podBefore && { ...observe(before, podBefore, inspection), logs };
   const seenAfter = { ...observe(after, podAfter, inspection), logs, requirements };

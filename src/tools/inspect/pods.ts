@@ -22,7 +22,8 @@ export function hasSucceeded({ state }: ContainerStatus): boolean {
 }
 
 export function hasStarted({ state, lastState, restartCount }: ContainerStatus): boolean {
-  return Boolean(!state?.waiting || lastState?.terminated || restartCount);
+  const hasRunBefore = Boolean(lastState?.terminated) || restartCount > 0;
+  return !state?.waiting || hasRunBefore;
 }
 
 /** Returns when a container's present or only run began, or NaN if it has none. */
@@ -32,7 +33,8 @@ export function startedAt({ state }: ContainerStatus): number {
 
 /** Returns how long a container has been running, or 0 if it is not running. */
 export function uptimeMs({ state }: ContainerStatus, now: number): number {
-  return now - Date.parse(state?.running?.startedAt ?? '') || 0;
+  const runningSince = Date.parse(state?.running?.startedAt ?? '');
+  return Number.isNaN(runningSince) ? 0 : now - runningSince;
 }
 
 /** Whether a container is unready or has restarted lately. With no probe, one in a crash loop is ready for moments. */
@@ -58,8 +60,11 @@ export function problemOf(pod: Pod, now: number): PodProblem | undefined {
   const unready = containers.find(({ ready }) => !ready);
   const isStarting = phase === undefined || phase === 'Pending' || (unready && !hasStarted(unready));
   if (isStarting) return { state: 'not-started', container: unready };
-  const isReady = !pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status !== 'True');
-  return phase === 'Running' && isReady && !unready ? undefined : { state: 'unready', container: unready };
+  const isMarkedUnready = pod.status?.conditions?.some(
+    ({ type, status }) => type === 'Ready' && status !== 'True',
+  );
+  if (phase !== 'Running' || isMarkedUnready || unready) return { state: 'unready', container: unready };
+  return undefined;
 }
 
 /** Whether a container is down after a run that ended, or has crashed and not run for long since. */
@@ -70,15 +75,17 @@ function isCrashing(container: ContainerStatus, now: number): boolean {
   return Boolean(lastState?.terminated?.exitCode) && uptimeMs(container, now) < recoveredMs;
 }
 
-/** Returns the workload that owns an object, through a ReplicaSet or a Job. A static pod's node is no workload. */
+/** Returns the workload that owns an object, such as a pod's Deployment. An object with no such owner is its own workload. */
 export function ownerOf(object: KubeObject, controllers?: Map<string, KubeObject>): ObjectRef {
   const own = refOf(object);
+  if (!['Pod', 'ReplicaSet', 'Job'].includes(own.kind)) return own;
   const reference = object.metadata.ownerReferences?.find(({ controller }) => controller);
-  if (!reference || reference.kind === 'Node' || !['Pod', 'ReplicaSet', 'Job'].includes(own.kind)) return own;
+  // A static pod is owned by its node, which is no workload.
+  if (!reference || reference.kind === 'Node') return own;
   const owner = { kind: reference.kind, namespace: own.namespace, name: reference.name };
-  const controller = own.kind === 'Pod' && controllers?.get(keyOf(owner));
+  const controller = own.kind === 'Pod' ? controllers?.get(keyOf(owner)) : undefined;
   if (controller) return ownerOf(controller);
-  // Without the ReplicaSet at hand, its name tells: a Deployment adds the hash of the template to its own.
+  // Without the ReplicaSet at hand, its name tells: web-5d8f7 belongs to web if the pod's template hash is 5d8f7.
   const suffix = `-${object.metadata.labels?.['pod-template-hash']}`;
   const isOfDeployment = owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix);
   return isOfDeployment ? { ...owner, kind: 'Deployment', name: owner.name.slice(0, -suffix.length) } : owner;

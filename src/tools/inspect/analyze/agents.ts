@@ -17,15 +17,16 @@ export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis
   const status = containerStatuses(pod).find(({ name }) => name === initContainerOf(workload.spec)?.name);
   if (!status) return undefined;
   const { name } = status;
-  const onExit = terminationFault(status);
+  const exitFault = terminationFault(status);
   if (hasSucceeded(status))
-    return onExit
-      ? checked(`${name} failed open`, symptom(onExit, 'warning'))
+    return exitFault
+      ? checked(`${name} failed open`, asSymptom(exitFault, 'warning'))
       : checked(`${name} let the pod start`);
 
+  // The log has the whole finding, so it comes before the termination message, which has little more than a code.
   const report = logs?.initContainer;
   if (report && !isUnread(report) && report.cause) return analyzeReport(report);
-  if (onExit) return checked(`${name} holds the pod`, symptom(onExit, 'failure'));
+  if (exitFault) return checked(`${name} holds the pod`, asSymptom(exitFault, 'failure'));
   const stuck = whyNotRunning(status);
   if (stuck) return failed(stuck);
   if (!hasStarted(status)) return skipped(`${name} has not started yet`);
@@ -36,7 +37,8 @@ export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis
 export function analyzeSidecar({ pod, logs }: Subject): Analysis | undefined {
   const status = containerStatuses(pod).find(({ name }) => name === SIDECAR);
   if (!pod || !status) return undefined;
-  const stuck = !status.state?.running && !hasEnded(pod) && whyNotRunning(status);
+  const isDown = !status.state?.running && !hasEnded(pod);
+  const stuck = isDown ? whyNotRunning(status) : undefined;
   if (stuck) return failed(stuck);
   return logs?.sidecar ? analyzeReport(logs.sidecar) : skipped(`the log of ${SIDECAR} was not read`);
 }
@@ -47,19 +49,25 @@ function analyzeReport(report: AgentReport | Unread): Analysis {
   const { container, cause, identity } = report;
   const since = `since ${timestamp(report.since)}`;
   const warnings = report.warnings.map((one) =>
-    symptom(introduced(one, `${container} has reported ${one.code}`), 'warning'),
+    asSymptom(introduced(one, `${container} has reported ${one.code}`), 'warning'),
   );
   if (!cause)
     return checked(
       `${container} has reached the apiserver${identity ? ` as ${identity}` : ''} ${since}`,
       ...warnings,
     );
-  const reported = symptom(introduced(cause, `${container} has reported ${cause.code} ${since}`), 'failure');
+  const reported = asSymptom(
+    introduced(cause, `${container} has reported ${cause.code} ${since}`),
+    'failure',
+  );
   return checked(`${container} cannot use the apiserver`, { ...reported, explains: SYMPTOMS }, ...warnings);
 }
 
-/** Makes a reported fault a symptom. Any container could forge it, and the cluster may show the same fault more exactly. */
-function symptom(found: Fault, severity: Candidate['severity']): Candidate {
+/**
+ * Makes a candidate of a fault that a kubereach container reports. It counts only as a symptom, because any
+ * container could forge it, and the cluster may show the same fault more exactly.
+ */
+function asSymptom(found: Fault, severity: Candidate['severity']): Candidate {
   return { fault: { ...found, basis: 'said' }, severity, symptomOf: [found.code] };
 }
 

@@ -37,7 +37,8 @@ export interface CheckResults {
 export function runChecks(subject: Subject): CheckResults {
   const results: CheckResults = { rows: [], candidates: [], unread: [], caveats: [] };
   for (const check of CHECKS) {
-    const analysis = subject.excluded && !check.includesExcluded ? undefined : check.analyze(subject);
+    if (subject.excluded && !check.includesExcluded) continue;
+    const analysis = check.analyze(subject);
     if (!analysis) continue;
     results.rows.push(rowOf(check.name, analysis));
     results.candidates.push(...analysis.candidates.map((one) => withDefaults(one, subject, check.basis)));
@@ -49,6 +50,7 @@ export function runChecks(subject: Subject): CheckResults {
   return results;
 }
 
+/** Makes a check's row in the report. A check that failed shows its first line of evidence. */
 function rowOf(name: string, { detail, candidates, isSkipped }: Analysis): CheckResult {
   const failure = candidates.find(({ severity }) => severity === 'failure')?.fault;
   if (failure) return { name, status: 'fail', durationMs: 0, detail: failure.evidence[0] ?? failure.code };

@@ -7,17 +7,18 @@ import { overriddenAddress, serviceAddress } from './objects/service.ts';
 import { tokenFault } from './objects/token.ts';
 import { containerOf } from './pod-reports.ts';
 
-/** The causes that a pod with its token and the kubelet's own variables cannot have. */
-const OF_THE_POD = { ...SECTIONS.Environment, ...SECTIONS.Files, ...SECTIONS.Client, anonymous: true };
+/** The causes that lie in how a pod is set up. One with its token and the kubelet's own variables cannot have them. */
+const SETUP_CAUSES = { ...SECTIONS.Environment, ...SECTIONS.Files, ...SECTIONS.Client, anonymous: true };
 
-/** Returns what shows that neither the pod nor the cluster is behind a logged error, which leaves the program itself. */
+/** Returns evidence that the pod and the cluster are set up correctly, so that a logged error is the program's own. */
 export function whyNotThePod(subject: Subject, error: LoggedError): string | undefined {
   const container = containerOf(subject, error);
-  const isPlain = !kubeconfigOf(container) && !overriddenAddress(container);
-  if (!isPlain || tokenFault({ ...subject, container }) !== 'mounted') return undefined;
+  if (kubeconfigOf(container) || overriddenAddress(container)) return undefined;
+  if (tokenFault({ ...subject, container }) !== 'mounted') return undefined;
 
+  // This is the cause that the error would have if the program were not to blame.
   const code = error.causes.find((cause) => cause.code !== 'client-fault')?.code ?? 'anonymous';
-  if (Object.hasOwn(OF_THE_POD, code))
+  if (Object.hasOwn(SETUP_CAUSES, code))
     return 'Its token is mounted, and nothing in its manifest sends it elsewhere.';
   if (code === 'ca-mismatch' && isPublishedCaInUse(subject))
     return "The CA that the cluster gives this pod did sign the apiserver's certificate.";

@@ -44,11 +44,11 @@ function missingToken(subject: Subject, error: LoggedError): Answer {
   return token === 'unknown' ? undefined : token;
 }
 
-/** Finds a container that read the CA bundle before it changed. */
+/** Blames a replaced CA if the container started before the bundle changed, and the new bundle is the right one. */
 function replacedCa(subject: Subject, { container }: LoggedError): Answer {
   const { changedAt } = publishedCa(subject.objects, subject.namespace);
-  const isStale = container.state?.running && startedAt(container) < changedAt;
-  if (!isStale || !isPublishedCaInUse(subject)) return undefined;
+  const hasOldBundle = container.state?.running && startedAt(container) < changedAt;
+  if (!hasOldBundle || !isPublishedCaInUse(subject)) return undefined;
   const evidence = `kube-root-ca.crt changed at ${timestamp(changedAt)}, after ${container.name} had started.`;
   return fault('ca-replaced', [evidence], { likely: true });
 }
@@ -68,7 +68,10 @@ function allWebhooks(objects: Objects): { webhooks: Webhook[]; isComplete: boole
   return { webhooks, isComplete: !isUnread(validating) && !isUnread(mutating) };
 }
 
-/** Finds a webhook whose Service has no ready endpoint. One with a ready pod may still hang, or have a bad certificate. */
+/**
+ * Confirms that the webhook which an error names is down, if its Service has no ready endpoint.
+ * A ready endpoint rules nothing out, because the webhook may still hang or have a bad certificate.
+ */
 function deadWebhook({ objects }: Subject, { webhook }: LoggedError): Answer {
   if (!webhook?.name) return undefined;
   const { webhooks, isComplete } = objects.shared(allWebhooks);
@@ -96,7 +99,10 @@ function mayHaveEndpoint(
   return isUnread(slices) || endpoints.some(({ conditions }) => conditions?.ready !== false);
 }
 
-/** Names the webhooks that a hanging create goes through. One that fails open leaves no word of itself in the error. */
+/**
+ * Names the webhooks that could make a create hang. The error itself does not name a webhook that fails open.
+ * If reads time out too, no webhook is to blame, because reads do not go through webhooks.
+ */
 function slowWebhook({ objects, logs }: Subject, { quote }: LoggedError): Answer {
   const readsHangToo = logs?.errors.some(
     ({ causes, isRecent }) => isRecent && causes[0]?.code.endsWith('-timeout'),
@@ -104,17 +110,20 @@ function slowWebhook({ objects, logs }: Subject, { quote }: LoggedError): Answer
   if (readsHangToo) return 'ruled-out';
   // The error quotes the request as a path, such as /api/v1/namespaces/shop/pods, or as "post pods".
   const resource = /(?:\/api\S*\/|post )([a-z]+)/.exec(quote)?.[1];
-  const covers = (list: string[] = [], word?: string): boolean =>
-    list.some((one) => one.startsWith('*') || !word || one === word);
   const { webhooks, isComplete } = objects.shared(allWebhooks);
   const names = webhooks
-    .filter(({ rules }) =>
-      rules?.some((rule) => covers(rule.operations, 'CREATE') && covers(rule.resources, resource)),
-    )
+    .filter((webhook) => interceptsCreate(webhook, resource))
     .map(({ name, failurePolicy }) => (failurePolicy === 'Ignore' ? `${name} (fails open)` : name));
   if (names.length === 0) return isComplete ? 'ruled-out' : undefined;
   const evidence = `No read hangs in the log, and such a create goes through ${listed(names)}.`;
   return fault('webhook-failed', [evidence], { variant: 'slow', basis: 'said' });
+}
+
+/** Whether a webhook is called when this resource is created. If the resource is unknown, any resource counts. */
+function interceptsCreate({ rules }: Webhook, resource: string | undefined): boolean {
+  const covers = (list: string[] = [], wanted?: string): boolean =>
+    list.some((one) => !wanted || one === wanted || one.startsWith('*'));
+  return (rules ?? []).some((rule) => covers(rule.operations, 'CREATE') && covers(rule.resources, resource));
 }
 
 /** Names the namespace's LimitRanges, because the apiserver does not say which one refused. */
@@ -131,10 +140,12 @@ function limitRange({ objects, namespace }: Subject, { causes }: LoggedError): A
 /** Looks in discovery for the kind that an error names. It may be gone, served in another version, or back by now. */
 function missingKind(subject: Subject, error: LoggedError): Answer {
   if (isGroupDown(subject, error)) return 'ruled-out';
-  const discovery = error.missing && subject.cluster?.discovery();
-  if (!error.missing || !discovery || isUnread(discovery)) return undefined;
+  if (!error.missing) return undefined;
+  const discovery = subject.cluster?.discovery();
+  if (!discovery || isUnread(discovery)) return undefined;
   const { name, version, group } = error.missing;
   const word = name.toLowerCase();
+  // If the error leaves out the group or the version, any will do.
   const isServed = discovery.resources.some(
     (one) =>
       (one.name === word || one.aliases.includes(word)) &&
@@ -150,11 +161,13 @@ function missingKind(subject: Subject, error: LoggedError): Answer {
   );
 }
 
-/** Whether the APIService that an error names is unavailable, which makes its kinds seem unknown. */
+/** Whether the APIService that an error names is down, which makes its kinds seem unknown. Returns nothing if it cannot tell. */
 function isGroupDown({ objects }: Subject, { facts }: LoggedError): boolean | undefined {
-  const found = facts.name ? objects.find({ kind: 'APIService', name: String(facts.name) }) : undefined;
-  if (!found || isUnread(found)) return undefined;
-  return found.items[0]?.status?.conditions?.some(({ status }) => status === 'False') ?? false;
+  if (!facts.name) return undefined;
+  const found = objects.find({ kind: 'APIService', name: String(facts.name) });
+  if (isUnread(found)) return undefined;
+  const conditions = found.items[0]?.status?.conditions ?? [];
+  return conditions.some(({ status }) => status === 'False');
 }
 
 /** Reads the quota that an error names. One that is not used up may still have too little left for the request. */

@@ -35,13 +35,18 @@ function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
     .map((denial) => ({ ...denial, evidence, isRecent, severity }));
 }
 
-/** Says how much a denial weighs. A ready workload that has stopped asking, or only mentions it, can do without the permission. */
+/** Says how severe a denial is. It is only a warning if the workload shows that it can do without the permission. */
 function severityOfDenial(error: LoggedError, isCronJob: boolean): Candidate['severity'] {
   const { container, run, ageMs, level, fromInformer } = error;
-  const isMention = (level === 'info' || level === 'debug') && !fromInformer;
-  if (run === 'over') return isCronJob && container.state?.terminated && !isMention ? 'doubt' : 'warning';
+  const isOnlyMentioned = (level === 'info' || level === 'debug') && !fromInformer;
+  if (run === 'over') {
+    // A CronJob's next run is likely to be denied too, although its last one succeeded.
+    const isLastRunOfCronJob = isCronJob && container.state?.terminated;
+    return isLastRunOfCronJob && !isOnlyMentioned ? 'doubt' : 'warning';
+  }
   if (run === 'crashed' || !container.ready) return 'failure';
-  return isMention || ageMs > MAX_SILENCE_MS ? 'warning' : 'failure';
+  const hasStoppedAsking = ageMs > MAX_SILENCE_MS;
+  return isOnlyMentioned || hasStoppedAsking ? 'warning' : 'failure';
 }
 
 /** Returns the permissions that kubereach's init container or sidecar requires and reports as denied. */

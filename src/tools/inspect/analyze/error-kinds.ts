@@ -70,7 +70,8 @@ export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['
   if (!latest.isRecent) return undefined;
   const tolerance = toleranceOf(latest);
   const isTransient = tolerance === 'now-and-then' || tolerance === 'briefly';
-  if (isTransient && !goesOn(series, tolerance)) return isPeriodic(series) ? 'doubt' : undefined;
+  const hasPassed = isTransient && !outlastsTolerance(series, tolerance);
+  if (hasPassed) return isPeriodic(series) ? 'doubt' : undefined;
 
   if (latest.run === 'over') {
     // A CronJob's next run is likely to meet what its last one did, although that succeeded.
@@ -84,49 +85,55 @@ export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['
 
 /** Says how a healthy workload can come to log this error, if it can. */
 function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
-  // A webhook or a policy refuses what a controller applies for its tenants. The others refuse its own pods.
-  if (cause?.code === 'admission-refused' && [undefined, 'webhook', 'policy'].includes(cause.variant))
-    return 'routinely';
-  if (cause?.code === 'webhook-failed' && cause.variant === 'slow') return 'now-and-then';
-  return cause && TOLERANCES[cause.code];
+  if (!cause) return undefined;
+  // A webhook or a policy may refuse what a controller applies for its tenants. Other admission refuses its own pods.
+  const mayBeForTenant = [undefined, 'webhook', 'policy'].includes(cause.variant);
+  if (cause.code === 'admission-refused' && mayBeForTenant) return 'routinely';
+  if (cause.code === 'webhook-failed' && cause.variant === 'slow') return 'now-and-then';
+  return TOLERANCES[cause.code];
 }
 
-/** Whether the error is one that kubereach's own checks only warn of, or a cut watch, which clients open again. */
+/** Whether a workload can live with this error. That holds for the causes that the catalogue lists as warnings. */
 function isOnlyAWarning({ causes: [cause], run }: LoggedError): boolean {
+  // A client opens a cut watch again, unless it has crashed.
   if (cause?.code === 'connection-reset') return run !== 'crashed';
   return cause !== undefined && Object.hasOwn(SECTIONS.Warnings, cause.code);
 }
 
-/** Whether an error that healthy workloads log too shows that this one is not healthy. */
-function goesOn(series: ErrorSeries, tolerance: Tolerance): boolean {
+/** Whether a transient error is worse than a healthy workload's: it crashed the container, keeps it unready, or goes on. */
+function outlastsTolerance(series: ErrorSeries, tolerance: Tolerance): boolean {
   const { run, ageMs, container } = series.latest;
-  if (run === 'crashed') return tolerance === 'briefly' || ageMs < MAX_SILENCE_MS;
   if (run === 'running' && !container.ready) return true;
-  return tolerance === 'briefly' ? !hasStopped(series) : keepsRecurring(series);
+  if (tolerance === 'briefly') return run === 'crashed' || !hasStopped(series);
+  const wasJustBeforeCrash = ageMs < MAX_SILENCE_MS;
+  return run === 'crashed' ? wasJustBeforeCrash : keepsRecurring(series);
 }
 
-/** Whether an error has been logged several times over some time, and has not stopped. */
+/** Whether an error is still being logged, and has either been repeated over some time or lasted two minutes. */
 export function keepsRecurring(series: ErrorSeries): boolean {
+  if (hasStopped(series)) return false;
   const { count, lastedMs } = latestOutage(series.times);
+  if (lastedMs >= MAX_SILENCE_MS) return true;
   // A timeout has already lasted for a while when it is logged.
-  const isSpread = lastedMs >= SPREAD_MS || Boolean(series.latest.causes[0]?.code.endsWith('-timeout'));
-  return !hasStopped(series) && ((count >= REPEATS && isSpread) || lastedMs >= MAX_SILENCE_MS);
+  const isTimeout = series.latest.causes[0]?.code.endsWith('-timeout') ?? false;
+  return count >= REPEATS && (lastedMs >= SPREAD_MS || isTimeout);
 }
 
 /** Whether an error has come back several times in the last hour, as that of a slow retry loop does. */
 export function isPeriodic({ times, latest }: ErrorSeries): boolean {
   const lastHour = times.filter((time) => latest.at - time < 60 * MINUTE);
-  const returns = lastHour.filter((time, index) => time - (lastHour[index - 1] ?? time) > MAX_SILENCE_MS);
-  return latest.run !== 'over' && returns.length >= REPEATS;
+  const gapsMs = lastHour.map((time, index) => time - (lastHour[index - 1] ?? time));
+  const comebacks = gapsMs.filter((gapMs) => gapMs > MAX_SILENCE_MS).length;
+  return latest.run !== 'over' && comebacks >= REPEATS;
 }
 
-/** Whether the log has been silent for as long as the error lasted, but 45 seconds at least and two minutes at most. */
+/** Whether an error has not recurred for as long as it had lasted. The wait is 45 seconds at least and two minutes at most. */
 function hasStopped({ times, latest }: ErrorSeries): boolean {
   const { lastedMs } = latestOutage(times);
   return latest.ageMs > Math.min(Math.max(lastedMs, MIN_SILENCE_MS), MAX_SILENCE_MS);
 }
 
-/** Measures the errors since the last long gap. */
+/** Counts the errors since the last gap of over three minutes, and measures the time from their first to their last. */
 function latestOutage(times: number[]): { count: number; lastedMs: number } {
   const start = times.findLastIndex((time, index) => time - (times[index - 1] ?? 0) > APART_MS);
   return { count: times.length - start, lastedMs: (times.at(-1) ?? 0) - (times[start] ?? 0) };

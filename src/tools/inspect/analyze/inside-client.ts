@@ -21,60 +21,63 @@ type Success = AgentReport & Partial<InsideDetails>;
 
 /** Explains the errors that the workload logs although the checks get through from inside its pod. */
 export function clientFaults(subject: Subject, success: Success): Candidate[] {
+  // Checks that lacked some of the container's files prove nothing about the program.
   if (success.missingPaths?.length) return [];
   return (subject.logs?.errors ?? []).flatMap((error) => {
     const codes = error.causes.map(({ code }) => code);
-    const found = isUnexplained(error, codes, success) && explain(subject, error, success);
+    if (!isUnexplained(error, codes, success)) return [];
+    const found = explain(subject, error, success);
     if (!found) return [];
     // A pod of kubereach's own has a new token and address, so what the cluster holds about this pod outranks it.
-    const basis = success.ownPod || !success.report ? 'said' : 'tried';
+    const ranInEphemeralContainer = success.report !== undefined && !success.ownPod;
+    const basis = ranInEphemeralContainer ? 'tried' : 'said';
     const facts = { library: success.report?.client, ...error.facts, container: error.container.name };
     const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
     return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codes);
   });
 }
 
-/** Whether the error is current, is of the container that was checked, and has no cause among the checks' warnings. */
+/** Whether an error is current, although the checks succeeded and none of their warnings accounts for it. */
 function isUnexplained(error: LoggedError, codes: Code[], success: Success): boolean {
-  const isCovered = success.report
-    ? error.container.name === success.checkedContainer
-    : error.at >= success.since;
-  return (
-    isCovered &&
-    error.isRecent &&
-    error.run !== 'over' &&
-    !success.warnings.some(({ code }) => codes.includes(code))
-  );
+  if (!error.isRecent || error.run === 'over') return false;
+  if (success.warnings.some(({ code }) => codes.includes(code))) return false;
+  // The sidecar speaks for the time since it began to succeed, and --inside for the container that it checked.
+  const isFromSidecar = !success.report;
+  return isFromSidecar ? error.at >= success.since : error.container.name === success.checkedContainer;
 }
 
 /** Returns the mistake in the program that would give this error while kubereach's own requests succeed. */
 function explain(subject: Subject, error: LoggedError, success: Success): Fault | undefined {
   const { experiments = {} } = success.report ?? {};
-  const [first] = error.causes;
-  const mistake = error.causes.find((cause) => cause.code === 'client-fault');
-  if (first?.code === 'token-rejected' || first?.code === 'token-expired')
+  const likeliest = error.causes[0]?.code;
+  if (likeliest === 'token-rejected' || likeliest === 'token-expired')
     return explainUnauthorized(subject, error, success);
-  if (first?.code === 'anonymous' && experiments.tokens?.noToken === 403)
+  if (likeliest === 'anonymous' && experiments.tokens?.noToken === 403)
     return fault('client-fault', describeTokens(experiments), { variant: 'no-token' });
   // A write may wait for a webhook, which the experiments do not call.
   if (error.causes.some(({ code }) => code === 'webhook-failed')) return undefined;
-  if (first?.code.endsWith('-timeout')) return explainTimeout(error, success);
+  if (likeliest?.endsWith('-timeout')) return explainTimeout(error, success);
+  const mistake = error.causes.find((cause) => cause.code === 'client-fault');
   return mistake && fault('client-fault', [], { variant: mistake.variant });
 }
 
-/** Tells what the program sends to get a 401, from how the apiserver answers no token and a bad one. */
+/**
+ * Explains a 401 that only the program gets. If it began after a token's lifetime, the token is stale.
+ * Otherwise the program sends another token, or none.
+ */
 function explainUnauthorized({ workload }: Subject, error: LoggedError, success: Success): Fault {
   const { experiments = {} } = success.report ?? {};
   const evidence = describeTokens(experiments);
   const container = allContainers(workload.spec).find(({ name }) => name === error.container.name);
-  const hasRunLong = Number(error.times[0]) - startedAt(error.container) >= TOKEN_LIFE_MS;
+  const mayHaveExpired = Number(error.times[0]) - startedAt(error.container) >= TOKEN_LIFE_MS;
   const mount = innermostMount(container?.volumeMounts ?? [], `${DEFAULT_MOUNT}/token`);
-  if (hasRunLong && success.ownPod && mount?.subPath)
+  if (mayHaveExpired && success.ownPod && mount?.subPath)
     return fault('token-expired', [
       'Its token is mounted with subPath, so the kubelet never renews it.',
       ...evidence,
     ]);
-  if (hasRunLong && container && !kubeconfigOf(container)) return fault('token-cached', evidence);
+  if (mayHaveExpired && container && !kubeconfigOf(container)) return fault('token-cached', evidence);
+  // If a request with no token gets a 403, then a 401 shows that some token was sent.
   const sendsToken = experiments.tokens?.noToken === 403 || error.causes[0]?.code === 'token-expired';
   return fault('client-fault', evidence, { variant: sendsToken ? 'other-token' : 'no-or-other-token' });
 }
@@ -90,7 +93,8 @@ function describeTokens({ tokens }: Experiments): string[] {
 /** Blames the client for timeouts that go on while every one of kubereach's connections is answered at once. */
 function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault | undefined {
   const connections = report?.experiments?.connections;
-  if (!connections || patternOf(connections) !== 'all-work' || !keepsItsPace(error)) return undefined;
+  if (!connections || patternOf(connections) !== 'all-work') return undefined;
+  if (!keepsItsPace(error)) return undefined;
   const { address, tries } = connections.service;
   const slowestMs = Math.max(...tries.map(({ durationMs }) => durationMs));
   const host = String(error.facts.host);
@@ -103,9 +107,11 @@ function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault 
   return fault('client-fault', [evidence], { variant: isLimited ? 'rate-limiter' : 'deadline' });
 }
 
-/** Whether an error still comes at its usual pace. One that has stopped may be of an outage that is over. */
+/** Whether an error still comes at its usual pace. One that has stopped may belong to an outage that is over. */
 function keepsItsPace({ times, at, ageMs, run, container }: LoggedError): boolean {
   if (run === 'crashed') return container.restartCount >= 2;
+  if (times.length < 3) return false;
   const usualGapMs = (at - Number(times[0])) / (times.length - 1);
-  return times.length >= 3 && ageMs <= 2 * usualGapMs + 5 * SECOND;
+  const overdueAfterMs = 2 * usualGapMs + 5 * SECOND;
+  return ageMs <= overdueAfterMs;
 }

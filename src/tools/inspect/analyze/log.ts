@@ -40,6 +40,7 @@ export function analyzeLog(subject: Subject): Analysis | undefined {
   return { ...analysis, unread, isSkipped: unread.length > 0 && candidates.length === 0 };
 }
 
+/** Sums up the logs for the check's row. Errors without a candidate have passed, or belong to another check. */
 function describeOutcome(errors: LoggedError[], candidates: Candidate[]): string {
   if (errors.length === 0) return 'no API error';
   return candidates.length > 0 ? 'an API error' : 'no other API error that still stands';
@@ -70,25 +71,28 @@ function kindOfError({ causes, facts, vague, key }: LoggedError): string {
   return vague ? key : `${causes[0]?.code} ${facts.name}`;
 }
 
-/** Whether an error is a denial that the check of permissions explains, or that is about another user. */
+/** Whether to leave a denial out, because the check of permissions explains it or it is about another user. */
 function isSkippedDenial(subject: Subject, error: LoggedError): boolean {
   const [cause] = error.causes;
-  const namesPermission = error.denials.length > 0;
   if (cause?.code !== 'permission-denied') return false;
+  const namesPermission = error.denials.length > 0;
   // A variant, such as an authorizer's veto, has a fix of its own.
   if (cause.variant && !namesPermission) return false;
 
-  const hasOwnDenial = subject.logs?.errors.some((other) => ownDenials(subject, other).length > 0);
-  if (hasOwnDenial) return true;
-  // Gateways log the denials of other users. With a kubeconfig, though, that user may be the workload itself.
+  const isLeftToPermissionsCheck = subject.logs?.errors.some(
+    (other) => ownDenials(subject, other).length > 0,
+  );
+  if (isLeftToPermissionsCheck) return true;
+  if (!namesPermission) return false;
+  // The denial names another user, as in a gateway's log. With a kubeconfig, though, that may be the workload itself.
   const mayBeOwnUser = error.run === 'crashed' && kubeconfigOf(containerOf(subject, error)) !== undefined;
-  return namesPermission && !mayBeOwnUser;
+  return !mayBeOwnUser;
 }
 
 /** Gives an error the causes of the error that led to it, where the log has one. */
 function tracedBack(subject: Subject, error: LoggedError): LoggedError {
   const code = error.causes[0]?.code;
-  // Dropped packets end an old connection too. Only a new one that works shows that idleness did it.
+  // A firewall that drops every packet gives this error too. Idleness is blamed only if a new connection works.
   if (code === 'idle-connection-dropped' && !successFromInside(subject))
     return { ...error, causes: [{ code: 'connection-timeout' }, ...error.causes] };
   const origin = subject.logs?.errors.find(
@@ -120,9 +124,8 @@ function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefi
 
   const possible = latest.causes.filter((_, index) => answers[index] !== 'ruled-out');
   const found = likeliestFault(subject, series, possible);
-  return (
-    found && { fault: inContainer(found, latest), severity, symptomOf: possible.map(({ code }) => code) }
-  );
+  if (!found) return undefined;
+  return { fault: inContainer(found, latest), severity, symptomOf: possible.map(({ code }) => code) };
 }
 
 /** Makes a candidate of a cause that the cluster shows too. A proven one is a failure, even if the workload lives with it. */
@@ -147,18 +150,20 @@ function inContainer(found: Fault, { container }: LoggedError): Fault {
   return { ...found, facts: { container: container.name, ...found.facts } };
 }
 
-/** Whether the sidecar has reached the apiserver since a connection error was logged. */
+/** Whether the sidecar has reached the apiserver since a connection error was logged, which shows that the error is over. */
 function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): boolean {
+  const isConnectionError = !causes.some(({ code }) => STATED_BY_APISERVER.includes(code));
   const success = successFromInside(subject);
-  const isStated = causes.some(({ code }) => STATED_BY_APISERVER.includes(code));
-  return success !== undefined && success === subject.logs?.sidecar && at < success.since && !isStated;
+  const isFromSidecar = success !== undefined && success === subject.logs?.sidecar;
+  return isConnectionError && isFromSidecar && at < success.since;
 }
 
 /** Reports an error that names Kubernetes but no cause, if it crashed the container or keeps recurring. */
 function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest, times } = series;
   const { container, causes } = latest;
-  if (!latest.isRecent || !(endedLastRun(subject, latest) || persists(series))) return undefined;
+  if (!latest.isRecent) return undefined;
+  if (!endedLastRun(subject, latest) && !persists(series)) return undefined;
   const evidence = [
     latest.evidence,
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
@@ -188,18 +193,19 @@ function likeliestFault(
 ): Fault | undefined {
   // The program itself is blamed only once its pod is shown to be set up correctly.
   const clientFault = possible.find(({ code }) => code === 'client-fault');
-  const proofOfPod = clientFault && whyNotThePod(subject, latest);
-  const cause = proofOfPod ? clientFault : possible.find((one) => one !== clientFault);
+  const proofOfCorrectSetup = clientFault && whyNotThePod(subject, latest);
+  const cause = proofOfCorrectSetup ? clientFault : possible.find((one) => one !== clientFault);
   if (!cause) return undefined;
 
   const others = [...new Set(possible.map(({ code }) => code))].filter((code) => code !== cause.code);
-  const success = !STATED_BY_APISERVER.includes(cause.code) && successFromInside(subject);
+  const success = STATED_BY_APISERVER.includes(cause.code) ? undefined : successFromInside(subject);
   const evidence = [
     latest.evidence,
-    proofOfPod,
+    proofOfCorrectSetup,
     success && `Yet ${success.container} gets through on a new connection.`,
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
-    !proofOfPod && others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
+    !proofOfCorrectSetup &&
+      others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
   ];
   const facts = { ...serviceAddress(subject.objects), ...latest.facts };
   return withEvidence(
@@ -208,10 +214,13 @@ function likeliestFault(
   );
 }
 
-/** Returns the steps for a cause that only the log points to. Unless its fix is easy to undo, a closer look comes first. */
+/**
+ * Returns the steps for a cause that only the log points to. A `fix` follows the catalogue's fix.
+ * A `nextStep` replaces it, where the cause should be confirmed before anything is changed.
+ */
 function stepsFor(subject: Subject, error: LoggedError, cause: Cause): Pick<Fault, 'fix' | 'nextStep'> {
-  if (cause.code === 'permission-denied' && !cause.variant && error.denials.length === 0)
-    return { nextStep: askForPermission(subject) };
+  const isUnnamedDenial = cause.code === 'permission-denied' && !cause.variant && error.denials.length === 0;
+  if (isUnnamedDenial) return { nextStep: askForPermission(subject) };
   if (STATED_BY_APISERVER.includes(cause.code)) return {};
   if (cause.code === 'client-fault')
     return { fix: lookInside(subject, error.container, 'To confirm it from inside the pod') };

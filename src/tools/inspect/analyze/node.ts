@@ -5,7 +5,7 @@ import { MINUTE, SECOND, timestamp } from '../../../lib/time.ts';
 import { listed, plural } from '../../../lib/words.ts';
 import { MESH_PROXY } from '../../manifests/mesh.ts';
 import { itemsOf, type Objects } from '../objects.ts';
-import type { Pod, Subject } from '../observation.ts';
+import type { ContainerStatus, LoggedError, Pod, Subject } from '../observation.ts';
 import { containerStatuses, hasEnded, isTroubled, ownerOf, startedAt, uptimeMs } from '../pods.ts';
 import { type Analysis, checked } from './analyzer.ts';
 import { apiserverAddresses } from './objects/service.ts';
@@ -49,30 +49,37 @@ export function analyzeNode(subject: Subject): Analysis | undefined {
   return checked(evidence, { fault, severity: 'explanation' });
 }
 
-/** Returns the way in which the pod says that it is blocked. kubereach's own word comes before the log's. */
+/** Returns the code of the error that shows the pod to be blocked. A cause that kubereach found outranks the log. */
 function blockedCode(subject: Subject): Code | undefined {
   const { logs } = subject;
   const report = reportFromInside(subject) ?? logs?.initContainer;
-  const cause = report && 'cause' in report ? report.cause : undefined;
-  const found =
-    cause ?? logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]))?.causes[0];
-  return isBlocked(found) ? found?.code : undefined;
+  const reported = report && 'cause' in report ? report.cause : undefined;
+  if (reported) return isBlocked(reported) ? reported.code : undefined;
+  const logged = logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]));
+  return logged?.causes[0]?.code;
 }
 
 /** Finds a service mesh's proxy that is not ready, or was still starting when the error was logged. */
 function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | undefined {
   const proxy = containerStatuses(pod).find(({ name }) => MESH_PROXY.test(name));
   if (!proxy) return undefined;
+  const blameProxy = (why: string): Explanation => ({
+    variant: 'mesh-proxy',
+    evidence: `the pod's traffic goes through ${proxy.name}, which ${why}`,
+    facts: { name: proxy.name },
+  });
   const error = logs?.errors.findLast(({ causes }) => causes[0]?.code === code);
-  const hasRecovered = error?.container.ready && error.at < startedAt(error.container);
-  const warmUpMs = hasRecovered ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS;
-  const wasEarly = error && error.at < startedAt(proxy) + warmUpMs;
-  if (!wasEarly && (proxy.ready || hasEnded(pod))) return undefined;
-  const why = wasEarly
-    ? `started only at ${timestamp(startedAt(proxy))}; the last such error is from ${timestamp(error.at)}`
-    : 'is not ready';
-  const evidence = `the pod's traffic goes through ${proxy.name}, which ${why}`;
-  return { variant: 'mesh-proxy', evidence, facts: { name: proxy.name } };
+  if (error && wasDuringWarmUp(error, proxy))
+    return blameProxy(
+      `started only at ${timestamp(startedAt(proxy))}; the last such error is from ${timestamp(error.at)}`,
+    );
+  return proxy.ready || hasEnded(pod) ? undefined : blameProxy('is not ready');
+}
+
+/** Whether an error was logged before a mesh's proxy can have got its configuration. */
+function wasDuringWarmUp({ at, container }: LoggedError, proxy: ContainerStatus): boolean {
+  const hasRecoveredByRestart = container.ready && at < startedAt(container);
+  return at < startedAt(proxy) + (hasRecoveredByRestart ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS);
 }
 
 /** Finds a cause in the apiservers' addresses: one of several that refuses, or one inside the pods' range. */
@@ -101,13 +108,14 @@ function findOverlap(objects: Objects): string | undefined {
 /** Finds kube-proxy or a network plugin that is down on the pod's node. */
 function byNodeNetwork({ objects, now }: Subject, pod: Pod): Explanation | undefined {
   const node = pod.spec?.nodeName;
-  const others = node
-    ? objects.shared(networkPodsOn, node).filter(({ metadata }) => metadata.uid !== pod.metadata.uid)
-    : [];
+  if (!node) return undefined;
+  const others = objects
+    .shared(networkPodsOn, node)
+    .filter(({ metadata }) => metadata.uid !== pod.metadata.uid);
+  const isSteady = (container: ContainerStatus): boolean =>
+    container.ready && uptimeMs(container, now) >= MINUTE;
   for (const other of others) {
-    const down = containerStatuses(other).find(
-      (one) => isTroubled(one, now) && (!one.ready || uptimeMs(one, now) < MINUTE),
-    );
+    const down = containerStatuses(other).find((one) => isTroubled(one, now) && !isSteady(one));
     if (!down) continue;
     const { name, namespace } = other.metadata;
     const state = `${down.state?.waiting?.reason ?? 'not steadily ready'}, after ${plural(down.restartCount, 'restart')}`;

@@ -10,32 +10,41 @@ export interface PodOnNode {
   isBlocked: boolean;
 }
 
-interface Compared {
+/** What was found for one workload. */
+interface WorkloadResult {
+  /** The first is the cause. */
   failures: Fault[];
   pods: PodOnNode[];
 }
 
-/** Puts a cause down to a node if the pods that cannot connect are all on it, while pods on other nodes can. */
-export function compareNodes<Result extends Compared>(results: Result[]): Result[] {
-  const blocked = results.filter(({ pods }) => pods.some((pod) => pod.isBlocked));
-  const acrossWorkloads =
-    blocked.length > 1 ? evidenceAgainstNode(results.flatMap(({ pods }) => pods)) : undefined;
-  return results.map((result) => {
-    const [cause, ...others] = result.failures;
-    if (!cause || !isBlocked(cause) || !result.pods.some((pod) => pod.isBlocked)) return result;
-    // Replicas are alike, so one that works on the same node clears the node.
-    const evidence = isWholeNodeBlocked(result.pods) && (evidenceAgainstNode(result.pods) ?? acrossWorkloads);
-    return evidence ? { ...result, failures: [blameNode(cause, evidence), ...others] } : result;
+/** Blames a node for a workload's failed connections, if only the pods on that node cannot connect. */
+export function compareNodes<Workload extends WorkloadResult>(workloads: Workload[]): Workload[] {
+  const areSeveralAffected = workloads.filter(hasBlockedPod).length > 1;
+  const evidenceFromAllPods = areSeveralAffected
+    ? evidenceAgainstNode(workloads.flatMap(({ pods }) => pods))
+    : undefined;
+  return workloads.map((workload) => {
+    const [cause, ...others] = workload.failures;
+    if (!cause || !mayBeFaultOfNode(workload)) return workload;
+    const evidence = evidenceAgainstNode(workload.pods) ?? evidenceFromAllPods;
+    return evidence ? { ...workload, failures: [blameNode(cause, evidence), ...others] } : workload;
   });
 }
 
-/** Whether no pod gets through on a node where another is blocked. */
-function isWholeNodeBlocked(pods: PodOnNode[]): boolean {
-  const nodes = new Set(pods.filter((pod) => pod.isBlocked).map(({ node }) => node));
-  return pods.every((pod) => pod.isBlocked || !nodes.has(pod.node));
+function hasBlockedPod({ pods }: WorkloadResult): boolean {
+  return pods.some((pod) => pod.isBlocked);
 }
 
-/** Describes pods of which all the blocked ones are on one node, while others run elsewhere. */
+/** Whether a workload cannot connect for no known reason, and none of its own pods rules the node out. */
+function mayBeFaultOfNode(workload: WorkloadResult): boolean {
+  const { failures, pods } = workload;
+  if (!isBlocked(failures[0]) || !hasBlockedPod(workload)) return false;
+  const suspectNodes = new Set(pods.filter((pod) => pod.isBlocked).map(({ node }) => node));
+  // Replicas are alike, so one that connects from the same node shows that the node works.
+  return !pods.some((pod) => !pod.isBlocked && suspectNodes.has(pod.node));
+}
+
+/** Returns evidence against a node if all the blocked pods are on it, and other pods run elsewhere. */
 function evidenceAgainstNode(pods: PodOnNode[]): string | undefined {
   const blocked = pods.filter((pod) => pod.isBlocked);
   const nodes = new Set(blocked.map((pod) => pod.node));
@@ -46,7 +55,7 @@ function evidenceAgainstNode(pods: PodOnNode[]): string | undefined {
   return `On node ${node}, these pods have this error: ${listed(names, 4)}. No pod on another node has it, of ${plural(elsewhere, 'pod')} read there.`;
 }
 
-/** Turns a blocked connection into the variant that names the node. The closer look that was its next step follows the fix. */
+/** Rewrites a failed connection as a fault of the node's firewall. Its old next step now follows that fix. */
 function blameNode(cause: Fault, evidence: string): Fault {
   const details = {
     variant: 'node-firewall',

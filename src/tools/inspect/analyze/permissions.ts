@@ -35,13 +35,14 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
     ...(isUnread(reported) ? [reported] : []),
   ];
   const { outcome, missing } = isUnread(required) ? NOTHING_ASKED : required;
-  // The requirements themselves are wrong, as when one names an unknown resource.
-  if (isFault(outcome) && missing.length === 0) return failed(outcome);
+  // A requirement is invalid if it names an unknown resource, for example.
+  const hasInvalidRequirement = isFault(outcome) && missing.length === 0;
+  if (hasInvalidRequirement) return failed(outcome);
 
-  const standing = stillDenied(subject, denials, reported);
-  if (missing.length === 0 && standing.length === 0) return nothingMissing(outcome, unread);
-  const found = denialFault(subject, missing, standing, [required, reported]);
-  const severity = missing.length > 0 ? 'failure' : worstSeverity(standing);
+  const unfixed = stillDenied(subject, denials, reported);
+  if (missing.length === 0 && unfixed.length === 0) return nothingMissing(outcome, unread);
+  const found = denialFault(subject, missing, unfixed, [required, reported]);
+  const severity = missing.length > 0 ? 'failure' : worstSeverity(unfixed);
   return {
     ...checked('a permission that it asked for is still missing', { fault: found, severity }),
     unread,
@@ -61,7 +62,10 @@ function worstSeverity(denials: ReportedDenial[]): Candidate['severity'] {
   return denials.some(({ severity }) => severity === 'doubt') ? 'doubt' : 'warning';
 }
 
-/** Asks the apiserver. Its reviews know nothing of files or of a change to RBAC, so then the bindings are read. */
+/**
+ * Finds out which of these permissions the ServiceAccount lacks. It asks the apiserver where it can.
+ * For files, or a change to RBAC, it reads the bindings instead, because the apiserver knows nothing of those.
+ */
 function review(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
   if (requirements.length === 0) return NOTHING_ASKED;
   const { cluster, change } = subject;
@@ -82,7 +86,7 @@ function asRequirement({ need }: ReportedDenial): Requirement {
   };
 }
 
-/** Keeps the denials that have not been fixed since. A user who may not ask for reviews can often read the bindings. */
+/** Keeps the denials that have not been fixed since. If the user may not ask for a review, the bindings decide. */
 function stillDenied(
   subject: Subject,
   denials: ReportedDenial[],
@@ -148,9 +152,9 @@ function denialFault(
   const veto = refusals.find(({ variant }) => variant === 'by-authorizer');
   if (veto) return withEvidence({ ...veto, basis, fix: required.length > 0 ? veto.fix : [] }, quotes);
 
-  // A refusal is only likely if it was worked out from the bindings, and not asked of the apiserver.
+  // A refusal that was worked out from the bindings is marked `likely`. One from the apiserver is not.
   const fromBindings = refusals.find(({ likely }) => likely);
-  const unasked = reviews.find(isUnread);
+  const failedReview = reviews.find(isUnread);
   const discovery = cluster && denials.length > 0 ? knownResources(cluster) : undefined;
   const { steps } = grantForDenials(denials, {
     username,
@@ -164,7 +168,7 @@ function denialFault(
     ...(fromBindings?.evidence ?? []),
     ...nearMisses(subject, missing),
     ...quotes,
-    unasked && `Whether that still holds is unknown: ${unasked.unread}.`,
+    failedReview && `Whether that still holds is unknown: ${failedReview.unread}.`,
   ];
   const details = { basis, likely: Boolean(fromBindings), permissions: missing };
   const variant = account === 'default' ? 'default-account' : undefined;

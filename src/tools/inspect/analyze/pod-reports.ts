@@ -54,7 +54,8 @@ export function logsApiErrors(observation: Observation): boolean {
 /** Names a container that reaches the apiserver now: kubereach's, or one that the apiserver has just denied. */
 export function containerThatConnects(observation: Observation): string | undefined {
   const success = successFromInside(observation);
-  if (success || !observation.pod) return success?.container;
+  if (success) return success.container;
+  if (!observation.pod) return undefined;
   const latest = observation.logs?.errors.findLast((error) => !error.vague);
   const wasAnswered = latest?.isRecent && ownDenials(observation, latest).length > 0;
   return wasAnswered ? latest.container.name : undefined;

@@ -29,17 +29,19 @@ export function analyzePodState({ pod, objects, excluded, now }: Subject): Analy
   );
 }
 
-/** Says what is wrong with a pod, in the words of its container's status or else of its own. */
+/** Says what is wrong with a pod, such as "is crashing: web exited with 1 (Error)". */
 function describeProblem({ status = {} }: Pod, { state, container }: PodProblem): string {
   const verb = {
     crashing: status.phase === 'Failed' ? 'has failed' : 'is crashing',
     'not-started': 'has not started',
     unready: 'is not ready',
   }[state];
-  const condition = status.conditions?.find((one) => one.status !== 'True' && one.reason);
-  const { reason, message } = status.reason ? status : (condition ?? {});
-  const ofPod = [reason, message].filter(Boolean).join(': ') || `it is ${status.phase ?? 'Pending'}`;
-  return `${verb}: ${container && !status.reason ? describeContainer(container) : ofPod}`;
+  // A reason of the pod's own, such as Evicted, says more than any container's status.
+  if (container && !status.reason) return `${verb}: ${describeContainer(container)}`;
+  const unmetCondition = status.conditions?.find((one) => one.status !== 'True' && one.reason);
+  const { reason, message } = status.reason ? status : (unmetCondition ?? {});
+  const why = [reason, message].filter(Boolean).join(': ') || `it is ${status.phase ?? 'Pending'}`;
+  return `${verb}: ${why}`;
 }
 
 function describeContainer({ name, state, lastState, restartCount, ready }: ContainerStatus): string {

@@ -11,8 +11,9 @@ export function analyzePortForward({ portForward, workload, settings }: Subject)
   const { port, hasOpened, error } = portForward;
   const node = workload.spec.nodeName;
   const fromNode = error?.code === 'STREAM' ? error.message : '';
-  if (!error || /reset by peer|broken pipe/.test(fromNode))
-    return checked(`port ${port} answers through the node`);
+  // A server that hangs up on the probe has still been reached.
+  const hasHungUp = /reset by peer|broken pipe/.test(fromNode);
+  if (!error || hasHungUp) return checked(`port ${port} answers through the node`);
   if (/connection refused/i.test(fromNode))
     return failed(
       fault('port-not-listening', [`nothing listens on port ${port}`, `${node} says: ${fromNode}`]),

@@ -88,7 +88,8 @@ export function changedSource(source: Source, change: Change): Source {
   return (query) => {
     const { kind, namespace = '', name } = query;
     const applied = findApplied(query);
-    if (name && (applied.length > 0 || change.deletes({ kind, namespace, name }))) return { items: applied };
+    const isSettledByChange = name && (applied.length > 0 || change.deletes({ kind, namespace, name }));
+    if (isSettledByChange) return { items: applied };
     const present = source(query);
     if (isUnread(present)) return present;
     const stays = (object: KubeObject): boolean => {

@@ -67,17 +67,21 @@ export function clusterSource(connection: Connection, listedNamespaces: Readonly
   return (query) => {
     for (const namespace of widerScopes(query, listedNamespaces)) {
       const all = send({ kind: query.kind, namespace, fieldSelector: query.fieldSelector });
-      if (!isUnread(all)) return { items: cached(indexes, all.items, () => indexObjects(all.items))(query) };
+      if (!isUnread(all)) {
+        const findInList = cached(indexes, all.items, () => indexObjects(all.items));
+        return { items: findInList(query) };
+      }
       if (all.isAbsent) return all;
     }
     return send(query);
   };
 }
 
-/** Returns the namespaces whose whole list should answer a query. */
+/** Returns the namespaces whose whole list could answer a query, the widest first. `''` stands for all of them. */
 function widerScopes({ kind, namespace = '', labelSelector }: Query, listed: ReadonlySet<string>): string[] {
   if (labelSelector || NEVER_LISTED.includes(kind)) return [];
-  return ['', namespace].filter((scope) => listed.has(scope) || ALWAYS_LISTED.includes(kind));
+  const scopes = ['', namespace];
+  return ALWAYS_LISTED.includes(kind) ? scopes : scopes.filter((scope) => listed.has(scope));
 }
 
 /** Fetches the one object or the list that a query names. */
@@ -144,6 +148,7 @@ function describeFailure(error: unknown, query: Query): Unread {
   const what = describeQuery(query);
   if (status !== 403)
     return { unread: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`, query };
+  // For example, NetworkPolicy gives networkpolicies.
   const resource = `${(KIND_NAMES[kind] ?? kind).toLowerCase().replace(/y$/, 'ie')}s`;
   const permission = `${name ? 'get' : 'list'} ${resource}${namespace ? ` in ${namespace}` : ''}`;
   return { unread: `you may not read ${what}`, query, permission };
@@ -152,14 +157,15 @@ function describeFailure(error: unknown, query: Query): Unread {
 /** Removes the large parts of a listed object that no analyzer reads, since a whole cluster's objects stay in memory. */
 function slimmed(object: KubeObject): KubeObject {
   const { apiVersion, kind, metadata } = object;
+  const isCaBundle = metadata.name === 'kube-root-ca.crt';
   // Who wrote a ServiceAccount's fields is evidence, and so is when the CA bundle was written.
-  if (kind !== 'ServiceAccount' && metadata.name !== 'kube-root-ca.crt') metadata.managedFields = undefined;
+  if (kind !== 'ServiceAccount' && !isCaBundle) metadata.managedFields = undefined;
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
   // A Deployment keeps ten old ReplicaSets, and only their owner matters.
   if (kind === 'ReplicaSet' && metadata.ownerReferences?.some(({ controller }) => controller))
     return { apiVersion, kind, metadata };
   if (kind === 'Node') delete (object as ObjectOf<'Node'>).status?.images;
-  if (kind !== 'ConfigMap' || metadata.name === 'kube-root-ca.crt') return object;
+  if (kind !== 'ConfigMap' || isCaBundle) return object;
   const values = Object.entries((object as ObjectOf<'ConfigMap'>).data ?? {});
   const data = Object.fromEntries(values.filter(([, value]) => value.length <= MAX_VALUE_LENGTH));
   return { apiVersion, kind, metadata, data } as KubeObject;

@@ -102,9 +102,11 @@ export class Connection {
       const login = this.#login;
       const reply = await this.#sendOnIdleSession(request, timeoutMs);
       const isRejected = 'status' in reply && reply.status === 401;
-      const delayMs = isRejected && (await this.#renewIfExpired(login)) ? 0 : retryDelayMs(reply, retries);
-      waitedMs += delayMs ?? 0;
-      if (delayMs === undefined || retries === MAX_RETRIES || waitedMs > MAX_WAIT_MS) return reply;
+      const hadExpired = isRejected && (await this.#renewIfExpired(login));
+      const delayMs = hadExpired ? 0 : retryDelayMs(reply, retries);
+      if (delayMs === undefined) return reply;
+      waitedMs += delayMs;
+      if (retries === MAX_RETRIES || waitedMs > MAX_WAIT_MS) return reply;
       await sleep(delayMs);
     }
     return failed('LOGIN_EXPIRED', LOGIN_EXPIRED);
@@ -118,7 +120,10 @@ export class Connection {
     return reply;
   }
 
-  /** Logs in again if a 401 was about this login, and says whether it was. The apiserver also relays a kubelet's 401. */
+  /**
+   * Renews the login after a 401, and returns whether the login that was `used` had expired. It may not have,
+   * because the apiserver also relays a kubelet's 401. Requests that fail together share one renewal.
+   */
   async #renewIfExpired(used: Login): Promise<boolean> {
     if (used === this.#login && !this.hasExpired) {
       this.#renewal ??= this.#renew().finally(() => {

@@ -47,14 +47,21 @@ async function readFolder(folder: string, isForKubelet: boolean): Promise<Manife
 }
 
 /** Makes a manifest into the object that applying it would create. A workload's shape is checked when it is analyzed. */
-function toObject(manifest: Manifest, option: Origin['option'], given: string | undefined): KubeObject {
+function toObject(
+  manifest: Manifest,
+  option: Origin['option'],
+  givenNamespace: string | undefined,
+): KubeObject {
   const { kind, apiVersion, value } = manifest;
-  const written = isRecord(value.metadata) ? value.metadata : {};
-  const namespace = CLUSTER_SCOPED.test(kind) ? undefined : written.namespace || given || 'default';
-  const isNamespaceAssumed = Boolean(namespace) && !written.namespace && !given;
-  Object.assign(value, { kind, metadata: { ...written, name: written.name ?? '(unnamed)', namespace } });
-  const isLookedUp = Object.hasOwn(API_VERSIONS, queryKindOf(manifest)) && !podPathOf(manifest);
-  const fields = isLookedUp ? validated(manifest) : value;
+  const metadata = isRecord(value.metadata) ? value.metadata : {};
+  const isNamespaced = !CLUSTER_SCOPED.test(kind);
+  const namedNamespace = metadata.namespace || givenNamespace;
+  const namespace = isNamespaced ? namedNamespace || 'default' : undefined;
+  const isNamespaceAssumed = isNamespaced && !namedNamespace;
+  // The manifest itself is completed, because it is read again through `origin`.
+  Object.assign(value, { kind, metadata: { ...metadata, name: metadata.name ?? '(unnamed)', namespace } });
+  const isReadByAnalyzers = Object.hasOwn(API_VERSIONS, queryKindOf(manifest));
+  const fields = isReadByAnalyzers && !podPathOf(manifest) ? validated(manifest) : value;
   return { ...fields, apiVersion, origin: { option, manifest, isNamespaceAssumed } } as KubeObject;
 }
 

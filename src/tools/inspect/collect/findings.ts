@@ -90,5 +90,6 @@ export function reportInLog(log: Log, container: string): AgentReport | Unread {
 
 /** Whether a line of kubereach's log says that the checks began to fail or to pass. */
 function isChangeOfState({ cause, level, server, identity }: Line): boolean {
-  return Boolean(cause || (level === 'info' && (server ?? identity)));
+  const isSuccess = level === 'info' && Boolean(server ?? identity);
+  return Boolean(cause) || isSuccess;
 }

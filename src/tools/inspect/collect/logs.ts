@@ -42,7 +42,7 @@ interface LogQuery {
   sinceSeconds?: number;
 }
 
-/** Fetches the last lines of a container's log. */
+/** Fetches the last lines of a container's log. If they exceed the limit of bytes, it asks again for fewer. */
 export async function fetchLog(
   connection: Connection,
   pod: PodLocation,
@@ -74,14 +74,15 @@ async function fetchTail(
   query: LogQuery & { tailLines: number; limitBytes: number },
 ): Promise<Log | Unread> {
   const node = spec?.nodeName ?? '';
-  if ((kubeletTimeouts.get(node) ?? 0) >= MAX_TIMEOUTS) return unreadOn(node, 'its kubelet does not answer');
+  const timeoutsInARow = (): number => kubeletTimeouts.get(node) ?? 0;
+  if (timeoutsInARow() >= MAX_TIMEOUTS) return unreadOn(node, 'its kubelet does not answer');
 
   const parameters = Object.entries(query).flatMap(([name, value]) => (value ? `${name}=${value}` : []));
   const path = `/api/v1/namespaces/${metadata?.namespace}/pods/${metadata?.name}/log`;
   const reply = await api.get(`${path}?${parameters.join('&')}&timestamps=true`, {
     limit: 2 * query.limitBytes,
   });
-  kubeletTimeouts.set(node, timedOut(reply) ? (kubeletTimeouts.get(node) ?? 0) + 1 : 0);
+  kubeletTimeouts.set(node, timedOut(reply) ? timeoutsInARow() + 1 : 0);
   if ('error' in reply || reply.status >= 300) return describeFailure(reply, node);
 
   const { body } = reply;
@@ -89,7 +90,8 @@ async function fetchTail(
   const isCut = body.length > query.limitBytes / 3 && Buffer.byteLength(body) >= query.limitBytes;
   // A kubelet that has begun to answer can only append its error, with no time and no newline.
   const lastLine = body.slice(body.lastIndexOf('\n') + 1);
-  if (lastLine && !isCut && !STAMP.test(lastLine)) return unreadOn(node, lastLine);
+  const endsInKubeletError = lastLine !== '' && !isCut && !STAMP.test(lastLine);
+  if (endsInKubeletError) return unreadOn(node, lastLine);
 
   const readAt = serverTime(reply) ?? Date.now();
   const lines = countLines(body);
@@ -115,10 +117,11 @@ function unreadOn(node: string, why: string): Unread {
   return { unread: `a log on the node ${node} could not be read (${why})`, isLog: true };
 }
 
+/** Counts lines without splitting the text, which may be megabytes long. The last line needs no newline. */
 function countLines(text: string): number {
-  let count = 0;
-  for (let at = 0; at < text.length; at = text.indexOf('\n', at) + 1 || text.length) count++;
-  return count;
+  let newlines = 0;
+  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) newlines++;
+  return text === '' || text.endsWith('\n') ? newlines : newlines + 1;
 }
 
 /** Returns the time at the start of a line, or NaN if there is none. */

@@ -17,11 +17,15 @@ export function indexObjects(objects: KubeObject[]): ObjectIndex {
   };
 }
 
+/** Returns the keys under which an object is found: `shop/` for its namespace's list, and `shop/web` for itself. */
 function keysOf({ metadata: { namespace = '', name } }: KubeObject): string[] {
   return [`${namespace}/`, `${namespace}/${name}`];
 }
 
-/** Returns the kind under which an object is looked up. Several API groups have a kind named NetworkPolicy. */
+/**
+ * Returns the kind under which an object is looked up. Several API groups have a kind named NetworkPolicy,
+ * so Calico's, for example, is looked up as CalicoNetworkPolicy.
+ */
 export function queryKindOf(object: Pick<KubeObject, 'kind' | 'apiVersion'>): string {
   const { kind, apiVersion } = object;
   if (!kind.endsWith('NetworkPolicy')) return kind;

@@ -64,8 +64,9 @@ export async function observePods(owner: WorkloadObjects, inspection: Inspection
   const pods = await withFetching(() => choosePods(owner, limit, source, settings.selector));
   const observations = pods.map((pod) => observe(owner, podIn(pod), inspection, pod));
   // A CronJob's next run is made from its template, which may have changed since the last.
+  const isBetweenRuns = owner.kind === 'CronJob' && pods.every(hasEnded);
   const holder = templateHolder(owner);
-  if (holder && (pods.length === 0 || (owner.kind === 'CronJob' && pods.every(hasEnded))))
+  if (holder && (pods.length === 0 || isBetweenRuns))
     observations.push(observe(owner, podIn(holder), inspection));
   if (!connection) return observations;
 
@@ -107,6 +108,7 @@ export async function mapConcurrently<Item, Value>(
   limit = AT_ONCE,
 ): Promise<Value[]> {
   const values: Value[] = [];
+  // The workers share this one iterator, so each item is taken only once.
   const queue = items.entries();
   const worker = async (): Promise<void> => {
     for (const [index, item] of queue) values[index] = await work(item, index);

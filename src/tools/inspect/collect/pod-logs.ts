@@ -43,8 +43,8 @@ export async function readPodLogs(
   connection: Connection,
 ): Promise<PodLogs | undefined> {
   const { pod, account, workload } = observation;
-  const addresses = await withFetching(() => isWorthReading(observation) && addressesOf(observation));
-  if (!pod || !addresses) return undefined;
+  if (!pod || !(await withFetching(() => isWorthReading(observation)))) return undefined;
+  const addresses = await withFetching(() => addressesOf(observation));
   const reading = { ...observation, pod, connection, addresses };
   const containers = workloadContainers(reading);
   const logs: ContainerLogs[] = [];
@@ -93,8 +93,10 @@ function workloadContainers({ pod, workload: { spec }, settings, now }: Reading)
   const isOwn = (status: ContainerStatus): boolean => {
     if (settings.container) return status.name === settings.container;
     const container = allContainers(spec).find(({ name }) => name === status.name);
+    if (!container) return false;
     // An init container that has succeeded is past whatever it logged.
-    if (!container || (hasSucceeded(status) && !spec.containers.includes(container))) return false;
+    const isInitContainer = !spec.containers.includes(container);
+    if (isInitContainer && hasSucceeded(status)) return false;
     return (
       container !== initContainerOf(spec) && !isKubereachContainer(container) && !isMeshContainer(container)
     );
@@ -109,9 +111,10 @@ async function readContainer(reading: Reading, container: ContainerStatus): Prom
   const { name, state, lastState, restartCount } = container;
   const onlyRecent = Boolean(state?.running) && !isNamed && !isTroubled(container, now);
   const query = { container: name, sinceSeconds: onlyRecent ? RECENT_MS / SECOND : undefined };
-  const current = await (state?.running ? fetchLiveLog : fetchLog)(connection, pod, query);
-  const hasPrevious = !onlyRecent && (restartCount > 0 || lastState?.terminated);
-  const previous = hasPrevious
+  const fetchCurrent = state?.running ? fetchLiveLog : fetchLog;
+  const current = await fetchCurrent(connection, pod, query);
+  const needsPrevious = !onlyRecent && (restartCount > 0 || lastState?.terminated);
+  const previous = needsPrevious
     ? await fetchLog(connection, pod, { container: name, previous: true })
     : undefined;
 
@@ -136,9 +139,9 @@ function readRun(
 ): ContainerLogs {
   const { name, state } = container;
   const run = outcomeOfRun(container, isPrevious, reading.now);
-  // The node may have deleted an earlier run's log. That matters only if it is the crash of a container that runs again.
-  const matters = !isPrevious || (run === 'crashed' && Boolean(state?.running));
-  if (isUnread(log)) return { errors: [], extents: [], unread: matters ? [log] : [] };
+  // The node may have deleted the previous run's log. That matters only if that run crashed and a new one has begun.
+  const isNeeded = !isPrevious || (run === 'crashed' && Boolean(state?.running));
+  if (isUnread(log)) return { errors: [], extents: [], unread: isNeeded ? [log] : [] };
 
   const gap = describeGap(log, name, run === 'running');
   const lines = plural(log.lines, log.isCut ? 'older line' : 'line');
@@ -148,7 +151,7 @@ function readRun(
   return {
     errors: errorsIn(reading, container, log, isPrevious, describeTime),
     extents: [`${lines} of ${name}${isPrevious ? "'s previous run" : ''}`],
-    unread: gap && matters ? [{ unread: gap, isLog: true }] : [],
+    unread: gap && isNeeded ? [{ unread: gap, isLog: true }] : [],
   };
 }
 
@@ -166,7 +169,8 @@ function errorsInTerminationMessage(reading: Reading, container: ContainerStatus
   const { message, finishedAt = '' } = state?.terminated ?? lastState?.terminated ?? {};
   if (!message || !isTroubled(container, reading.now)) return [];
   const log = { text: message, readAt: Date.parse(finishedAt) || reading.now };
-  return errorsIn(reading, container, log, Boolean(state?.running), () => 'ended with');
+  const isFromPreviousRun = Boolean(state?.running);
+  return errorsIn(reading, container, log, isFromPreviousRun, () => 'ended with');
 }
 
 /** Finds the errors in a log, and gives each its age. In a run that has ended, the age counts back from its end. */
@@ -225,8 +229,9 @@ async function readAgent(
   if (!status || !container || !hasStarted(status) || hasSucceeded(status)) return undefined;
   const level =
     /--log-level[= ](\w+)/.exec(commandLine(container))?.[1] ?? literalEnv(container, 'KUBEREACH_LOG_LEVEL');
-  // The end of an outage is logged at the level info.
-  if (name === SIDECAR && level && !['info', 'debug', 'trace'].includes(level))
+  // The end of an outage is logged at the level info, so a quieter sidecar could seem to fail for ever.
+  const logsInfo = !level || ['info', 'debug', 'trace'].includes(level);
+  if (name === SIDECAR && !logsInfo)
     return { unread: `${SIDECAR} does not log its result at the level ${level}` };
   const log = await fetchLog(connection, pod, { container: status.name });
   return isUnread(log) ? log : reportInLog(log, status.name);

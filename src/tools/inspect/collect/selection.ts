@@ -37,7 +37,7 @@ export function pairWorkloads(workloads: WorkloadObjects[], change: Change | und
   ];
 }
 
-/** Returns what a workload keeps when a change replaces it with another: its name, or else its own ServiceAccount. */
+/** Returns the keys by which a new workload is matched to the deleted one that it replaces: its name and ServiceAccount. */
 function identitiesOf(workload: WorkloadObjects): string[] {
   const { namespace, name } = workload;
   const account = serviceAccountNameOf(samplePod(workload).spec);
@@ -65,7 +65,10 @@ function matches(selector: Selector, workload: WorkloadObjects): boolean {
   return pods.some(({ metadata }) => matchesPod(selector, workload, metadata.labels ?? {}));
 }
 
-/** Whether a selector matches a pod's and its workload's labels together. Apart, `app!=web` would match whichever lacks `app`. */
+/**
+ * Whether a selector matches the labels of a pod and its workload, merged. Where they differ, either value counts.
+ * If they were matched apart, `app!=web` would match whichever of the two lacks `app`.
+ */
 function matchesPod(
   selector: Selector,
   { controller }: WorkloadObjects,
@@ -82,9 +85,9 @@ export function choosePods(
   source: Source,
   selector?: Selector,
 ): Pod[] {
-  const matching = workload.pods.filter(
-    ({ metadata }) => selector && matchesPod(selector, workload, metadata.labels ?? {}),
-  );
+  const matching = selector
+    ? workload.pods.filter(({ metadata }) => matchesPod(selector, workload, metadata.labels ?? {}))
+    : [];
   const pods = matching.length > 0 ? matching : workload.pods;
   if (pods.length <= 1) return pods;
   const now = Date.now();
@@ -108,5 +111,6 @@ function stateRank(pod: Pod, now: number): number {
 /** Returns the pods that hold a Lease. The other replicas of a controller only wait, so their logs say little. */
 function leaseHolders(source: Source, namespace: string): Set<string> {
   const leases = itemsOf(source({ kind: 'Lease', namespace })) as { spec?: { holderIdentity?: string } }[];
+  // A holder is written as POD_UUID.
   return new Set(leases.map(({ spec }) => spec?.holderIdentity?.replace(/_.*/, '') ?? ''));
 }

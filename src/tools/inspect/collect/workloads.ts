@@ -107,15 +107,16 @@ function currentPods(pods: Pod[], isCronJob: boolean): Pod[] {
   const newestFirst = pods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .sort((a, b) => createdAt(b) - createdAt(a));
-  const lastRun = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
-  return newestFirst.filter((pod) => pod === lastRun || !hasEnded(pod));
+  const keptEvenIfEnded = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
+  return newestFirst.filter((pod) => pod === keptEvenIfEnded || !hasEnded(pod));
 }
 
 /** Whether a workload has a pod that has not succeeded, or may still create one. */
 function isActive(workload: WorkloadObjects): boolean {
   if (workload.pods.some(({ status }) => status?.phase !== 'Succeeded')) return true;
   const holder = templateHolder(workload);
-  return holder !== undefined && !(holder.kind === 'Job' && hasFinished(holder as ObjectOf<'Job'>));
+  if (holder?.kind === 'Job') return !hasFinished(holder as ObjectOf<'Job'>);
+  return holder !== undefined;
 }
 
 /** Finds a workload by its name, with its pods. `unread` says why those could not be listed. */
@@ -152,6 +153,7 @@ function belongsTo(
 ): boolean {
   if (!selects(selector, object.metadata.labels ?? {})) return false;
   const owner = ownerOf(object, controllers);
+  // A pod that is its own owner, or whose ReplicaSet names no Deployment, goes by the selector alone.
   const isUnclaimed = selector !== undefined && (owner.kind === 'Pod' || owner.kind === 'ReplicaSet');
   return isUnclaimed || keyOf(owner) === keyOf(ownerOf(controller));
 }

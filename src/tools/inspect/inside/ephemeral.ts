@@ -26,6 +26,7 @@ export async function runInEphemeralContainer(target: Target): Promise<Run | Not
       return new NotRun('an ephemeral container cannot have subPath mounts');
     return { report: await attach(target, copy), missingPaths };
   } catch (error) {
+    // Once a container has been added to the pod, a Job is not tried as well.
     if (error instanceof NotRun && target.attached.length === 0) return error;
     throw error;
   }
@@ -49,15 +50,18 @@ async function runAsProcess(target: Target): Promise<PrintedReport | undefined> 
   const own = check.securityContext;
   let report = await attachAs(own);
   // If only the image names the user, the first report tells which one it is.
-  const { uid, gid } = (report.cause?.code === 'process-unreadable' && report.cause.facts) || {};
-  if (uid && gid && (Number(uid) !== own.runAsUser || Number(gid) !== own.runAsGroup))
+  const { uid, gid } = report.cause?.facts ?? {};
+  const isOtherUser = uid && gid && (Number(uid) !== own.runAsUser || Number(gid) !== own.runAsGroup);
+  if (report.cause?.code === 'process-unreadable' && isOtherUser)
     report = await attachAs({ ...own, runAsUser: Number(uid), runAsGroup: Number(gid) });
   return report.cause?.code.startsWith('process-') ? undefined : report;
 }
 
 /** Returns the value of --process for the workload, if it is likely to stay running. */
 function steadyProcessOf({ pod, container, status, now }: Target): string | undefined {
-  if (!status?.state?.running || (status.restartCount && uptimeMs(status, now) < STEADY_MS)) return undefined;
+  if (!status?.state?.running) return undefined;
+  const hasJustRestarted = status.restartCount > 0 && uptimeMs(status, now) < STEADY_MS;
+  if (hasJustRestarted) return undefined;
   // Where processes are shared, the first one is not the container's.
   if (!pod.spec?.shareProcessNamespace && !pod.spec?.hostPID) return '1';
   return container.command?.[0] && basename(container.command[0]);

@@ -106,16 +106,31 @@ function asOptional({ secret, configMap, ...volume }: V1Volume): V1Volume {
 /** Requests as little as the namespace's LimitRanges allow, so that a full node still admits the pod. */
 function resourcesWithin(limitRanges: V1LimitRangeItem[]): V1ResourceRequirements {
   const ranges = limitRanges.filter(({ type }) => type === 'Container' || type === 'Pod');
-  const ascending = (quantities: (string | undefined)[]): string[] =>
-    quantities.flatMap((quantity) => quantity ?? []).sort((a, b) => numberOf(a) - numberOf(b));
   const requests: Record<string, string> = {};
   const limits: Record<string, string> = {};
   for (const [resource, wanted] of Object.entries(LIMITS)) {
-    const least = ascending(ranges.map(({ min }) => min?.[resource])).at(-1) ?? '0';
-    const capped = ascending([wanted, ...ranges.map(({ max }) => max?.[resource])])[0];
-    const limit = ascending([least, capped]).at(-1) ?? wanted;
+    const minimum = largest(ranges.map(({ min }) => min?.[resource])) ?? '0';
+    const capped = smallest([wanted, ...ranges.map(({ max }) => max?.[resource])]);
+    const limit = largest([minimum, capped]) ?? wanted;
+    // A request that equals the limit satisfies any ratio between the two.
+    const hasMaxRatio = ranges.some((range) => range.maxLimitRequestRatio?.[resource]);
     limits[resource] = limit;
-    requests[resource] = ranges.some((range) => range.maxLimitRequestRatio?.[resource]) ? limit : least;
+    requests[resource] = hasMaxRatio ? limit : minimum;
   }
   return { requests, limits };
+}
+
+/** Quantities such as `500m` or `96Mi`, of which some may be unset. */
+type Quantities = (string | undefined)[];
+
+function smallest(quantities: Quantities): string | undefined {
+  return ascending(quantities)[0];
+}
+
+function largest(quantities: Quantities): string | undefined {
+  return ascending(quantities).at(-1);
+}
+
+function ascending(quantities: Quantities): string[] {
+  return quantities.flatMap((quantity) => quantity ?? []).sort((a, b) => numberOf(a) - numberOf(b));
 }

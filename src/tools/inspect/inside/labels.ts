@@ -62,15 +62,17 @@ export function policyKeysOf(target: Target): string[] {
 }
 
 /**
- * Returns the workload's labels, less one for each watcher that would select them. One of `policyKeys` is dropped
- * only if the pod would otherwise be sent traffic.
+ * Returns the labels for kubereach's own pod: the workload's, less one for each watcher that would select the pod.
+ * A label in `policyKeys` decides which network policies apply, so it is dropped only to keep traffic away.
  */
 export function labelsForCopy(labels: Labels, watchers: Watcher[], policyKeys: string[]): Labels {
   let kept = Object.fromEntries(Object.entries(labels).filter(([key]) => !CONTROLLER_LABEL.test(key)));
   for (const { selector, usesUnreadyPods } of watchers) {
     if (!selects(selector, kept)) continue;
     const decisive = Object.keys(kept).filter((key) => !selects(selector, without(kept, key)));
-    const dropped = decisive.find((key) => !policyKeys.includes(key)) ?? (usesUnreadyPods && decisive[0]);
+    const harmless = decisive.find((key) => !policyKeys.includes(key));
+    const lastResort = usesUnreadyPods ? decisive[0] : undefined;
+    const dropped = harmless ?? lastResort;
     if (dropped) kept = without(kept, dropped);
   }
   return kept;

@@ -2,7 +2,7 @@ import { CustomObjectsApi, type V1Container } from '@kubernetes/client-node';
 import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
 import * as z from 'zod/mini';
 import { MINUTE } from '../../../lib/time.ts';
-import type { Pod } from '../observation.ts';
+import type { ContainerStatus, Pod } from '../observation.ts';
 import { containerStatuses, hasSucceeded, startedAt } from '../pods.ts';
 import type { Target } from './target.ts';
 
@@ -44,7 +44,8 @@ function memoryLimitOf(pod: Pod): number | undefined {
     return numberOf(status?.resources?.limits?.memory ?? container.resources?.limits?.memory);
   };
   const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always');
-  return containers.every(limitOf) ? sum([...containers, ...sidecars].map(limitOf)) : undefined;
+  const areAllLimited = containers.every((container) => limitOf(container) > 0);
+  return areAllLimited ? sum([...containers, ...sidecars].map(limitOf)) : undefined;
 }
 
 /** Asks the metrics API what the pod uses. Returns nothing without a recent sample of every container's present run. */
@@ -56,12 +57,10 @@ async function memoryInUse({ configuration, namespace, pod, now }: Target): Prom
   const metrics = z.safeParse(metricsSchema, await reply.catch(() => undefined)).data;
   if (!metrics) return undefined;
   const sampledAt = Date.parse(metrics.timestamp);
-  const isComplete = containerStatuses(pod)
-    .filter((status) => !hasSucceeded(status))
-    .every(
-      (status) =>
-        startedAt(status) <= sampledAt && metrics.containers.some(({ name }) => name === status.name),
-    );
+  const isSampled = (status: ContainerStatus): boolean =>
+    startedAt(status) <= sampledAt && metrics.containers.some(({ name }) => name === status.name);
+  const isComplete = containerStatuses(pod).every((status) => hasSucceeded(status) || isSampled(status));
+  const isRecent = now - sampledAt < OLDEST_METRICS_MS;
   const used = sum(metrics.containers.map(({ usage }) => numberOf(usage.memory)));
-  return isComplete && now - sampledAt < OLDEST_METRICS_MS ? used : undefined;
+  return isComplete && isRecent ? used : undefined;
 }

@@ -66,7 +66,8 @@ function hasContainerEnded({ status = {} }: V1Pod, container: string): boolean {
   const statuses = [...(status.containerStatuses ?? []), ...(status.ephemeralContainerStatuses ?? [])];
   const { state, image } = statuses.find(({ name }) => name === container) ?? {};
   const { reason = '', message } = state?.waiting ?? {};
-  if (!/Err|Invalid|BackOff/.test(reason)) return Boolean(state?.terminated);
+  const isStuck = /Err|Invalid|BackOff/.test(reason);
+  if (!isStuck) return Boolean(state?.terminated);
   const problem = reason.includes('Image') ? `cannot get its image ${image}` : 'cannot start';
   throw new NotRun(`kubereach's container ${problem} (${reason}: ${message})`);
 }
@@ -74,7 +75,7 @@ function hasContainerEnded({ status = {} }: V1Pod, container: string): boolean {
 async function readReport(target: Target, pod: V1Pod, container: string): Promise<PrintedReport> {
   const query = { namespace: target.namespace, name: pod.metadata?.name ?? '', container };
   const log = await request('get pods/log', new CoreV1Api(target.configuration).readNamespacedPodLog(query));
-  // Node may print a warning before the report.
+  // The report starts at the line that holds only a brace. Node may print a warning before it.
   const report = decodeJson(reportSchema, log.slice(log.search(/^\{$/m)));
   if (report) return report;
   throw new NotRun(`kubereach's container gave no report (${log.slice(0, 200) || 'it printed nothing'})`);

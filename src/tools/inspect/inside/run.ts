@@ -46,16 +46,16 @@ function requireRunnable({ workload: { spec }, objects, logs }: Target): void {
   if (denied) throw new NotRun(`${denied.unread}, so nothing was run`, denied.permission);
 }
 
-/** Turns a run into findings. Throws if its result may come from what it lacked, and so says nothing of the workload. */
+/** Turns a run into findings. It throws if the checks lacked a file or a label that could change their result. */
 function resultOf({ attached, container }: Target, run: Run): Result {
   const { report, missingPaths, ownPod } = run;
   const [cause] = report.cause ? faultsOf(report.cause) : [];
   const found = `the checks found ${report.cause?.code ?? 'no fault'}`;
-  const isConfiguration = cause && CATALOGUE[cause.code].liesIn === 'workload';
+  const liesInWorkload = cause && CATALOGUE[cause.code].liesIn === 'workload';
   if (report.cause && !cause) throw new NotRun(`${found}, which only a later release of inspect knows`);
-  if (isConfiguration && missingPaths.length > 0)
+  if (liesInWorkload && missingPaths.length > 0)
     throw new NotRun(`${found}, but could not see ${listed(missingPaths)}`);
-  if (!isConfiguration && ownPod?.hasOtherPolicies)
+  if (!liesInWorkload && ownPod?.hasOtherPolicies)
     throw new NotRun(
       `${found}, but in a pod that lacked a label on which a network policy may depend (${listed(ownPod.missingLabels)})`,
     );
@@ -75,6 +75,8 @@ function resultOf({ attached, container }: Target, run: Run): Result {
 function faultsOf(finding: PrintedReport['warnings'][number]): Fault[] {
   const found = faultFromFinding(finding);
   if (!found) return [];
-  const ownSteps = finding.fixSteps?.slice(adviceFor(found, PLACEHOLDERS).fix.length) ?? [];
+  // The printed fix starts with the catalogue's steps, which the report adds again.
+  const catalogueSteps = adviceFor(found, PLACEHOLDERS).fix;
+  const ownSteps = finding.fixSteps?.slice(catalogueSteps.length) ?? [];
   return [{ ...found, fix: ownSteps.filter(({ kind }) => kind !== 'command').map(stepFromData) }];
 }

@@ -1,4 +1,4 @@
-import type { Configuration, V1Container } from '@kubernetes/client-node';
+import type { Configuration, V1Container, V1SecurityContext } from '@kubernetes/client-node';
 import type { ClientName } from '../../../agent/clients/options.ts';
 import { hostPort } from '../../../kube/net/address.ts';
 import { mirrorOf } from '../../inject/mirror.ts';
@@ -28,17 +28,12 @@ export interface Target extends Subject {
   attached: string[];
 }
 
-/** Chooses the container that -c names, or that logged the latest error, or else the main one. */
+/** Prepares the checks of one container: the one that -c names, or that logged the latest error, or else the main one. */
 export function targetOf(subject: Subject, pod: Pod, configuration: Configuration): Target {
   const { settings, logs, objects, workload } = subject;
   const wanted = settings.container ?? logs?.errors.at(-1)?.container.name;
   const container = allContainers(workload.spec).find(({ name }) => name === wanted) ?? subject.container;
-  const isChosen = ({ name }: { name: string }): boolean => name === container.name;
-  const status = containerStatuses(pod).find(isChosen);
-  const declared = pod.spec?.containers.find(isChosen) ?? pod.spec?.initContainers?.find(isChosen);
-  const security = declared?.securityContext;
-  // The kubelet also knows the ids that only the image names.
-  const { uid = security?.runAsUser, gid = security?.runAsGroup } = status?.user?.linux ?? {};
+  const status = containerStatuses(pod).find(({ name }) => name === container.name);
   const apiservers = itemsOf(apiserverAddresses(objects)).slice(0, MAX_APISERVERS).map(hostPort);
   const check = {
     image: settings.image,
@@ -48,11 +43,26 @@ export function targetOf(subject: Subject, pod: Pod, configuration: Configuratio
       { name: 'KUBEREACH_EXPERIMENTS', value: String(Boolean(logs?.errors.length)) },
       { name: 'KUBEREACH_APISERVERS', value: apiservers.join(',') },
     ],
-    // Pod Security has accepted these settings, and a process can be read only with its own ids and capabilities.
-    securityContext: { ...security, privileged: undefined, runAsUser: uid, runAsGroup: gid },
+    securityContext: securityContextLike(pod, container.name, status),
   };
   const client = logs?.errors.findLast((error) => error.client)?.client ?? kubeconfigOf(container)?.client;
   return { ...subject, pod, container, status, configuration, client, check, attached: [] };
+}
+
+/**
+ * Copies a container's security context for kubereach's container. Pod Security has accepted these settings,
+ * and a process can be read only with its own ids and capabilities.
+ */
+function securityContextLike(
+  { spec }: Pod,
+  container: string,
+  status: ContainerStatus | undefined,
+): V1SecurityContext {
+  const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const declared = containers.find(({ name }) => name === container)?.securityContext;
+  // The kubelet also knows the ids that only the image names.
+  const { uid = declared?.runAsUser, gid = declared?.runAsGroup } = status?.user?.linux ?? {};
+  return { ...declared, privileged: undefined, runAsUser: uid, runAsGroup: gid };
 }
 
 /** Gives kubereach's container the workload's variables, and those of its mounts that matter and that `canMount` allows. */
@@ -80,7 +90,7 @@ export function copyContainer(
     },
   } as UnnamedContainer;
   const files = kubeconfig?.path ? expand(kubeconfig.path, container).split(':') : [];
-  const inImage = files.filter((file) => !innermostMount(volumeMounts, file));
+  const kubeconfigsInImage = files.filter((file) => !innermostMount(volumeMounts, file));
   const notMounted = volumeMounts.filter((mount) => !canMount(mount)).map(({ mountPath }) => mountPath);
-  return { copy, missingPaths: [...inImage, ...notMounted] };
+  return { copy, missingPaths: [...kubeconfigsInImage, ...notMounted] };
 }

@@ -41,6 +41,7 @@ export interface Role {
 /** Returns the rules that the cluster gives an aggregated role: those of the roles that it selects, at any depth. */
 export function aggregatedRules(role: Role, clusterRoles: Role[]): Rule[] {
   const reached = new Set([role]);
+  // The loop also visits the roles that it adds to the set.
   for (const { aggregationRule } of reached) {
     const selectors = aggregationRule?.clusterRoleSelectors ?? [];
     for (const other of clusterRoles)

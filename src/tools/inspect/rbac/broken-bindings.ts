@@ -40,27 +40,28 @@ export function brokenBindingsOf(observation: Observation): BrokenBinding[] {
     return keys.flatMap((key) => byKey.get(key)?.slice(0, MOST_PER_KEY) ?? []);
   });
   const all = [...found, ...appliedTogether(observation)];
+  // A binding may be found under several keys, and its first is its closest match.
   return firstOfEach(all, ({ binding }) => binding.title).map((closest) => ({
     ...closest,
     isDoubtful: closest.isDoubtful || isForOtherApp(closest.binding, identity),
   }));
 }
 
-/** Returns the batches that an object belongs to, the narrowest first. */
+/** Returns the groups in which an object may have been installed: the input files, its Helm release, and these namespaces. */
 function batchesOf(object: KubeObject | undefined, namespaces: string[]): string[] {
   const input = isFromFile(object) ? [INPUT] : [];
   return [...input, ...releaseOf(object), ...namespaces.map((name) => `namespace ${name}`)];
 }
 
+/** Makes a cache of each batch's broken bindings. Through `objects.shared`, all workloads get the same one. */
 function newCache(): Map<string, BindingsByKey> {
   return new Map();
 }
 
 /** Finds the broken bindings of a batch, each under the key of the workloads that it belongs to. */
 function findBrokenBindings(observation: Observation, batch: string): BindingsByKey {
-  const { objects, namespace, inputs } = observation;
-  const canListAll = bindingsAround(objects, namespace).unread.length === 0;
-  const bindings = objects.shared(bindingsByBatch, canListAll ? '' : namespace).get(batch) ?? [];
+  const { objects, inputs } = observation;
+  const bindings = bindingsOf(observation, batch);
   if (bindings.length === 0) return new Map();
 
   const workloads = workloadsOf(observation, batch);
@@ -80,6 +81,12 @@ function findBrokenBindings(observation: Observation, batch: string): BindingsBy
   return grouped(broken, ({ key }) => key);
 }
 
+/** Returns the bindings of a batch. If the user may list all bindings, every namespace shares one index of them. */
+function bindingsOf({ objects, namespace }: Observation, batch: string): RoleBinding[] {
+  const canListAll = bindingsAround(objects, namespace).unread.length === 0;
+  return objects.shared(bindingsByBatch, canListAll ? '' : namespace).get(batch) ?? [];
+}
+
 /** Groups the bindings by batch. A binding belongs to its own namespace and to those of its subjects. */
 function bindingsByBatch(objects: Objects, namespace: string): Map<string, RoleBinding[]> {
   return grouped(bindingsAround(objects, namespace).all, ({ object, scope, subjects }) =>
@@ -87,6 +94,7 @@ function bindingsByBatch(objects: Objects, namespace: string): Map<string, RoleB
   );
 }
 
+/** Returns the workloads of a batch: those of the input files, of a Helm release, or of the whole namespace. */
 function workloadsOf({ objects, namespace, inputs }: Observation, batch: string): Neighbor[] {
   if (batch === INPUT) return workloadsOfInput(objects, inputs);
   const all = workloadsIn(objects, namespace);
@@ -100,6 +108,7 @@ function releaseOf(object: KubeObject | undefined): string[] {
   return name ? [`release ${annotations['meta.helm.sh/release-namespace']}/${name}`] : [];
 }
 
+/** Indexes the workloads that came with some bindings, by their ServiceAccount with and without its namespace. */
 function companionsOf(workloads: Neighbor[], inputs: KubeObject[]): Companions {
   return {
     byAccount: grouped(workloads, ({ namespace, account }) => [account, `${namespace}/${account}`]),
@@ -108,14 +117,17 @@ function companionsOf(workloads: Neighbor[], inputs: KubeObject[]): Companions {
   };
 }
 
-/** The keys under which a workload finds its bindings. Every namespace has a `default`, so that name says nothing. */
+/**
+ * Returns the keys under which a workload finds its bindings, the most exact first: `shop/name web`, `name web`, `*`.
+ * The ServiceAccount `default` gives no key, because every namespace has one.
+ */
 function keysOfWorkload({ namespace, name, account, labels }: Identity): string[] {
   const names = account === 'default' ? [name] : [name, account];
   const keys = [...names.map((one) => `name ${one}`), ...appKey(labels)];
   return [...keys.map((key) => `${namespace}/${key}`), ...keys, EVERY_WORKLOAD];
 }
 
-/** The keys of the workloads that a binding could belong to, the likeliest first. */
+/** Returns the keys of the workloads that a binding could belong to, the likeliest first. They match `keysOfWorkload`. */
 function keysOfDangling({
   binding,
   subject,
@@ -144,8 +156,9 @@ function appKey(labels: Record<string, string>): string[] {
 }
 
 function isForOtherApp({ object }: RoleBinding, { labels }: Identity): boolean {
-  const [theirs, own] = [appOf(object.metadata.labels), appOf(labels)];
-  return theirs !== undefined && own !== undefined && theirs !== own;
+  const bindingApp = appOf(object.metadata.labels);
+  const workloadApp = appOf(labels);
+  return bindingApp !== undefined && workloadApp !== undefined && bindingApp !== workloadApp;
 }
 
 /**

@@ -38,8 +38,8 @@ export function danglingSubjects(
   });
   const servesOthers = dangling.length < binding.subjects.length;
   return dangling.map((one) => {
-    const isGuest = one.problem === 'unseen' && admitsMonitor(objects, one, companions);
-    const isDoubtful = servesOthers || isGuest || one.problem === 'unused' || one.problem === 'user';
+    const isForMonitor = one.problem === 'unseen' && admitsMonitor(objects, one, companions);
+    const isDoubtful = servesOthers || isForMonitor || one.problem === 'unused' || one.problem === 'user';
     return { ...one, isDoubtful };
   });
 }
@@ -62,16 +62,17 @@ function problemOf(
 
   const found = objects.find({ kind: 'ServiceAccount', namespace, name });
   if (isUnread(found) && !found.isAbsent) return undefined;
-  const isAutomatic = name === 'default' && companions.namespaces.has(namespace);
-  if (!isAutomatic && itemsOf(found).length === 0) return isUnread(found) ? 'unseen' : 'missing';
+  const isCreatedByKubernetes = name === 'default' && companions.namespaces.has(namespace);
+  const exists = isCreatedByKubernetes || itemsOf(found).length > 0;
+  if (!exists) return isUnread(found) ? 'unseen' : 'missing';
   return isInFiles && isUnused(objects, name, namespace, companions) ? 'unused' : undefined;
 }
 
-/** Whether none of the workloads that came with a binding runs as a ServiceAccount that exists. */
+/** Whether a ServiceAccount that exists is of no use to the workloads that came with its binding. */
 function isUnused(objects: Objects, name: string, namespace: string, companions: Companions): boolean {
   // An application that is copied to another namespace may still name the ServiceAccount of the original.
-  const isOfOriginal = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
-  return isOfOriginal || !workloadsIn(objects, namespace).some(({ account }) => account === name);
+  const namesOriginalOfCopy = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
+  return namesOriginalOfCopy || !workloadsIn(objects, namespace).some(({ account }) => account === name);
 }
 
 /** Whether the files create a ServiceAccount of this name with no namespace, so that it may end up in any. */
@@ -80,12 +81,15 @@ function goesWhereItIsApplied(objects: Objects, name: string): boolean {
   return Boolean(found?.origin?.isNamespaceAssumed);
 }
 
-/** Whether a workload runs as the subject. Where the files leave a namespace to Helm, any namespace matches. */
+/** Whether a workload or a custom resource that came with a binding runs as its subject. */
 function isUsed(binding: RoleBinding, { name, namespace }: BoundSubject, companions: Companions): boolean {
-  const users = companions.byAccount.get(name) ?? [];
-  const isAnywhere = [binding, ...users.slice(0, 1)].some(({ object }) => object.origin?.isNamespaceAssumed);
-  if (companions.otherAccounts.has(name) || (isAnywhere && users.length > 0)) return true;
-  return companions.byAccount.has(`${namespace}/${name}`);
+  const { byAccount, otherAccounts } = companions;
+  if (otherAccounts.has(name) || byAccount.has(`${namespace}/${name}`)) return true;
+  // Where the files leave a namespace to Helm, the name alone is enough.
+  const [namesake] = byAccount.get(name) ?? [];
+  return (
+    namesake !== undefined && [binding, namesake].some(({ object }) => object.origin?.isNamespaceAssumed)
+  );
 }
 
 /** Whether a RoleBinding lets a ServiceAccount of an unrelated namespace read this one, as charts do for Prometheus. */

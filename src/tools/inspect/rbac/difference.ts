@@ -43,6 +43,7 @@ export function differenceOf(had: Permissions, has: Permissions, known: Known): 
 }
 
 function compare(had: Permissions, has: Permissions, known: Known): Difference {
+  // Both sides list their subjects in the same order: the ServiceAccount, and then its groups.
   const changed = had.bySubject.flatMap((grants, index) =>
     changedGrants(grants, has.bySubject[index] ?? has.own),
   );
@@ -88,7 +89,7 @@ function specificPermissions({ bySubject }: Permissions, known: Known): Resource
 function keepsNothing(had: Permissions, has: Permissions, known: Known): boolean {
   const before = specificPermissions(had, known);
   const hadUnseen = had.bySubject.some(({ forApi }) => forApi.some(({ unreadRole }) => unreadRole));
-  // What a role allowed is unknown if it could not be read, so only having no role left settles it.
+  // If one of its old roles could not be read, the loss is certain only if no role at all is left.
   if (hadUnseen) return !has.apiGrant;
   const after = specificPermissions(has, known);
   const keepsWhole = before.some(has.allows);
@@ -96,14 +97,11 @@ function keepsNothing(had: Permissions, has: Permissions, known: Known): boolean
   return before.length > 0 && !keepsWhole && !keepsPart;
 }
 
-/** Whether any request can match a permission. */
+/** Whether any request can match a permission. None can if it limits a verb such as `create` to a name. */
 function isUsable(permission: ResourceAttributes): boolean {
-  return (
-    'path' in permission ||
-    !permission.name ||
-    Boolean(permission.subresource) ||
-    !NAMELESS_VERBS.includes(permission.verb)
-  );
+  if ('path' in permission || permission.subresource) return true;
+  const isLimitedToName = Boolean(permission.name);
+  return !isLimitedToName || !NAMELESS_VERBS.includes(permission.verb);
 }
 
 /** Whether one permission is a usable part of a wider one. */

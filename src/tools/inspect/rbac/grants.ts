@@ -101,11 +101,12 @@ function findPermissions(objects: Objects, key: string): Permissions {
   const { unread } = bindingsAround(objects, namespace);
   const own = grantsOf(objects, asSubject({ namespace, account }), namespace);
   // Where only one namespace's bindings can be listed, a group's grants differ between namespaces.
+  const scope = unread.length > 0 ? namespace : '';
   const groups = [
     `system:serviceaccounts:${namespace}`,
     'system:serviceaccounts',
     'system:authenticated',
-  ].map((group) => objects.shared(grantsOfGroup, `${unread.length > 0 ? namespace : ''}/${group}`));
+  ].map((group) => objects.shared(grantsOfGroup, `${scope}/${group}`));
   const bySubject = [own, ...groups];
   return {
     own,
@@ -116,6 +117,7 @@ function findPermissions(objects: Objects, key: string): Permissions {
   };
 }
 
+/** Returns the grants of the group with the key NAMESPACE/NAME. The namespace is empty if all bindings can be listed. */
 function grantsOfGroup(objects: Objects, key: string): SubjectGrants {
   const [namespace = '', name = ''] = key.split('/');
   return grantsOf(objects, { kind: 'Group', name }, namespace);
@@ -135,8 +137,8 @@ function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): S
 /** Adds its role's rules to a binding. */
 export function withRole(objects: Objects, binding: RoleBinding): Grant {
   const { kind, name } = binding.roleRef;
-  const isNamespaced = kind === 'Role' && binding.scope;
-  return { ...binding, ...objects.shared(findRole, `${isNamespaced ? binding.scope : ''}/${name}`) };
+  const namespace = kind === 'Role' ? binding.scope : '';
+  return { ...binding, ...objects.shared(findRole, `${namespace}/${name}`) };
 }
 
 /** Looks up the role with the key NAMESPACE/NAME. A ClusterRole has an empty namespace. */
@@ -145,7 +147,8 @@ function findRole(objects: Objects, key: string): Pick<Grant, 'rules' | 'isRoleM
   const found = objects.find(namespace ? { kind: 'Role', namespace, name } : { kind: 'ClusterRole', name });
   if (isUnread(found)) return { rules: [], isRoleMissing: false, unreadRole: found };
   const [role] = found.items as Role[];
-  if (!role?.aggregationRule) return { rules: role?.rules ?? [], isRoleMissing: !role };
+  if (!role) return { rules: [], isRoleMissing: true };
+  if (!role.aggregationRule) return { rules: role.rules ?? [], isRoleMissing: false };
   // A cluster has already filled in the rules of its own aggregated roles, but a change may add to them.
   const clusterRoles = objects.find({ kind: 'ClusterRole' });
   const rules = isUnread(clusterRoles) ? role.rules : aggregatedRules(role, itemsOf(clusterRoles) as Role[]);
@@ -163,5 +166,6 @@ export function isDefault(permission: ResourceAttributes): boolean {
 
 /** Lists each single permission of a grant. Only a ClusterRoleBinding can grant a non-resource URL. */
 export function permissionsInGrant({ rules, scope }: Pick<Grant, 'rules' | 'scope'>): ResourceAttributes[] {
-  return permissionsIn(rules, scope).filter((permission) => !(scope && 'path' in permission));
+  const permissions = permissionsIn(rules, scope);
+  return scope ? permissions.filter((permission) => !('path' in permission)) : permissions;
 }

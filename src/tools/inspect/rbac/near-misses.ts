@@ -31,7 +31,8 @@ function whyNotGranted(grant: Grant, missing: ResourceAttributes[]): string | un
   if (isRoleMissing) return `The ${title} names the ${roleTitle}, which does not exist.`;
   if (unreadRole && roleRef.kind === 'Role')
     return `The ${title} names the ${roleTitle}, but ${unreadRole.unread}.`;
-  const elsewhere = missing.find((one) => scope && scopeOf(one) !== scope && rulesAllow(rules, one));
+  if (!scope) return undefined;
+  const elsewhere = missing.find((one) => scopeOf(one) !== scope && rulesAllow(rules, one));
   if (!elsewhere) return undefined;
   const where = scopeOf(elsewhere) ? `in ${scopeOf(elsewhere)}` : 'cluster-wide';
   return `The ${title} grants it only in that namespace; it is needed ${where}.`;
@@ -59,10 +60,8 @@ function whereToAddRules(grants: Grant[], missing: ResourceAttributes[]): string
       (grant) => grant.rules.length > 0 && !hasBuiltInRole(grant) && !grant.name.startsWith('kubereach:'),
     );
   const names = listed([...new Set(roles.map(({ roleTitle }) => `the ${roleTitle}`))], 3);
-  return (
-    names &&
-    `Its ServiceAccount has ${names}. If you keep that in git or a chart, add the rules there instead.`
-  );
+  if (!names) return '';
+  return `Its ServiceAccount has ${names}. If you keep that in git or a chart, add the rules there instead.`;
 }
 
 /**

@@ -22,11 +22,12 @@ export function isUseless(permission: ResourceAttributes, known: Known): boolean
   if (resource === 'podsecuritypolicies' || group === 'extensions')
     return isUnserved(permission, { ...known, complete: true });
   if (CHECKED_ONLY.includes(verb) || isCommon(permission)) return false;
-  return isUnserved(permission, { ...known, complete: known.complete || STABLE_GROUPS.includes(group) });
+  const isGroupFullyKnown = known.complete || STABLE_GROUPS.includes(group);
+  return isUnserved(permission, { ...known, complete: isGroupFullyKnown });
 }
 
 /** Whether every cluster has a resource. */
-function isCommon({ group, resource }: OnResource): boolean {
+function isCommon({ group, resource }: Pick<OnResource, 'group' | 'resource'>): boolean {
   return (
     resource === 'controllerrevisions' ||
     WITHOUT_DISCOVERY.resources.some((one) => one.name === resource && one.group === group)
@@ -41,8 +42,8 @@ export interface UnknownResource {
 }
 
 /**
- * Finds the resources of a rule that do not exist, although its groups do. In a group that may be served
- * only in part, such as an operator's, only another name for a real resource counts.
+ * Finds the resources of a rule that do not exist, although its groups do. An operator's group may be served only
+ * in part, so there it reports only a wrong name for a real resource, such as `Certificate` for `certificates`.
  */
 export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
   const groups = (rule.apiGroups ?? []).map((group) => group ?? '');
@@ -53,8 +54,9 @@ export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
 
   return (rule.resources ?? []).flatMap((written) => {
     const [resource = '', subresource] = written.split('/');
-    const exists = groups.some((group) => isCommon({ group, resource, verb: '', namespace: '' }));
-    if (resource === '*' || exists || inGroups.some(({ name }) => name === resource)) return [];
+    const isInEveryCluster = groups.some((group) => isCommon({ group, resource }));
+    const isServed = inGroups.some(({ name }) => name === resource);
+    if (resource === '*' || isInEveryCluster || isServed) return [];
     const lowerCase = resource.toLowerCase();
     const real = [...inGroups, ...(areStable ? known.resources : [])].find(
       ({ name, aliases }) => name === lowerCase || aliases.includes(lowerCase),

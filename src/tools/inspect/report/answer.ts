@@ -117,6 +117,7 @@ export function answerForOne(result: Result, frame: Frame): OneAnswer {
   return { report: { ...report, verdict, reason, podsNotRead: result.podsNotRead || undefined }, headline };
 }
 
+/** Says what the verdict `no-fault-found` rests on, and what was not tried. */
 function describeWhatWasSeen({ rows, subject }: Result): string {
   const hasLogs = rows.some(({ name, status }) => name === 'log' && status !== 'skip');
   const hint = subject.isPod ? '; --inside does that' : '';
@@ -138,11 +139,12 @@ function changeRow(
   );
 }
 
-/** Drops the rows that a sweep does not report, since a result is kept for every workload. */
+/** Keeps only the rows of skipped checks. A sweep reports no others, and it holds a result for every workload in memory. */
 export function withSkippedRowsOnly(result: Result): Result {
   return { ...result, rows: result.rows.filter(isSkipped) };
 }
 
+/** Whether a row is that of a skipped check. The row `workload` does not count, because it only says why one is excluded. */
 function isSkipped({ name, status }: CheckResult): boolean {
   return status === 'skip' && name !== 'workload';
 }
@@ -163,11 +165,12 @@ export function answerForMany(
   const warnings = [...otherFailures, ...findings.flatMap((one) => one.warnings), ...base.warnings];
 
   const mainNotes = [...notes, ...noteOnPodsNotRead(results)].map(clean);
-  const allNotes = [...mainNotes, ...[...notesOnSkips(results), ...notesOnCaveats(results)].map(clean)];
-  const status = cause ? 'fail' : warnings.length > 0 ? 'warn' : 'ok';
+  const verboseNotes = [...notesOnSkips(results), ...notesOnCaveats(results)].map(clean);
+  const statusWithoutCause = warnings.length > 0 ? 'warn' : 'ok';
+  const status = cause ? 'fail' : statusWithoutCause;
   const workloads = entries.map(({ entry }) => entry);
   return {
-    report: { ...base, status, cause, warnings, workloads, notes: allNotes },
+    report: { ...base, status, cause, warnings, workloads, notes: [...mainNotes, ...verboseNotes] },
     where: clean(where),
     mainNotes,
   };
@@ -214,16 +217,19 @@ function findingsOf(
   return reportOf({ secrets, flags }, failures, warnings);
 }
 
-/** Returns a workload's findings under its name. What is wrong already is not the fault of a change. */
+/** Returns a workload's findings, each under its name. With a change, it returns only those that the change brings. */
 function findingsToBlame(
   result: Result,
   entry: WorkloadEntry,
   label: string,
 ): { failures: Finding[]; warnings: Finding[] } {
+  // The findings were made from the faults, one for one and in this order.
   const faults = [...result.failures, ...result.warnings];
+  const findings = entry.cause ? [entry.cause, ...entry.warnings] : entry.warnings;
   const blamed = { failures: [] as Finding[], warnings: [] as Finding[] };
-  for (const [index, finding] of [...(entry.cause ? [entry.cause] : []), ...entry.warnings].entries()) {
-    if (result.change && !result.change.added.includes(faults[index] as Fault)) continue;
+  for (const [index, finding] of findings.entries()) {
+    const predatesChange = result.change && !result.change.added.includes(faults[index] as Fault);
+    if (predatesChange) continue;
     const [first, ...rest] = finding.evidence;
     const list = index < result.failures.length ? blamed.failures : blamed.warnings;
     list.push({ ...finding, evidence: [`${label}: ${first}`, ...rest] });

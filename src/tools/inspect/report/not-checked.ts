@@ -12,6 +12,7 @@ export type LabelledUnread = Unread & { label?: string };
 export function notCheckedWarning(all: LabelledUnread[]): Fault[] {
   if (all.length === 0) return [];
   const essential = all.filter(({ isEssential }) => isEssential);
+  // The essential reasons go first, so that the limit does not cut them off.
   const byReason = grouped([...essential, ...all], ({ unread }) => unread);
   const reasons = [...byReason].slice(0, MAX_REASONS).map(([reason, group]) => withLabels(reason, group));
   const more = byReason.size > MAX_REASONS && `And ${byReason.size - MAX_REASONS} more reasons.`;

@@ -31,11 +31,13 @@ interface Instance {
 }
 
 export function renderAnswer(answer: Answer, { colour, verbose }: Style): string {
-  if (!('headline' in answer)) return renderSweep(answer, picocolors.createColors(colour), verbose);
+  const isSweep = !('headline' in answer);
+  if (isSweep) return renderSweep(answer, picocolors.createColors(colour), verbose);
   const { report, headline } = answer;
-  // Files hardly ever hold the apiserver's endpoints.
+  const isFromFiles = !report.target;
+  // Files hardly ever hold the apiserver's endpoints, so only --verbose says that the Service was skipped.
   const isRoutine = ({ name, status }: CheckResult): boolean =>
-    !report.target && name === 'service' && status === 'skip';
+    isFromFiles && name === 'service' && status === 'skip';
   const checks = report.checks.filter((check) => verbose || !isRoutine(check));
   return renderText({ ...report, checks }, { colour, verdict: headline });
 }
@@ -47,12 +49,13 @@ function renderSweep(answer: SweepAnswer, colors: Colors, verbose: boolean): str
   const instances = shown.flatMap((entry) => findingsOf(entry).map((finding) => ({ entry, finding })));
   const groups = [...grouped(instances, ({ finding }) => `${finding.code}/${finding.variant}`).values()];
   const explained = groups.filter((group) => verbose || !group.every(isTableOnly));
-  const notChecked = report.warnings.at(-1);
+  // If anything went unread, the last warning says so. Only that one rests on `nothing`.
+  const lastWarning = report.warnings.at(-1);
   const hint = explained.length < groups.length ? ['--verbose explains every row.'] : [];
   const notes = verbose ? [...describeExcluded(report.workloads), ...report.notes] : [...mainNotes, ...hint];
   return joinParagraphs([
     ...explained.map((group) => renderGroup(group, colors)),
-    notChecked?.basis === 'nothing' ? renderWarning(notChecked, colors) : [],
+    lastWarning?.basis === 'nothing' ? renderWarning(lastWarning, colors) : [],
     notes.map(colors.dim),
     renderTable(shown, colors),
     [colors.bold(summarize(answer))],
@@ -69,13 +72,10 @@ function findingsOf({ cause, warnings, added }: WorkloadEntry): Finding[] {
   return added ? all.filter(({ code }) => added.includes(code)) : all;
 }
 
-/** Whether a finding needs no more than its row in the table. */
+/** Whether a finding needs no more than its row in the table. A cause, or a finding that a change brings, always needs more. */
 function isTableOnly({ entry, finding }: Instance): boolean {
-  return (
-    entry.cause !== finding &&
-    !entry.change &&
-    (entry.verdict === 'excluded' || TABLE_ONLY.includes(finding.code))
-  );
+  if (finding === entry.cause || entry.change) return false;
+  return entry.verdict === 'excluded' || TABLE_ONLY.includes(finding.code);
 }
 
 /** Prints a finding with the evidence and the fix of its first workload, and names the other workloads that have it. */
@@ -105,10 +105,13 @@ function renderTable(entries: WorkloadEntry[], colors: Colors): string[] {
   );
 }
 
+/** Returns the symbol that starts a workload's row in the table. */
 function markOf({ verdict, change }: WorkloadEntry, colors: Colors): string {
   if (change === 'cures') return colors.green(MARKS.pass);
   if (verdict === 'undetermined') return colors.yellow('?');
-  return verdict === 'failing' && change !== 'none' ? colors.red(MARKS.fail) : colors.yellow(MARKS.warn);
+  // A change that neither breaks nor fixes the workload is not to blame, even if the workload fails already.
+  if (change === 'none') return colors.yellow(MARKS.warn);
+  return verdict === 'failing' ? colors.red(MARKS.fail) : colors.yellow(MARKS.warn);
 }
 
 /** Returns a row's cells: the namespace, the workload, its verdict, and its codes or the reason. */
@@ -123,7 +126,8 @@ function cellsOf(entry: WorkloadEntry): string[] {
 }
 
 function describeExcluded(entries: WorkloadEntry[]): string[] {
-  const byReason = grouped(entries, ({ verdict, reason }) => (verdict === 'excluded' && reason) || []);
+  const excluded = entries.filter(({ verdict }) => verdict === 'excluded');
+  const byReason = grouped(excluded, ({ reason }) => reason || []);
   return [...byReason].map(([reason, all]) => `Excluded, since ${reason}: ${listed(all.map(titleOf), 3)}.`);
 }
 
@@ -133,8 +137,10 @@ function summarize({ report, where }: SweepAnswer): string {
   const unanswered = unansweredIn(report);
   const complaint = unanswered ? `The question was not answered: ${unanswered.evidence[0]}.` : '';
   if (workloads.length === 0) return complaint || `There is no workload to check in ${where}.`;
+  const hasChange = workloads.some(({ change }) => change !== undefined);
+  const breaksAny = workloads.some(({ change }) => change === 'breaks');
   // To say that a change breaks nothing, all that it bears on must have been seen.
-  const isEffectKnown = workloads.some(({ change }) => (unanswered ? change === 'breaks' : change));
+  const isEffectKnown = breaksAny || (hasChange && !unanswered);
   return `${isEffectKnown ? summarizeChange(workloads) : countVerdicts(workloads)} ${complaint}`.trimEnd();
 }
 
@@ -155,7 +161,8 @@ function summarizeChange(entries: WorkloadEntry[]): string {
   const failing = count(({ change, cause }) => change === 'none' && cause);
   const incomplete = count(({ notChecked }) => notChecked);
   const effects = [
-    (broken > 0 || atRisk === 0) && `would break ${broken || 'none'}`,
+    broken > 0 && `would break ${broken}`,
+    broken === 0 && atRisk === 0 && 'would break none',
     atRisk > 0 && `may break ${atRisk}`,
     fixed > 0 && `would fix ${fixed}`,
   ];

@@ -3,26 +3,29 @@ import { itemsOf, type KubeObject, keyOf, type ObjectOf, type Objects, refOf } f
 import type { Change } from '../../observation.ts';
 import { type RoleBinding, readBinding } from '../../rbac/bindings.ts';
 
-/** Returns the namespaces whose workloads a change can affect. An object of no namespace can affect all, which is `''`. */
+/** Returns the namespaces whose workloads a change can affect. A cluster-scoped object affects all, which is `''`. */
 export function namespacesAffected(change: Change, objects: Objects): string[] {
+  // A Namespace affects its workloads only when it is deleted.
   const touched = change.touched.filter((one) => one.kind !== 'Namespace' || change.deletes(refOf(one)));
+  // A RoleBinding may serve ServiceAccounts of other namespaces.
+  const subjects = bindingsAffected(touched, change, objects).flatMap((binding) => binding.subjects);
+  return [...new Set([...touched.map(namespaceOf), ...subjects.flatMap(namespacesOfSubject)])];
+}
+
+/** Returns the RoleBindings that a change applies or deletes, and those whose Role it touches. */
+function bindingsAffected(touched: KubeObject[], change: Change, objects: Objects): RoleBinding[] {
   const keys = new Set(touched.map((one) => keyOf(refOf(one))));
-  const isTouched = ({ object, scope, roleRef }: RoleBinding): boolean =>
+  const isAffected = ({ object, scope, roleRef }: RoleBinding): boolean =>
     keys.has(keyOf(refOf(object))) ||
     change.deletes(refOf(object)) ||
     keys.has(keyOf({ ...roleRef, namespace: scope }));
 
-  // A Role, or a binding that is replaced, may serve ServiceAccounts of other namespaces today.
-  const granting = new Set(touched.filter(({ kind }) => /^(Role|Namespace)/.test(kind)).map(namespaceOf));
-  const present = [...granting].flatMap((namespace) =>
+  const namespaces = new Set(touched.filter(({ kind }) => /^(Role|Namespace)/.test(kind)).map(namespaceOf));
+  const existing = [...namespaces].flatMap((namespace) =>
     itemsOf(objects.find({ kind: 'RoleBinding', namespace })),
   );
   const inChange = touched.filter(({ kind }) => kind === 'RoleBinding') as ObjectOf<'RoleBinding'>[];
-  const subjects = [...inChange, ...present]
-    .map(readBinding)
-    .filter(isTouched)
-    .flatMap((binding) => binding.subjects);
-  return [...new Set([...touched.map(namespaceOf), ...subjects.flatMap(namespacesOfSubject)])];
+  return [...inChange, ...existing].map(readBinding).filter(isAffected);
 }
 
 function namespaceOf({ kind, metadata }: KubeObject): string {
@@ -32,6 +35,7 @@ function namespaceOf({ kind, metadata }: KubeObject): string {
 /** Returns the namespace whose ServiceAccounts a subject stands for, where `''` is all. A user stands for none. */
 function namespacesOfSubject({ kind, name, namespace }: BoundSubject): string[] {
   if (kind === 'ServiceAccount') return namespace ? [namespace] : [];
+  // The group system:serviceaccounts:shop stands for shop, and the two wider groups for all namespaces.
   const group = /^system:(?:authenticated|serviceaccounts:?(.*))$/.exec(name);
   return group ? [group[1] ?? ''] : [];
 }

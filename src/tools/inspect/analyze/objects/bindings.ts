@@ -44,9 +44,10 @@ export function analyzeBindings(subject: Subject): Analysis | undefined {
 
 /** Lists the mistakes in RBAC. One is a failure if it is certain and leaves the ServiceAccount with nothing. */
 function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnBindings): Candidate[] {
-  const hasNothing = !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
+  const isLeftWithNothing =
+    !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
   const asCandidate = (found: Fault, isCertain: boolean): Candidate => {
-    if (!hasNothing || !isCertain) return warning(found);
+    if (!isLeftWithNothing || !isCertain) return warning(found);
     const fatal = withEvidence(found, ['That leaves its ServiceAccount with no permissions.']);
     return failure(fatal, ['permission-denied']);
   };
@@ -86,16 +87,19 @@ function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindin
 
 /** Describes a binding whose role is missing from the cluster, or from files that should have it. */
 function describeMissingRole(grant: Grant, objects: Objects): string | undefined {
-  const names = `the ${grant.title} names the ${grant.roleTitle}`;
-  if (grant.isRoleMissing) return `${names}, which does not exist`;
-  if (!grant.unreadRole?.isAbsent || hasBuiltInRole(grant) || mayMeetRole(grant, objects)) return undefined;
-  return `${names}, which is not in the files`;
+  const lead = `the ${grant.title} names the ${grant.roleTitle}`;
+  if (grant.isRoleMissing) return `${lead}, which does not exist`;
+  const isAbsentFromFiles = grant.unreadRole?.isAbsent;
+  if (!isAbsentFromFiles) return undefined;
+  if (hasBuiltInRole(grant) || mayShareNamespaceWithRole(grant, objects)) return undefined;
+  return `${lead}, which is not in the files`;
 }
 
-/** Whether the files have a Role of that name, and leave its namespace or the binding's to whoever applies them. */
-function mayMeetRole({ roleRef, object }: Grant, objects: Objects): boolean {
-  const role = roleRef.kind === 'Role' ? objects.shared(rolesByName).get(roleRef.name)?.[0] : undefined;
-  return role !== undefined && [role, object].some(({ origin }) => origin?.isNamespaceAssumed);
+/** Whether a binding may find its Role once the files are applied, because one of the two names no namespace. */
+function mayShareNamespaceWithRole({ roleRef, object: binding }: Grant, objects: Objects): boolean {
+  if (roleRef.kind !== 'Role') return false;
+  const role = objects.shared(rolesByName).get(roleRef.name)?.[0];
+  return role !== undefined && [role, binding].some(({ origin }) => origin?.isNamespaceAssumed);
 }
 
 function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
@@ -105,11 +109,13 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
 /** Whether a broken binding is worth telling this workload's owner about. */
 function concerns(broken: BrokenBinding, { account }: Subject, hasPermissions: boolean): boolean {
   const { match, isDoubtful, isSameInstall, subject } = broken;
-  if (match === 'subject' && subject.name === account) return true;
-  // One that may serve somebody else matters only to a workload that it points to, and that has nothing.
-  if (isDoubtful) return match !== 'several' && !hasPermissions;
-  if (match !== 'several' || isSameInstall) return true;
-  // It only shares a namespace with several workloads. An own ServiceAccount with no permissions is probably its target.
+  const namesItsServiceAccount = match === 'subject' && subject.name === account;
+  if (namesItsServiceAccount) return true;
+  const pointsToThisWorkload = match !== 'several';
+  // A binding that may serve somebody else matters only to a workload that has no permissions.
+  if (isDoubtful) return pointsToThisWorkload && !hasPermissions;
+  if (pointsToThisWorkload || isSameInstall) return true;
+  // The binding merely shares the namespace. It is probably meant for a ServiceAccount that has no permissions.
   return account !== 'default' && !hasPermissions;
 }
 
@@ -118,7 +124,9 @@ function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
   const { match, isDoubtful, isSameInstall, problem } = broken;
   const hasOwnServiceAccount = account !== 'default';
   if (match === 'subject') return true;
+  // A binding that may serve somebody else must have the workload's labels, and a subject that nothing uses.
   if (isDoubtful) return problem === 'unused' && match === 'labels';
+  // If it could belong to several workloads, both of the remaining hints are needed. Otherwise one is enough.
   if (match === 'several') return isSameInstall && hasOwnServiceAccount;
   return isSameInstall || hasOwnServiceAccount;
 }
@@ -130,6 +138,7 @@ function wouldAddPermissions(
   { own, allows }: Permissions,
 ): boolean {
   const grant = withRole(subject.objects, binding);
+  // The role's rules are unknown, so it counts unless the ServiceAccount is already bound to that role.
   if (grant.rules.length === 0)
     return !own.inScope(grant.scope).some(({ roleTitle }) => roleTitle === grant.roleTitle);
   const known = knownResources(subject.cluster);

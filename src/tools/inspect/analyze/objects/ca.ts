@@ -15,11 +15,11 @@ const ROOT_CA = 'kube-root-ca.crt';
 export function publishedCa(objects: Objects, namespace: string): { pem: string; changedAt: number } {
   const found = objects.find({ kind: 'ConfigMap', namespace, fieldSelector: `metadata.name=${ROOT_CA}` });
   const bundle = itemsOf(found).find(({ metadata }) => metadata.name === ROOT_CA);
-  const writes =
+  const writesToData =
     bundle?.metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1 && 'f:data' in fieldsV1) ?? [];
   return {
     pem: bundle?.data?.['ca.crt'] ?? '',
-    changedAt: Math.max(0, ...writes.map(({ time }) => Date.parse(time ?? '') || 0)),
+    changedAt: Math.max(0, ...writesToData.map(({ time }) => Date.parse(time ?? '') || 0)),
   };
 }
 
@@ -30,7 +30,9 @@ export function analyzeCa(subject: Subject): Analysis | undefined {
   if (!isRunning || !ownToken(container, workload.spec)) return undefined;
   const { pem, changedAt } = publishedCa(objects, namespace);
   const count = pem.split('BEGIN CERTIFICATE').length - 1;
-  const stale = count > 1 ? owner.pods.filter((one) => hasOldBundle(one, container.name, changedAt)) : [];
+  // During a rotation, the bundle holds both the old CA and the new one.
+  if (count < 2) return undefined;
+  const stale = owner.pods.filter((one) => hasOldBundle(one, container.name, changedAt));
   if (stale.length === 0) return undefined;
 
   const names = stale.map(({ metadata }) => metadata.name);

@@ -8,7 +8,7 @@ import { type Candidate, warning } from '../analyzer.ts';
 import type { Comparison, Side } from '../comparison.ts';
 import { lostPermissions } from './lost-permissions.ts';
 import { type ForeignPolicy, maySelect, readForeignPolicy } from './policies/foreign.ts';
-import { tokenFault } from './token.ts';
+import { whyNoToken } from './token.ts';
 
 /** A policy that opens one way, if applied without the one that closes the rest, would close the rest itself. */
 const NOT_YET = 'This is not so yet. Make the fix a part of the change, and do not apply it alone.';
@@ -38,46 +38,57 @@ export function compareSides(before: Side | undefined, after: Side): Comparison 
   };
 }
 
+/** Says whether a change breaks a workload, fixes all of its failures, or does neither. */
 function effectOf(added: Candidate[], before: Side | undefined, after: Side): Comparison['effect'] {
   if (added.some(isFailure)) return 'breaks';
-  return before?.candidates.some(isFailure) && !after.candidates.some(isFailure) ? 'cures' : 'none';
+  const hadFailure = before?.candidates.some(isFailure);
+  const failsAfter = after.candidates.some(isFailure);
+  return hadFailure && !failsAfter ? 'cures' : 'none';
 }
 
 function isFailure({ severity }: Candidate): boolean {
   return severity === 'failure';
 }
 
-/** Whether the workload did not have a finding before, or had it only as a warning. Each broken binding counts apart. */
+/** Whether the workload did not have a finding before the change, or had it only as a warning and now as a failure. */
 function isNew(candidate: Candidate, before: Candidate[]): boolean {
   const { code, evidence } = candidate.fault;
-  const same = before.filter((one) => one.fault.code === code && (isFailure(one) || !isFailure(candidate)));
+  const comparable = isFailure(candidate) ? before.filter(isFailure) : before;
+  const same = comparable.filter(({ fault }) => fault.code === code);
   if (code !== 'binding-broken') return same.length === 0;
-  return evidence.some((line) => !same.some(({ fault }) => fault.evidence.includes(line)));
+  // This finding has a line of evidence for each broken binding, so a new line is a newly broken binding.
+  const oldEvidence = same.flatMap(({ fault }) => fault.evidence);
+  return evidence.some((line) => !oldEvidence.includes(line));
 }
 
 /** Weighs a finding that the change brings. A broken binding is a failure if it is proven, or if permissions are lost. */
 function asEffect(candidate: Candidate, losesPermissions: boolean): Candidate {
   const { fault } = candidate;
   if (isFailure(candidate)) return { ...candidate, fault: withEvidence(fault, [NOT_YET]) };
-  const isBinding = fault.code === 'binding-broken' && !/^(watch|rule)-/.test(fault.variant ?? '');
-  return isBinding && (losesPermissions || !fault.likely) ? { ...candidate, severity: 'failure' } : candidate;
+  const isAboutOneRule = /^(watch|rule)-/.test(fault.variant ?? '');
+  if (fault.code !== 'binding-broken' || isAboutOneRule) return candidate;
+  const isProven = !fault.likely;
+  return isProven || losesPermissions ? { ...candidate, severity: 'failure' } : candidate;
 }
 
 /** Warns when a workload that is not known to use the API would lose its token. */
 function lostToken(before: Subject, after: Subject): Candidate | undefined {
-  if (before.excluded || !after.excluded || isOptedOut(after.workload)) return undefined;
-  const token = tokenFault(after);
-  if (typeof token !== 'object' || typeof tokenFault(before) === 'object') return undefined;
+  const becomesExcluded = !before.excluded && after.excluded;
+  if (!becomesExcluded || isOptedOut(after.workload)) return undefined;
+  const missing = whyNoToken(after);
+  if (!missing) return undefined;
+  const hadToken = !whyNoToken(before);
+  if (!hadToken) return undefined;
   const doubt =
     'It has a token now. No binding gives its ServiceAccount permissions, so it may have no use for one.';
-  return warning(withEvidence(token, [doubt]));
+  return warning(withEvidence(missing, [doubt]));
 }
 
 /** Returns what could not be read. What the change may interact with is essential. */
 function unreadOnEitherSide(before: Side | undefined, { subject, unread }: Side): Unread[] {
   const changesAccount = before !== undefined && before.subject.account !== subject.account;
-  const failedBefore = before?.unread.filter(({ query }) => query) ?? [];
-  return [...new Set([...failedBefore, ...unread])].map((one) => ({
+  const failedLookupsBefore = before?.unread.filter(({ query }) => query) ?? [];
+  return [...new Set([...failedLookupsBefore, ...unread])].map((one) => ({
     ...one,
     isEssential: one.isEssential ?? bearsOnChange(one, subject, changesAccount),
   }));
@@ -85,22 +96,28 @@ function unreadOnEitherSide(before: Side | undefined, { subject, unread }: Side)
 
 /** Whether what could not be read might alter what the change does to this workload. */
 function bearsOnChange({ query }: Unread, { change, owner }: Subject, changesAccount: boolean): boolean {
-  // What is no lookup is a policy that could not be evaluated.
+  // Without a query, what went unread is a policy that could not be evaluated.
   if (!query) return touchesTopic(change, 'NetworkPolicy', owner.namespace);
   const { kind, namespace } = query;
   if (touchesTopic(change, kind, namespace)) return true;
+  // A workload that gets another ServiceAccount depends on the roles and bindings of its namespace.
   if (kind.includes('Role')) return changesAccount && Boolean(namespace);
   const replacesWorkload = Boolean(change?.applies(owner));
   return replacesWorkload && /Policy|Account/.test(kind);
 }
 
-/** Whether a change touches objects that interact with this kind. A change within namespaces needs only what is in them. */
+/** Whether a change touches an object that interacts with those of this kind in `namespace`, or cluster-wide if it is empty. */
 function touchesTopic(change: Change | undefined, kind: string, namespace: string | undefined): boolean {
-  const topicOf = (one: string): string =>
-    /Role|Account/.test(one) ? 'RBAC' : one.replace(/.*Policy$/, 'policies');
-  return (change?.touched ?? []).some(
-    (object) => topicOf(object.kind) === topicOf(kind) && (Boolean(namespace) || !object.metadata.namespace),
-  );
+  const related = (change?.touched ?? []).filter((object) => topicOf(object.kind) === topicOf(kind));
+  if (namespace) return related.length > 0;
+  // A cluster-wide list is needed only if the change has a cluster-scoped object too.
+  return related.some(({ metadata }) => !metadata.namespace);
+}
+
+/** Gives one name to kinds that interact, such as RoleBinding and ServiceAccount. */
+function topicOf(kind: string): string {
+  if (/Role|Account/.test(kind)) return 'RBAC';
+  return kind.endsWith('Policy') ? 'policies' : kind;
 }
 
 /** Returns the policies of a change that may select the workload, and that kubereach cannot evaluate. */
@@ -115,6 +132,7 @@ function foreignPolicies(subject: Subject): Unread[] {
     .map(({ title }) => ({ unread: `kubereach cannot evaluate ${title}`, isEssential: true }));
 }
 
+/** Whether an object is a network policy that kubereach cannot evaluate: any but Kubernetes' own and Cilium's. */
 function isForeign(object: KubeObject): boolean {
   return isForeignPolicy(object) || /^(?!Cilium).+NetworkPolicy$/.test(object.kind);
 }

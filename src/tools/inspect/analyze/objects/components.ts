@@ -46,12 +46,11 @@ export function findComponent(spec: PodSpec): Component | undefined {
   return undefined;
 }
 
-/** Returns a container's command line without the shell or other wrapper that some installers put around it. */
+/** Returns a container's command line without any wrapper: `sh -c "exec etcd --name=a"` gives `etcd --name=a`. */
 function programAndArguments({ command, args }: Container): string[] {
   const given = [...(command ?? []), ...(args ?? [])];
-  const words = given.includes('-c')
-    ? given.flatMap((word) => word.replace(/["']/g, '').split(/[\s\\]+/))
-    : given;
+  const isShellScript = given.includes('-c');
+  const words = isShellScript ? given.flatMap((word) => word.replace(/["']/g, '').split(/[\s\\]+/)) : given;
   // If it starts with a flag, the program is the image's entrypoint, which cannot be seen.
   if (words[0]?.startsWith('-')) return [];
   if (words.includes('exec')) return words.slice(words.indexOf('exec') + 1);
@@ -63,29 +62,33 @@ function parseFlags(words: string[]): Component['flags'] {
   const flags = new Map<string, string[]>();
   for (const [index, word] of words.entries()) {
     const [, name, inline] = /^(--[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    if (!name) continue;
     const next = words[index + 1];
-    const value = inline ?? (next === undefined || next.startsWith('-') ? 'true' : next);
-    if (name) flags.set(name, [...(flags.get(name) ?? []), value]);
+    const isNextAValue = next !== undefined && !next.startsWith('-');
+    const value = inline ?? (isNextAValue ? next : 'true');
+    flags.set(name, [...(flags.get(name) ?? []), value]);
   }
   return flags;
 }
 
-/**
- * Whether a component uses its pod's ServiceAccount. Only a scheduler or a controller manager with no kubeconfig
- * does. A --config file may name a kubeconfig: on a node it always does, and a ConfigMap shows whether it does.
- */
-export function usesServiceAccount(
-  component: Component,
+/** Whether a component uses its pod's ServiceAccount. Only a scheduler or a controller manager with no kubeconfig does. */
+export function usesServiceAccount(component: Component, observation: Observation): boolean {
+  const { program, flags } = component;
+  if (!/scheduler|controller-manager/.test(program)) return false;
+  return !flags.get('--kubeconfig')?.at(-1) && !configNamesKubeconfig(component, observation);
+}
+
+/** Whether the file of --config names a kubeconfig. A file on the node cannot be read, and is taken to name one. */
+function configNamesKubeconfig(
+  { flags, container }: Component,
   { workload, objects, namespace }: Observation,
 ): boolean {
-  const { program, flags, container } = component;
-  if (!/scheduler|controller-manager/.test(program) || flags.get('--kubeconfig')?.at(-1)) return false;
   const mount = innermostMount(container.volumeMounts ?? [], flags.get('--config')?.at(-1) ?? '');
   const volume = mount && volumeOf(mount, workload.spec);
   const name = volume?.configMap?.name;
-  if (typeof name !== 'string') return !volume?.hostPath;
+  if (typeof name !== 'string') return Boolean(volume?.hostPath);
   const [config] = itemsOf(objects.find({ kind: 'ConfigMap', namespace, name }));
-  return !Object.values(config?.data ?? {}).some((text) => NAMES_KUBECONFIG.test(text));
+  return Object.values(config?.data ?? {}).some((text) => NAMES_KUBECONFIG.test(text));
 }
 
 /** Whether a pod is the kubelet's copy of a static pod in the API. */

@@ -22,29 +22,34 @@ export function environmentOf(container: Container, names: string[], observation
   const { objects, namespace } = observation;
   const variables = new Map<string, Variable>();
   const unread: string[] = [];
-  const dataOf = (name: string): Record<string, string> | undefined => {
+  const readConfigMap = (name: string): Record<string, string> | undefined => {
     const found = objects.find({ kind: 'ConfigMap', namespace, name });
     if (!isUnread(found)) return found.items[0]?.data ?? {};
     unread.push(found.unread);
     return undefined;
   };
   const set = (name: string, value: string | undefined, from?: string): void => {
-    if (names.includes(name)) variables.set(name, { value: value?.includes('$(') ? undefined : value, from });
+    if (!names.includes(name)) return;
+    const refersToVariable = value?.includes('$(');
+    variables.set(name, { value: refersToVariable ? undefined : value, from });
   };
 
   for (const { prefix, configMapRef } of (container.envFrom ?? []) as V1EnvFromSource[]) {
-    if (!configMapRef?.name) unread.push('Secrets are never read');
-    const data = configMapRef?.name ? dataOf(configMapRef.name) : undefined;
-    for (const [key, value] of Object.entries(data ?? {}))
-      set((prefix ?? '') + key, value, `the ConfigMap ${configMapRef?.name}`);
+    if (!configMapRef?.name) {
+      unread.push('Secrets are never read');
+      continue;
+    }
+    for (const [key, value] of Object.entries(readConfigMap(configMapRef.name) ?? {}))
+      set((prefix ?? '') + key, value, `the ConfigMap ${configMapRef.name}`);
   }
   for (const { name, value, valueFrom } of (container.env ?? []) as V1EnvVar[]) {
+    if (!names.includes(name)) continue;
     const reference = valueFrom?.configMapKeyRef;
-    if (!reference?.name || !names.includes(name)) {
+    if (!reference?.name) {
       set(name, valueFrom ? undefined : String(value ?? ''));
       continue;
     }
-    const data = dataOf(reference.name);
+    const data = readConfigMap(reference.name);
     const isLeftOut = reference.optional && data && data[reference.key] === undefined;
     if (!isLeftOut)
       set(name, data?.[reference.key], `the key ${reference.key} of the ConfigMap ${reference.name}`);

@@ -1,4 +1,4 @@
-import { withEvidence } from '../../../../diagnosis/fault.ts';
+import { type Fault, withEvidence } from '../../../../diagnosis/fault.ts';
 import { command, type FixStep } from '../../../../diagnosis/fix.ts';
 import { isOptedOut } from '../../../manifests/workload.ts';
 import type { Subject } from '../../observation.ts';
@@ -6,25 +6,34 @@ import { type Grant, permissionsOf } from '../../rbac/grants.ts';
 import { type Analysis, checked, skipped, warning } from '../analyzer.ts';
 import { optOutAdvice } from './advice.ts';
 import { findComponent, isMirrorPod } from './components.ts';
-import { tokenFault } from './token.ts';
+import { whyNoToken } from './token.ts';
 
 /** Says why a workload is excluded. It warns of one that has permissions, but no token to use them with. */
 export function analyzeExcluded(subject: Subject): Analysis | undefined {
-  const { excluded, workload, requirements, objects, account } = subject;
-  const isComponent = findComponent(workload.spec) !== undefined;
-  if (!excluded || (isComponent && requirements.length === 0)) return undefined;
+  const { excluded, workload, requirements } = subject;
+  if (!excluded) return undefined;
+  // A control-plane pod has a row from the check of its files, so it needs this one only to answer --require.
+  const isControlPlane = findComponent(workload.spec) !== undefined;
+  if (isControlPlane && requirements.length === 0) return undefined;
+
   const detail =
     requirements.length > 0 ? `${excluded}, so the required permissions were not checked` : excluded;
-  if (isComponent || isMirrorPod(workload) || isOptedOut(workload)) return skipped(`skipped: ${detail}`);
+  const needsNoToken = isControlPlane || isMirrorPod(workload) || isOptedOut(workload);
+  const found = needsNoToken ? undefined : permissionsWithoutToken(subject);
+  return found ? checked(`not checked: ${detail}`, warning(found)) : skipped(`skipped: ${detail}`);
+}
 
+/** Returns the fault of a workload whose ServiceAccount has permissions, but which has no token to use them with. */
+function permissionsWithoutToken(subject: Subject): Fault | undefined {
+  const { objects, account } = subject;
   const [grant] = permissionsOf(objects, subject).own.forApi;
-  const token = grant && tokenFault(subject);
-  if (!grant || typeof token !== 'object') return skipped(`skipped: ${detail}`);
-  const found = withEvidence({ ...token, fix: removeGrant(grant, account) }, [
+  if (!grant) return undefined;
+  const missing = whyNoToken(subject);
+  if (!missing) return undefined;
+  return withEvidence({ ...missing, fix: removeGrant(grant, account) }, [
     `The ${grant.title} gives its ServiceAccount ${account} permissions, which it cannot use without a token.`,
     optOutAdvice(subject),
   ]);
-  return checked(`not checked: ${detail}`, warning(found));
 }
 
 /** Returns the steps that take a ServiceAccount out of a binding, or delete one that names nobody else. */

@@ -14,7 +14,10 @@ import { type Candidate, failure, warning } from '../analyzer.ts';
 
 const MOST_LISTED = 30;
 
-/** Finds the permissions that a change takes away. If it may take all, hidden bindings leave the question open. */
+/**
+ * Finds the permissions that a change takes away. That is a failure if the workload would lose all of them or
+ * a required one, and no unread role or binding could make up for it. Otherwise it is a warning.
+ */
 export function lostPermissions(before: Subject, after: Subject): { candidate?: Candidate; unread?: Unread } {
   const canDiffer = before.account !== after.account || after.change?.changesRbac;
   if (before.excluded || after.excluded || !canDiffer) return {};
@@ -30,13 +33,15 @@ export function lostPermissions(before: Subject, after: Subject): { candidate?: 
     : describeRequired(after, had, has, known);
   const unreadRoles = describeUnreadRoles(has);
   const [hiddenBindings] = has.unread;
+  const seemsFatal = whyFatal !== undefined && !unreadRoles;
+  const caveat = hiddenBindings ? 'by the bindings that you may see, ' : '';
   const evidence = [
-    whyFatal && !unreadRoles && (hiddenBindings ? `by the bindings that you may see, ${whyFatal}` : whyFatal),
+    seemsFatal && caveat + whyFatal,
     ...losses.slice(0, MOST_LISTED),
     losses.length > MOST_LISTED && `And ${losses.length - MOST_LISTED} more.`,
     unreadRoles && `Some may still come from ${unreadRoles}, whose rules were not seen.`,
   ];
-  if (whyFatal && !unreadRoles && !hiddenBindings)
+  if (seemsFatal && !hiddenBindings)
     return { candidate: failure(fault('rights-lost', evidence, { variant: 'would-break', likely: true })) };
 
   const isOnlyNarrowed = difference.lost.length + difference.unseenRoles.length === 0;
@@ -47,6 +52,7 @@ export function lostPermissions(before: Subject, after: Subject): { candidate?: 
   };
 }
 
+/** Names a few of the ServiceAccount's roles whose rules could not be read. The text is empty if there are none. */
 function describeUnreadRoles({ bySubject }: Permissions): string {
   const grants = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole.slice(0, 3));
   const titles = grants.map(({ roleTitle }) => `the ${roleTitle}`);
@@ -73,12 +79,10 @@ function describeRequired(
 ): string | undefined {
   const requirements = requiredOf(after, [...after.requirements, ...ownRequirements(after.workload)]);
   const resolution = resolveRequirements(requirements, after.namespace, known);
-  const lost = isFault(resolution)
-    ? []
-    : resolution.needs.filter((one) => had.allows(one) && !has.allows(one));
-  return lost.length > 0
-    ? `it requires permissions that it would lose: ${listed(describePermissions(lost))}`
-    : undefined;
+  if (isFault(resolution)) return undefined;
+  const lost = resolution.needs.filter((one) => had.allows(one) && !has.allows(one));
+  if (lost.length === 0) return undefined;
+  return `it requires permissions that it would lose: ${listed(describePermissions(lost))}`;
 }
 
 /** Returns what a workload's own kubereach containers newly require after a change. */
@@ -92,6 +96,7 @@ function ownRequirements({ metadata, spec }: Workload): Requirement[] {
   const args = allContainers(spec)
     .filter(isKubereachContainer)
     .flatMap((container) => container.args ?? []);
+  // The flag is written as `--require RULE` or as `--require=RULE`.
   const fromArgs = args.flatMap((arg, index) =>
     args[index - 1] === '--require' ? arg : (/^--require=(.*)/.exec(arg)?.[1] ?? []),
   );

@@ -22,8 +22,9 @@ const BY_POLICY = { variant: 'network-policy', likely: true } as const;
 export function analyzeNetworkPolicies(subject: Subject): Analysis {
   const egress = findEgress(subject);
   const connecting = containerThatConnects(subject);
+  const wasNotEvaluated = 'detail' in egress;
   // Policies that could not be evaluated do not matter if the pod is seen to get through.
-  if ('detail' in egress) return connecting ? { ...egress, unread: [] } : egress;
+  if (wasNotEvaluated) return connecting ? { ...egress, unread: [] } : egress;
   const blocked = whyBlocked(subject, egress);
   if (!blocked) return egress.isOpen ? describeAllowed(subject, egress) : describeUndecided(egress);
   if (!connecting) return failed(blocked, ['connection-refused', 'network-unreachable']);
@@ -54,15 +55,11 @@ function describeAllowed(subject: Subject, egress: Egress): Analysis {
   const { policies, names, destinations, service, allowedBy } = egress;
   if (allowedBy) return checked(`allowed by Cilium's policy ${allowedBy}`);
   const isByIpBlock = policies.length > 0 && !allowsEveryone(policies, destinations[0]?.port);
-  if (isByIpBlock && needsEntity(subject, egress)) {
-    const evidence = [
-      `${names} allow the apiserver only by ipBlock, and this cluster runs Cilium`,
-      `${ON_CILIUM}.`,
-    ];
-    const fix = policyFix(subject, policies, { entity: true });
-    const found = fault('connection-timeout', evidence, { ...BY_POLICY, fix });
-    return checked(`allowed by ${names}, but not as Cilium reads them`, warning(found));
-  }
+  if (isByIpBlock && needsEntity(subject, egress))
+    return checked(
+      `allowed by ${names}, but not as Cilium reads them`,
+      warning(ipBlockIgnored(subject, egress)),
+    );
   const caveats = [
     isByIpBlock && `${ON_CILIUM}: there, add ${CILIUM_RULE}.`,
     service && !allows(policies, service) && `With ${EARLY_PLUGINS}, allow ${hostPort(service)} too.`,
@@ -73,6 +70,16 @@ function describeAllowed(subject: Subject, egress: Egress): Analysis {
     ...checked(`allowed by ${names}. ${caveat}`),
     caveat: `the policies pass with most plugins. ${caveat}`,
   };
+}
+
+/** Makes the fault for policies that allow the apiserver only by an ipBlock, which Cilium ignores. */
+function ipBlockIgnored(subject: Subject, { policies, names }: Egress): Fault {
+  const evidence = [
+    `${names} allow the apiserver only by ipBlock, and this cluster runs Cilium`,
+    `${ON_CILIUM}.`,
+  ];
+  const fix = policyFix(subject, policies, { entity: true });
+  return fault('connection-timeout', evidence, { ...BY_POLICY, fix });
 }
 
 function isOnCilium(subject: Subject, { hasCiliumRules }: Egress): boolean {
@@ -91,9 +98,10 @@ function notAllowed(subject: Subject, egress: Egress): Fault {
   const hasNetworkPolicies = policies.length > 0;
   const entity = needsEntity(subject, egress);
   const isServiceAllowed = service && allows(policies, service);
+  const seesRealAddress = destinations === apiservers;
   const evidence = [
     `its egress is limited by ${names}, and no rule allows ${refused || 'any address that an apiserver could have'}`,
-    destinations === apiservers
+    seesRealAddress
       ? "Most plugins see the apiserver's real address and port, not the Service's; pod and namespace selectors do not match it."
       : "This cluster's plugin, Amazon's VPC CNI, checks the Service's address before it is translated.",
     isServiceAllowed && `They do allow ${hostPort(service)}, which is enough only with ${EARLY_PLUGINS}.`,
@@ -137,6 +145,7 @@ function deniedByCilium(subject: Subject, policy: string): Fault {
   return fault('connection-timeout', evidence, { ...BY_POLICY, nextStep });
 }
 
+/** Makes the fault for policies that allow the apiserver, but not the DNS lookup of its name. */
 function withoutDns(subject: Subject, { policies, names }: Egress): Fault {
   const host = overriddenAddress(subject.container)?.host ?? "the apiserver's name";
   const evidence = `it dials ${host}, but its egress is limited by ${names}, and no rule allows DNS`;

@@ -29,10 +29,11 @@ export function checkProxy(subject: Subject, variables: Environment['variables']
   // Go takes the first spelling that is not empty.
   const isSet = (name: string): boolean => variables.has(name) && variables.get(name)?.value !== '';
   const proxy = PROXY.find(isSet);
+  if (!subject.isEvident || !proxy) return undefined;
   const variable = NO_PROXY.find(isSet) ?? 'NO_PROXY';
   const exemptions = variables.has(variable) ? variables.get(variable)?.value : '';
-  if (!subject.isEvident || !proxy || exemptions === undefined || !isHostKnown(subject, variables))
-    return undefined;
+  const areExemptionsKnown = exemptions !== undefined;
+  if (!areExemptionsKnown || !isHostKnown(subject, variables)) return undefined;
 
   const ownHost = variables.get(HOST_VARIABLE)?.value;
   const service = serviceAddress(objects);
@@ -60,11 +61,13 @@ function isHostKnown({ workload, container }: Subject, variables: Environment['v
   return !needsDns(workload, container);
 }
 
-/** Whether NO_PROXY may cover a Service whose address is unknown. Any address or range may, but a loopback or link-local one. */
+/** Whether NO_PROXY may cover a Service whose address is unknown. Any address or range may, unless it is a local one. */
 function mayCoverService(exemptions: string): boolean {
-  return exemptions.split(',').some((untrimmed) => {
-    const entry = untrimmed.trim();
+  const entries = exemptions.split(',').map((entry) => entry.trim());
+  return entries.some((entry) => {
+    // Both 10.96.0.0/12 and 10.96.0.0:443 give 10.96.0.0.
     const address = entry.replace(/\/\d+$|(?<=\.\d+):\d+$/, '');
-    return entry === '*' || (isIp(address) && !/^(127\.|169\.254\.|::1$|0\.0\.0\.0$)/.test(entry));
+    const isLocal = /^(127\.|169\.254\.|::1$|0\.0\.0\.0$)/.test(entry);
+    return entry === '*' || (isIp(address) && !isLocal);
   });
 }

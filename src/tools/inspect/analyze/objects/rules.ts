@@ -16,15 +16,10 @@ interface BoundRule {
 
 /** Finds the rules in a ServiceAccount's own roles that do not give what they were written to give. */
 export function ineffectiveRules(subject: Subject, permissions: Permissions): Fault[] {
-  // A role that cannot be read may make up for the rule, but not the two that every aggregated API is bound to.
-  const mayMakeUp = ({ roleRef }: Grant): boolean =>
-    !/auth-delegator$|authentication-reader$/.test(roleRef.name);
-  const isUnsure =
-    permissions.unread.length > 0 || permissions.bySubject.some((one) => one.withUnreadRole.some(mayMakeUp));
   const rules = permissions.own.grants
     .filter((grant) => !hasBuiltInRole(grant))
     .flatMap((grant) => grant.rules.map((rule) => ({ grant, rule })));
-  if (isUnsure || rules.length === 0) return [];
+  if (rules.length === 0 || mayHaveUnseenRules(permissions)) return [];
 
   const known = knownResources(subject.cluster);
   const useless = [
@@ -32,20 +27,34 @@ export function ineffectiveRules(subject: Subject, permissions: Permissions): Fa
     ...rules.flatMap((one) => createByName(one, permissions, known)),
   ];
   const unlistable = rules.flatMap((one) => watchWithoutList(one, permissions, known));
-  const unlistableFault = fault(
-    'binding-broken',
-    describePermissions(unlistable).map((permission) => `it may watch, but may not ${permission}`),
-    {
-      variant: 'watch-without-list',
-      likely: true,
-      fix: unlistable[0] && grantFix(unlistable, usernameOf(subject)),
-    },
+  return [
+    ...(useless.length > 0 ? [uselessRulesFault(useless)] : []),
+    ...(unlistable.length > 0 ? [unlistableFault(unlistable, subject)] : []),
+  ];
+}
+
+/** Whether a binding or role that could not be read may make up for a bad rule. */
+function mayHaveUnseenRules({ unread, bySubject }: Permissions): boolean {
+  // Every aggregated API is bound to these two roles, which allow only authentication.
+  const isForAuthentication = ({ roleRef }: Grant): boolean =>
+    /auth-delegator$|authentication-reader$/.test(roleRef.name);
+  return (
+    unread.length > 0 || bySubject.some(({ withUnreadRole }) => !withUnreadRole.every(isForAuthentication))
   );
-  const uselessFault = fault('binding-broken', [...new Set(useless)].slice(0, MOST_RULES), {
-    variant: 'rule-ineffective',
-    likely: true,
-  });
-  return [uselessFault, unlistableFault].filter(({ evidence }) => evidence.length > 0);
+}
+
+function uselessRulesFault(problems: string[]): Fault {
+  const evidence = [...new Set(problems)].slice(0, MOST_RULES);
+  return fault('binding-broken', evidence, { variant: 'rule-ineffective', likely: true });
+}
+
+/** Makes the fault for resources that may be watched but not listed, with the grant of the `missing` permissions. */
+function unlistableFault(missing: ResourceAttributes[], subject: Subject): Fault {
+  const evidence = describePermissions(missing).map(
+    (permission) => `it may watch, but may not ${permission}`,
+  );
+  const fix = grantFix(missing, usernameOf(subject));
+  return fault('binding-broken', evidence, { variant: 'watch-without-list', likely: true, fix });
 }
 
 /** Describes the resources that do not exist, unless another rule grants what was meant. */
@@ -83,7 +92,7 @@ function watchWithoutList(
 ): ResourceAttributes[] {
   const { verbs, resourceNames } = rule;
   if (!verbs.includes('watch') || verbs.includes('list') || resourceNames?.length) return [];
-  // A watch is spare on leases, which a leader election only gets, and on another project's resource that is written.
+  // No informer is likely for leases, which a leader election only gets, or for a custom resource that the rule writes.
   const isWriter = verbs.some((verb) => verb !== 'get' && verb !== 'watch');
   const isCustom = ({ group }: OnResource): boolean => group.includes('.') && !group.endsWith('.k8s.io');
   return withVerb(grant, rule, 'list')

@@ -17,7 +17,7 @@ export function findServiceAccount({ objects, namespace, account }: Observation)
   return objects.find({ kind: 'ServiceAccount', namespace, name: account });
 }
 
-/** Whether the ServiceAccount can be seen. One that the files lack is made elsewhere, and so may its bindings be. */
+/** Whether the ServiceAccount could be looked up. If the files lack it, they may lack its bindings too. */
 export function isServiceAccountSeen(observation: Observation): boolean {
   return observation.account === 'default' || !isUnread(findServiceAccount(observation));
 }
@@ -26,10 +26,11 @@ export function isServiceAccountSeen(observation: Observation): boolean {
 export function analyzeServiceAccount(subject: Subject): Analysis {
   const { owner, workload, account, pod } = subject;
   if (isMirrorPod(workload)) return checked('a static pod has none');
-  // A pod that has ended needs no token, and Helm deletes a hook's ServiceAccount when the hook ends.
-  const livePod = pod && !hasEnded(pod) ? pod : undefined;
-  if (pod && !livePod && (owner.kind === 'Job' || !owner.controller)) return checked(`it ran as ${account}`);
+  // A pod that has ended for good needs no token, and Helm deletes a hook's ServiceAccount when the hook ends.
+  const runsOnlyOnce = owner.kind === 'Job' || !owner.controller;
+  if (pod && hasEnded(pod) && runsOnlyOnce) return checked(`it ran as ${account}`);
 
+  const livePod = pod && !hasEnded(pod) ? pod : undefined;
   const found = findServiceAccount(subject);
   const [serviceAccount] = itemsOf(found);
   if (serviceAccount)
@@ -79,11 +80,12 @@ function serviceAccountsByName(objects: Objects): Map<string, ServiceAccount[]> 
   return grouped(inFiles, ({ metadata }) => metadata.name);
 }
 
-/** Checks that a pod is not older than its ServiceAccount. A token names that by uid, so such a pod's token is void. */
+/** Checks that a ServiceAccount was not created again after its pod. The pod's token would name the old one's uid. */
 function compareAges({ metadata }: ServiceAccount, pod: Pod, now: number): Analysis {
   const createdAt = Date.parse(metadata.creationTimestamp ?? '');
   const newerByMs = createdAt - Date.parse(pod.metadata.creationTimestamp ?? '');
-  if (!(newerByMs > 0)) return checked(`${metadata.name} exists`);
+  const isNewerThanPod = newerByMs > 0;
+  if (!isNewerThanPod) return checked(`${metadata.name} exists`);
   const newer = `the ServiceAccount ${metadata.name} is newer than the pod: created at ${timestamp(createdAt)}, ${span(newerByMs)} after it`;
   if (now - createdAt > TOKEN_RENEWED_MS) return checked(`${newer}; the kubelet has renewed the token since`);
   const until = "The pod's token names the old ServiceAccount until the kubelet renews it, within the hour.";

@@ -5,7 +5,7 @@ import { apiserverAddresses as sliceAddresses } from '../../../../kube/api/disco
 import { type Address, hostPort, isIp, parsePort } from '../../../../kube/net/address.ts';
 import { listed } from '../../../../lib/words.ts';
 import { type Container, literalEnv, type Workload } from '../../../manifests/workload.ts';
-import { isUnread, itemsOf, type Lookup, type Objects } from '../../objects.ts';
+import { isUnread, itemsOf, type Lookup, type ObjectOf, type Objects } from '../../objects.ts';
 import type { Subject } from '../../observation.ts';
 import { type Analysis, checked, failed, skipped } from '../analyzer.ts';
 
@@ -30,18 +30,22 @@ export function apiserverAddresses(objects: Objects): Lookup<Address> {
 
 /** Reads the addresses from the kubernetes Service's EndpointSlices. */
 function findApiservers(objects: Objects): Lookup<Address> {
+  const slices = findApiserverSlices(objects);
+  if (isUnread(slices)) return slices;
+  return { items: slices.items.flatMap((slice) => z.parse(sliceAddresses, slice)) };
+}
+
+/** Finds the kubernetes Service's EndpointSlices by their usual name, or else by their label. */
+function findApiserverSlices(objects: Objects): Lookup<ObjectOf<'EndpointSlice'>> {
   const query = { kind: 'EndpointSlice', namespace: 'default' } as const;
   const named = objects.find({ ...query, name: 'kubernetes' });
+  if (isUnread(named) || named.items.length > 0) return named;
   // Where something else writes the Endpoints, as in k0s, their slice has a generated name.
-  const isGenerated = !isUnread(named) && named.items.length === 0;
-  const found = isGenerated
-    ? objects.find({ ...query, labelSelector: `${SERVICE_LABEL}=kubernetes` })
-    : named;
-  if (isUnread(found)) return found;
-  const slices = found.items.filter(
-    ({ metadata }) => !isGenerated || metadata.labels?.[SERVICE_LABEL] === 'kubernetes',
-  );
-  return { items: slices.flatMap((slice) => z.parse(sliceAddresses, slice)) };
+  const labelled = objects.find({ ...query, labelSelector: `${SERVICE_LABEL}=kubernetes` });
+  if (isUnread(labelled)) return labelled;
+  return {
+    items: labelled.items.filter(({ metadata }) => metadata.labels?.[SERVICE_LABEL] === 'kubernetes'),
+  };
 }
 
 /** Returns the address that pods dial, before it is translated. */

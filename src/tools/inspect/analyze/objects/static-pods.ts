@@ -38,10 +38,7 @@ export function analyzeStaticPod(subject: Subject): Analysis | undefined {
 
   const files = filesOf(component, subject);
   const unreadable = files.flatMap((file) => fileFault(file, component, subject) ?? []);
-  // Where the last value of a repeated flag names a bad file, that finding already mentions the others.
-  const repeated = [...component.flags.keys()]
-    .filter((name) => repetition(component, name) && !unreadable.some(({ facts }) => facts?.name === name))
-    .map((name) => fault('flag-repeated', [repetition(component, name)], { facts: { name } }));
+  const repeated = repeatedFlags(component, unreadable);
   const warnings = [...repeated, ...(duplicate ? [duplicate] : [])].map((found) => warning(found));
   // A file that no mount holds may be in the image.
   if (isReady(component, subject))
@@ -51,12 +48,22 @@ export function analyzeStaticPod(subject: Subject): Analysis | undefined {
   return checked(detail + describeHostSearch(files, subject), ...failures, ...warnings);
 }
 
+/** Finds the flags that are given several times. One that names an `unreadable` file is left out, as that fault says it too. */
+function repeatedFlags(component: Component, unreadable: Fault[]): Fault[] {
+  return [...component.flags.keys()].flatMap((name) => {
+    const evidence = repetition(component, name);
+    const isReported = unreadable.some(({ facts }) => facts?.name === name);
+    return evidence && !isReported ? fault('flag-repeated', [evidence], { facts: { name } }) : [];
+  });
+}
+
 function isReady({ container }: Component, { pod, now }: Subject): boolean {
   return containerStatuses(pod).some(
     (one) => one.name === container.name && one.ready && !isTroubled(one, now),
   );
 }
 
+/** Returns the end of the row's text, which says whether --host-root found the files on the host. */
 function describeHostSearch(files: FlagFile[], subject: Subject): string {
   if (!subject.hostFile) return '';
   const denied = files.filter(({ hostPath }) => onHost(subject, hostPath) === 'denied').length;
@@ -71,7 +78,9 @@ function onHost({ hostFile }: Subject, path: string | undefined): HostFile | und
 /** Finds a backup that defines a static pod again. The kubelet reads every file in its folder, whatever its name. */
 function duplicateDefinition({ workload, owner, objects }: Subject): Fault | undefined {
   const { file } = workload.manifest;
-  if (owner.kind !== 'Pod' || !file.text || MANIFEST_NAME.test(file.name)) return undefined;
+  // A backup has a name such as etcd.yaml.bak.
+  const mayBeBackup = Boolean(file.text) && !MANIFEST_NAME.test(file.name);
+  if (owner.kind !== 'Pod' || !mayBeBackup) return undefined;
   const others = (objects.shared(podsByName, owner.namespace).get(owner.name) ?? [])
     .flatMap(({ origin }) => (origin?.option === 'filename' ? origin.manifest.file : []))
     .filter((other) => other !== file)
@@ -108,8 +117,7 @@ function filesOf({ flags, container }: Component, { workload }: Subject): FlagFi
   return [...flags].flatMap(([flag, values]) =>
     pathsIn(flag, values).map((written, index) => {
       const path = resolve('/', container.workingDir ?? '', written);
-      const volumeName =
-        flag.slice(2).toLowerCase().replaceAll('_', '-') + (index > 0 ? `-${index + 1}` : '');
+      const volumeName = volumeNameFor(flag, index);
       const mount = innermostMount(container.volumeMounts ?? [], path);
       const folder = mount && volumeOf(mount, workload.spec).hostPath?.path;
       const hostPath = folder && join(folder, mount.subPath ?? '', path.slice(mount.mountPath.length));
@@ -118,14 +126,28 @@ function filesOf({ flags, container }: Component, { workload }: Subject): FlagFi
   );
 }
 
-/** Returns the paths in a flag's values, but for what a variable decides and what the image or the kubelet provides. */
+/** Names the volume for a flag's file: `--tls-sni-cert-key` gives `tls-sni-cert-key`, and then `tls-sni-cert-key-2`. */
+function volumeNameFor(flag: string, index: number): string {
+  const name = flag.slice(2).toLowerCase().replaceAll('_', '-');
+  return index === 0 ? name : `${name}-${index + 1}`;
+}
+
+/** Returns the paths in a flag's values that need a mount. */
 function pathsIn(flag: string, values: string[]): string[] {
   if (!READS_FILE.test(flag)) return [];
-  return (TAKES_SEVERAL.test(flag) ? values : values.slice(-1))
-    .flatMap((value) => (flag === '--tls-sni-cert-key' ? value.replace(/:.*/, '').split(',') : value))
-    .filter(
-      (path) => !/^(|true|false)$|\$/.test(path) && path !== IN_IMAGE && !isWithin(path, DEFAULT_MOUNT),
-    );
+  const inEffect = TAKES_SEVERAL.test(flag) ? values : values.slice(-1);
+  // This flag's value is written as cert.pem,key.pem:example.com.
+  const paths =
+    flag === '--tls-sni-cert-key'
+      ? inEffect.flatMap((value) => value.replace(/:.*/, '').split(','))
+      : inEffect;
+  return paths.filter(needsMount);
+}
+
+/** Whether a value is a fixed path that neither the image nor the kubelet provides. */
+function needsMount(value: string): boolean {
+  const isFixedPath = !['', 'true', 'false'].includes(value) && !value.includes('$');
+  return isFixedPath && value !== IN_IMAGE && !isWithin(value, DEFAULT_MOUNT);
 }
 
 /** Returns the fault of a file that is in no mount, or is missing on the host. */

@@ -37,7 +37,8 @@ function sourcesOf(mount: Mount, spec: PodSpec): V1VolumeProjection[] {
 
 /** Whether a file of a mount's volume appears at this path in the container. */
 function appearsAt(mount: Mount, file: string, path: string): boolean {
-  return posix.join(placeOf(mount), posix.relative(`/${mount.subPath ?? ''}`, `/${file}`)) === path;
+  const belowMountPoint = posix.relative(`/${mount.subPath ?? ''}`, `/${file}`);
+  return posix.join(placeOf(mount), belowMountPoint) === path;
 }
 
 /** Checks the volume that puts a token in the usual place. If it was written by hand, it may be incomplete. */
@@ -53,13 +54,10 @@ export function checkTokenVolume(subject: Subject): Analysis | undefined {
   const candidates = [
     audience ? wrongAudience(subject, mount, audience) : undefined,
     missingCa(subject, mount),
-  ];
+  ].filter((one) => one !== undefined);
+  if (subject.isEvident && !kubeconfigOf(container)) return checked(detail, ...candidates);
   // A container that has a kubeconfig, or no known use for the API, may never read these files.
-  const mayNotMatter = !subject.isEvident || kubeconfigOf(container);
-  return checked(
-    detail,
-    ...candidates.map((one) => one && (mayNotMatter ? warning(one.fault, one.explains) : one)),
-  );
+  return checked(detail, ...candidates.map((one) => warning(one.fault, one.explains)));
 }
 
 /** Finds a token for an audience that the apiserver is unlikely to accept. By default it accepts only its issuer's URL. */
@@ -104,11 +102,12 @@ export function blockedMount({ workload, pod }: Subject): Fault | undefined {
   for (const container of allContainers(workload.spec)) {
     const status = containerStatuses(pod).find(({ name }) => name === container.name);
     const above = innermostMount(container.volumeMounts ?? [], posix.dirname(DEFAULT_MOUNT), placeOf);
-    const type = above && READ_ONLY_TYPES.find((name) => volumeOf(above, workload.spec)[name]);
+    if (!above) continue;
+    const readOnlyType = READ_ONLY_TYPES.find((name) => volumeOf(above, workload.spec)[name]);
     const hasRun = status?.state?.running || status?.state?.terminated?.exitCode === 0;
-    if (!type || hasRun || holdsTokenDirectory(above, workload.spec)) continue;
+    if (!readOnlyType || hasRun || holdsTokenDirectory(above, workload.spec)) continue;
     const evidence = [
-      `container ${container.name} mounts the ${type} volume ${above.name} at ${above.mountPath}, above the token's directory`,
+      `container ${container.name} mounts the ${readOnlyType} volume ${above.name} at ${above.mountPath}, above the token's directory`,
       `That volume is read-only, so the runtime cannot create ${DEFAULT_MOUNT} in it, and the container does not start.`,
     ];
     const facts = { name: above.name, container: container.name };
@@ -117,7 +116,7 @@ export function blockedMount({ workload, pod }: Subject): Fault | undefined {
   return undefined;
 }
 
-/** Whether a volume has files in the token's directory, so that this exists. */
+/** Whether a volume has files in the token's directory. The runtime then does not need to create that directory. */
 function holdsTokenDirectory(mount: Mount, spec: PodSpec): boolean {
   const files = sourcesOf(mount, spec).flatMap(
     ({ serviceAccountToken, configMap, secret }): { path: string }[] =>

@@ -20,7 +20,7 @@ export function analyzeToken(subject: Subject): Analysis {
   const { container, workload } = subject;
   if (isMirrorPod(workload)) return skipped('a static pod gets none, and must bring credentials of its own');
   const token = tokenFault(subject);
-  if (typeof token === 'object') return withoutToken(subject, token);
+  if (token !== 'mounted' && token !== 'unknown') return withoutToken(subject, token);
   const blocked = blockedMount(subject);
   if (blocked) return failed(blocked);
 
@@ -37,14 +37,9 @@ export function analyzeToken(subject: Subject): Analysis {
 
 /** Decides how much a missing token matters. A container may have other credentials. */
 function withoutToken(subject: Subject, missing: Fault): Analysis {
-  const { container, objects, logs, pod } = subject;
-  const hasAuthenticated = logs?.errors.some(
-    (error) =>
-      error.container.name === container.name &&
-      error.denials.some(({ user }) => user) &&
-      ownDenials(subject, error).length > 0,
-  );
-  if (pod && hasAuthenticated) return checked('not in the usual place, but its log shows that it has one');
+  const { container, objects, pod } = subject;
+  if (pod && hasAuthenticated(subject))
+    return checked('not in the usual place, but its log shows that it has one');
   if (kubeconfigOf(container) || projectsTokenElsewhere(subject)) {
     const caveat = 'This matters only if the container does not use its own kubeconfig or token instead.';
     const detail = `none in the usual place, which is no fault if ${container.name} uses its own credentials`;
@@ -57,24 +52,45 @@ function withoutToken(subject: Subject, missing: Fault): Analysis {
   return failed(withEvidence(missing, [intent, advice]));
 }
 
-/** Returns why the container has no token in the usual place, or else whether it is sure to have one. */
+/** Whether the container has logged a denial that names its own ServiceAccount, which shows that it sent a token. */
+function hasAuthenticated(subject: Subject): boolean {
+  const errors = subject.logs?.errors ?? [];
+  return errors
+    .filter(({ container }) => container.name === subject.container.name)
+    .some((error) => error.denials.some(({ user }) => user) && ownDenials(subject, error).length > 0);
+}
+
+/**
+ * Returns the fault of a container with no token in the usual place. Otherwise the token is `mounted`,
+ * or `unknown` if that depends on a ServiceAccount which could not be read.
+ */
 export function tokenFault(subject: Subject): Fault | 'mounted' | 'unknown' {
   const { workload, container, pod } = subject;
   if (ownToken(container, workload.spec)) return 'mounted';
   const hidden = hiddenToken(container, workload.spec);
   if (hidden) return hidden;
-  const byPod = workload.spec[AUTOMOUNT] ?? undefined;
-  if (byPod === false)
+  const podSetting = workload.spec[AUTOMOUNT];
+  if (podSetting === false)
     return fault('token-not-mounted', [`${workload.title} sets ${AUTOMOUNT}: false`], { variant: 'by-pod' });
 
   // The pod's own setting overrides its ServiceAccount's.
-  const found = byPod ? { items: [] } : findServiceAccount(subject);
+  if (podSetting) return pod ? neverMounted(container, undefined) : 'mounted';
+
+  const found = findServiceAccount(subject);
   const [serviceAccount] = itemsOf(found);
   if (serviceAccount?.[AUTOMOUNT] === false) return turnedOffBy(serviceAccount);
-  if (!pod) return isUnread(found) ? 'unknown' : 'mounted';
-  return neverMounted(container, isUnread(found) ? found.unread : undefined);
+  // A pod that exists would have the mount by now. A template gets it only when a pod is admitted.
+  if (pod) return neverMounted(container, isUnread(found) ? found.unread : undefined);
+  return isUnread(found) ? 'unknown' : 'mounted';
 }
 
+/** Returns why the container has no token. It returns nothing if it has one, or may. */
+export function whyNoToken(subject: Subject): Fault | undefined {
+  const token = tokenFault(subject);
+  return token === 'mounted' || token === 'unknown' ? undefined : token;
+}
+
+/** Makes the fault for a ServiceAccount that turns the token off, and says who wrote that field. */
 function turnedOffBy({ metadata }: ServiceAccount): Fault {
   const writer = metadata.managedFields?.find(({ fieldsV1 }) => fieldsV1 && `f:${AUTOMOUNT}` in fieldsV1);
   const evidence = [
@@ -98,7 +114,8 @@ function neverMounted({ name }: Container, whyUnread: string | undefined): Fault
 /** Finds another volume that is mounted where the token belongs. */
 function hiddenToken(container: Container, spec: PodSpec): Fault | undefined {
   const mount = tokenMount(container);
-  if (!mount || ownToken(container, spec) !== false) return undefined;
+  const isKnownToLackToken = ownToken(container, spec) === false;
+  if (!mount || !isKnownToLackToken) return undefined;
   const type = Object.keys(volumeOf(mount, spec)).find((key) => key !== 'name') ?? 'emptyDir';
   const evidence = `container ${container.name} mounts the ${type} volume ${mount.name} at ${mount.mountPath}, in the token's place`;
   const facts = { name: mount.name, container: container.name };

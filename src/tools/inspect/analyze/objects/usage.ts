@@ -22,7 +22,9 @@ export function usageOf(observation: Observation, wasEvident = false): Usage {
   const { container } = need;
   const exemption = whyExempt(observation);
   if (exemption) return { container, isEvident: false, excluded: exemption };
-  if (need.needed || need.reason === 'unbound') return { container, isEvident: need.needed };
+  if (need.needed) return { container, isEvident: true };
+  // A workload with a token but no binding is checked all the same.
+  if (need.reason === 'unbound') return { container, isEvident: false };
 
   const [hiddenBindings] = permissionsOf(observation.objects, observation).unread;
   const excluded =
@@ -32,7 +34,10 @@ export function usageOf(observation: Observation, wasEvident = false): Usage {
   return { container, isEvident: false, excluded };
 }
 
-/** Decides whether a workload needs the API. One that merely has credentials does not, if policies cut it off. */
+/**
+ * Decides whether a workload needs the API. If credentials are its only sign of that, and policies block
+ * its way to the apiserver, it is taken to be cut off on purpose.
+ */
 function needGivenPolicies(observation: Observation, facts: ApiFacts): ReturnType<typeof apiNeed> {
   const need = apiNeed(observation.workload, facts);
   const hasOnlyCredentials = need.hasCredentials && (!need.needed || need.reason === 'own-credentials');
@@ -45,11 +50,11 @@ function needGivenPolicies(observation: Observation, facts: ApiFacts): ReturnTyp
 function apiFactsOf(observation: Observation, wasEvident: boolean): ApiFacts {
   const { workload, pod, settings, objects } = observation;
   const found = findServiceAccount(observation);
-  const isComponent = findComponent(workload.spec) !== undefined;
+  const isControlPlane = findComponent(workload.spec) !== undefined;
   return {
     serviceAccount: isUnread(found) ? undefined : (itemsOf(found)[0] ?? {}),
     bound: permissionsOf(objects, observation).apiGrant !== undefined,
-    optedIn: wasEvident || isComponent || isPointedAt(observation) || settings.require.length > 0,
+    optedIn: wasEvident || isControlPlane || isPointedAt(observation) || settings.require.length > 0,
     container: settings.container,
     live: pod !== undefined,
   };

@@ -32,24 +32,35 @@ const WRONG_ADDRESS: Code[] = [
   'certificate-name-mismatch',
 ];
 
-/** Checks the variables that send a client elsewhere. Only the main container's faults are failures. */
+/** Checks the variables that send a client somewhere other than the kubernetes Service, in each of the pod's containers. */
 export function analyzeVariables(subject: Subject): Analysis {
   const candidates: (Candidate | undefined)[] = [];
   const names = new Set<string>();
   const unread = new Set<string>();
-  for (const container of new Set([subject.container, ...subject.workload.spec.containers])) {
+  const mainFirst = new Set([subject.container, ...subject.workload.spec.containers]);
+  for (const container of mainFirst) {
     const environment = environmentOf(container, [...ADDRESS, 'KUBECONFIG', ...PROXY, ...NO_PROXY], subject);
     const { variables } = environment;
+    // Clients treat an empty KUBECONFIG as unset.
     if (variables.get('KUBECONFIG')?.value === '') variables.delete('KUBECONFIG');
-    const route = checkRoute(subject, container, variables);
-    if (container === subject.container) candidates.push(route, checkProxy(subject, variables));
-    else if (route && route.severity !== 'explanation') candidates.push(warning(route.fault));
+    candidates.push(...checkContainer(subject, container, variables));
     for (const name of variables.keys()) if (!NO_PROXY.includes(name)) names.add(name);
     for (const reason of environment.unread) unread.add(reason);
   }
   const detail =
     names.size > 0 ? `sets ${listed([...names])}` : 'nothing sends its clients elsewhere or sets KUBECONFIG';
   return checked(unread.size > 0 ? `${detail} (skipped: ${[...unread].join('; ')})` : detail, ...candidates);
+}
+
+/** Checks one container's variables. Only the main container can fail, because the others may never call the API. */
+function checkContainer(
+  subject: Subject,
+  container: Container,
+  variables: Variables,
+): (Candidate | undefined)[] {
+  const route = checkRoute(subject, container, variables);
+  if (container === subject.container) return [route, checkProxy(subject, variables)];
+  return route && route.severity !== 'explanation' ? [warning(route.fault)] : [];
 }
 
 /** Finds a variable that sends a container's clients somewhere other than this cluster's apiserver. */
@@ -60,6 +71,13 @@ function checkRoute(subject: Subject, container: Container, variables: Variables
   if (invalid) return failure(invalid);
   if (leadsToApiserver(subject, variables)) return undefined;
 
+  // A pod on the host's network may be the plugin that makes the Service's address work, so it needs another.
+  const severity = subject.workload.spec.hostNetwork ? 'explanation' : 'warning';
+  return { fault: otherAddress(subject, container, variables), severity, explains: WRONG_ADDRESS };
+}
+
+/** Makes the fault for variables that name an address which is not known to be this cluster's apiserver. */
+function otherAddress(subject: Subject, container: Container, variables: Variables): Fault {
   const set = ADDRESS.filter((name) => variables.has(name));
   const service = serviceAddress(subject.objects);
   const evidence = [
@@ -71,13 +89,10 @@ function checkRoute(subject: Subject, container: Container, variables: Variables
     `Unless that address is meant, remove ${set.join(' and ')} from container ${container.name}. The kubelet sets both.`,
     ...lookInside(subject, container),
   ];
-  const found = fault('client-diverges', evidence, { variant: 'declared', facts, nextStep });
-  // A pod on the host's network may be the plugin that makes the Service's address work, so it needs another.
-  const severity = subject.workload.spec.hostNetwork ? 'explanation' : 'warning';
-  return { fault: found, severity, explains: WRONG_ADDRESS };
+  return fault('client-diverges', evidence, { variant: 'declared', facts, nextStep });
 }
 
-/** Finds a value that no client can use. The variable that is not set stands in as the kubelet would set it. */
+/** Finds a host or port that no client can use. If only one of the two is set, the other gets a valid default. */
 function invalidAddress({ name: container }: Container, variables: Variables): Fault | undefined {
   const host = variables.get(HOST_VARIABLE)?.value ?? 'kubernetes.default.svc';
   const port = variables.get(PORT_VARIABLE)?.value ?? '443';
@@ -89,24 +104,23 @@ function invalidAddress({ name: container }: Container, variables: Variables): F
   const evidence = [`in container ${container}, ${problem}`, ...origins, ...rest];
   const found = { ...server, evidence, facts: { ...server.facts, container } };
   if (found.code !== 'service-env-missing') return found;
-  return {
-    ...found,
-    variant: fromConfigMaps.some(([, { value }]) => value === '') ? 'unfilled' : 'declared',
-  };
+  const isEmptyInConfigMap = fromConfigMaps.some(([, { value }]) => value === '');
+  return { ...found, variant: isEmptyInConfigMap ? 'unfilled' : 'declared' };
 }
 
 /** Whether the variables name this cluster's apiserver by an address that is known to be right. */
 function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): boolean {
   const service = serviceAddress(objects);
   const servicePort = String(service?.port ?? 443);
+  // A variable that is not set leads to the Service. One that is set may have a value that could not be read.
   const host = variables.has(HOST_VARIABLE) ? variables.get(HOST_VARIABLE)?.value : 'kubernetes';
   const port = variables.has(PORT_VARIABLE) ? variables.get(PORT_VARIABLE)?.value : servicePort;
   if (host === undefined) return false;
   if (SERVICE_NAME.test(host) || host === service?.host) return port === servicePort;
   if (isIp(host))
     return itemsOf(apiserverAddresses(objects)).some((one) => one.host === host && `${one.port}` === port);
-  const usersHost = cluster?.server && new URL(cluster.server).hostname;
-  return AKS_NAME.test(host) || (host === usersHost && !isLoopback(host));
+  const hostInKubeconfig = cluster?.server && new URL(cluster.server).hostname;
+  return AKS_NAME.test(host) || (host === hostInKubeconfig && !isLoopback(host));
 }
 
 /** Describes a container that sets KUBECONFIG, which some clients prefer to the pod's own credentials. */

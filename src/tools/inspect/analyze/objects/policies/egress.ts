@@ -37,6 +37,7 @@ export function findEgress(caller: Caller): Egress | Analysis {
 
   const labels = workload.metadata.labels ?? {};
   const policies = isolating(found.items as Policy[], labels);
+  // A baseline policy counts only for a pod that no NetworkPolicy isolates.
   const foreign = foreignPoliciesOf(caller).filter(({ isBaseline }) => !isBaseline || policies.length === 0);
   if (foreign.length > 0) {
     const titles = listed([...new Set(foreign.map(({ title }) => title))], 3);
@@ -59,21 +60,23 @@ function evaluate(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egre
       : allowsAnywhere(policies);
   const byName = needsDns(workload, container);
   const onNodes = rules.length > 0 ? areOnNodes(objects, apiservers) : undefined;
-  // Cilium's rules for DNS are not evaluated, so any that mentions it counts.
-  const mayResolve = /"(53|all|cluster)"|dns|kube-system/.test(
-    JSON.stringify(rules.map(({ egress }) => egress)),
-  );
+  const networkPolicyVerdicts = policies.length > 0 ? [isAllowed] : [];
   const names = [...policies.map(({ metadata }) => metadata.name), ...rules.map(({ name }) => name)];
   return {
-    ...passage(rules, { addresses: apiservers, onNodes, byName }, policies.length > 0 ? [isAllowed] : []),
+    ...passage(rules, { addresses: apiservers, onNodes, byName }, networkPolicyVerdicts),
     apiservers,
     service,
     destinations,
     policies,
     names: listed([...new Set(names)]),
     hasCiliumRules: rules.length > 0,
-    lacksDns: byName && policies.length > 0 && !allowsDns(policies, namespace) && !mayResolve,
+    lacksDns: byName && policies.length > 0 && !allowsDns(policies, namespace) && !mayAllowDns(rules),
   };
+}
+
+/** Whether Cilium's rules may allow DNS. They are not evaluated for that, so any rule that mentions it counts. */
+function mayAllowDns(rules: CiliumRule[]): boolean {
+  return /"(53|all|cluster)"|dns|kube-system/.test(JSON.stringify(rules.map(({ egress }) => egress)));
 }
 
 /** Returns the addresses that the pod's requests go to. A pod that overrides the host does not use the Service. */
@@ -81,8 +84,9 @@ function routeOf({ objects, container }: Caller): Pick<Egress, 'apiservers' | 's
   const apiservers = itemsOf(apiserverAddresses(objects));
   const service = serviceAddress(objects);
   const dialled = overriddenAddress(container);
-  if (!dialled || dialled.host === service?.host || dialled.host.startsWith('kubernetes.default'))
-    return { apiservers, service };
+  const usesService =
+    !dialled || dialled.host === service?.host || dialled.host.startsWith('kubernetes.default');
+  if (usesService) return { apiservers, service };
   // A name, as on AKS, is taken to lead where the Service does.
   return { apiservers: isIp(dialled.host) ? [dialled] : apiservers, service: undefined };
 }

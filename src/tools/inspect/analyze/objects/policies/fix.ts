@@ -4,7 +4,7 @@ import { grouped } from '../../../../../lib/maps.ts';
 import { asBlock } from '../../../../manifests/block.ts';
 import type { Policy } from '../../../../manifests/egress.ts';
 import { pairsOf, type Selector, selects } from '../../../../manifests/selector.ts';
-import { keyOf, type Objects, titleOf } from '../../../objects.ts';
+import { isFromFile, keyOf, type Objects, titleOf } from '../../../objects.ts';
 import type { Controller, Subject } from '../../../observation.ts';
 import { type Neighbor, workloadsIn } from '../../../rbac/neighbors.ts';
 import { templateOf } from '../../../workload-kinds.ts';
@@ -37,21 +37,29 @@ export interface Allowed {
   dns?: boolean;
 }
 
-/** Returns the steps that add a policy for one workload. A policy isolates what it selects, so this selects no pod that `existing` does not. */
+/**
+ * Returns the steps that add a policy for one workload. The new policy selects only pods that `existing` selects,
+ * because it would cut off any other pod's egress.
+ */
 export function policyFix(subject: Subject, [existing]: Policy[], allowed: Allowed): FixStep[] {
-  const name = subject.owner.name
-    .replace(/[^a-z0-9-]+/g, '-')
-    .slice(0, 63)
-    .replace(/^-+|-+$/g, '');
+  const name = asLabelValue(subject.owner.name);
   const own = ownSelector(subject, existing?.spec.podSelector ?? {});
-  const shared = whyShared(subject, own);
-  const selector = shared ? { ...own, matchLabels: { ...own.matchLabels, [OWN_LABEL]: name } } : own;
+  const whyLabel = whyShared(subject, own);
+  const selector = whyLabel ? { ...own, matchLabels: { ...own.matchLabels, [OWN_LABEL]: name } } : own;
   const policies = newPolicies(name, subject.namespace, selector, allowed);
   return [
     ...(allowed.addresses ? [ADDRESSES_CHANGE] : []),
-    ...(shared ? labelSteps(subject, shared, name) : []),
+    ...(whyLabel ? labelSteps(subject, whyLabel, name) : []),
     applyCommand(policies.map((policy) => asBlock(policy, 0).trimEnd())),
   ];
+}
+
+/** Makes a name valid as a label's value: `web.v2` becomes `web-v2`. */
+function asLabelValue(name: string): string {
+  return name
+    .replace(/[^a-z0-9-]+/g, '-')
+    .slice(0, 63)
+    .replace(/^-+|-+$/g, '');
 }
 
 /** Builds a NetworkPolicy for the addresses and DNS, and a CiliumNetworkPolicy for the entity, as each is needed. */
@@ -100,8 +108,9 @@ function whyShared({ objects, namespace, owner }: Subject, selector: Selector): 
   const pairs = pairsOf(selector.matchLabels);
   if (pairs.length === 0) return 'It has no lasting label to select it by';
   const index = objects.shared(workloadsByLabel, namespace);
-  const [fewest] = pairs.map((pair) => index.get(pair) ?? []).sort((a, b) => a.length - b.length);
-  const other = fewest?.find((one) => keyOf(one) !== keyOf(owner) && selects(selector, one.labels));
+  // A workload that the selector matches has all of its labels, so it is enough to search those with the rarest.
+  const [withRarestLabel] = pairs.map((pair) => index.get(pair) ?? []).sort((a, b) => a.length - b.length);
+  const other = withRarestLabel?.find((one) => keyOf(one) !== keyOf(owner) && selects(selector, one.labels));
   return other && `Its labels select ${titleOf(other)} too`;
 }
 
@@ -118,7 +127,7 @@ function labelSteps(subject: Subject, why: string, value: string): FixStep[] {
 
 /** Returns the command that labels a workload's pods, unless it comes from a file or its template cannot be patched. */
 function labelCommand({ owner, namespace }: Subject, value: string): Snippet | undefined {
-  if ((owner.controller ?? owner.pods[0])?.origin) return undefined;
+  if (isFromFile(owner.controller ?? owner.pods[0])) return undefined;
   if (owner.kind === 'Pod')
     return command`kubectl label ${titleOf(owner)} -n ${namespace} ${`${OWN_LABEL}=${value}`}`;
   if (!/^(Deployment|StatefulSet|DaemonSet)$/.test(owner.kind)) return undefined;

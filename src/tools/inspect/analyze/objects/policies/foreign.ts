@@ -44,6 +44,7 @@ export interface ForeignPolicy {
 export function readForeignPolicy(object: KubeObject & { spec?: unknown }): ForeignPolicy {
   const { apiVersion, kind, metadata } = object;
   const spec = z.safeParse(specSchema, object.spec).data ?? { types: ['Egress'] };
+  // For example, crd.projectcalico.org/v1 gives projectcalico.org.
   const group = apiVersion.replace(/^crd\.|\/.*/g, '');
   return {
     title: `the ${kind} ${metadata.name} (${group})`,
@@ -69,7 +70,7 @@ function listEgressPolicies(objects: Objects, namespace: string): ForeignPolicy[
     .filter(({ hasEgressRules }) => hasEgressRules);
 }
 
-/** Whether a policy selects a pod, or cannot be shown not to. */
+/** Whether a policy may select a pod. If the namespace's labels are unknown, any namespace selector matches. */
 export function maySelect({ spec, namespace: home }: ForeignPolicy, observation: Observation): boolean {
   const { objects, namespace, workload } = observation;
   if (home && home !== namespace) return false;
@@ -79,6 +80,7 @@ export function maySelect({ spec, namespace: home }: ForeignPolicy, observation:
   const selectsPod = ({ namespaceSelector, podSelector }: z.infer<typeof podsSchema>): boolean =>
     selects(podSelector, podLabels) && (!namespaceLabels || selects(namespaceSelector, namespaceLabels));
 
+  // Kubernetes' admin policies select by `subject`, Antrea's by `appliedTo`, and Calico's by expressions.
   if (spec.subject) return selectsPod(spec.subject.pods ?? { namespaceSelector: spec.subject.namespaces });
   if (spec.appliedTo?.length) return spec.appliedTo.some(selectsPod);
   return (
@@ -87,14 +89,19 @@ export function maySelect({ spec, namespace: home }: ForeignPolicy, observation:
   );
 }
 
-/** Reads only the terms `key == 'value'` and `has(key)`, joined by `&&`. Any other expression may select anything. */
+/** Whether a Calico selector, such as `app == 'web' && has(tier)`, may match these labels. */
 function calicoMaySelect(expression: string | null | undefined, labels: Record<string, string>): boolean {
-  if (!expression || /\|\||!\s*\(/.test(expression)) return true;
-  return expression.split('&&').every((term) => {
-    const [, key, value] =
-      /^\s*([\w./-]+)\s*==\s*['"]([^'"]*)['"]\s*$/.exec(term) ?? /^\s*has\(([\w./-]+)\)\s*$/.exec(term) ?? [];
-    // Calico adds labels of its own to every pod and namespace.
-    if (!key || key.includes('projectcalico.org/')) return true;
-    return value === undefined ? Object.hasOwn(labels, key) : labels[key] === value;
-  });
+  if (!expression) return true;
+  const hasOrOrNegation = /\|\||!\s*\(/.test(expression);
+  return hasOrOrNegation || expression.split('&&').every((term) => termMayMatch(term.trim(), labels));
+}
+
+/** Evaluates the term `key == 'value'` or `has(key)`. Any other term may match anything. */
+function termMayMatch(term: string, labels: Record<string, string>): boolean {
+  const equality = /^([\w./-]+)\s*==\s*['"]([^'"]*)['"]$/.exec(term);
+  const presence = /^has\(([\w./-]+)\)$/.exec(term);
+  const [, key, value] = equality ?? presence ?? [];
+  // Calico adds labels of its own to every pod and namespace.
+  if (!key || key.includes('projectcalico.org/')) return true;
+  return equality ? labels[key] === value : Object.hasOwn(labels, key);
 }

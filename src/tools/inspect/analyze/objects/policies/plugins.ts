@@ -27,10 +27,11 @@ export function runsCilium({ objects, cluster, namespace }: Observation): boolea
   return itemsOf(objects.find({ kind: 'DaemonSet', namespace: SYSTEM, name: 'cilium' })).length > 0;
 }
 
-/** Whether the apiservers run on the cluster's own nodes, as with kubeadm, and not outside it, as in a managed cluster. */
+/** Whether the apiservers run on the cluster's own nodes, as with kubeadm. It returns nothing if the addresses are unknown. */
 export function areOnNodes(objects: Objects, apiservers: Address[]): Verdict {
   const nodes = objects.shared(nodeAddresses);
-  return nodes.size > 0 && apiservers.length > 0 ? apiservers.some(({ host }) => nodes.has(host)) : undefined;
+  if (nodes.size === 0 || apiservers.length === 0) return undefined;
+  return apiservers.some(({ host }) => nodes.has(host));
 }
 
 function nodeAddresses(objects: Objects): Set<string> {
@@ -38,9 +39,11 @@ function nodeAddresses(objects: Objects): Set<string> {
   return new Set(addresses.map(({ address }) => address));
 }
 
-/** Whether Cilium would not match the apiservers by ipBlock. It does if they are outside the cluster, or it was told to. */
+/** Whether Cilium ignores an ipBlock that names the apiservers. By default, an ipBlock never matches a node's address. */
 export function ciliumIgnoresIpBlock(objects: Objects, apiservers: Address[]): boolean {
   const [config] = itemsOf(objects.find({ kind: 'ConfigMap', namespace: SYSTEM, name: 'cilium-config' }));
-  const matchesNodes = config?.data?.['policy-cidr-match-mode']?.includes('nodes');
-  return !matchesNodes && areOnNodes(objects, apiservers) !== false;
+  const isSetToMatchNodes = config?.data?.['policy-cidr-match-mode']?.includes('nodes');
+  if (isSetToMatchNodes) return false;
+  // If it is unknown where the apiservers run, they are taken to be on nodes.
+  return areOnNodes(objects, apiservers) ?? true;
 }
