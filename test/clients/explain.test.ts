@@ -50,8 +50,8 @@ async function explained(pod, code) {
   return candidates[0];
 }
 
-test("real clients' denials give a Role that cures them, and then a dead webhook is named", async () => {
-  const pod = await server.pod({ account: 'web' });
+test("real clients' denials give a Role that fixes them, and then a dead webhook is named", async () => {
+  const pod = await server.pod({ account: 'web', namespace: 'default' });
   await server.paste((await explained(pod, 'permission-denied')).fix.at(-1));
   await eventually(async () => (await pod.exec(KUBECTL)).code === 0);
 

@@ -3,7 +3,7 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { API_VERSIONS } from '../../src/kube/kinds.ts';
+import { API_VERSIONS, KIND_NAMES } from '../../src/kube/kinds.ts';
 import { VERSION } from '../../src/lib/version.ts';
 import { startApiserver } from '../support/apiserver.ts';
 import { scratch } from '../support/cleanup.ts';
@@ -176,18 +176,21 @@ test('with only the permissions of deploy/inspect-role.yaml, a sweep sees all th
 
   // Some kinds are read only after a certain error in a log, which takes a kubelet.
   const granted = role.rules.flatMap(({ apiGroups, resources }) =>
-    resources.map((name) => `${apiGroups}/${name}`),
+    apiGroups.flatMap((group) => resources.map((name) => `${group}/${name}`)),
   );
   for (const [kind, version] of Object.entries(API_VERSIONS)) {
-    const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+    const plural = `${(KIND_NAMES[kind] ?? kind).toLowerCase().replace(/y$/, 'ie')}s`;
     assert.ok(granted.includes(`${version.replace(/\/?v\w+$/, '')}/${plural}`), kind);
   }
 });
 
 test('serve runs on Node 20, and a CA that is only an intermediate or a leaf verifies there too', async () => {
-  await using sidecar = await (await server.pod({ ca: server.ownCertificate.cert })).serve([], {
-    node: NODES['Node 20'],
-  });
+  await using sidecar = await (await server.pod({ ca: server.ownCertificate.cert })).serve(
+    ['--client=client-go'],
+    {
+      node: NODES['Node 20'],
+    },
+  );
   assert.equal((await sidecar.diagnose()).status, 'ok');
   assert.equal((await sidecar.stop()).stderr, '');
 });

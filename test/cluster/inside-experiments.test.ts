@@ -72,7 +72,13 @@ const CASES = [
     /Read timed out/,
     /All 12 new connections/,
   ],
-  ['rate-limiter', 'kube-controller-manager', STARVED_CONTROLLER, /client rate limiter/, /All 12 new connections/],
+  [
+    'rate-limiter',
+    'kube-controller-manager',
+    STARVED_CONTROLLER,
+    /client rate limiter/,
+    /All 12 new connections/,
+  ],
 ];
 
 await space.apply({

@@ -142,7 +142,7 @@ test('kubectl reach -A names each failing workload, passes a noisy one, and its 
   await space.kubectl(['delete', 'deployments', '--all']);
 });
 
-test("what a real sidecar reports is evidence for the variable that explains it", async () => {
+test('what a real sidecar reports is evidence for the variable that explains it', async () => {
   const misled = pod('watched', { env: [{ name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' }] });
   await space.apply(await inject(misled, '--mode', 'sidecar'));
   const report = await eventually(

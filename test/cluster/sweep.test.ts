@@ -167,7 +167,11 @@ test('--inside names dropped packets in a distroless, restricted pod with an odd
   const report = await whileFiltered(`ip saddr ${status.podIP} ip daddr 10.96.0.1 drop`, () =>
     inside(restricted, 'deploy/odd'),
   );
-  assertCause(report, 'connection-timeout/service-routing', /10\.96\.0\.1:443: no answer.*ephemeral container/s);
+  assertCause(
+    report,
+    'connection-timeout/service-routing',
+    /10\.96\.0\.1:443: no answer.*ephemeral container/s,
+  );
   assert.deepEqual([report.cause.confidence, report.cause.basis], ['proven', 'tried']);
   assert.doesNotMatch(report.cause.fix.join('\n'), /kubereach inspect|kubectl reach/);
   const healthy = await inside(restricted, 'deploy/odd');
@@ -223,11 +227,7 @@ test("kubectl with --server and no CA, and Python with the wrong loader, are the
     await eventually(async () => /x509|ConfigException/.test(await open.kubectl(['logs', name])));
     const report = await inside(open, name);
     context.diagnostic(JSON.stringify(report.cause, null, 1));
-    assertCause(
-      report,
-      `client-fault/${variant}`,
-      /kubereach-\w+ reaches the apiserver.*app logged/s,
-    );
+    assertCause(report, `client-fault/${variant}`, /kubereach-\w+ reaches the apiserver.*app logged/s);
     assert.match(report.cause.fix.join('\n'), call);
     assert.doesNotMatch(report.cause.fix.join('\n'), /--inside/);
     assert.ok((await attachedTo(open, name))[0].args.includes(`--client=${client}`));

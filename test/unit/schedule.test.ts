@@ -5,6 +5,7 @@ import { OutageHistory } from '../../src/agent/serve/outages.ts';
 import { Schedule } from '../../src/agent/serve/schedule.ts';
 import { chooseTimeouts } from '../../src/agent/wait/timeouts.ts';
 import { retryDelayMs } from '../../src/agent/wait/wait.ts';
+import { outageName } from '../../src/diagnosis/render/diagnosis.ts';
 
 const AGENTS = 5000;
 const INTERVAL = 30;
@@ -100,6 +101,10 @@ test('an outage whose symptoms alternate is one outage, which names each cause o
       { cause: 'token-rejected', variant: 'key-rotated', evidence: ['at 4'] },
     ],
   });
+  assert.equal(
+    outageName(outages[1]),
+    'connection-refused, then tls-reset, then token-rejected (key-rotated)',
+  );
 });
 
 test('a long Retry-After is followed further each time that it is repeated, up to the limit', (context) => {

@@ -49,9 +49,9 @@ export function podLocation({ pod = {} }: Diagnosis): string {
 }
 
 /** Names an outage by its first cause, and any that followed. */
-export function outageName({ cause, variant, laterCauses = [] }: Outage): string {
-  const firstCause = variant ? `${cause} (${variant})` : cause;
-  return [firstCause, ...laterCauses].join(', then ');
+export function outageName(outage: Outage): string {
+  const causes = [outage, ...(outage.laterCauses ?? [])];
+  return causes.map(({ cause, variant }) => (variant ? `${cause} (${variant})` : cause)).join(', then ');
 }
 
 export function outageLength({ start, end }: Outage, now: string): string {

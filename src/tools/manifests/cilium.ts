@@ -8,22 +8,22 @@ import { listOf } from './workload.ts';
 // Cilium's own policies, as far as they bear on the way to the apiserver.
 
 /** Yes, no, or unknown. */
-export type Verdict = boolean | undefined;
+export type YesNoUnknown = boolean | undefined;
 
 /** Gives yes if any is yes, no if all are no, and otherwise unknown. */
-function any(verdicts: Verdict[]): Verdict {
+function any(verdicts: YesNoUnknown[]): YesNoUnknown {
   if (verdicts.includes(true)) return true;
   return verdicts.includes(undefined) ? undefined : false;
 }
 
 /** Gives no if any is no, yes if all are yes, and otherwise unknown. */
-function all(verdicts: Verdict[]): Verdict {
+function all(verdicts: YesNoUnknown[]): YesNoUnknown {
   if (verdicts.includes(false)) return false;
   return verdicts.includes(undefined) ? undefined : true;
 }
 
-const not = (verdict: Verdict): Verdict => (verdict === undefined ? undefined : !verdict);
-const unknownUnless = (isCertain: boolean): Verdict => (isCertain ? true : undefined);
+const not = (verdict: YesNoUnknown): YesNoUnknown => (verdict === undefined ? undefined : !verdict);
+const unknownUnless = (isCertain: boolean): YesNoUnknown => (isCertain ? true : undefined);
 
 const portSchema = z.object({
   port: z.nullish(z.coerce.string()),
@@ -52,7 +52,7 @@ export type CiliumPolicy = z.infer<typeof ciliumPolicySchema>;
 type Egress = z.infer<typeof egressSchema>;
 
 /** A part of a policy that has a say in a pod's egress, or may have. */
-export type CiliumRule = z.infer<typeof specSchema> & { name: string; applies: Verdict };
+export type CiliumRule = z.infer<typeof specSchema> & { name: string; applies: YesNoUnknown };
 
 /** Lists the egress rules that select a pod, or may select it. */
 export function ciliumRulesFor(
@@ -95,7 +95,7 @@ function endpointLabels(
  * Whether a selector matches a pod. The answer is unknown if the selector asks for a label that Cilium adds and
  * `labels` lacks, such as one of the namespace's.
  */
-function selectsEndpoint(selector: Selector, labels: Record<string, string>): Verdict {
+function selectsEndpoint(selector: Selector, labels: Record<string, string>): YesNoUnknown {
   const ciliumKeys = JSON.stringify(selector).match(/io\.cilium\.[^"]*/g) ?? [];
   if (ciliumKeys.some((key) => !(key in labels))) return undefined;
   return selects(selector, labels);
@@ -105,14 +105,14 @@ function selectsEndpoint(selector: Selector, labels: Record<string, string>): Ve
 export interface Destination {
   /** Empty where they are unknown. */
   addresses: Address[];
-  onNodes: Verdict;
+  onNodes: YesNoUnknown;
   /** The pod dials it by name. */
   byName: boolean;
 }
 
 export interface Passage {
   /** Whether the pod gets through, by both kinds of policy. */
-  isOpen: Verdict;
+  isOpen: YesNoUnknown;
   /** The policies of Cilium's that are sure to allow it, and to deny it. */
   allowedBy?: string;
   deniedBy?: string;
@@ -122,7 +122,7 @@ export interface Passage {
  * Decides whether a pod gets through to the apiserver: nothing denies it, and it is either allowed or not isolated.
  * `byNetworkPolicies` says whether the NetworkPolicies that isolate the pod allow it, and is empty if none isolate it.
  */
-export function passage(rules: CiliumRule[], to: Destination, byNetworkPolicies: Verdict[]): Passage {
+export function passage(rules: CiliumRule[], to: Destination, byNetworkPolicies: YesNoUnknown[]): Passage {
   const isDenied = any(rules.map((rule) => deniesAnyAddress(rule, to)));
   const isAllowed = any([...byNetworkPolicies, allowEveryAddress(rules, to)]);
   const isIsolated = byNetworkPolicies.length > 0 ? true : any(rules.map(isolates));
@@ -135,18 +135,18 @@ export function passage(rules: CiliumRule[], to: Destination, byNetworkPolicies:
 }
 
 /** Whether a rule blocks all egress that is not allowed. Each rule that applies does so, unless it turns default deny off. */
-function isolates({ applies, enableDefaultDeny }: CiliumRule): Verdict {
+function isolates({ applies, enableDefaultDeny }: CiliumRule): YesNoUnknown {
   const deniesByDefault = enableDefaultDeny?.egress ?? true;
   return deniesByDefault ? applies : false;
 }
 
-function deniesAnyAddress(rule: CiliumRule, to: Destination): Verdict {
+function deniesAnyAddress(rule: CiliumRule, to: Destination): YesNoUnknown {
   return any(addressesOf(to).map((address) => covers(rule, 'egressDeny', to, address)));
 }
 
 /** Whether each of the apiserver's addresses is allowed by one of these rules. */
-function allowEveryAddress(rules: CiliumRule[], to: Destination): Verdict {
-  const isAllowed = (address: Address | undefined): Verdict =>
+function allowEveryAddress(rules: CiliumRule[], to: Destination): YesNoUnknown {
+  const isAllowed = (address: Address | undefined): YesNoUnknown =>
     any(rules.map((rule) => covers(rule, 'egress', to, address)));
   return all(addressesOf(to).map(isAllowed));
 }
@@ -162,14 +162,14 @@ function covers(
   list: 'egress' | 'egressDeny',
   to: Destination,
   address: Address | undefined,
-): Verdict {
+): YesNoUnknown {
   const entries = (rule[list] ?? []).filter((entry) => entry !== null);
   const isMatched = any(entries.map((entry) => matches(entry, to, address)));
   return all([rule.applies, isMatched]);
 }
 
 /** Whether an entry covers both the apiserver's port and its address. An entry for ICMP covers no TCP. */
-function matches(egress: Egress, to: Destination, address: Address | undefined): Verdict {
+function matches(egress: Egress, to: Destination, address: Address | undefined): YesNoUnknown {
   if (egress.icmps) return false;
   const portMatches = coversApiserverPort(egress, address);
   if (portMatches === false) return false;
@@ -177,7 +177,7 @@ function matches(egress: Egress, to: Destination, address: Address | undefined):
 }
 
 /** Whether an entry covers the apiserver's port. With no address, that is unknown if it covers only some of the usual ports. */
-function coversApiserverPort({ toPorts }: Egress, address: Address | undefined): Verdict {
+function coversApiserverPort({ toPorts }: Egress, address: Address | undefined): YesNoUnknown {
   const ports = (toPorts ?? []).flatMap((entry) => entry.ports ?? []).map(asNetworkPolicyPort);
   const possiblePorts = address ? [address.port] : USUAL_PORTS;
   const covered = possiblePorts.filter((port) => coversPort({ ports }, port));
@@ -200,7 +200,7 @@ function asNetworkPolicyPort({ port, endPort, protocol }: z.infer<typeof portSch
 const OPAQUE_PEER = /"toNodes"|"toGroups"|reserved:|"serviceName":"kubernetes"|k8sServiceSelector/;
 
 /** Whether an entry's peers include the apiserver, whatever its ports are. */
-function reaches(egress: Egress, to: Destination, address: Address | undefined): Verdict {
+function reaches(egress: Egress, to: Destination, address: Address | undefined): YesNoUnknown {
   const namesPeers = Object.keys(egress).some((key) => key.startsWith('to') && !key.startsWith('toPorts'));
   // An entry of ports alone is for every peer, and an empty one for none.
   if (egress.toPorts?.length && !namesPeers) return true;
@@ -212,7 +212,7 @@ function reaches(egress: Egress, to: Destination, address: Address | undefined):
 }
 
 /** Whether Cilium's entities include the apiserver. It is in `world` only if it runs outside the cluster's nodes. */
-function reachesByEntity(entities: string[], { onNodes }: Destination): Verdict {
+function reachesByEntity(entities: string[], { onNodes }: Destination): YesNoUnknown {
   if (entities.some((entity) => /^(kube-apiserver|cluster(-mesh)?|all)$/.test(entity))) return true;
   const toWorld = entities.some((entity) => entity.startsWith('world'));
   return any([all([toWorld, not(onNodes)]), all([includeApiserverNode(entities), onNodes])]);
@@ -222,7 +222,7 @@ function reachesByEntity(entities: string[], { onNodes }: Destination): Verdict 
  * Whether entities include an apiserver's node. With only one of `host` and `remote-node`, that depends on whether
  * the pod runs on the same node.
  */
-function includeApiserverNode(entities: string[]): Verdict {
+function includeApiserverNode(entities: string[]): YesNoUnknown {
   const toOwnNode = entities.includes('host');
   const toOtherNodes = entities.includes('remote-node');
   if (!toOwnNode && !toOtherNodes) return false;
@@ -234,7 +234,7 @@ function reachesByCidr(
   { toCIDR, toCIDRSet }: Egress,
   { onNodes }: Destination,
   address: Address | undefined,
-): Verdict {
+): YesNoUnknown {
   const blocks = [...(toCIDR ?? []).map((cidr) => ({ cidr, except: [] })), ...(toCIDRSet ?? [])];
   const inBlocks = blocks.map(({ cidr, except }) => {
     const isExcepted = any((except ?? []).map((range) => isInRange(address, range)));
@@ -245,7 +245,7 @@ function reachesByCidr(
   return all([any(inBlocks), unknownUnless(isSurelyOffNodes)]);
 }
 
-function isInRange(address: Address | undefined, range: string | null | undefined): Verdict {
+function isInRange(address: Address | undefined, range: string | null | undefined): YesNoUnknown {
   if (!address || !range) return undefined;
   return inRange(address.host, range);
 }

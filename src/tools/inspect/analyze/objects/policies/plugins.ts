@@ -1,5 +1,5 @@
 import type { Address } from '../../../../../kube/net/address.ts';
-import type { CiliumPolicy, Verdict } from '../../../../manifests/cilium.ts';
+import type { CiliumPolicy, YesNoUnknown } from '../../../../manifests/cilium.ts';
 import { itemsOf, type Objects } from '../../../objects.ts';
 import type { Observation } from '../../../observation.ts';
 
@@ -28,7 +28,7 @@ export function runsCilium({ objects, cluster, namespace }: Observation): boolea
 }
 
 /** Whether the apiservers run on the cluster's own nodes, as with kubeadm. It returns nothing if the addresses are unknown. */
-export function areOnNodes(objects: Objects, apiservers: Address[]): Verdict {
+export function areOnNodes(objects: Objects, apiservers: Address[]): YesNoUnknown {
   const nodes = objects.shared(nodeAddresses);
   if (nodes.size === 0 || apiservers.length === 0) return undefined;
   return apiservers.some(({ host }) => nodes.has(host));
