@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { CATALOGUE, CODES, type Code, SECTIONS } from '../src/diagnosis/catalogue/catalogue.ts';
-import { type Advice, PLACEHOLDERS } from '../src/diagnosis/catalogue/cause.ts';
+import type { Fault } from '../src/diagnosis/fault.ts';
 import { useOfWaiting } from '../src/diagnosis/render/text.ts';
+import { explanationOf } from '../src/tools/explain/explanation.ts';
 
 /** For each cause, the errors that other programs print for it. */
 export const COMMON_ERRORS = new Map(
@@ -50,7 +51,7 @@ function entryFor(code: Code): string[] {
     `### ${code}`,
     ...(errors ? [fenced('text', errors.join('\n'))] : []),
     `**${cause.summary}** ${escapeMarkdown(cause.about)} Waiting ${useOfWaiting(code, cause.retryable)}.`,
-    ...fixFor(cause),
+    ...fixFor({ code }),
     ...variantsOf(code),
   ];
 }
@@ -60,12 +61,12 @@ function variantsOf(code: Code): string[] {
   return Object.entries(CATALOGUE[code].variants ?? {}).flatMap(([name, variant]) => {
     const first = CODES.find((other) => Object.values(CATALOGUE[other].variants ?? {}).includes(variant));
     if (first !== code) return [`Variant \`${name}\`: see [${first}](#${first}).`];
-    return [`Variant \`${name}\`: **${variant.summary}**`, ...fixFor(variant)];
+    return [`Variant \`${name}\`: **${variant.summary}**`, ...fixFor({ code, variant: name } as Fault)];
   });
 }
 
-function fixFor(advice: Advice): string[] {
-  return advice.fix(PLACEHOLDERS).map((step) => {
+function fixFor(cause: Pick<Fault, 'code' | 'variant'>): string[] {
+  return explanationOf(cause).fix.map((step) => {
     if (typeof step === 'string') return escapeMarkdown(step);
     return fenced(step.kind === 'command' ? 'sh' : '', step.text);
   });

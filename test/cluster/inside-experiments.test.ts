@@ -47,7 +47,8 @@ await space.kubectl(['delete', 'serviceaccount', 'tokenless']);
 
 const STARVED_CONTROLLER = [
   '--secure-port=0',
-  '--controllers=ttl',
+  // With no controller, it only renews its lease.
+  '--controllers=-ttl',
   '--kube-api-qps=0.001',
   '--kube-api-burst=2',
   `--leader-elect-resource-namespace=${space.name}`,

@@ -164,5 +164,5 @@ test('the one next step that is printed runs as it is, and settles the matter', 
   assertCause(report, 'token-rejected', /app logged/);
   assert.equal(report.cause.fix.length, 2);
   const { stdout } = await shell(`PATH=${plugins}:$PATH ${report.cause.fix[1].replace('IMAGE', TEST_IMAGE)}`);
-  assert.match(stdout, /^Cause: client-fault [\s\S]*inside +reached the apiserver/m);
+  assert.match(stdout, /^Cause: client-fault [\s\S]*reaches the apiserver and is accepted/m);
 });

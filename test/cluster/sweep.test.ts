@@ -230,6 +230,6 @@ test("kubectl with --server and no CA, and Python with the wrong loader, are the
     assertCause(report, `client-fault/${variant}`, /kubereach-\w+ reaches the apiserver.*app logged/s);
     assert.match(report.cause.fix.join('\n'), call);
     assert.doesNotMatch(report.cause.fix.join('\n'), /--inside/);
-    assert.ok((await attachedTo(open, name))[0].args.includes(`--client=${client}`));
+    assert.equal(report.cause.facts.library, client);
   }
 });

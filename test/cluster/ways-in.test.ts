@@ -186,7 +186,7 @@ test('it starts a pod whose Secret comes to exist only during a later init conta
   assert.doesNotMatch(JSON.stringify(spec.initContainers[0]), /PASSWORD/);
 });
 
-test('it still blocks a bad proxy, even from a Secret, and annotating the held pod lets it go', async () => {
+test('it still blocks a bad proxy, even from a Secret, and annotating a held pod lets it go', async () => {
   await gated.kubectl([
     'create',
     'secret',
@@ -196,8 +196,10 @@ test('it still blocks a bad proxy, even from a Secret, and annotating the held p
   ]);
   await gated.apply(pod('proxied', { envFrom: [{ secretRef: { name: 'proxy' } }] }, {}, GO));
   assert.match(await gated.blocked('proxied'), /^proxy-not-bypassed/);
-  await gated.kubectl(['annotate', 'pod', 'proxied', 'kubereach/fail-open=true']);
-  await gated.running('proxied');
+  await gated.apply(pod('annotated', BAD_PROXY, {}, GO));
+  await gated.blocked('annotated');
+  await gated.kubectl(['annotate', 'pod', 'annotated', 'kubereach/fail-open=true']);
+  await gated.running('annotated');
 });
 
 test("a pod's own kubereach/require blocks it, and a namespace's fail-open only reports", async () => {

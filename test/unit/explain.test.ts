@@ -17,6 +17,14 @@ for (const [text, first, ...others] of PASTED) {
   });
 }
 
+test('no fix sets a variable to a placeholder', () => {
+  const fixes = PASTED.flatMap(([text]) => explanationsOf(readError(text))).flatMap(({ fix }) => fix);
+  assert.deepEqual(
+    fixes.filter((step) => /=VALUE/.test(step.text ?? step)),
+    [],
+  );
+});
+
 test('a refusal by a quota is not taken for missing permissions', () => {
   assert.deepEqual(candidatesFor('pods "web" is forbidden: exceeded quota: compute'), ['quota-exhausted']);
 });

@@ -93,7 +93,7 @@ function unexplained(token: Token, claims: Claims, now: number): Fault {
   if (!serviceAccountOf(claims.subject))
     return fault('token-rejected', evidence, { likely: true, variant: variant ?? 'user' });
   const causes = [
-    `the account (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated`,
+    `the ServiceAccount (UID ${claims.accountUid ?? 'unknown'}) was deleted or recreated`,
     claims.pod && `its pod ${claims.pod.name} is gone`,
     'the signing key or the issuer changed',
     "it is another cluster's token",

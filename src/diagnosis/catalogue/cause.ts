@@ -64,3 +64,8 @@ export function recreatePod({ pod, namespace }: Facts): Snippet {
 export function debugCommand({ pod, namespace, container }: Facts): Snippet {
   return command`kubectl debug ${pod} -n ${namespace} -i --target ${container} --image IMAGE --profile restricted -- kubereach check --process 1 --client kubectl`;
 }
+
+/** Follows a sentence with the variable's new value, where that is known. */
+export function setVariable(sentence: string, { variable, value }: Facts): FixStep[] {
+  return value === PLACEHOLDERS.value ? [`${sentence}.`] : [`${sentence}:`, command`${variable}=${value}`];
+}

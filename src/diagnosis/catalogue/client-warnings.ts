@@ -1,5 +1,5 @@
 import { command } from '../fix.ts';
-import { recreatePod, type Warnings } from './cause.ts';
+import { recreatePod, setVariable, type Warnings } from './cause.ts';
 import { USE_TOKEN_FILE } from './identity.ts';
 import { NO_ROOT, showExtensions } from './tls.ts';
 
@@ -71,10 +71,7 @@ export const clientWarnings = {
     retryable: false,
     liesIn: 'workload',
     harm: 'none',
-    fix: ({ host, variable, value }) => [
-      `Unless that is intended, add ${host} to ${variable}:`,
-      command`${variable}=${value}`,
-    ],
+    fix: (facts) => setVariable(`Unless that is intended, add ${facts.host} to ${facts.variable}`, facts),
   },
   'proxy-ignored': {
     summary: 'The proxy variable is not a URL, so Go clients ignore it and dial directly.',

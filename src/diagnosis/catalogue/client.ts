@@ -1,5 +1,5 @@
 import { command, type FixStep, snippet } from '../fix.ts';
-import type { Advice, Causes, Facts } from './cause.ts';
+import { type Advice, type Causes, type Facts, PLACEHOLDERS } from './cause.ts';
 import { BY_EXPERIMENT } from './client-experiments.ts';
 import { AUTOMOUNT_FIX, files } from './files.ts';
 
@@ -49,7 +49,7 @@ export const client = {
     ],
     variants: {
       'no-token': {
-        summary: 'The pod has no service account token, so the client falls back to localhost.',
+        summary: 'The pod has no ServiceAccount token, so the client falls back to localhost.',
         fix: () => [
           AUTOMOUNT_FIX,
           'Setting KUBERNETES_MASTER does not fix it: the client would still have no credentials.',
@@ -120,7 +120,10 @@ export const client = {
       },
       'plain-http': {
         summary: 'The server is given as http://, so the client leaves its credentials and CA out.',
-        fix: ({ value }) => ['Write the server with https://, and its TLS port:', snippet(value)],
+        fix: ({ value }) =>
+          value === PLACEHOLDERS.value
+            ? ['Write the server with https://, and its TLS port.']
+            : ['Write the server with https://, and its TLS port:', snippet(value)],
       },
     },
   },

@@ -1,5 +1,5 @@
 import { command } from '../fix.ts';
-import { type Causes, debugCommand, inspectPod } from './cause.ts';
+import { type Causes, debugCommand, inspectPod, setVariable } from './cause.ts';
 
 export const environment = {
   'service-env-missing': {
@@ -24,7 +24,7 @@ export const environment = {
         ],
       },
       'outside-cluster': {
-        summary: 'This is not a Kubernetes pod: it has no service variables and no service account token.',
+        summary: 'This is not a Kubernetes pod: it has no service variables and no ServiceAccount token.',
         fix: (facts, inspected) => [
           'On a laptop or in CI, check your kubeconfig instead:',
           command`kubereach check --client kubectl`,
@@ -39,10 +39,11 @@ export const environment = {
       'The host must be a bare name or IP address, with no scheme, port, path or brackets, and the port a number. Clients join the two as they are, so the error usually looks like a DNS failure.',
     retryable: false,
     liesIn: 'workload',
-    fix: ({ variable, value }) => [
-      `Remove ${variable} from the container's env, so that the kubelet sets it, or correct it:`,
-      command`${variable}=${value}`,
-    ],
+    fix: (facts) =>
+      setVariable(
+        `Remove ${facts.variable} from the container's env, so that the kubelet sets it, or correct it`,
+        facts,
+      ),
     variants: {
       'service-link': {
         summary: 'A Service named kubernetes-service has overwritten KUBERNETES_SERVICE_PORT.',

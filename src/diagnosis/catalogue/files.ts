@@ -9,25 +9,25 @@ const mountedCa = ({ namespace }: Facts): Snippet =>
 
 export const files = {
   'token-not-mounted': {
-    summary: 'This pod has no service account token.',
+    summary: 'This pod has no ServiceAccount token.',
     about:
       'The pod or its ServiceAccount has automountServiceAccountToken: false (the default in old Terraform providers), or another volume hides the mount. A kubectl debug container never has one: use --process there.',
     retryable: false,
     liesIn: 'workload',
     fix: (facts, inspected) => [
       AUTOMOUNT_FIX,
-      ...inspectPod('To see whether the pod or its account turned it off:', facts, inspected),
+      ...inspectPod('To see whether the pod or its ServiceAccount turned it off:', facts, inspected),
     ],
     variants: {
       'by-pod': {
-        summary: 'The pod turns its service account token off.',
+        summary: 'The pod turns its ServiceAccount token off.',
         fix: () => [AUTOMOUNT_FIX],
       },
       'by-account': {
         summary: "The pod's ServiceAccount turns its token off.",
         fix: ({ account, namespace }) => [
           AUTOMOUNT_FIX,
-          'Or turn it on for every new pod of the account, here and in whatever creates the account:',
+          'Or turn it on for every new pod of the ServiceAccount, here and in whatever creates the ServiceAccount:',
           command`kubectl patch serviceaccount ${account} -n ${namespace} -p '{"automountServiceAccountToken":true}'`,
         ],
       },
@@ -36,7 +36,7 @@ export const files = {
         fix: () => ['Recreate the pod: the mount is added only at creation.'],
       },
       hidden: {
-        summary: 'A volume hides the service account token.',
+        summary: 'A volume hides the ServiceAccount token.',
         fix: ({ name, container }) => [`Mount the volume ${name} of container ${container} somewhere else.`],
       },
     },

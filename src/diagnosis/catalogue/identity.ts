@@ -80,11 +80,11 @@ export const identity = {
   'token-rejected': {
     summary: 'The apiserver rejects credentials that look right.',
     about:
-      "The account was deleted or recreated, the pod that the token is bound to is gone, the signing key or the issuer changed, or the token is another cluster's. All give the same bare 401; the apiserver's log has the reason. A sidecar that saw the pod healthy can often tell which.",
+      "The ServiceAccount was deleted or recreated, the pod that the token is bound to is gone, the signing key or the issuer changed, or the token is another cluster's. All give the same bare 401; the apiserver's log has the reason. A sidecar that saw the pod healthy can often tell which.",
     retryable: true,
     liesIn: 'path',
     fix: (facts, inspected) => [
-      ...inspectPod('See whether the account is missing or newer than the pod:', facts, inspected),
+      ...inspectPod('See whether the ServiceAccount is missing or newer than the pod:', facts, inspected),
       `${inspected ? 'The' : 'If not, the'} apiserver's log has the reason for the time of the request ("Unable to authenticate the request"); the audit log has ${facts.auditId}. A new pod gets a new token:`,
       recreatePod(facts),
     ],
@@ -99,7 +99,7 @@ export const identity = {
       'account-recreated': {
         summary: 'The ServiceAccount was deleted or recreated, which voids the tokens issued before.',
         fix: (facts) => [
-          'Make sure that the account exists, then recreate the pod:',
+          'Make sure that the ServiceAccount exists, then recreate the pod:',
           command`kubectl get serviceaccount ${facts.account} -n ${facts.namespace}`,
           recreatePod(facts),
         ],

@@ -1,6 +1,6 @@
 import { command, type FixStep, type Snippet } from '../fix.ts';
 import { AROUND_THE_POD } from './around-the-pod.ts';
-import { type Advice, type Causes, type Facts, inspectPod } from './cause.ts';
+import { type Advice, type Causes, type Facts, inspectPod, setVariable } from './cause.ts';
 
 export const LIST_APISERVERS = command`kubectl get endpointslice kubernetes -n default`;
 
@@ -101,17 +101,15 @@ export const network = {
       'Go clients send everything to HTTPS_PROXY unless NO_PROXY covers the address that the client connects to. Names such as .svc and .cluster.local never cover an IP address, and 10.* covers nothing.',
     retryable: true,
     liesIn: 'workload',
-    fix: ({ host, variable, value }) => [
-      `Add ${host} to ${variable} in the container's env:`,
-      command`${variable}=${value}`,
-    ],
+    fix: (facts) => setVariable(`Add ${facts.host} to ${facts.variable} in the container's env`, facts),
     variants: {
       declared: {
         summary: "The container's proxy variables would send its requests for the apiserver to the proxy.",
-        fix: ({ variable, value }) => [
-          "Unless the proxy is meant to handle them, set this in the container's env:",
-          command`${variable}=${value}`,
-        ],
+        fix: (facts) =>
+          setVariable(
+            `Unless the proxy is meant to handle them, add ${facts.host} to ${facts.variable} in the container's env`,
+            facts,
+          ),
       },
       configured: {
         summary:

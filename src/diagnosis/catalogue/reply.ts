@@ -73,7 +73,7 @@ export const reply = {
     fix: ({ priorityLevel }) => [
       'Get the name of the priority level that is full:',
       command`kubectl get prioritylevelconfigurations -o custom-columns=NAME:.metadata.name,UID:.metadata.uid | grep -F ${priorityLevel}`,
-      'Then slow its busiest client, raise its shares, or give this account a FlowSchema of its own. To see its load:',
+      'Then slow its busiest client, raise its shares, or give this ServiceAccount a FlowSchema of its own. To see its load:',
       command`kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels`,
     ],
   },

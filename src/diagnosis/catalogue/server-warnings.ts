@@ -117,12 +117,12 @@ export const serverWarnings = {
   'idle-unverified': {
     summary: 'The connection could not be held for as long as was asked.',
     about:
-      'The apiserver closes a connection with no request after 90 seconds. Only a watch lasts longer, and this account may not watch anything in its namespace.',
+      'The apiserver closes a connection with no request after 90 seconds. Only a watch lasts longer, and this ServiceAccount may not watch anything in its namespace.',
     retryable: true,
     liesIn: 'workload',
     harm: 'none',
     fix: () => [
-      'Run it as an account that may watch something, or grant that. This prints the Role:',
+      'Run it as a ServiceAccount that may watch something, or grant that. This prints the Role:',
       command`kubereach check --require 'watch configmaps kube-root-ca.crt'`,
     ],
   },

@@ -1,5 +1,5 @@
 import { CATALOGUE, CODES, type Code } from '../../diagnosis/catalogue/catalogue.ts';
-import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
+import type { Fault } from '../../diagnosis/fault.ts';
 import { command } from '../../diagnosis/fix.ts';
 import { joinParagraphs, MARKS, renderFix, useOfWaiting } from '../../diagnosis/render/text.ts';
 import { printable } from '../../lib/printable.ts';
@@ -19,10 +19,10 @@ export function renderIndex(): string {
 
 /** Renders a cause and each of its variants, with their fixes. */
 export function renderCausePage(code: Code): string {
-  const variants = Object.entries(CATALOGUE[code].variants ?? {}).map(([name, variant]) => [
-    `${name}: ${variant.summary}`,
-    ...renderFix(variant.fix(PLACEHOLDERS)),
-  ]);
+  const variants = Object.keys(CATALOGUE[code].variants ?? {}).map((variant) => {
+    const { summary, fix } = explanationOf({ code, variant } as Fault);
+    return [`${variant}: ${summary}`, ...renderFix(fix)];
+  });
   return joinParagraphs([renderCause(explanationOf({ code })), ...variants]);
 }
 

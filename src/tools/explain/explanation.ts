@@ -14,6 +14,7 @@ import type { RecognizedError } from '../log-errors/read.ts';
 const USUAL_VARIABLE: Partial<Record<Code, string>> = {
   'client-localhost-fallback': 'KUBECONFIG',
   'proxy-not-bypassed': 'NO_PROXY',
+  'proxy-in-use': 'NO_PROXY',
 };
 
 /** A cause in the catalogue's words. */
@@ -42,7 +43,9 @@ export function explanationOf(
   basis?: Basis,
 ): Explanation {
   // An empty fact is dropped, so that it does not replace its placeholder.
-  const given = Object.entries(known).filter(([, value]) => value);
+  const given = Object.entries({ variable: USUAL_VARIABLE[cause.code], ...known }).filter(
+    ([, value]) => value,
+  );
   const facts = Object.fromEntries(given.map(([name, value]) => [name, printable(`${value}`)]));
   const { summary, fix } = adviceFor({ ...cause, basis }, { ...PLACEHOLDERS, ...facts });
   const { about, retryable } = CATALOGUE[cause.code];
@@ -56,8 +59,7 @@ export function explanationOf(
 export function explanationsOf({ causes, facts, denials }: RecognizedError): Explanation[] {
   const namespace = namespaceOf(denials);
   return causes.map((cause, index) => {
-    const known = { namespace, variable: USUAL_VARIABLE[cause.code], ...facts };
-    const explanation = explanationOf(cause, known, 'said');
+    const explanation = explanationOf(cause, { namespace, ...facts }, 'said');
     const isLikeliest = index === 0;
     if (!isLikeliest || cause.code !== 'permission-denied') return explanation;
     return { ...explanation, fix: [...explanation.fix, ...grantsFor(denials, namespace)] };

@@ -11,18 +11,18 @@ import { listOf } from './workload.ts';
 export type YesNoUnknown = boolean | undefined;
 
 /** Gives yes if any is yes, no if all are no, and otherwise unknown. */
-function any(verdicts: YesNoUnknown[]): YesNoUnknown {
-  if (verdicts.includes(true)) return true;
-  return verdicts.includes(undefined) ? undefined : false;
+function any(answers: YesNoUnknown[]): YesNoUnknown {
+  if (answers.includes(true)) return true;
+  return answers.includes(undefined) ? undefined : false;
 }
 
 /** Gives no if any is no, yes if all are yes, and otherwise unknown. */
-function all(verdicts: YesNoUnknown[]): YesNoUnknown {
-  if (verdicts.includes(false)) return false;
-  return verdicts.includes(undefined) ? undefined : true;
+function all(answers: YesNoUnknown[]): YesNoUnknown {
+  if (answers.includes(false)) return false;
+  return answers.includes(undefined) ? undefined : true;
 }
 
-const not = (verdict: YesNoUnknown): YesNoUnknown => (verdict === undefined ? undefined : !verdict);
+const not = (answer: YesNoUnknown): YesNoUnknown => (answer === undefined ? undefined : !answer);
 const unknownUnless = (isCertain: boolean): YesNoUnknown => (isCertain ? true : undefined);
 
 const portSchema = z.object({

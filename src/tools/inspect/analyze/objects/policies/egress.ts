@@ -60,10 +60,10 @@ function evaluate(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egre
       : allowsAnywhere(policies);
   const byName = needsDns(workload, container);
   const onNodes = rules.length > 0 ? areOnNodes(objects, apiservers) : undefined;
-  const networkPolicyVerdicts = policies.length > 0 ? [isAllowed] : [];
+  const byNetworkPolicies = policies.length > 0 ? [isAllowed] : [];
   const names = [...policies.map(({ metadata }) => metadata.name), ...rules.map(({ name }) => name)];
   return {
-    ...passage(rules, { addresses: apiservers, onNodes, byName }, networkPolicyVerdicts),
+    ...passage(rules, { addresses: apiservers, onNodes, byName }, byNetworkPolicies),
     apiservers,
     service,
     destinations,
