@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
-import { inject, kubectl, pod, whileServiceBlocked } from '../test/support/cluster.ts';
+import { ADMIN, inject, kubectl, pod, whileServiceBlocked } from '../test/support/cluster.ts';
 import { eventually, output, ROOT } from '../test/support/run.ts';
 
 const PAGE = 'http://localhost:9740/diagnose';
@@ -24,7 +24,10 @@ await inShop('create rolebinding web --role=web --serviceaccount=shop:web');
 const manifest = pod('web', {}, { serviceAccountName: 'web' });
 await inShop('apply -f -', await inject(manifest, ...SIDECAR));
 await inShop('wait pod/web --for condition=Ready --timeout 2m');
-const portForward = spawn('kubectl', ['port-forward', '-n', 'shop', 'web', '9740']);
+const portForward = spawn('kubectl', ['port-forward', '-n', 'shop', 'web', '9740'], {
+  env: { ...process.env, ...ADMIN },
+  stdio: ['ignore', 'ignore', 'inherit'],
+});
 await untilStatus('ok');
 
 // One outage that has ended, and one that has not.

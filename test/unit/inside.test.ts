@@ -4,6 +4,7 @@ import { ResponseContext, ServerConfiguration, wrapHttpLibrary } from '@kubernet
 import { analyzeInside } from '../../src/tools/inspect/analyze/inside.ts';
 import { labelsForCopy } from '../../src/tools/inspect/inside/labels.ts';
 import { runInside } from '../../src/tools/inspect/inside/run.ts';
+import { readEntry } from '../../src/tools/log-errors/read.ts';
 import { object, podSpec } from '../support/manifests.ts';
 import { before, NOW, podWith, RUNNING, subjectOf } from '../support/subject.ts';
 
@@ -247,7 +248,10 @@ function success({ noToken = 403, slowest = { durationMs: 40 }, ...rest } = {}) 
 const ownPod = { job: 'kubereach-1', because: 'the pod has ended', missingLabels: [] };
 const UNAUTHORIZED = ['token-rejected', 'token-cached', 'client-fault/server-override'];
 const NO_REPLY = ['response-timeout', 'connection-timeout'];
-const LIMITER = ['response-timeout', 'client-fault/rate-limiter'];
+const LIMITER = readEntry(
+  'error retrieving resource lock shop/web: client rate limiter Wait returned an error: rate: Wait(n=1) would exceed context deadline',
+  [],
+).causes.map(({ code, variant }) => [code, variant].filter(Boolean).join('/'));
 const UNKNOWN_CA = ['ca-mismatch', 'ca-replaced', 'client-fault/server-override'];
 const SUBPATH = { volumeMounts: [{ name: 'token', mountPath: `${MOUNT}/token`, subPath: 'token' }] };
 
@@ -317,4 +321,14 @@ test("a fault of the network is proven in the pod, and only likely in kubereach'
         .fault.likely,
     );
   assert.deepEqual([isLikely({}), isLikely({ ownPod })], [false, true]);
+});
+
+test('errors in different words that come from one mistake give one finding', () => {
+  const errors = [logged(UNKNOWN_CA), logged(['certificate-name-mismatch', 'client-fault/server-override'])];
+  const subject = subjectOf(podWith({ spec: podSpec() }), { settings, inside: success(), logs: { errors } });
+  const failures = analyzeInside(subject).candidates.filter(({ severity }) => severity === 'failure');
+  assert.equal(failures.length, 1);
+  assert.ok(
+    ['ca-mismatch', 'certificate-name-mismatch'].every((code) => failures[0].explains.includes(code)),
+  );
 });

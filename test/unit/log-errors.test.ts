@@ -466,3 +466,27 @@ test('the quote of a denial shows the words that stood before it', () => {
   );
   assert.match(inLog(`${'padding '.repeat(500)}${denial()}`)[0].quote, /padding … secrets .* cluster scope$/);
 });
+
+test("a misspelt or unset address is still the workload's attempt to reach its apiserver", () => {
+  for (const [error, code] of [
+    [
+      'Get "https://kubernetes.default.cluster.local/api": dial tcp: lookup kubernetes.default.cluster.local on 10.96.0.10:53: no such host',
+      /^dns-/,
+    ],
+    [
+      'TypeError: Invalid URL: https://undefined:undefined/api/v1/namespaces/shop/pods',
+      /^service-env-missing$/,
+    ],
+    ['Error: getaddrinfo ENOTFOUND undefined, for /api/v1/namespaces/shop/pods', /^service-env-missing$/],
+  ])
+    assert.match(String(inLog(error).map(likeliest)), code, error);
+});
+
+test('the words before a denial are quoted whole', () => {
+  const denial =
+    'pods is forbidden: User "web" cannot list resource "pods" in API group "" in the namespace "shop"';
+  for (let length = 0; length < 12; length++) {
+    const [{ quote }] = inLog(`${'something failed '.repeat(12)}${'a'.repeat(length)} error: ${denial}`);
+    assert.match(quote, /^(something|failed) /);
+  }
+});

@@ -62,8 +62,8 @@ export const client = {
       override: {
         summary:
           'A flag or variable turns the in-cluster configuration off, so the client falls back to localhost.',
-        fix: ({ name }) => [
-          `Drop ${name}. To keep it, give the client a kubeconfig that names the pod's own token and CA.`,
+        fix: () => [
+          `Drop that flag or variable. To keep it, give the client a kubeconfig that names the pod's own token and CA.`,
         ],
       },
       'content-as-path': CONTENT_AS_PATH,

@@ -23,7 +23,10 @@ const CLUSTER = [
 const OF_ANOTHER = /\b(remote|workload|member|downstream) cluster\b|ComparisonError|REST config invalid/;
 
 const PROXY_DIAL = /proxyconnect tcp|connect to proxy/;
-const SERVICE_NAME = /^kubernetes(\.default(\.svc(\.|$)|$)|$)/;
+/** A misspelt name, such as kubernetes.default.cluster.local, is meant for the apiserver too. */
+const SERVICE_NAME = /^kubernetes(\.default(\.|$)|$)/;
+/** What a program writes into a URL in place of a variable that is not set. */
+const UNSET = /^(undefined|null|none)$/;
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 
 /** Many services have an /api/v1, and a server's access log is no client's error. */
@@ -73,7 +76,8 @@ function peersIn(text: string, patterns: RegExp[]): Peer[] {
   // matchAll copies its pattern, which is slow, so it gets only those that match.
   const matching = patterns.filter((pattern) => text.search(pattern) >= 0);
   const matches = matching.flatMap((pattern) => [...text.matchAll(pattern)]);
-  return matches.map(([, host = '', port]) => ({ host: usualForm(host), port }));
+  const peers = matches.map(([, host = '', port]) => ({ host: usualForm(host), port }));
+  return peers.filter(({ host }) => !UNSET.test(host));
 }
 
 /** Writes a host as a URL would, so that one address compares equal whichever client printed it. */

@@ -51,11 +51,16 @@ export function quoteOf(text: string, patterns: RegExp[]): string {
 /** Quotes a denial with the words before it, which show whether it stood inside other text, such as a visitor's. */
 export function quoteOfDenial(text: string, patterns: RegExp[]): string {
   const denialStart = Math.max(text.search(DENIAL_START), 0);
-  const lead = redact(text.slice(0, denialStart)).slice(-LONGEST_LEAD);
+  const lead = lastWords(redact(text.slice(0, denialStart)), LONGEST_LEAD);
   if (lead.trim() === '') return quoteOf(text, patterns);
   const leadQuote = (lead.match(SENTENCE) ?? []).join(GAP);
   const denialQuote = quoteOf(text.slice(denialStart), patterns);
   return `${leadQuote}${GAP}${denialQuote}`.trim().slice(0, LONGEST);
+}
+
+/** Gives the end of a text, in at most so many characters, without beginning inside a word. */
+function lastWords(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(-length).replace(/^\w+/, '');
 }
 
 /** Lists where a pattern and its groups match: everywhere if it is global, and otherwise once. */

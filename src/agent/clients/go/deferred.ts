@@ -175,7 +175,6 @@ function whyNotInCluster(input: ClientInput, changes: string[]): Fault {
   return fault('client-localhost-fallback', evidence, {
     variant: 'override',
     retryable: false,
-    facts: { name: changes[0] },
     fix: [snippet(podKubeconfig(pod.server, input.mount))],
   });
 }

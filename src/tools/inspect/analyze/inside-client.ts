@@ -3,6 +3,7 @@ import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Experiments, patternOf } from '../../../diagnosis/experiments.ts';
 import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { isIp } from '../../../kube/net/address.ts';
+import { grouped } from '../../../lib/maps.ts';
 import { MINUTE, SECOND, span } from '../../../lib/time.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import { allContainers, innermostMount } from '../../manifests/workload.ts';
@@ -23,7 +24,7 @@ type Success = AgentReport & Partial<InsideDetails>;
 export function clientFaults(subject: Subject, success: Success): Candidate[] {
   // Checks that lacked some of the container's files prove nothing about the program.
   if (success.missingPaths?.length) return [];
-  return (subject.logs?.errors ?? []).flatMap((error) => {
+  const candidates = (subject.logs?.errors ?? []).flatMap((error) => {
     const codes = error.causes.map(({ code }) => code);
     if (!isUnexplained(error, codes, success)) return [];
     const found = explain(subject, error, success);
@@ -35,6 +36,12 @@ export function clientFaults(subject: Subject, success: Success): Candidate[] {
     const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
     return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codes);
   });
+  // Errors in different words may come from one mistake.
+  const byMistake = grouped(candidates, ({ fault }) => `${fault.code}/${fault.variant}`);
+  return [...byMistake.values()].map((same) => ({
+    ...same[0],
+    explains: same.flatMap(({ explains = [] }) => explains),
+  }));
 }
 
 /** Whether an error is current, although the checks succeeded and none of their warnings accounts for it. */
@@ -56,7 +63,7 @@ function explain(subject: Subject, error: LoggedError, success: Success): Fault 
     return fault('client-fault', describeTokens(experiments), { variant: 'no-token' });
   // A write may wait for a webhook, which the experiments do not call.
   if (error.causes.some(({ code }) => code === 'webhook-failed')) return undefined;
-  if (likeliest?.endsWith('-timeout')) return explainTimeout(error, success);
+  if (likeliest?.endsWith('-timeout') || isRateLimited(error)) return explainTimeout(error, success);
   const mistake = error.causes.find((cause) => cause.code === 'client-fault');
   return mistake && fault('client-fault', [], { variant: mistake.variant });
 }
@@ -100,11 +107,15 @@ function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault 
   const host = String(error.facts.host);
   const isOtherAddress = isIp(host) && !address.includes(host);
   // That another pod can connect says nothing of this pod's own address and routes.
-  const isOtherPod = ownPod && error.causes[0]?.code !== 'response-timeout';
+  const failedToConnect = error.causes[0]?.code !== 'response-timeout' && !isRateLimited(error);
+  const isOtherPod = ownPod && failedToConnect;
   if (slowestMs > AT_ONCE_MS || isOtherAddress || isOtherPod) return undefined;
   const evidence = `All ${tries.length} new connections to ${address} were answered within ${span(slowestMs)}.`;
-  const isLimited = error.causes.some(({ variant }) => variant === 'rate-limiter');
-  return fault('client-fault', [evidence], { variant: isLimited ? 'rate-limiter' : 'deadline' });
+  return fault('client-fault', [evidence], { variant: isRateLimited(error) ? 'rate-limiter' : 'deadline' });
+}
+
+function isRateLimited({ causes }: LoggedError): boolean {
+  return causes.some(({ variant }) => variant === 'rate-limiter');
 }
 
 /** Whether an error still comes at its usual pace. One that has stopped may belong to an outage that is over. */

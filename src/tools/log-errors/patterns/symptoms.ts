@@ -24,10 +24,14 @@ export const symptoms: ErrorPattern[] = [
     own: [/no configuration has been provided/],
   },
   {
+    // The limiter also gives up when earlier, slow requests have used up the deadline.
+    causes: ['apiserver-slow', 'client-fault/rate-limiter', 'response-timeout', 'connection-timeout'],
+    own: [/client rate limiter Wait returned an error/i],
+    vague: true,
+  },
+  {
     causes: ['apiserver-slow', 'response-timeout', 'connection-timeout', 'rights-lost', 'webhook-failed'],
-    own: [
-      /leader ?election lost|failed to renew lease [\w-]{1,63}\/[\w.-]{1,253}:|client rate limiter Wait returned an error/i,
-    ],
+    own: [/leader ?election lost|failed to renew lease [\w-]{1,63}\/[\w.-]{1,253}:/i],
     common: [
       /(lost|stopped) (the )?(lead(er|ing)|lease)|(leader(ship)?|lease) lost|renew(?=.{0,40}( lease))/i,
     ],
