@@ -8,7 +8,7 @@ import { eventually, output, ROOT } from '../test/support/run.ts';
 const PAGE = 'http://localhost:9740/diagnose';
 const SIDECAR = [
   '--mode=sidecar',
-  '--interval=2s',
+  '--interval=5s',
   '--request-timeout=1s',
   '--require=list,watch configmaps',
 ];
@@ -37,7 +37,8 @@ await untilStatus('ok');
 await sleep(15_000);
 await inShop('delete rolebinding web');
 await untilStatus('fail');
-await sleep(5_000);
+// A request within a second of the sidecar's own run would be given that run, which lists no permissions.
+await sleep(2_500);
 
 const executablePath = (await output(['sh', '-c', 'command -v chromium'])).trim();
 const browser = await chromium.launch({ executablePath, args: ['--no-proxy-server'] });

@@ -2,21 +2,14 @@ import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
 import { realpathSync } from 'node:fs';
 import { after, test } from 'node:test';
-import { ADMIN, BUSYBOX, inspect, kubectl, namespace, shell } from '../support/cluster.ts';
+import { ADMIN, BUSYBOX, inspect, kubectl, namespace, PRIVILEGED, shell } from '../support/cluster.ts';
 import { install, reading } from '../support/install.ts';
 import { object } from '../support/manifests.ts';
 import { eventually, kubereach, output } from '../support/run.ts';
 
 // A real CoreDNS, which answers from its informers. It runs from the host's files, since the lab has no registry.
 
-const space = await namespace('informer');
-await kubectl([
-  'label',
-  'namespace',
-  space.name,
-  '--overwrite',
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('informer', PRIVILEGED);
 const ROLES = [`dns-${space.name}`, `kubereach:${space.name}:dns`];
 after(() => kubectl(['delete', 'clusterrole,clusterrolebinding', ...ROLES, '--ignore-not-found']));
 

@@ -1,19 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ADMIN, BUSYBOX, fromHost, helm, kubectl, namespace, shell } from '../support/cluster.ts';
+import { ADMIN, BUSYBOX, fromHost, helm, namespace, PRIVILEGED, shell } from '../support/cluster.ts';
 import { deployment, object } from '../support/manifests.ts';
 import { kubereach } from '../support/run.ts';
 
 // A Job that runs the real Helm with no permissions, and is given each fix that inspect prints.
 
-const space = await namespace('helm-job');
-await kubectl([
-  'label',
-  '--overwrite',
-  'namespace',
-  space.name,
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('helm-job', PRIVILEGED);
 
 const TEMPLATES = {
   deployment: deployment('shop', { containers: [{ name: 'app', image: BUSYBOX }] }),

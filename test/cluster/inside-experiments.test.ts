@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { BUSYBOX, fromHost, inspect, kubectl, namespace, whileFiltered } from '../support/cluster.ts';
+import { BUSYBOX, fromHost, inspect, namespace, PRIVILEGED, whileFiltered } from '../support/cluster.ts';
 import { TEST_IMAGE } from '../support/inject.ts';
 import { binding, object } from '../support/manifests.ts';
 import { eventually, output } from '../support/run.ts';
@@ -8,14 +8,7 @@ import { assertCause } from '../support/scenario.ts';
 
 // Real clients that fail in a pod where the apiserver can be used, and what the experiments of --inside make of them.
 
-const space = await namespace('experiments');
-await kubectl([
-  'label',
-  '--overwrite',
-  'namespace',
-  space.name,
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('experiments', PRIVILEGED);
 
 async function podRunning(name, program, args, container = {}) {
   const { path, volumeMounts, volumes } = await fromHost(program);

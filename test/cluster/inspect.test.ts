@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { realpathSync, symlinkSync } from 'node:fs';
 import { test } from 'node:test';
 import { scratch } from '../support/cleanup.ts';
-import { BUSYBOX, inject, inspect, kubectl, namespace, pod, shell } from '../support/cluster.ts';
+import { BUSYBOX, inject, inspect, kubectl, namespace, PRIVILEGED, pod, shell } from '../support/cluster.ts';
 import { TEST_IMAGE } from '../support/inject.ts';
 import { deployment, object, rbac, rowsOf } from '../support/manifests.ts';
 import { BIN, eventually, output } from '../support/run.ts';
@@ -10,14 +10,7 @@ import { assertCause } from '../support/scenario.ts';
 
 // Real kubectl and Python workloads, with nothing of kubereach's in them. The lab has no registry, so they run from the host's files.
 
-const space = await namespace('strangers');
-await kubectl([
-  'label',
-  '--overwrite',
-  'namespace',
-  space.name,
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('strangers', PRIVILEGED);
 
 const programAt = async (name) => realpathSync((await output(['sh', '-c', `command -v ${name}`])).trim());
 const [KUBECTL, PYTHON] = [await programAt('kubectl'), await programAt('python3')];

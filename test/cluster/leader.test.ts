@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
-import { BUSYBOX, inject, kubectl, LAB, namespace } from '../support/cluster.ts';
+import { BUSYBOX, inject, kubectl, LAB, namespace, PRIVILEGED } from '../support/cluster.ts';
 import { object } from '../support/manifests.ts';
 import { grant, LEASES, narrowLevel, takeSeat, webhookConfiguration } from '../support/obstacles.ts';
 import { eventually, output } from '../support/run.ts';
@@ -9,14 +9,7 @@ import { isOk, reportWhere } from '../support/scenario.ts';
 
 // kube-scheduler elects a leader as most controllers do. It runs here beside the sidecar, and schedules nothing.
 
-const space = await namespace('election');
-await kubectl([
-  'label',
-  'namespace',
-  space.name,
-  '--overwrite',
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('election', PRIVILEGED);
 const apply = (...items) =>
   kubectl(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
 const rights = grant('leader', [{ ...LEASES, verbs: ['get', 'create', 'update'] }], {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { whileFrozen } from '../support/apiserver.ts';
-import { component, kubectl, namespace, whileServiceBlocked } from '../support/cluster.ts';
+import { component, namespace, PRIVILEGED, whileServiceBlocked } from '../support/cluster.ts';
 import { fragileJob, heldPod, startOf } from '../support/outage.ts';
 
 const OUTAGE_SECONDS = 720;
@@ -11,14 +11,7 @@ const OUTAGE_SECONDS = 720;
 const EARLY = [0, 15, 30, 44, 47, 50, 80];
 const LATE = [560, 620, 656, 660, 700];
 
-const space = await namespace('long-outage');
-await kubectl([
-  'label',
-  '--overwrite',
-  'namespace',
-  space.name,
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const space = await namespace('long-outage', PRIVILEGED);
 
 test('every workload starts within 15 s of the end of a 12-minute outage', async (context) => {
   const began = Date.now();

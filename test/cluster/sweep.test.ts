@@ -7,6 +7,7 @@ import {
   inspect,
   kubectl,
   namespace,
+  PRIVILEGED,
   pod,
   whileFiltered,
 } from '../support/cluster.ts';
@@ -18,14 +19,7 @@ import { assertCause, assertHealthy } from '../support/scenario.ts';
 // Real programs that stay ready while they fail, and --inside, under a real kubelet.
 
 const restricted = await namespace('inside');
-const open = await namespace('ready');
-await kubectl([
-  'label',
-  '--overwrite',
-  'namespace',
-  open.name,
-  'pod-security.kubernetes.io/enforce=privileged',
-]);
+const open = await namespace('ready', PRIVILEGED);
 const QUICK = { terminationGracePeriodSeconds: 0 };
 const list = (...items) => ({ apiVersion: 'v1', kind: 'List', items });
 const hosted = async (name, program, script, spec = {}) => {

@@ -57,10 +57,13 @@ export function pod(name, container = {}, spec = {}, metadata = {}) {
   };
 }
 
-/** A namespace that enforces the restricted Pod Security level, with an account `tokenless`. */
+export const PRIVILEGED = 'pod-security.kubernetes.io/enforce=privileged';
+
+/** A namespace that enforces the restricted Pod Security level unless a label says otherwise, with an account `tokenless`. */
 export async function namespace(name, ...labels) {
   await kubectl(['create', 'namespace', name]);
-  await kubectl(['label', 'namespace', name, 'pod-security.kubernetes.io/enforce=restricted', ...labels]);
+  await kubectl(['label', 'namespace', name, 'pod-security.kubernetes.io/enforce=restricted']);
+  if (labels.length > 0) await kubectl(['label', '--overwrite', 'namespace', name, ...labels]);
   after(() => kubectl(['delete', 'namespace', name, '--wait=false']));
   const within = (args, input) => kubectl(['-n', name, ...args], input);
   const apply = (manifest) =>
