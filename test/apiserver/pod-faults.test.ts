@@ -65,14 +65,14 @@ for (const [host, evidence, corrected] of [
   ['localhost:6443', /has a port/, 'localhost'],
   ['[::1]', /has brackets/, '::1'],
   ['127.0.0.1 ', /has spaces/, '127.0.0.1'],
-  ['$(API_HOST)', /never expanded/, 'VALUE'],
+  ['$(API_HOST)', /never expanded/],
 ]) {
   scenario(
     'service-env-invalid',
     `the host is "${host}"`,
     evidence,
     withEnv({ KUBERNETES_SERVICE_HOST: host }),
-    ({ fix }) => assert.equal(fix.at(-1), `KUBERNETES_SERVICE_HOST=${corrected}`),
+    ({ fix }) => assert.equal(/^KUBERNETES_SERVICE_HOST=(.*)/.exec(fix.at(-1))?.[1], corrected),
   );
 }
 scenario(
@@ -263,7 +263,7 @@ for (const [title, path] of [
   scenario(
     'token-rejected',
     title,
-    /the account \(UID [\da-f-]+\) was deleted or recreated; its pod app-\d+ is gone/,
+    /the ServiceAccount \(UID [\da-f-]+\) was deleted or recreated; its pod app-\d+ is gone/,
     async () => {
       const pod = await server.pod({ account: 'short-lived' });
       await server.api('DELETE', `/api/v1/namespaces/${server.namespace}/${path(pod)}`);

@@ -6,7 +6,7 @@ import { ROOT } from '../support/run.ts';
 export const BARE = `${ROOT}test/bench/bare.cjs`;
 
 export const server = await startApiserver();
-// RSA, as kubeadm issues it: the handshake is most of what a pass costs the server.
+// RSA, as kubeadm issues it: the handshake is most of what a run of the checks costs the server.
 const rsa = {
   name: 'RSASSA-PKCS1-v1_5',
   modulusLength: 2048,

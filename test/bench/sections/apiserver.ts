@@ -1,4 +1,4 @@
-// What a pass costs the apiserver, with and without --try.
+// What a run of the checks costs the apiserver, with and without --try.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { object } from '../../support/manifests.ts';
 import { grant, LEASES } from '../../support/obstacles.ts';
@@ -31,8 +31,8 @@ const spent = async (work) => {
 
 const idle = await spent(() => sleep(10_000));
 for (const [name, args] of [
-  ['a pass', []],
-  ['a pass with --try', ['--try']],
+  ['a run', []],
+  ['a run with --try', ['--try']],
 ]) {
   await using sidecar = await pod.serve(['--interval', '5ms', ...args]);
   await sidecar.afterPasses(20, 'ok');

@@ -1,4 +1,4 @@
-// How soon the gate opens once a fault has cleared.
+// How soon the init container exits once a fault has cleared.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { splice, tcpServer } from '../../support/servers.ts';
 import { budget, timed } from '../measure.ts';
@@ -10,9 +10,9 @@ for (const [index, fault] of ['refused', 'unanswered'].flatMap((kind) => Array(4
   const path = await tcpServer((socket) =>
     broken ? fault === 'refused' && socket.resetAndDestroy() : splice(socket, server),
   );
-  const gate = (await server.pod({ server: path })).start(['wait']);
+  const wait = (await server.pod({ server: path })).start(['wait']);
   await sleep(3000 + 700 * index);
   broken = false;
-  delays.push(await timed(() => gate.done));
+  delays.push(await timed(() => wait.done));
 }
 budget('wait opens after a fault clears, worst of 8', Math.max(...delays) / 1000, 's', 2);

@@ -1,4 +1,4 @@
-// Whether the sidecar leaks memory or sockets over 10,000 passes.
+// Whether the sidecar leaks memory or sockets over 10,000 runs.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { authority } from '../../support/pki.ts';
 import { splice, tcpServer } from '../../support/servers.ts';
@@ -26,10 +26,10 @@ const [early, late] = [during(2000, 4000), during(8000, 10_000)];
 const memory = (some) => median(some.map((sample) => sample.memory));
 const sockets = (some) => Math.max(...some.map((sample) => sample.sockets));
 show(
-  'passes 2,000 to 4,000: median memory, most sockets',
+  'runs 2,000 to 4,000: median memory, most sockets',
   `${memory(early).toFixed(1)} MiB, ${sockets(early)}`,
 );
-show('passes 8,000 to 10,000', `${memory(late).toFixed(1)} MiB, ${sockets(late)}`);
-show('failed passes among them', await sidecar.passes('fail'));
+show('runs 8,000 to 10,000', `${memory(late).toFixed(1)} MiB, ${sockets(late)}`);
+show('failed runs among them', await sidecar.passes('fail'));
 budget('growth in memory', memory(late) - memory(early), 'MiB', 1);
 budget('growth in open sockets', sockets(late) - sockets(early), 'sockets', 1);
