@@ -34,7 +34,7 @@ export function joinParagraphs(paragraphs: string[][]): string {
   return `${filled.map((lines) => lines.join('\n')).join('\n\n')}\n`;
 }
 
-export function renderVerdict({ tone, text }: VerdictLine, colors: Colors): string {
+function renderVerdict({ tone, text }: VerdictLine, colors: Colors): string {
   return colors.bold(colors[COLOR_NAMES[tone]](`${MARKS[tone]} ${text}`));
 }
 
@@ -57,7 +57,7 @@ export function useOfWaiting(code: string, retryable: boolean): string {
   return isCode(code) && CATALOGUE[code].needsChange ? 'alone will not help' : 'may help';
 }
 
-export function renderFinding(finding: Finding, title: string, colors: Colors): string[] {
+function renderFinding(finding: Finding, title: string, colors: Colors): string[] {
   return [
     colors.bold(title),
     `  ${finding.summary}`,

@@ -3,7 +3,7 @@ import { grouped } from '../../../lib/maps.ts';
 import { type Selector, selects } from '../../manifests/selector.ts';
 
 /** The key of a subject in an index of bindings. A ServiceAccount whose namespace is left open has an empty one. */
-export function subjectKey({ kind, name, namespace = '' }: BoundSubject): string {
+function subjectKey({ kind, name, namespace = '' }: BoundSubject): string {
   return kind === 'ServiceAccount' ? `${namespace}/${name}` : `${kind} ${name}`;
 }
 
