@@ -26,6 +26,7 @@ export function commandsIn(text) {
 const steady = (line) =>
   line
     .replace(/ \(\d+ ms\)$/, '')
+    .replace(/[\d-]{10}T[\d:.]+Z/g, 'TIME')
     .replace(/(?<!^kubereach_\S+ (?=[01]$))\b\d[\d.e+hms]*/g, 'N')
     .replace(/\s+/g, ' ')
     .trim();
