@@ -2,6 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ResponseContext, ServerConfiguration, wrapHttpLibrary } from '@kubernetes/client-node';
 import { analyzeInside } from '../../src/tools/inspect/analyze/inside.ts';
+import { analyzeToken } from '../../src/tools/inspect/analyze/objects/token.ts';
+import { decide } from '../../src/tools/inspect/decide.ts';
 import { labelsForCopy } from '../../src/tools/inspect/inside/labels.ts';
 import { runInside } from '../../src/tools/inspect/inside/run.ts';
 import { readEntry } from '../../src/tools/log-errors/read.ts';
@@ -248,10 +250,16 @@ function success({ noToken = 403, slowest = { durationMs: 40 }, ...rest } = {}) 
 const ownPod = { job: 'kubereach-1', because: 'the pod has ended', missingLabels: [] };
 const UNAUTHORIZED = ['token-rejected', 'token-cached', 'client-fault/server-override'];
 const NO_REPLY = ['response-timeout', 'connection-timeout'];
-const LIMITER = readEntry(
+const causesIn = (line) =>
+  readEntry(line, []).causes.map(({ code, variant }) => [code, variant].filter(Boolean).join('/'));
+const NO_VARIABLES = causesIn(
+  'error: unable to load in-cluster configuration, KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must be defined',
+);
+const NO_CONFIGURATION = causesIn('error: invalid configuration: no configuration has been provided');
+const LOCALHOST = causesIn('The connection to the server localhost:8080 was refused');
+const LIMITER = causesIn(
   'error retrieving resource lock shop/web: client rate limiter Wait returned an error: rate: Wait(n=1) would exceed context deadline',
-  [],
-).causes.map(({ code, variant }) => [code, variant].filter(Boolean).join('/'));
+);
 const UNKNOWN_CA = ['ca-mismatch', 'ca-replaced', 'client-fault/server-override'];
 const SUBPATH = { volumeMounts: [{ name: 'token', mountPath: `${MOUNT}/token`, subPath: 'token' }] };
 
@@ -271,6 +279,14 @@ for (const [title, error, inside, expected, container] of [
     success({ ownPod }),
     'token-expired',
     SUBPATH,
+  ],
+  ['a fallback to localhost', logged(LOCALHOST), success(), 'client-fault/fallback'],
+  ['missing service variables', logged(NO_VARIABLES), success(), 'client-fault/env-dropped'],
+  [
+    'missing service variables, and what follows from them',
+    [NO_CONFIGURATION, NO_VARIABLES, LOCALHOST].map((names) => logged(names)),
+    success(),
+    'client-fault/env-dropped',
   ],
   ['timeouts', logged(NO_REPLY), success(), 'client-fault/deadline'],
   ['timeouts of the rate limiter', logged(LIMITER), success({ ownPod }), 'client-fault/rate-limiter'],
@@ -306,7 +322,7 @@ for (const [title, error, inside, expected, container] of [
     const subject = subjectOf(podWith({ spec: podSpec(container) }), {
       settings,
       inside,
-      logs: { errors: [error] },
+      logs: { errors: [error].flat() },
     });
     const failures = analyzeInside(subject).candidates.filter(({ severity }) => severity === 'failure');
     const names = failures.map(({ fault }) => [fault.code, fault.variant].filter(Boolean).join('/'));
@@ -331,4 +347,17 @@ test('errors in different words that come from one mistake give one finding', ()
   assert.ok(
     ['ca-mismatch', 'certificate-name-mismatch'].every((code) => failures[0].explains.includes(code)),
   );
+});
+
+test('a fallback to localhost is evidence of the missing token, and no second finding', () => {
+  const cause = { code: 'client-localhost-fallback', variant: 'no-token', evidence: ['it falls back'] };
+  const spec = podSpec({}, { automountServiceAccountToken: false });
+  const subject = subjectOf(podWith({ spec }), { settings, inside: success({ cause }) });
+  const candidates = [analyzeToken, analyzeInside].flatMap((analyze) => analyze(subject).candidates);
+  const { failures } = decide([{ candidates, unread: [] }]);
+  assert.deepEqual(
+    failures.map(({ code }) => code),
+    ['token-not-mounted'],
+  );
+  assert.ok(failures[0].evidence.includes('it falls back'));
 });

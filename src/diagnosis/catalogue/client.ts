@@ -157,6 +157,19 @@ export const client = {
         summary: 'The program makes its API object before it has loaded a configuration, or without it.',
         fix: (facts) => withCall('Load the configuration first, and make the API object after it', facts),
       },
+      fallback: {
+        summary: "The client ignores the pod's token and service variables, and falls back to localhost.",
+        fix: (facts) => [
+          "kubectl does that when a flag changes the connection, even --request-timeout or --as. Drop the flag, or give the client a kubeconfig that names the pod's token and CA.",
+          ...withCall('If there is no such flag, load the in-cluster configuration', facts),
+        ],
+      },
+      'env-dropped': {
+        summary: 'The program is started without the service variables, although its container has them.',
+        fix: () => [
+          'Pass KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT on from whatever starts the program. sudo, su, cron, env -i and nginx all drop them.',
+        ],
+      },
       'old-library': {
         summary: "The program's library is too old to verify an IP address, or for the server's TLS.",
         fix: () => [

@@ -24,18 +24,10 @@ type Success = AgentReport & Partial<InsideDetails>;
 export function clientFaults(subject: Subject, success: Success): Candidate[] {
   // Checks that lacked some of the container's files prove nothing about the program.
   if (success.missingPaths?.length) return [];
-  const candidates = (subject.logs?.errors ?? []).flatMap((error) => {
-    const codes = error.causes.map(({ code }) => code);
-    if (!isUnexplained(error, codes, success)) return [];
-    const found = explain(subject, error, success);
-    if (!found) return [];
-    // A pod of kubereach's own has a new token and address, so what the cluster holds about this pod outranks it.
-    const ranInEphemeralContainer = success.report !== undefined && !success.ownPod;
-    const basis = ranInEphemeralContainer ? 'tried' : 'said';
-    const facts = { library: success.report?.client, ...error.facts, container: error.container.name };
-    const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
-    return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codes);
-  });
+  const errors = (subject.logs?.errors ?? []).filter((error) => isUnexplained(error, success));
+  const candidates = errors
+    .filter((error) => !errors.some((other) => followsFrom(error, other)))
+    .flatMap((error) => candidateFor(subject, error, success) ?? []);
   // Errors in different words may come from one mistake.
   const byMistake = grouped(candidates, ({ fault }) => `${fault.code}/${fault.variant}`);
   return [...byMistake.values()].map((same) => ({
@@ -44,10 +36,37 @@ export function clientFaults(subject: Subject, success: Success): Candidate[] {
   }));
 }
 
+function candidateFor(subject: Subject, error: LoggedError, success: Success): Candidate | undefined {
+  const found = explain(subject, error, success);
+  if (!found) return undefined;
+  // A pod of kubereach's own has a new token and address, so what the cluster holds about this pod outranks it.
+  const ranInEphemeralContainer = success.report !== undefined && !success.ownPod;
+  const basis = ranInEphemeralContainer ? 'tried' : 'said';
+  const facts = { library: success.report?.client, ...error.facts, container: error.container.name };
+  const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
+  return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codesOf(error));
+}
+
+function codesOf({ causes }: LoggedError): Code[] {
+  return causes.map(({ code }) => code);
+}
+
+/** Whether an error is only a consequence of another, as "no configuration" is of missing service variables. */
+function followsFrom(error: LoggedError, other: LoggedError): boolean {
+  return error.container.name === other.container.name && mayCause(other, error) && !mayCause(error, other);
+}
+
+/** Whether one error's likeliest cause is among the other's. Nearly any error can be a client-fault, so that says nothing. */
+function mayCause({ causes: [likeliest] }: LoggedError, other: LoggedError): boolean {
+  return (
+    likeliest !== undefined && likeliest.code !== 'client-fault' && codesOf(other).includes(likeliest.code)
+  );
+}
+
 /** Whether an error is current, although the checks succeeded and none of their warnings accounts for it. */
-function isUnexplained(error: LoggedError, codes: Code[], success: Success): boolean {
+function isUnexplained(error: LoggedError, success: Success): boolean {
   if (!error.isRecent || error.run === 'over') return false;
-  if (success.warnings.some(({ code }) => codes.includes(code))) return false;
+  if (success.warnings.some(({ code }) => codesOf(error).includes(code))) return false;
   // The sidecar speaks for the time since it began to succeed, and --inside for the container that it checked.
   const isFromSidecar = !success.report;
   return isFromSidecar ? error.at >= success.since : error.container.name === success.checkedContainer;

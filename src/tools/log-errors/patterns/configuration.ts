@@ -69,7 +69,7 @@ export const configuration: ErrorPattern[] = [
     ],
   },
   {
-    causes: ['service-env-missing', 'client-fault'],
+    causes: ['service-env-missing', 'client-fault/env-dropped'],
     own: [
       /unable to load in-cluster configuration|Service host\/port is (not set|set but empty)/i,
       /KUBERNETES_SERVICE_(HOST|PORT)\S{0,2} (must be|is not|not) (defined|set)/,

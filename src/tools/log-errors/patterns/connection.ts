@@ -26,7 +26,12 @@ export const connection: ErrorPattern[] = [
     ],
   },
   {
-    causes: ['client-localhost-fallback', 'token-not-mounted', 'service-env-missing', 'client-fault'],
+    causes: [
+      'client-localhost-fallback',
+      'token-not-mounted',
+      'service-env-missing',
+      'client-fault/fallback',
+    ],
     own: [
       /connection to the server localhost:8080 was refused|HTTP protocol is not allowed when skipTLSVerify/,
     ],

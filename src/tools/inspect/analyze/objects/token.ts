@@ -1,4 +1,5 @@
 import { DEFAULT_MOUNT } from '../../../../agent/clients/service-account.ts';
+import type { Code } from '../../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, fault, withEvidence } from '../../../../diagnosis/fault.ts';
 import { ownToken, tokenMount } from '../../../manifests/api-use.ts';
 import { kubeconfigOf } from '../../../manifests/kubeconfig.ts';
@@ -14,6 +15,7 @@ import { findServiceAccount, type ServiceAccount } from './service-account.ts';
 import { blockedMount, checkTokenVolume, projectsTokenElsewhere } from './token-volume.ts';
 
 const AUTOMOUNT = 'automountServiceAccountToken';
+const ERRORS_WITHOUT_TOKEN: Code[] = ['client-localhost-fallback'];
 
 /** Checks that the container has a token for the apiserver where clients look for it. */
 export function analyzeToken(subject: Subject): Analysis {
@@ -47,9 +49,9 @@ function withoutToken(subject: Subject, missing: Fault): Analysis {
   }
   const advice = optOutAdvice(subject);
   const grant = advice && permissionsOf(objects, subject).apiGrant;
-  if (!grant) return failed(missing);
+  if (!grant) return failed(missing, ERRORS_WITHOUT_TOKEN);
   const intent = `The ${grant.title} gives that ServiceAccount permissions, so the workload is meant to use the API.`;
-  return failed(withEvidence(missing, [intent, advice]));
+  return failed(withEvidence(missing, [intent, advice]), ERRORS_WITHOUT_TOKEN);
 }
 
 /** Whether the container has logged a denial that names its own ServiceAccount, which shows that it sent a token. */
