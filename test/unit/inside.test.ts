@@ -352,7 +352,7 @@ test('errors in different words that come from one mistake give one finding', ()
 test('a fallback to localhost is evidence of the missing token, and no second finding', () => {
   const cause = { code: 'client-localhost-fallback', variant: 'no-token', evidence: ['it falls back'] };
   const spec = podSpec({}, { automountServiceAccountToken: false });
-  const subject = subjectOf(podWith({ spec }), { settings, inside: success({ cause }) });
+  const subject = subjectOf(podWith({ spec }), { inside: success({ cause }) });
   const candidates = [analyzeToken, analyzeInside].flatMap((analyze) => analyze(subject).candidates);
   const { failures } = decide([{ candidates, unread: [] }]);
   assert.deepEqual(
