@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { ResponseContext, ServerConfiguration, wrapHttpLibrary } from '@kubernetes/client-node';
+import { runChecks } from '../../src/tools/inspect/analyze/checks.ts';
 import { analyzeInside } from '../../src/tools/inspect/analyze/inside.ts';
+import { analyzeLog } from '../../src/tools/inspect/analyze/log.ts';
 import { analyzeToken } from '../../src/tools/inspect/analyze/objects/token.ts';
 import { decide } from '../../src/tools/inspect/decide.ts';
 import { labelsForCopy } from '../../src/tools/inspect/inside/labels.ts';
@@ -360,4 +362,28 @@ test('a fallback to localhost is evidence of the missing token, and no second fi
     ['token-not-mounted'],
   );
   assert.ok(failures[0].evidence.includes('it falls back'));
+});
+
+test("a cluster DNS that fails from inside is the cause of the log's failed lookups", () => {
+  const lookup =
+    'Get "https://kubernetes.default.svc/api": dial tcp: lookup kubernetes.default.svc: no such host';
+  const error = logged(causesIn(lookup), { run: 'crashed', evidence: lookup });
+  const inside = success({ warnings: [{ code: 'cluster-dns-failed', evidence: ['no answer'] }] });
+  const subject = subjectOf(podWith({}), { inside, logs: { errors: [error], extents: ['log'], unread: [] } });
+  const candidates = [analyzeInside, analyzeLog].flatMap((analyze) => analyze(subject).candidates);
+  const { failures, warnings } = decide([{ candidates, unread: [] }]);
+  assert.deepEqual([failures.map(({ code }) => code), warnings], [['cluster-dns-failed'], []]);
+});
+
+test('the report says how the checks ran, whatever they found', () => {
+  const cause = { code: 'connection-timeout', evidence: ['no answer'] };
+  for (const [found, errors] of [
+    [{}, []],
+    [{ cause }, []],
+    [{}, [logged(['anonymous'])]],
+  ]) {
+    const logs = { errors, extents: [], unread: [] };
+    const { rows } = runChecks(subjectOf(podWith({}), { inside: success({ ownPod, ...found }), logs }));
+    assert.match(rows.find(({ name }) => name === 'inside').detail, /Job kubereach-1/);
+  }
 });

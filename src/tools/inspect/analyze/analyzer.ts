@@ -25,6 +25,8 @@ export interface Candidate {
 export interface Analysis {
   /** The row's text. If a candidate is a failure, its first line of evidence is shown instead. */
   detail: string;
+  /** How the check was made. The row ends with this, whatever was found. */
+  method?: string;
   candidates: Candidate[];
   /** Nothing was checked, so the row gets no tick. */
   isSkipped?: boolean;

@@ -51,11 +51,13 @@ export function runChecks(subject: Subject): CheckResults {
 }
 
 /** Makes a check's row in the report. A check that failed shows its first line of evidence. */
-function rowOf(name: string, { detail, candidates, isSkipped }: Analysis): CheckResult {
+function rowOf(name: string, { detail, method, candidates, isSkipped }: Analysis): CheckResult {
   const failure = candidates.find(({ severity }) => severity === 'failure')?.fault;
-  if (failure) return { name, status: 'fail', durationMs: 0, detail: failure.evidence[0] ?? failure.code };
+  const found = failure ? (failure.evidence[0] ?? failure.code) : detail;
+  const text = method ? `${found.replace(/\.$/, '')}. ${method}` : found;
+  if (failure) return { name, status: 'fail', durationMs: 0, detail: text };
   const status = candidates.length > 0 ? 'warn' : 'pass';
-  return { name, status: isSkipped ? 'skip' : status, durationMs: 0, detail };
+  return { name, status: isSkipped ? 'skip' : status, durationMs: 0, detail: text };
 }
 
 /** Adds the check's basis, and the facts that the cluster gives, where a candidate does not have its own. */

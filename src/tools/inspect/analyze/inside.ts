@@ -1,5 +1,5 @@
 import { CATALOGUE } from '../../../diagnosis/catalogue/catalogue.ts';
-import { type Fault, withEvidence } from '../../../diagnosis/fault.ts';
+import type { Fault } from '../../../diagnosis/fault.ts';
 import { listed } from '../../../lib/words.ts';
 import { MESH_PROXY } from '../../manifests/mesh.ts';
 import { allContainers } from '../../manifests/workload.ts';
@@ -16,14 +16,12 @@ export function analyzeInside(subject: Subject): Analysis | undefined {
   if (!inside) return analyzeWithSidecar(subject);
   if (isUnread(inside)) return notChecked(inside);
 
-  const how = describeRun(subject, inside);
+  const failures = inside.cause
+    ? [candidateOf(inside, inside.cause, 'failure')]
+    : clientFaults(subject, inside);
   const warnings = inside.warnings.map((found) => candidateOf(inside, found, 'warning'));
-  if (inside.cause) {
-    const cause = candidateOf(inside, withEvidence(inside.cause, [how]), 'failure');
-    return checked(how, cause, ...warnings);
-  }
   const reached = `reached the apiserver${inside.identity ? ` as ${inside.identity}` : ''}`;
-  return checked(`${reached}. ${how}`, ...clientFaults(subject, inside), ...warnings);
+  return { ...checked(reached, ...failures, ...warnings), method: describeRun(subject, inside) };
 }
 
 /** Uses the sidecar's result in place of a run of --inside. It gets a row if it explains an error, or --inside was given. */

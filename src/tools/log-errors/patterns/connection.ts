@@ -47,13 +47,13 @@ export const connection: ErrorPattern[] = [
     ],
   },
   {
-    causes: ['dns-failed/no-answer'],
+    causes: ['dns-failed/no-answer', 'cluster-dns-failed'],
     common: [
       /lookup (?=\S{1,253}(?: on \S{1,60} (?:read|dial) udp \S{1,120})? (i\/o timeout|read: connection refused))|dial tcp: i\/o timeout/,
     ],
   },
   {
-    causes: ['dns-failed'],
+    causes: ['dns-failed', 'cluster-dns-failed'],
     common: [
       /no such host|server misbehaving|dial tcp: lookup |lookup \S{1,253} on \S{1,50}:53|ENOTFOUND|EAI_AGAIN|getaddrinfo|gaierror/i,
       /Name or service not known|name ?resolution|Unknown ?Host|UnresolvedAddress|(Failed to|Could not) resolve/i,
