@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, request } from 'node:http';
 import type { Socket } from 'node:net';
+import { StringDecoder } from 'node:string_decoder';
 import { MINUTE, monotonicMs, SECOND } from '../../lib/time.ts';
 import { byteSize } from '../../lib/words.ts';
 import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
@@ -43,9 +44,10 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
     outgoing.on('response', (incoming) => {
       const receivedAt = Date.now();
       const status = incoming.statusCode ?? 0;
-      const chunks: Buffer[] = [];
+      const decoder = new StringDecoder();
+      let text = '';
       const end = (): void => {
-        const text = Buffer.concat(chunks).toString();
+        text += decoder.end();
         settle({ status, headers: incoming.headers, body: text, receivedAt, tookMs: monotonicMs() - sentAt });
       };
       if (keep === 'headers' && status === 200) {
@@ -58,7 +60,7 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
         if (size > limit) {
           settle(failed('TOO_LARGE', `HTTP ${status} with a body over the limit of ${byteSize(limit)}`));
           socket.destroy();
-        } else if (keep !== 'nothing') chunks.push(chunk);
+        } else if (keep !== 'nothing') text += decoder.write(chunk);
       });
       incoming.on('error', (error) => settle(failedWith(error)));
       incoming.on('end', end);

@@ -71,7 +71,7 @@ function sampleTableOf(clues: string[]): SampleTable {
   const hasClues = new Uint8Array(2 ** HASH_BITS);
   for (const clue of clues) {
     for (let offset = 0; offset < STRIDE; offset++) {
-      const hash = hashAt(clue, offset);
+      const hash = hashAt(bytesOf(clue), offset);
       cluesByHash[hash] ??= [];
       cluesByHash[hash].push({ clue, offset });
       hasClues[hash] = 1;
@@ -83,8 +83,10 @@ function sampleTableOf(clues: string[]): SampleTable {
 /** Lists a place inside each long clue in a text. A sample's hash only suggests a clue, so that is then compared in full. */
 function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable): number[] {
   const places: number[] = [];
-  for (let at = 0; at + SAMPLE <= text.length; at += STRIDE) {
-    const hash = hashAt(text, at);
+  const bytes = bytesOf(text);
+  const lastSample = text.length - SAMPLE;
+  for (let at = 0; at <= lastSample; at += STRIDE) {
+    const hash = hashAt(bytes, at);
     if (hasClues[hash] === 0) continue;
     for (const { clue, offset } of cluesByHash[hash] ?? []) {
       if (standsAt(text, at - offset, clue)) places.push(at);
@@ -93,13 +95,18 @@ function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable)
   return places;
 }
 
+/** Every text is copied here in turn, since a new buffer for each log would keep the garbage collector busy. */
+let scratch = Buffer.alloc(0);
+
+/** Keeps one byte of each character, so that a sample takes one read. The bytes last until the next call. */
+function bytesOf(text: string): DataView {
+  if (scratch.length < text.length) scratch = Buffer.alloc(2 * text.length);
+  return new DataView(scratch.buffer, scratch.byteOffset, scratch.write(text, 'latin1'));
+}
+
 /** Hashes the four characters at a place to 16 bits, ignoring case. */
-function hashAt(text: string, at: number): number {
-  const sample =
-    text.charCodeAt(at) |
-    (text.charCodeAt(at + 1) << 8) |
-    (text.charCodeAt(at + 2) << 16) |
-    (text.charCodeAt(at + 3) << 24);
+function hashAt(bytes: DataView, at: number): number {
+  const sample = bytes.getInt32(at, true);
   // This is Fibonacci hashing: multiply by 2³² divided by the golden ratio, and keep the top bits.
   return Math.imul(sample | LOWER_CASE, 0x9e3779b1) >>> (32 - HASH_BITS);
 }

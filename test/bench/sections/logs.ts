@@ -96,4 +96,4 @@ show(
   `${failing.seconds.toFixed(2)} s, ${failing.mebibytes.toFixed(0)} MiB`,
 );
 
-budget('10,000 workloads against 1,000', (await measure(10_000, 1)) / few, 'times', 10);
+budget('10,000 workloads against 1,000', (await measure(10_000, 3)) / few, 'times', 10);
