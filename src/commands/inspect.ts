@@ -68,7 +68,6 @@ function exitCodeFor({ report }: Answer, failOn: string): number {
 }
 
 /** Whether the question is what a change to the cluster would do, as --with and --without ask. */
-
 function isChange(settings: InspectSettings): boolean {
   return settings.with.length + settings.without.length > 0;
 }

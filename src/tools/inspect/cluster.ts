@@ -88,9 +88,10 @@ export async function inspectCluster(
     changedSource: change && changedSource(source, change),
     inputs: change?.inputs ?? [],
   };
-  return name
+  const answer = name
     ? inspectOne(inspection, { ...name, namespace: login.namespace }, frame)
     : sweep(inspection, login.namespace, frame);
+  return answer.finally(() => connection.close());
 }
 
 /** Returns the flags that chose the cluster, which each printed command needs too. */

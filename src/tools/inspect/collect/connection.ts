@@ -31,6 +31,7 @@ export class Connection {
   readonly #timeoutMs: number;
   readonly #logInAgain: () => Promise<Login | undefined>;
   readonly #replies = new Map<string, Promise<Probed<Reply>>>();
+  readonly #attempts: Attempt[] = [];
   #login: Login;
   #renewal: Promise<void> | undefined;
   #idle = new Map<number, Session[]>();
@@ -86,7 +87,14 @@ export class Connection {
 
   /** Opens a connection of its own. Each request has a deadline, but a sweep lasts as long as the cluster is large. */
   newSession(timeoutMs = this.#timeoutMs): Session {
-    return new Session({ ...this.#login.session, retries: 0 }, new Attempt(timeoutMs, DAY));
+    const attempt = new Attempt(timeoutMs, DAY);
+    this.#attempts.push(attempt);
+    return new Session({ ...this.#login.session, retries: 0 }, attempt);
+  }
+
+  /** Closes every connection, since an open one would keep the process from ending. */
+  close(): void {
+    for (const attempt of this.#attempts) attempt.close();
   }
 
   /** Serves discovery from the cache, and gives any other request the time that a large list needs. */
