@@ -130,6 +130,13 @@ test('nesting has a limit, which aliases cannot get around', () => {
     assert.throws(() => parseYaml(text), /line 1: it is nested deeper than the limit of 500 levels/);
 });
 
+test('one value has a limit of lines and escapes, but not of length', () => {
+  const times = (piece) => piece.repeat(500_001);
+  for (const value of [`"${times('\\n')}"`, `'${times("''")}'`, `x${times('\n  x')}`, `|${times('\n  x')}\n`])
+    assert.throws(() => parseYaml(`a: ${value}`), /line [12]: .* limit of 500000 lines and escapes/);
+  assert.deepEqual(parseYaml(`a: "${times('xy')}\\n"`), [{ value: { a: `${times('xy')}\n` } }]);
+});
+
 test('one document has a limit of entries, which does not hide a mistake in a large List', () => {
   const many = `[${'1,'.repeat(500_001)}]`;
   assert.throws(

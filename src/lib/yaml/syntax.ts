@@ -1,4 +1,4 @@
-import { type Event, parseEvents, YAMLException } from 'js-yaml';
+import { type Event, parseEvents, type ScalarEvent, YAMLException } from 'js-yaml';
 import { lineCounter, YamlError } from './error.ts';
 import { toStandardYaml } from './leniency.ts';
 
@@ -7,6 +7,7 @@ export const DEPTH_LIMIT = 500;
 const ENTRY_LIMIT = 500_000;
 
 export const TOO_DEEP = `it is nested deeper than the limit of ${DEPTH_LIMIT} levels`;
+export const TOO_MANY_PIECES = `this value has more than the limit of ${ENTRY_LIMIT} lines and escapes`;
 
 /** What is wrong with a line, where the parser's own words would not lead anyone to it. */
 const BY_LINE: [RegExp, string][] = [
@@ -34,12 +35,22 @@ export function parseSyntax(text: string, firstLine: number): { source: string; 
 
 /** Whether a text has too many keys and items to parse in bounded memory. They are estimated from its punctuation. */
 export function isTooLarge(text: string): boolean {
-  if (text.length <= ENTRY_LIMIT) return false;
   // A comma before a JSON key, as in `, "name": `, is left out, because the key's colon is counted.
-  const entryMark = /[[{]|[:?-]\s|,(?!\s*"[^"\n]{0,200}":\s)/g;
+  return hasMoreThan(ENTRY_LIMIT, /[[{]|[:?-]\s|,(?!\s*"[^"\n]{0,200}":\s)/g, text);
+}
+
+/** Whether a value is too costly to decode, since js-yaml builds it from a piece for each line and each escape. */
+export function hasTooManyPieces(source: string, { valueStart, valueEnd }: ScalarEvent): boolean {
+  const isLong = valueEnd - valueStart > ENTRY_LIMIT;
+  return isLong && hasMoreThan(ENTRY_LIMIT, /\n|\\.|''/g, source.slice(valueStart, valueEnd));
+}
+
+/** Whether a global pattern matches more often than the limit. It stops counting there. */
+function hasMoreThan(limit: number, pattern: RegExp, text: string): boolean {
+  if (text.length <= limit) return false;
   let count = 0;
-  while (count <= ENTRY_LIMIT && entryMark.test(text)) count++;
-  return count > ENTRY_LIMIT;
+  while (count <= limit && pattern.test(text)) count++;
+  return count > limit;
 }
 
 /** Runs js-yaml's parser, and turns its error into a `YamlError`, which never quotes the file. */

@@ -11,7 +11,7 @@ import {
 import { lineCounter, nonBreakingSpace, YamlError } from './error.ts';
 import { originalOffsets } from './leniency.ts';
 import { resolvePlain, resolveTagged } from './scalar.ts';
-import { DEPTH_LIMIT, parseSyntax, TOO_DEEP } from './syntax.ts';
+import { DEPTH_LIMIT, hasTooManyPieces, parseSyntax, TOO_DEEP, TOO_MANY_PIECES } from './syntax.ts';
 
 /** Real manifests stay far below this. */
 const EXPANSION_LIMIT = 50;
@@ -130,6 +130,7 @@ class TreeBuilder {
   /** Builds a scalar's node. Its range includes its quotes, so that an edit can replace it whole. */
   #scalar(event: ScalarEvent): YamlNode {
     const { style, valueStart, valueEnd, tagEnd, anchorEnd } = event;
+    if (hasTooManyPieces(this.#source, event)) throw new YamlError(this.#lineAt(valueStart), TOO_MANY_PIECES);
     const value = scalarValue(this.#source, event);
     const isEmpty = valueStart < 0;
     if (isEmpty) {
