@@ -141,7 +141,8 @@ function changeRow(
 
 /** Keeps only the rows of skipped checks. A sweep reports no others, and it holds a result for every workload in memory. */
 export function withSkippedRowsOnly(result: Result): Result {
-  return { ...result, rows: result.rows.filter(isSkipped) };
+  // A copy is smaller, because V8 keeps a string that was joined as a tree of its pieces.
+  return { ...result, rows: JSON.parse(JSON.stringify(result.rows.filter(isSkipped))) };
 }
 
 /** Whether a row is that of a skipped check. The row `workload` does not count, because it only says why one is excluded. */
