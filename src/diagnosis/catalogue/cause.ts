@@ -57,8 +57,11 @@ export function inspectPod(why: string, { pod, namespace }: Facts, inspected?: b
   return inspected ? [] : [why, command`kubereach inspect pod/${pod} -n ${namespace}`];
 }
 
-export function recreatePod({ pod, namespace }: Facts): Snippet {
-  return command`kubectl delete pod ${pod} -n ${namespace}`;
+export function recreatePod({ pod, namespace }: Facts): FixStep[] {
+  return [
+    command`kubectl delete pod ${pod} -n ${namespace}`,
+    'A pod that has no controller does not come back by itself: apply its manifest again.',
+  ];
 }
 
 export function debugCommand({ pod, namespace, container }: Facts): Snippet {

@@ -17,7 +17,7 @@ export const clientWarnings = {
     harm: 'ahead',
     fix: (facts) => [
       "Mount the token without subPath, or read the kubelet's log on this node. A new pod gets a new token:",
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
   },
   'token-copied': {
@@ -152,7 +152,7 @@ export const clientWarnings = {
     harm: 'none',
     fix: (facts) => [
       `Before the apiserver switches to the new CA, recreate the pod, unless ${RELOADS}:`,
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
   },
   'ca-replaced': {
@@ -164,7 +164,7 @@ export const clientWarnings = {
     harm: 'now',
     fix: (facts) => [
       `Recreate the pod, so that the workload reads the new bundle, unless ${RELOADS}:`,
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
   },
 } satisfies Warnings;

@@ -57,7 +57,7 @@ export const identity = {
     liesIn: 'path',
     fix: (facts) => [
       "Mount the token as a projected volume without subPath, so that the kubelet renews it. If it is, read the kubelet's log on this node. A new pod gets a new token:",
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
     variants: { 'stale-copy': staleCopy },
   },
@@ -86,7 +86,7 @@ export const identity = {
     fix: (facts, inspected) => [
       ...inspectPod('See whether the ServiceAccount is missing or newer than the pod:', facts, inspected),
       `${inspected ? 'The' : 'If not, the'} apiserver's log has the reason for the time of the request ("Unable to authenticate the request"); the audit log has ${facts.auditId}. A new pod gets a new token:`,
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
     variants: {
       'stale-copy': staleCopy,
@@ -101,7 +101,7 @@ export const identity = {
         fix: (facts) => [
           'Make sure that the ServiceAccount exists, then recreate the pod:',
           command`kubectl get serviceaccount ${facts.account} -n ${facts.namespace}`,
-          recreatePod(facts),
+          ...recreatePod(facts),
         ],
       },
       'some-apiservers': {
@@ -115,14 +115,14 @@ export const identity = {
         summary: "The cluster's token issuer changed.",
         fix: (facts) => [
           'Give every apiserver both issuers (--service-account-issuer, twice, the new one first), or recreate the pod:',
-          recreatePod(facts),
+          ...recreatePod(facts),
         ],
       },
       'key-rotated': {
         summary: "The cluster's token signing key was rotated.",
         fix: (facts) => [
           'Give every apiserver both public keys (--service-account-key-file, twice), or recreate the pod:',
-          recreatePod(facts),
+          ...recreatePod(facts),
         ],
       },
     },
@@ -135,7 +135,7 @@ export const identity = {
     liesIn: 'workload',
     fix: (facts) => [
       'Upgrade the client library, or make the workload read the token file again at least once a minute. Until then, a restart helps for a while:',
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
   },
 } satisfies Causes;

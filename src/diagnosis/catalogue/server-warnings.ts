@@ -111,7 +111,7 @@ export const serverWarnings = {
     harm: 'now',
     fix: (facts) => [
       'Turn on HTTP/2 health checks or a TCP user timeout in the client, so that it connects again by itself. To end the stall now:',
-      recreatePod(facts),
+      ...recreatePod(facts),
     ],
   },
   'idle-unverified': {

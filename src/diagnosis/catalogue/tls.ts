@@ -137,7 +137,7 @@ export const tls = {
           "The CA was rotated: the server has a certificate from a new CA that this pod's bundle lacks.",
         fix: (facts) => [
           "Add the new CA to the controller manager's --root-ca-file, so that kube-root-ca.crt holds both. Clients that read the CA only once then need a new pod:",
-          recreatePod(facts),
+          ...recreatePod(facts),
         ],
       },
       'bundle-changed': {
