@@ -52,7 +52,8 @@ async function explained(pod, code) {
 
 test("real clients' denials give a Role that fixes them, and then a dead webhook is named", async () => {
   const pod = await server.pod({ account: 'web', namespace: 'default' });
-  await server.paste((await explained(pod, 'permission-denied')).fix.at(-1));
+  const { fix } = await explained(pod, 'permission-denied');
+  await server.paste(fix.find((step) => step.startsWith('kubectl auth reconcile')));
   await eventually(async () => (await pod.exec(KUBECTL)).code === 0);
 
   const webhook = {

@@ -141,11 +141,14 @@ function settingsUsed(target: Target, step: Step, podNamespace?: string): string
   return JSON.stringify(usedBy[step]);
 }
 
-/** Whether a run's result holds for another target too, because the step at which it ended is the same for both. */
-function appliesTo({ seen }: Result, target: Target, namespace: string | undefined): boolean {
-  if (!seen.target) return false;
-  const step = stepReached(seen);
-  return settingsUsed(seen.target, step, namespace) === settingsUsed(target, step, namespace);
+/** Whether a run's result holds for another target too. A failure does if its step is the same, and a success if all are. */
+function appliesTo({ seen, cause }: Result, target: Target, namespace: string | undefined): boolean {
+  const tried = seen.target;
+  if (!tried) return false;
+  const steps = cause ? [stepReached(seen)] : STEPS;
+  return steps.every(
+    (step) => settingsUsed(tried, step, namespace) === settingsUsed(target, step, namespace),
+  );
 }
 
 /**
@@ -156,8 +159,12 @@ function deeperFailure(first: Result, others: Trial[]): Result | undefined {
   if (!first.cause || CATALOGUE[first.cause.code].liesIn !== 'workload') return undefined;
   const isWellConfigured = ({ target }: Observed): boolean =>
     target?.source !== 'default' && !target?.suspect;
+  // A client that skips a CA's bad block, and then trusts no server, has failed for the same reason.
+  const lacksSkippedCa = (seen: Observed): boolean =>
+    stepReached(seen) === 'certificate' && Boolean(seen.trust?.skipped?.length);
   return others
     .flatMap(({ result }) => result ?? [])
+    .filter(({ seen }) => !lacksSkippedCa(seen))
     .filter((result) => isWellConfigured(result.seen) && stepsPassed(result) > stepsPassed(first))
     .sort((a, b) => stepsPassed(b) - stepsPassed(a))[0];
 }
