@@ -109,8 +109,9 @@ test("the experiments are made from kubereach's own pod too", async () => {
 });
 
 /** kubectl, which asks for something again and again. */
-async function podAsking(name, request) {
+async function podAsking(name, request, spec = {}) {
   const pod = await podRunning(name, 'kubectl', []);
+  Object.assign(pod.spec, spec);
   const [container] = pod.spec.containers;
   container.command = [
     'sh',
@@ -171,3 +172,13 @@ for (const [request, error, code, evidence] of [
     assert.deepEqual([found.code, verdict === 'verified'], [code, false]);
     assert.match(found.evidence.join('\n'), evidence);
   });
+
+test('a cluster DNS that does not answer is the cause for a client that dials the Service by name', async () => {
+  const dnsConfig = { nameservers: ['127.0.0.1'], searches: ['svc.cluster.local', 'cluster.local'] };
+  await podAsking('by-name', 'get configmaps --server https://kubernetes.default.svc --token unused', {
+    dnsPolicy: 'None',
+    dnsConfig,
+  });
+  const { cause } = await insideOnceLogged('by-name', /lookup kubernetes.default.svc/);
+  assert.equal(cause?.code, 'cluster-dns-failed', JSON.stringify(cause));
+});
