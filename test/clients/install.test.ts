@@ -133,10 +133,22 @@ for (const [how, installer, argsFor] of [
 
 test('the other commands run on Node 20 too', async () => {
   const env = { KUBECONFIG: server.kubeconfig };
+  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }];
+  await server.apply({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRole',
+    metadata: { name: 'reader' },
+    rules,
+  });
+  await server.kubectl(['create', 'clusterrolebinding', 'reader', '--clusterrole=reader', '--user=reader']);
+  const config = JSON.parse(readFileSync(server.kubeconfig, 'utf8'));
+  config.users[0].user.as = 'reader';
+  const asReader = `--kubeconfig=${pod.write('reader', config)}`;
   for (const [args, input, expected] of [
     [['inject', '--image=kubereach'], stream(deployment('web')), /kubereach-wait/],
     [['explain', 'x509: certificate signed by unknown authority'], '', /ca-mismatch|unknown-authority/],
     [['inspect', `pod/${pod.name}`, '--port', '80'], '', /port-forward +skipped: the pod is Pending/],
+    [['inspect', `pod/${pod.name}`, '--inside', '--image=kubereach', asReader], '', /may not create jobs/],
     [['inspect', '--with', '-'], stream(policy('deny', { policyTypes: ['Egress'] })), /tiller +would break/],
   ]) {
     const { stdout, stderr } = await run([NODES['Node 20'], BIN, ...args], { env, input });
