@@ -109,9 +109,8 @@ test("the experiments are made from kubereach's own pod too", async () => {
 });
 
 /** kubectl, which asks for something again and again. */
-async function podAsking(name, request, spec = {}) {
+async function podAsking(name, request) {
   const pod = await podRunning(name, 'kubectl', []);
-  Object.assign(pod.spec, spec);
   const [container] = pod.spec.containers;
   container.command = [
     'sh',
@@ -174,11 +173,15 @@ for (const [request, error, code, evidence] of [
   });
 
 test('a cluster DNS that does not answer is the cause for a client that dials the Service by name', async () => {
+  const pod = await podRunning(
+    'by-name',
+    'python3',
+    python('settings.host = "https://kubernetes.default.svc"'),
+  );
   const dnsConfig = { nameservers: ['127.0.0.1'], searches: ['svc.cluster.local', 'cluster.local'] };
-  await podAsking('by-name', 'get configmaps --server https://kubernetes.default.svc --token unused', {
-    dnsPolicy: 'None',
-    dnsConfig,
-  });
-  const { cause } = await insideOnceLogged('by-name', /lookup kubernetes.default.svc/);
+  Object.assign(pod.spec, { dnsPolicy: 'None', dnsConfig });
+  await space.apply(pod);
+  await space.running('by-name');
+  const { cause } = await insideOnceLogged('by-name', /urllib3.exceptions.MaxRetryError/);
   assert.equal(cause?.code, 'cluster-dns-failed', JSON.stringify(cause));
 });

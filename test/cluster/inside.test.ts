@@ -189,7 +189,8 @@ test("no Service lists kubereach's pod, and no controller adopts or counts it", 
   const slices = await whileWatching('endpointslices', async () => {
     pods = await whileWatching('pods', async () => {
       const report = await slowlyInside('deploy/web');
-      assertCause(report, 'connection-timeout/service-routing', /the label tier/);
+      assertCause(report, 'connection-timeout/service-routing', /no answer/);
+      assert.match(rowOf(report), /the label tier/);
     });
   });
   assert.deepEqual(endpointsOfOwnPod(slices), []);

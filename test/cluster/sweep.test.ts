@@ -161,11 +161,8 @@ test('--inside names dropped packets in a distroless, restricted pod with an odd
   const report = await whileFiltered(`ip saddr ${status.podIP} ip daddr 10.96.0.1 drop`, () =>
     inside(restricted, 'deploy/odd'),
   );
-  assertCause(
-    report,
-    'connection-timeout/service-routing',
-    /10\.96\.0\.1:443: no answer.*ephemeral container/s,
-  );
+  assertCause(report, 'connection-timeout/service-routing', /10\.96\.0\.1:443: no answer/);
+  assert.match(rowOf(report), /ephemeral container/);
   assert.deepEqual([report.cause.confidence, report.cause.basis], ['proven', 'tried']);
   assert.doesNotMatch(report.cause.fix.join('\n'), /kubereach inspect|kubectl reach/);
   const healthy = await inside(restricted, 'deploy/odd');
