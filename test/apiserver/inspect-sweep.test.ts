@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import fc from 'fast-check';
 import { startApiserver } from '../support/apiserver.ts';
@@ -14,7 +13,7 @@ import { assertCause, assertUndetermined, scenario, warningScenario } from '../s
 // What a sweep looks at, what it says of what it could not see, and whose fault it finds.
 
 const server = await startApiserver();
-const { ADMIN, given } = await inspectable(server);
+const { ADMIN, allowedTo, given } = await inspectable(server);
 const kubelet = await startKubelet(server);
 const proxy = await flakyProxy(server);
 after(proxy.stop);
@@ -383,18 +382,6 @@ test("a controller that can make no pod fails, by its conditions or its Events, 
   assert.deepEqual(rowsOf(report), ['web fail admission-refused', 'queue fail admission-refused']);
   assertCause(report, 'admission-refused/limit-range', /its pods cannot be created: .*maximum cpu usage/);
 });
-
-/** The flags of an operator who may read these resources everywhere. */
-async function allowedTo(name, resources) {
-  const user = { apiGroup: 'rbac.authorization.k8s.io', kind: 'User', name };
-  await server.apply(
-    rbac('ClusterRole', name, { rules: [{ apiGroups: ['*'], resources, verbs: ['get', 'list'] }] }),
-    rbac('ClusterRoleBinding', name, { roleRef: { ...user, kind: 'ClusterRole' }, subjects: [user] }),
-  );
-  const config = JSON.parse(readFileSync(server.kubeconfig, 'utf8'));
-  config.users[0].user.as = name;
-  return ['--kubeconfig', (await server.pod()).write('config', config)];
-}
 
 const CONTROLLERS = ['deployments', 'statefulsets', 'daemonsets', 'replicasets', 'jobs', 'cronjobs'];
 const SURROUNDINGS = [

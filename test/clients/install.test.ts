@@ -7,7 +7,7 @@ import { API_VERSIONS, KIND_NAMES } from '../../src/kube/kinds.ts';
 import { VERSION } from '../../src/lib/version.ts';
 import { startApiserver } from '../support/apiserver.ts';
 import { scratch } from '../support/cleanup.ts';
-import { ENDPOINTS } from '../support/inspectable.ts';
+import { inspectable } from '../support/inspectable.ts';
 import { binding, deployment, object, podSpec, policy, stream } from '../support/manifests.ts';
 import { BIN, kubereach, output, ROOT, run } from '../support/run.ts';
 
@@ -23,7 +23,8 @@ const BROKEN = [
     podSpec({ envFrom: [{ configMapRef: { name: 'settings' } }] }, { serviceAccountName: 'tiller' }),
   ),
 ];
-await server.apply(ENDPOINTS, object('v1', 'ConfigMap', 'settings'), ...BROKEN);
+const { allowedTo } = await inspectable(server);
+await server.apply(object('v1', 'ConfigMap', 'settings'), ...BROKEN);
 
 const SYSTEM_NODE = process.env.TEST_SYSTEM_NODE;
 const NODES = { 'Node 20': `${process.env.TEST_TOOLS}/old-node/bin/node`, 'Node 24': process.execPath };
@@ -133,22 +134,12 @@ for (const [how, installer, argsFor] of [
 
 test('the other commands run on Node 20 too', async () => {
   const env = { KUBECONFIG: server.kubeconfig };
-  const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }];
-  await server.apply({
-    apiVersion: 'rbac.authorization.k8s.io/v1',
-    kind: 'ClusterRole',
-    metadata: { name: 'reader' },
-    rules,
-  });
-  await server.kubectl(['create', 'clusterrolebinding', 'reader', '--clusterrole=reader', '--user=reader']);
-  const config = JSON.parse(readFileSync(server.kubeconfig, 'utf8'));
-  config.users[0].user.as = 'reader';
-  const asReader = `--kubeconfig=${pod.write('reader', config)}`;
+  const asReader = await allowedTo('reader', ['*']);
   for (const [args, input, expected] of [
     [['inject', '--image=kubereach'], stream(deployment('web')), /kubereach-wait/],
     [['explain', 'x509: certificate signed by unknown authority'], '', /ca-mismatch|unknown-authority/],
     [['inspect', `pod/${pod.name}`, '--port', '80'], '', /port-forward +skipped: the pod is Pending/],
-    [['inspect', `pod/${pod.name}`, '--inside', '--image=kubereach', asReader], '', /may not create jobs/],
+    [['inspect', `pod/${pod.name}`, '--inside', '--image=kubereach', ...asReader], '', /may not create jobs/],
     [['inspect', '--with', '-'], stream(policy('deny', { policyTypes: ['Egress'] })), /tiller +would break/],
   ]) {
     const { stdout, stderr } = await run([NODES['Node 20'], BIN, ...args], { env, input });

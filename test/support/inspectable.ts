@@ -1,4 +1,5 @@
-import { inspect, object } from './manifests.ts';
+import { readFileSync } from 'node:fs';
+import { inspect, object, rbac } from './manifests.ts';
 import { kubereach } from './run.ts';
 
 export const slice = (endpoints) =>
@@ -42,5 +43,18 @@ export async function inspectable(server) {
         }),
     };
   }
-  return { ADMIN, given };
+
+  /** The flags of an operator who may read these resources everywhere. */
+  async function allowedTo(name, resources) {
+    const user = { apiGroup: 'rbac.authorization.k8s.io', kind: 'User', name };
+    await server.apply(
+      rbac('ClusterRole', name, { rules: [{ apiGroups: ['*'], resources, verbs: ['get', 'list'] }] }),
+      rbac('ClusterRoleBinding', name, { roleRef: { ...user, kind: 'ClusterRole' }, subjects: [user] }),
+    );
+    const config = JSON.parse(readFileSync(server.kubeconfig, 'utf8'));
+    config.users[0].user.as = name;
+    return ['--kubeconfig', (await server.pod()).write('config', config)];
+  }
+
+  return { ADMIN, allowedTo, given };
 }
