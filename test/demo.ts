@@ -33,7 +33,7 @@ await show(
   (await server.pod({ account: 'tiller', namespace: 'kube-system' })).unmount(),
 );
 await show(
-  'The pod runs as the default account',
+  'The pod runs as the default ServiceAccount',
   await server.pod({ namespace: 'shop' }),
   '--require',
   'list,watch configmaps',

@@ -74,13 +74,13 @@ export const terraformHelmV1: Client = (input) => {
   return loadV1({ ...input, oldClientGo: 18 }) ?? emptyConfiguration(input);
 };
 
-/** Lists the kubeconfigs that the first set variable names. From version 2, there is no default file. */
+/** Lists the kubeconfig paths in the first of `variables` that is set. Providers from version 2 on have no default file. */
 function namedFiles({ view, step }: ClientInput, ...variables: string[]): Files {
   if (view.env.KUBECONFIG) step('KUBECONFIG is set: ignored');
   const named = firstSet(view.env, ...variables);
   const listed = named?.name === 'KUBE_CONFIG_PATH' ? [named.value] : splitPaths(named?.value);
   const paths = listed.map((path) => expandHome(path, view));
-  // A single file must exist, but a missing one among several is skipped.
+  // `explicit` makes a missing file an error. A single file must exist, but a missing one among several is skipped.
   return { paths, origin: named?.name ?? 'KUBE_CONFIG_PATH', explicit: paths.length === 1 };
 }
 

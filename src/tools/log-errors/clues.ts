@@ -70,8 +70,9 @@ function sampleTableOf(clues: string[]): SampleTable {
   const cluesByHash: SampleTable['cluesByHash'] = new Array(2 ** HASH_BITS);
   const hasClues = new Uint8Array(2 ** HASH_BITS);
   for (const clue of clues) {
+    const bytes = bytesOf(clue);
     for (let offset = 0; offset < STRIDE; offset++) {
-      const hash = hashAt(bytesOf(clue), offset);
+      const hash = hashAt(bytes, offset);
       cluesByHash[hash] ??= [];
       cluesByHash[hash].push({ clue, offset });
       hasClues[hash] = 1;

@@ -67,7 +67,8 @@ const meshOf = (key: string): string | undefined => /istio|linkerd|kuma|consul/.
 function bypassesMesh(pod: Pod): boolean {
   return markersOf(pod).some(([key, value]) => {
     if (EXEMPT_PORTS.test(key)) return /\b443\b/.test(value);
-    // The apiserver's address is unknown here, so any address counts. A lone `*` is none.
+    // The apiserver's address is unknown here. Any list of excluded addresses may hold it, and any list of
+    // included ones may lack it. Including `*` exempts nothing.
     if (EXEMPT_ADDRESSES.test(key)) return /\d/.test(value);
     return key === 'sidecar.istio.io/interceptionMode' && value === 'NONE';
   });
