@@ -59,7 +59,8 @@ test('the recent log of every pod with credentials is read, a few at a time, and
     rowsOf(await space.survey(...args)).filter((row) => !row.endsWith(' ok'));
 
   assert.deepEqual(await failing(), ['down fail permission-denied', 'ready fail permission-denied']);
-  assert.ok(kubelet.load.most <= 8 && !kubelet.asked.some((name) => name.includes('tokenless')));
+  assert.ok(kubelet.load.most.length <= 8, `read at once: ${kubelet.load.most}`);
+  assert.doesNotMatch(kubelet.asked.join(), /tokenless/);
   assert.deepEqual(await failing('--logs', 'unready'), ['down fail permission-denied']);
   kubelet.asked.length = 0;
   assert.match(

@@ -24,18 +24,21 @@ export const written = (text, seconds = 0) =>
 export async function startKubelet(server) {
   const running = new Map();
   const asked = [];
-  const load = { now: 0, most: 0 };
+  // Logs are counted by name, so that a request which the apiserver sends again counts once.
+  const load = { open: new Set(), most: [] };
   const { cert, key } = server.ownCertificate;
   const { port } = await listen(
     createServer({ cert, key }, (request, response) => {
       const { pathname, searchParams } = new URL(request.url, 'https://node');
+      if (!pathname.startsWith('/containerLogs/')) return response.writeHead(404).end();
       const name = pathname.replace('/containerLogs/', '');
       asked.push(name);
-      load.most = Math.max(load.most, ++load.now);
+      load.open.add(name);
+      if (load.open.size > load.most.length) load.most = [...load.open];
       // It is counted off before the reply leaves, since the next request may follow that at once.
       const end = response.end.bind(response);
       response.end = (...last) => {
-        load.now--;
+        load.open.delete(name);
         return end(...last);
       };
       const container = running.get(name);
