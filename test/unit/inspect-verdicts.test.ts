@@ -77,6 +77,12 @@ The connection to the server 10.96.0.1:443 was refused - did you specify the rig
 const DENIED =
   'secrets is forbidden: User "system:serviceaccount:shop:web" cannot list resource "secrets" in API group "" in the namespace "shop"';
 const UNKNOWN_WORDS = '[error] the Kubernetes API gave the inventory a cold shoulder';
+const OTHER_WORDS = 'ERROR the sync with the apiserver gave up';
+const ROUTINE_ERRORS = [
+  'error: no matches for kind "Widget" in version "example.com/v1"',
+  'error: pods "job" is forbidden: exceeded quota: compute, requested: pods=1, used: pods=4, limited: pods=4',
+  'error: admission webhook "policy.example.com" denied the request: no owner label',
+];
 const PROXIED = { env: { HTTPS_PROXY: 'http://192.0.2.99:3128' } };
 const FAILED_MOUNT = object('v1', 'Event', 'mount', {
   involvedObject: { kind: 'Pod', uid: '0' },
@@ -133,6 +139,20 @@ const CASES = {
     [repeating(UNKNOWN_WORDS)],
     'undetermined api-errors-logged',
     /Kubernetes API/,
+  ],
+  'several unknown errors that recur': [
+    [
+      {
+        ...READY,
+        log: [180, 90, 45, 1].map((seconds) => logged(`${UNKNOWN_WORDS}\n${OTHER_WORDS}`, seconds)).join(''),
+      },
+    ],
+    'undetermined api-errors-logged',
+    /(?=.*Kubernetes API)(?=.*gave up)/s,
+  ],
+  'unknown words that recur, behind three newer warnings': [
+    [{ ...READY, log: logged(UNKNOWN_WORDS, 180, 135, 90, 45, 5) + logged(ROUTINE_ERRORS.join('\n'), 1) }],
+    /^undetermined api-errors-logged/,
   ],
   'the same words, once': [[{ ...READY, log: logged(UNKNOWN_WORDS, 1) }], 'no-fault-found'],
   "another service's errors": [[repeating('error: dial tcp 10.0.3.7:5432: i/o timeout')], 'no-fault-found'],

@@ -1,13 +1,11 @@
 import { BASES, type Fault, firmEvidence, withEvidence } from '../../diagnosis/fault.ts';
 import { grouped } from '../../lib/maps.ts';
 import { listed } from '../../lib/words.ts';
-import type { Candidate } from './analyze/analyzer.ts';
+import { bySeverity, type Candidate } from './analyze/analyzer.ts';
 import type { Unread } from './objects.ts';
 
 export const VERDICTS = ['failing', 'undetermined', 'verified', 'no-fault-found', 'excluded'] as const;
 export type Verdict = (typeof VERDICTS)[number];
-
-const SEVERITIES: Candidate['severity'][] = ['failure', 'doubt', 'warning', 'explanation'];
 
 /** What the analyzers found for one pod of a workload, or for its template. */
 export interface PodFindings {
@@ -60,11 +58,7 @@ export function decide(pods: PodFindings[], unread: Unread[] = []): Decision {
 /** Sorts by severity. Then what kubereach tried outranks what the cluster holds, which outranks what a pod said. */
 function rank(candidates: Candidate[]): Candidate[] {
   const basisRank = ({ fault }: Candidate): number => BASES.indexOf(fault.basis ?? 'held');
-  return candidates.toSorted((a, b) => severityRank(a) - severityRank(b) || basisRank(a) - basisRank(b));
-}
-
-function severityRank({ severity }: Candidate): number {
-  return SEVERITIES.indexOf(severity);
+  return candidates.toSorted((a, b) => bySeverity(a, b) || basisRank(a) - basisRank(b));
 }
 
 /** Makes each symptom evidence for the finding that explains it. A symptom that nothing explains stays a finding. */
@@ -90,7 +84,7 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
   const evidence = firmEvidence(symptom.fault)
     .slice(0, 1)
     .filter((line) => !cause.fault.evidence.includes(line));
-  const { severity } = severityRank(symptom) < severityRank(cause) ? symptom : cause;
+  const { severity } = bySeverity(symptom, cause) < 0 ? symptom : cause;
   const explained = [...(cause.explains ?? []), ...(symptom.explains ?? [])];
   return { ...cause, fault: withEvidence(cause.fault, evidence), severity, explains: explained };
 }
@@ -99,7 +93,7 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
 function mergePods(pods: PodFindings[]): Candidate[] {
   if (pods.length === 1) return pods.flatMap(({ candidates }) => candidates);
   const all = pods.flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })));
-  all.sort((a, b) => severityRank(a.candidate) - severityRank(b.candidate));
+  all.sort((a, b) => bySeverity(a.candidate, b.candidate));
   const byFinding = grouped(all, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
   return [...byFinding.values()].flatMap((group) => {
     const [worst] = group;

@@ -3,6 +3,8 @@ import type { Basis, Fault } from '../../../diagnosis/fault.ts';
 import type { Unread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
 
+const SEVERITIES = ['failure', 'doubt', 'warning', 'explanation'] as const;
+
 /** A finding that an analyzer proposes. decide.ts picks the cause among them. */
 export interface Candidate {
   /** Its basis is `held` unless it says otherwise. The pod, namespace, node and container are added to its facts. */
@@ -11,7 +13,7 @@ export interface Candidate {
    * A `doubt` is not enough for a cause, but makes the workload `undetermined`.
    * An `explanation` is reported only if it explains something that the pod reports.
    */
-  severity: 'failure' | 'doubt' | 'warning' | 'explanation';
+  severity: (typeof SEVERITIES)[number];
   /**
    * The general errors that this fault produces, besides its own code. If the pod reports one of them, that
    * becomes evidence for this fault, and this fault becomes a failure even if it was only a warning.
@@ -47,6 +49,11 @@ export interface Check {
   basis?: Basis;
   /** It runs for excluded workloads too. */
   includesExcluded?: boolean;
+}
+
+/** Compares for a sort that puts the most severe first. */
+export function bySeverity(a: Pick<Candidate, 'severity'>, b: Pick<Candidate, 'severity'>): number {
+  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
 }
 
 export function failure(fault: Fault, explains?: Code[]): Candidate {

@@ -3,12 +3,11 @@ import { firstOfEach } from '../../../lib/maps.ts';
 import type { Denial } from '../../log-errors/denials.ts';
 import { isUnread } from '../objects.ts';
 import type { LoggedError, Subject } from '../observation.ts';
-import type { Candidate } from './analyzer.ts';
+import { bySeverity, type Candidate } from './analyzer.ts';
 import { MAX_SILENCE_MS } from './error-kinds.ts';
 import { ownDenials } from './pod-reports.ts';
 
 const MAX_DENIALS = 100;
-const MOST_SEVERE_FIRST: Candidate['severity'][] = ['failure', 'doubt', 'warning'];
 
 /** A permission that the pod says it was denied, and how much that weighs if it is still missing. */
 export interface ReportedDenial extends Denial {
@@ -17,11 +16,10 @@ export interface ReportedDenial extends Denial {
   severity: Candidate['severity'];
 }
 
-/** Returns each permission that the pod's log or kubereach's own containers name as denied, once. */
+/** Returns each permission that the pod's log or kubereach's own containers name as denied, once, the most severe first. */
 export function reportedDenials(subject: Subject): ReportedDenial[] {
   const logged = (subject.logs?.errors ?? []).toReversed().flatMap((error) => deniedInLog(subject, error));
-  const rank = ({ severity }: ReportedDenial): number => MOST_SEVERE_FIRST.indexOf(severity);
-  const all = [...deniedToKubereach(subject), ...logged].sort((a, b) => rank(a) - rank(b));
+  const all = [...deniedToKubereach(subject), ...logged].sort(bySeverity);
   return firstOfEach(all, ({ need }) => describePermission(need)).slice(0, MAX_DENIALS);
 }
 

@@ -6,7 +6,15 @@ import { listed } from '../../../lib/words.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import { inspectCommand, lookInside } from './advice.ts';
-import { type Analysis, type Candidate, checked, doubt, notChecked, skipped } from './analyzer.ts';
+import {
+  type Analysis,
+  bySeverity,
+  type Candidate,
+  checked,
+  doubt,
+  notChecked,
+  skipped,
+} from './analyzer.ts';
 import { whyNotThePod } from './client-fault.ts';
 import { askCluster } from './confirm.ts';
 import {
@@ -46,12 +54,15 @@ function describeOutcome(errors: LoggedError[], candidates: Candidate[]): string
   return candidates.length > 0 ? 'an API error' : 'no other API error that still stands';
 }
 
-/** Returns a candidate for each of the few worst kinds of error: the failures first, and then the latest. */
+/** Returns a candidate for each of the few worst kinds of error: the most severe first, and then the latest. */
 function worstCandidates(subject: Subject, errors: LoggedError[]): Candidate[] {
-  const all = seriesIn(subject, errors).flatMap((series) => candidateFor(subject, series) ?? []);
-  const failures = all.filter(({ severity }) => severity === 'failure');
-  const others = all.filter(({ severity }) => severity !== 'failure');
-  return [...failures, ...others].slice(0, MAX_FINDINGS);
+  const all = seriesIn(subject, errors);
+  const known = all.filter(({ latest }) => !latest.vague).map((series) => candidateFor(subject, series));
+  const unknown = all.filter((series) => series.latest.vague && isWorrying(subject, series));
+  return [...known, unexplained(subject, unknown)]
+    .filter((candidate) => candidate !== undefined)
+    .sort(bySeverity)
+    .slice(0, MAX_FINDINGS);
 }
 
 /** Groups the errors by their likeliest cause. The series that was logged last comes first. */
@@ -114,7 +125,6 @@ function leadsTo({ causes: [cause], proxy, isRecent }: LoggedError, code: Code |
 /** Finds the cause of a series of errors: one that the cluster confirms, or else the likeliest that it does not rule out. */
 function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest } = series;
-  if (latest.vague) return unexplained(subject, series);
   const severity = severityOf(series, subject.owner.kind === 'CronJob');
   if (!severity || hasSidecarSeenItPass(subject, latest)) return undefined;
 
@@ -158,29 +168,28 @@ function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): bo
   return isConnectionError && isFromSidecar && at < success.since;
 }
 
-/** Reports an error that names Kubernetes but no cause, if it crashed the container or keeps recurring. */
-function unexplained(subject: Subject, series: ErrorSeries): Candidate | undefined {
+/** Makes one finding of the errors that name Kubernetes but no cause. It quotes the latest few. */
+function unexplained(subject: Subject, [series, ...others]: ErrorSeries[]): Candidate | undefined {
+  if (!series) return undefined;
   const { latest, times } = series;
   const { container, causes } = latest;
-  if (!latest.isRecent) return undefined;
-  if (!endedLastRun(subject, latest) && !persists(series)) return undefined;
   const evidence = [
     latest.evidence,
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
     causes.length > 0 && `It can mean ${listed([...new Set(causes.map(({ code }) => code))])}.`,
+    ...others.slice(0, MAX_FINDINGS - 1).map((other) => other.latest.evidence),
   ];
   const fix = lookInside(subject, container);
   return doubt(fault('api-errors-logged', evidence, { facts: { container: container.name }, fix }));
 }
 
-/** Whether an error is from a run that crashed, or from a CronJob's last run. */
-function endedLastRun({ owner }: Subject, { run, container }: LoggedError): boolean {
-  return run === 'crashed' || (owner.kind === 'CronJob' && Boolean(container.state?.terminated));
-}
-
-/** Whether a running container keeps logging an error. A ready one that logs it as mere information does not count. */
-function persists(series: ErrorSeries): boolean {
-  const { run, container, level } = series.latest;
+/** Whether an error with no known cause is worth reporting: it ended a run, or a running container keeps logging it. */
+function isWorrying({ owner }: Subject, series: ErrorSeries): boolean {
+  const { isRecent, run, container, level } = series.latest;
+  if (!isRecent) return false;
+  const isLastRunOfCronJob = owner.kind === 'CronJob' && container.state?.terminated;
+  if (run === 'crashed' || isLastRunOfCronJob) return true;
+  // A ready container that logs it as mere information does not count.
   const isRoutine = container.ready && (level === 'info' || level === 'debug');
   return run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series));
 }

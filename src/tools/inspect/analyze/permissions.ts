@@ -18,7 +18,7 @@ import { type Grant, permissionsOf } from '../rbac/grants.ts';
 import { nearMisses, unusedServiceAccount } from '../rbac/near-misses.ts';
 import { knownResources } from '../rbac/served.ts';
 import { inspectCommand } from './advice.ts';
-import { type Analysis, type Candidate, checked, failed, skipped, warning } from './analyzer.ts';
+import { type Analysis, checked, failed, skipped, warning } from './analyzer.ts';
 import { type ReportedDenial, reportedDenials } from './denials.ts';
 
 const MAX_QUOTES = 3;
@@ -40,9 +40,9 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   if (hasInvalidRequirement) return failed(outcome);
 
   const unfixed = stillDenied(subject, denials, reported);
-  if (missing.length === 0 && unfixed.length === 0) return nothingMissing(outcome, unread);
+  const severity = missing.length > 0 ? 'failure' : unfixed[0]?.severity;
+  if (!severity) return nothingMissing(outcome, unread);
   const found = denialFault(subject, missing, unfixed, [required, reported]);
-  const severity = missing.length > 0 ? 'failure' : worstSeverity(unfixed);
   return {
     ...checked('a permission that it asked for is still missing', { fault: found, severity }),
     unread,
@@ -55,11 +55,6 @@ function nothingMissing(outcome: PermissionReview['outcome'], unread: Unread[]):
   if (unread[0]) return { ...skipped(`skipped: ${unread[0].unread}`, ...warnings), unread };
   const granted = isFault(outcome) ? '' : outcome.detail;
   return checked(granted || 'what it was denied earlier has been granted', ...warnings);
-}
-
-function worstSeverity(denials: ReportedDenial[]): Candidate['severity'] {
-  if (denials.some(({ severity }) => severity === 'failure')) return 'failure';
-  return denials.some(({ severity }) => severity === 'doubt') ? 'doubt' : 'warning';
 }
 
 /**
