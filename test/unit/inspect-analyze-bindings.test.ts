@@ -199,8 +199,12 @@ test('a denied workload that runs as default is shown the unused ServiceAccount 
   const reader = [account('reader'), ...grant('reader', 'reader')];
   assert.equal(suggested(account('elector'), ...grant('elector', 'elector', LEASES), ...reader), 'reader');
   assert.equal(suggested(...reader, as('other', 'reader')), undefined);
-  assert.equal(
-    suggested(account('ci'), ...grant('cluster-admin', 'ci', [rule('*', '*', '*')], WIDE)),
-    undefined,
-  );
+  const ADMINISTRATORS = {
+    'cluster-admin': [rule('*', '*', '*')],
+    deployer: [rule('*', '*', '*')],
+    auditor: [rule('get,list,watch', '*')],
+    'copy-of-edit': [rule('list', 'pods'), rule('impersonate', 'serviceaccounts')],
+  };
+  for (const [role, rules] of Object.entries(ADMINISTRATORS))
+    assert.equal(suggested(account('ci'), ...grant(role, 'ci', rules, WIDE)), undefined, role);
 });

@@ -9,6 +9,11 @@ import { type Grant, hasBuiltInRole, permissionsOf, rulesAllow, withRole } from 
 import { workloadsIn } from './neighbors.ts';
 
 const MOST_NEAR_MISSES = 10;
+/** A ServiceAccount with either of these, as from the role `edit` or a wildcard, has too much power to be a fix. */
+const ADMIN_PERMISSIONS = [
+  { verb: 'impersonate', group: '', resource: 'serviceaccounts' },
+  { verb: 'get', group: '', resource: '*' },
+];
 
 /** Returns evidence for a denial: the bindings that seem meant to grant the missing permissions, and why they do not. */
 export function nearMisses(observation: Observation, missing: ResourceAttributes[]): string[] {
@@ -81,8 +86,7 @@ export function unusedServiceAccount(
     .filter((name) => !used.has(name) && index.of({ kind: 'ServiceAccount', name, namespace }).length > 0)
     .find((name) => {
       const { own } = permissionsOf(objects, { namespace, account: name });
-      // An administrator's ServiceAccount has every permission, and is no fix.
-      const isAdmin = own.grants.some(({ roleRef }) => /^(cluster-admin|admin|edit)$/.test(roleRef.name));
+      const isAdmin = ADMIN_PERMISSIONS.some((permission) => own.allows({ ...permission, namespace }));
       return !isAdmin && missing.every((permission) => own.allows(permission));
     });
 }
