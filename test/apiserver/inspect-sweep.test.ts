@@ -375,6 +375,7 @@ test("a controller that can make no pod fails, by its conditions or its Events, 
   await space.apply(
     object('v1', 'Event', 'refused', {
       involvedObject: { namespace: space.name, uid },
+      type: 'Warning',
       reason: 'FailedCreate',
       message,
     }),

@@ -1,26 +1,11 @@
 import * as z from 'zod/mini';
 import { ruleAsRequirements } from '../../agent/permissions/requirement.ts';
 import { type Manifest, valueAt } from '../../kube/manifests.ts';
-import {
-  type Binding,
-  type BoundSubject,
-  bindingSchema,
-  isRbac,
-  type Rule,
-  ruleSchema,
-} from '../../kube/rbac.ts';
+import { type Binding, type BoundSubject, bindingSchema, isRbac, type Rule } from '../../kube/rbac.ts';
 import { cached } from '../../lib/maps.ts';
-import { aggregatedRules, BindingIndex, type Role } from '../inspect/rbac/binding-index.ts';
+import { aggregatedRules, BindingIndex, type Role, roleSchema } from '../inspect/rbac/binding-index.ts';
 import { type ApiFacts, isForAdmission, showsApiUse } from '../manifests/api-use.ts';
-import { selectorSchema } from '../manifests/selector.ts';
-import {
-  labelsSchema,
-  listOf,
-  namespaceOf,
-  serviceAccountNameOf,
-  titleOf,
-  type Workload,
-} from '../manifests/workload.ts';
+import { namespaceOf, serviceAccountNameOf, titleOf, type Workload } from '../manifests/workload.ts';
 
 /** Objects by title, and then by namespace. A manifest that names no namespace could be applied to any. */
 type ByTitle<Value> = Map<string, Map<string | undefined, Value>>;
@@ -33,12 +18,6 @@ interface Grant extends InputBinding {
   roleName: string;
   rules?: Rule[];
 }
-
-const roleSchema = z.object({
-  metadata: z.object({ labels: labelsSchema }),
-  rules: listOf(ruleSchema),
-  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: listOf(selectorSchema) })),
-});
 
 const NAMESPACE_GROUP = 'system:serviceaccounts:';
 

@@ -27,7 +27,7 @@ const INJECT_VALUES = ['true', 'init', 'sidecar', 'both'];
 /** The annotations that say how a pod uses the API, and so say that it does. */
 export const OPT_IN_ANNOTATIONS = ['kubereach/require', 'kubereach/client'];
 
-const TOKEN = `${DEFAULT_MOUNT}/token`;
+export const TOKEN = `${DEFAULT_MOUNT}/token`;
 
 /** What is known of a workload from outside its own manifest. */
 export interface ApiFacts {
@@ -40,7 +40,6 @@ export interface ApiFacts {
   /** The container that the user named, which opts the workload in too. */
   container?: string;
   isOnlyWorkload?: boolean;
-  loggedApiError?: boolean;
   /** Network policies keep it from the apiserver. */
   cutOff?: boolean;
   /** It is a pod that exists, so admission has already mounted any token. */
@@ -56,8 +55,7 @@ export const NOT_NEEDED = {
   unbound: 'no binding gives its ServiceAccount permissions on the API',
 };
 
-type Evidence =
-  'opted-in' | 'logged-error' | 'bound' | 'unseen-service-account' | 'own-credentials' | 'only-workload';
+type Evidence = 'opted-in' | 'bound' | 'unseen-service-account' | 'own-credentials' | 'only-workload';
 
 type Answer = { needed: true; reason: Evidence } | { needed: false; reason: keyof typeof NOT_NEEDED };
 
@@ -78,7 +76,6 @@ export function apiNeed(workload: Workload, facts: ApiFacts = {}): ApiNeed {
   const caller = findCaller(workload, facts);
   if (facts.optedIn || facts.container || optsIn(workload))
     return { ...caller, needed: true, reason: 'opted-in' };
-  if (facts.loggedApiError) return { ...caller, needed: true, reason: 'logged-error' };
   if (caller.hasCredentials) return { ...caller, ...withCredentials(spec, facts) };
   return { ...caller, ...withoutCredentials(caller.container, spec, facts) };
 }
@@ -206,7 +203,7 @@ function mainContainer(workload: Workload, wanted: string | undefined): Containe
 }
 
 /** Gives a mount's path with /run written as /var/run, since most images link the two. */
-const resolvedPath = ({ mountPath }: Mount): string => mountPath.replace(/^\/run\b/, '/var/run');
+export const resolvedPath = ({ mountPath }: Mount): string => mountPath.replace(/^\/run\b/, '/var/run');
 
 /** The innermost of a container's mounts that holds the token's usual place. */
 export function tokenMount({ volumeMounts }: Container): Mount | undefined {

@@ -1,12 +1,12 @@
-import { DEFAULT_MOUNT } from '../../../agent/clients/service-account.ts';
 import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Experiments, patternOf } from '../../../diagnosis/experiments.ts';
 import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { isIp } from '../../../kube/net/address.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { MINUTE, SECOND, span } from '../../../lib/time.ts';
+import { tokenMount } from '../../manifests/api-use.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
-import { allContainers, innermostMount } from '../../manifests/workload.ts';
+import { allContainers } from '../../manifests/workload.ts';
 import type { InsideDetails } from '../inside/details.ts';
 import type { AgentReport, LoggedError, Subject } from '../observation.ts';
 import { startedAt } from '../pods.ts';
@@ -96,7 +96,7 @@ function explainUnauthorized({ workload }: Subject, error: LoggedError, success:
   const evidence = describeTokens(experiments);
   const container = allContainers(workload.spec).find(({ name }) => name === error.container.name);
   const mayHaveExpired = Number(error.times[0]) - startedAt(error.container) >= TOKEN_LIFE_MS;
-  const mount = innermostMount(container?.volumeMounts ?? [], `${DEFAULT_MOUNT}/token`);
+  const mount = container && tokenMount(container);
   if (mayHaveExpired && success.ownPod && mount?.subPath)
     return fault('token-expired', [
       'Its token is mounted with subPath, so the kubelet never renews it.',

@@ -1,14 +1,13 @@
 import { fault } from '../../../diagnosis/fault.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { plural } from '../../../lib/words.ts';
-import { itemsOf, type ObjectOf, type Objects } from '../objects.ts';
+import type { Objects } from '../objects.ts';
 import type { ContainerStatus, Pod, Subject } from '../observation.ts';
 import { type PodProblem, problemOf } from '../pods.ts';
 import { type Analysis, checked, doubt } from './analyzer.ts';
+import { warningEventsOf } from './events.ts';
 
 const MAX_EVENTS = 3;
-
-type Event = ObjectOf<'Event'>;
 
 /** Reports a pod that crashes, has not started or is unready, in the kubelet's words. Its log may show nothing. */
 export function analyzePodState({ pod, objects, excluded, now }: Subject): Analysis | undefined {
@@ -60,17 +59,7 @@ function describeContainer({ name, state, lastState, restartCount, ready }: Cont
 }
 
 /** Returns the latest warning Event of each reason, such as FailedMount, which a pod's status does not show. */
-function recentWarnings(objects: Objects, { metadata }: Pod): string[] {
-  const events = objects.shared(warningsByPod, metadata.namespace).get(metadata.uid ?? '') ?? [];
-  const byReason = grouped(events, ({ reason }) => reason ?? '');
+function recentWarnings(objects: Objects, pod: Pod): string[] {
+  const byReason = grouped(warningEventsOf(objects, pod), ({ reason }) => reason ?? '');
   return [...byReason].slice(0, MAX_EVENTS).map(([reason, [latest]]) => `${reason}: ${latest.message}`);
-}
-
-/** Returns a namespace's warning Events by the uid of their pod, the newest first. */
-function warningsByPod(objects: Objects, namespace: string): Map<string, Event[]> {
-  const fieldSelector = 'involvedObject.kind=Pod,type=Warning';
-  const timeOf = (event: Event): string => event.lastTimestamp ?? event.eventTime ?? '';
-  const events = itemsOf(objects.find({ kind: 'Event', namespace, fieldSelector }));
-  const newestFirst = events.toSorted((a, b) => timeOf(b).localeCompare(timeOf(a)));
-  return grouped(newestFirst, ({ involvedObject }) => involvedObject.uid ?? []);
 }

@@ -1,6 +1,14 @@
-import type { Binding, BoundSubject, Rule, ServiceAccountRef } from '../../../kube/rbac.ts';
+import * as z from 'zod/mini';
+import {
+  type Binding,
+  type BoundSubject,
+  type Rule,
+  ruleSchema,
+  type ServiceAccountRef,
+} from '../../../kube/rbac.ts';
 import { grouped } from '../../../lib/maps.ts';
-import { type Selector, selects } from '../../manifests/selector.ts';
+import { selectorSchema, selects } from '../../manifests/selector.ts';
+import { labelsSchema, listOf } from '../../manifests/workload.ts';
 
 /** The key of a subject in an index of bindings. A ServiceAccount whose namespace is left open has an empty one. */
 function subjectKey({ kind, name, namespace = '' }: BoundSubject): string {
@@ -32,11 +40,13 @@ export class BindingIndex<One extends Pick<Binding, 'subjects'>> {
   }
 }
 
-export interface Role {
-  metadata: { labels?: Record<string, string> | null };
-  rules?: Rule[] | null;
-  aggregationRule?: { clusterRoleSelectors?: Selector[] | null } | null;
-}
+export const roleSchema = z.object({
+  metadata: z.object({ labels: labelsSchema }),
+  rules: listOf(ruleSchema),
+  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: listOf(selectorSchema) })),
+});
+
+export type Role = z.infer<typeof roleSchema>;
 
 /** Returns the rules that the cluster gives an aggregated role: those of the roles that it selects, at any depth. */
 export function aggregatedRules(role: Role, clusterRoles: Role[]): Rule[] {

@@ -1,10 +1,10 @@
 import { refusalFault } from '../../../../diagnosis/admission.ts';
 import { fault } from '../../../../diagnosis/fault.ts';
-import { grouped } from '../../../../lib/maps.ts';
-import { isFromFile, itemsOf, type ObjectOf, type Objects } from '../../objects.ts';
+import { isFromFile, type Objects } from '../../objects.ts';
 import type { Controller, Subject } from '../../observation.ts';
 import { hasFinished } from '../../workload-kinds.ts';
 import { type Analysis, checked, failed, warning } from '../analyzer.ts';
+import { warningEventsOf } from '../events.ts';
 
 const FAILED_CREATE = 'FailedCreate';
 
@@ -37,8 +37,7 @@ function refusalInStatus(controller: Controller): string | undefined {
 /** Returns why pods are refused, from the latest event of a controller that lacks some. */
 function refusalInEvents(controller: Controller, objects: Objects): string | undefined {
   if (!lacksPods(controller)) return undefined;
-  const { namespace, uid = '' } = controller.metadata;
-  return objects.shared(refusalsByUid, namespace).get(uid)?.[0]?.message;
+  return warningEventsOf(objects, controller).find(({ reason }) => reason === FAILED_CREATE)?.message;
 }
 
 /** Whether a controller of a kind that reports refusals only in events has fewer pods than it wants. */
@@ -48,15 +47,4 @@ function lacksPods({ kind, spec, status }: Controller): boolean {
     return (status?.currentNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
   if (kind !== 'Job') return false;
   return !status?.active && !spec?.suspend && !hasFinished({ status });
-}
-
-/** Returns a namespace's FailedCreate events by the uid of their controller, the latest first. */
-function refusalsByUid(objects: Objects, namespace: string): Map<string, ObjectOf<'Event'>[]> {
-  const events = itemsOf(
-    objects.find({ kind: 'Event', namespace, fieldSelector: `reason=${FAILED_CREATE}` }),
-  );
-  const latestFirst = events.toSorted((a, b) =>
-    String(b.lastTimestamp).localeCompare(String(a.lastTimestamp)),
-  );
-  return grouped(latestFirst, ({ involvedObject }) => involvedObject.uid ?? []);
 }

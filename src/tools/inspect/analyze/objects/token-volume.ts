@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { V1VolumeProjection } from '@kubernetes/client-node';
 import { DEFAULT_MOUNT } from '../../../../agent/clients/service-account.ts';
 import { type Fault, fault } from '../../../../diagnosis/fault.ts';
-import { ownToken, tokenMount } from '../../../manifests/api-use.ts';
+import { ownToken, resolvedPath, TOKEN, tokenMount } from '../../../manifests/api-use.ts';
 import { kubeconfigOf } from '../../../manifests/kubeconfig.ts';
 import {
   allContainers,
@@ -17,17 +17,11 @@ import { containerStatuses } from '../../pods.ts';
 import { type Analysis, type Candidate, checked, failure, warning } from '../analyzer.ts';
 import { containerThatConnects } from '../pod-reports.ts';
 
-const TOKEN = `${DEFAULT_MOUNT}/token`;
 const CA = `${DEFAULT_MOUNT}/ca.crt`;
 /** The audiences that distributions and installers give their apiservers. */
 const APISERVER_AUDIENCE = /kubernetes|^(api|k3s|rke2|unknown)$/;
 /** The kubelet always mounts volumes of these types read-only. */
 const READ_ONLY_TYPES = ['secret', 'configMap', 'projected', 'downwardAPI'];
-
-/** Where a mount really is. In most images, /var/run is a link to /run. */
-function placeOf({ mountPath }: Mount): string {
-  return mountPath.replace(/^\/run\b/, '/var/run');
-}
 
 /** Returns the sources of a mount's volume. A volume that is not projected is its own only source. */
 function sourcesOf(mount: Mount, spec: PodSpec): V1VolumeProjection[] {
@@ -38,7 +32,7 @@ function sourcesOf(mount: Mount, spec: PodSpec): V1VolumeProjection[] {
 /** Whether a file of a mount's volume appears at this path in the container. */
 function appearsAt(mount: Mount, file: string, path: string): boolean {
   const belowMountPoint = posix.relative(`/${mount.subPath ?? ''}`, `/${file}`);
-  return posix.join(placeOf(mount), belowMountPoint) === path;
+  return posix.join(resolvedPath(mount), belowMountPoint) === path;
 }
 
 /** Checks the volume that puts a token in the usual place. If it was written by hand, it may be incomplete. */
@@ -76,7 +70,7 @@ function wrongAudience({ cluster }: Subject, mount: Mount, audience: string): Ca
 
 /** Finds a hand-written token volume beside which nothing provides ca.crt. */
 function missingCa({ container, workload }: Subject, tokenVolume: Mount): Candidate | undefined {
-  const mount = innermostMount(container.volumeMounts ?? [], CA, placeOf);
+  const mount = innermostMount(container.volumeMounts ?? [], CA, resolvedPath);
   if (mount && sourcesOf(mount, workload.spec).some((source) => mayHoldCa(source, mount))) return undefined;
   const evidence = `the volume ${tokenVolume.name} gives container ${container.name} a token, but nothing is mounted at ${CA}`;
   return failure(fault('ca-missing', [evidence], { likely: true }), ['ca-mismatch']);
@@ -101,7 +95,7 @@ export function projectsTokenElsewhere({ container, workload }: Subject): boolea
 export function blockedMount({ workload, pod }: Subject): Fault | undefined {
   for (const container of allContainers(workload.spec)) {
     const status = containerStatuses(pod).find(({ name }) => name === container.name);
-    const above = innermostMount(container.volumeMounts ?? [], posix.dirname(DEFAULT_MOUNT), placeOf);
+    const above = innermostMount(container.volumeMounts ?? [], posix.dirname(DEFAULT_MOUNT), resolvedPath);
     if (!above) continue;
     const readOnlyType = READ_ONLY_TYPES.find((name) => volumeOf(above, workload.spec)[name]);
     const hasRun = status?.state?.running || status?.state?.terminated?.exitCode === 0;
@@ -122,5 +116,5 @@ function holdsTokenDirectory(mount: Mount, spec: PodSpec): boolean {
     ({ serviceAccountToken, configMap, secret }): { path: string }[] =>
       serviceAccountToken ? [serviceAccountToken] : ((configMap ?? secret)?.items ?? []),
   );
-  return files.some(({ path }) => isWithin(posix.join(placeOf(mount), String(path)), DEFAULT_MOUNT));
+  return files.some(({ path }) => isWithin(posix.join(resolvedPath(mount), String(path)), DEFAULT_MOUNT));
 }

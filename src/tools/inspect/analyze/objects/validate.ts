@@ -1,17 +1,13 @@
 import * as z from 'zod/mini';
 import { apiserverAddresses } from '../../../../kube/api/discovery.ts';
 import { isRecord, type Manifest, shaped } from '../../../../kube/manifests.ts';
-import { bindingSchema, ruleSchema } from '../../../../kube/rbac.ts';
+import { bindingSchema } from '../../../../kube/rbac.ts';
 import { ciliumPolicySchema } from '../../../manifests/cilium.ts';
 import { isForeignPolicy, policySchema } from '../../../manifests/egress.ts';
-import { selectorSchema } from '../../../manifests/selector.ts';
 import { labelsSchema } from '../../../manifests/workload.ts';
+import { roleSchema } from '../../rbac/binding-index.ts';
 
 const metadataSchema = z.looseObject({ labels: labelsSchema, annotations: labelsSchema });
-const roleSchema = z.object({
-  rules: z.nullish(z.array(ruleSchema)),
-  aggregationRule: z.nullish(z.object({ clusterRoleSelectors: z.nullish(z.array(selectorSchema)) })),
-});
 
 /** The fields that analyzers read in each kind. Parsing also turns a label such as `1` into text. */
 const FIELDS: Record<string, z.ZodMiniType<object>> = {
