@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startApiserver, whileFrozen } from '../support/apiserver.ts';
+import { authority } from '../support/pki.ts';
 import { eventually } from '../support/run.ts';
 import { assertCause, assertWarns, kubeconfig, warningScenario } from '../support/scenario.ts';
 import { splice, tcpServer } from '../support/servers.ts';
@@ -44,6 +45,20 @@ test('it logs each change of cause once, and opens when the fault clears', async
   pod.project({ 'ca.crt': server.ca.cert });
   assert.equal((await waiting.done).code, 0);
   assert.deepEqual(waiting.causes(), ['warn token-empty', 'warn ca-invalid', 'info ok']);
+});
+
+test('a file that changes during a run is not taken for a difference between clients', async () => {
+  const WRONG_CAS = { 'ca-invalid': 'junk', 'ca-mismatch': (await authority()).cert };
+  for (const [cause, ca] of Object.entries(WRONG_CAS)) {
+    const fixesPod = await tcpServer((socket) => {
+      pod.project({ 'ca.crt': server.ca.cert });
+      splice(socket, server);
+    });
+    const pod = await server.pod({ server: fixesPod, ca });
+    const waiting = startWait(pod);
+    assert.equal((await waiting.done).code, 0);
+    assert.deepEqual(waiting.causes(), [`warn ${cause}`, 'info ok']);
+  }
 });
 
 test('a run that hangs does not hold the pod', async () => {

@@ -2,7 +2,15 @@ import { lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { resolve } from 'node:path';
 import { type ProcessEntry, processLink } from './process-table.ts';
 import { denied, type FileRead, MISSING, readFile, stat } from './read-file.ts';
-import { type Environment, kindOf, listDirectory, ownView, readText, type View } from './view.ts';
+import {
+  type Environment,
+  kindOf,
+  listDirectory,
+  ownView,
+  readingOnce,
+  readText,
+  type View,
+} from './view.ts';
 
 /** The variables that bear on API access. The rest of an environment is dropped unread: it holds secrets. */
 const RELEVANT =
@@ -40,10 +48,10 @@ export function processView(entry: ProcessEntry): View | 'overwritten' | undefin
     gid,
     process: { pid, name, argv, sharesNetwork: processLink(pid, 'ns/net') === processLink('self', 'ns/net') },
     // `read` and `kind` try twice, in case the kubelet swapped the volume's `..data` link during the first try.
-    read: (path, limit) => {
+    read: readingOnce((path, limit) => {
       const file = readAs(entry, locate(path), limit);
       return 'bytes' in file ? file : readAs(entry, locate(path), limit);
-    },
+    }),
     kind: (path) => ifFound(path, kindOf) ?? ifFound(path, kindOf),
     list: (directory) => ifFound(directory, listDirectory) ?? [],
   };

@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { cached } from '../../lib/maps.ts';
 import { type FileRead, readFile, stat } from './read-file.ts';
 
 export type Environment = Record<string, string | undefined>;
@@ -11,7 +12,7 @@ export interface View {
   gid: number;
   /** Set where this is another process's view. Its programs are never run. */
   process?: { pid: number; name: string; argv: string[]; sharesNetwork: boolean };
-  /** Reads a file afresh, without blocking, up to `limit` bytes. */
+  /** Reads a file without blocking, up to `limit` bytes. Only a new view sees a later change to it. */
   read(path: string, limit: number): FileRead;
   kind(path: string): 'file' | 'directory' | undefined;
   list(directory: string): string[];
@@ -31,10 +32,19 @@ export function ownView(): View {
     cwd: process.cwd(),
     uid,
     gid,
-    read: readFile,
+    read: readingOnce(readFile),
     kind: kindOf,
     list: listDirectory,
   };
+}
+
+/**
+ * Makes `read` remember each file. The kubelet can replace a token or a CA in the middle of a run, and the
+ * clients that the run compares would then seem to disagree.
+ */
+export function readingOnce(read: View['read']): View['read'] {
+  const files = new Map<string, FileRead>();
+  return (path, limit) => cached(files, `${limit} ${path}`, () => read(path, limit));
 }
 
 export function kindOf(path: string): 'file' | 'directory' | undefined {
