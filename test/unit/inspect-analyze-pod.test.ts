@@ -123,7 +123,12 @@ test("a controller's refused pods are a failure, by its condition or its latest 
     spec: { ...web().spec, replicas: 1 },
     status: { replicas },
   });
-  const event = object('v1', 'Event', 'one', { involvedObject: { uid: 'a' }, message });
+  const event = object('v1', 'Event', 'one', {
+    involvedObject: { uid: 'a' },
+    reason: 'FailedCreate',
+    message,
+  });
+  assert.equal(summary(inCluster(set(0), { ...event, reason: 'FailedDelete' }).candidates), '');
   assert.equal(summary(inCluster(set(0), event).candidates), 'failure quota-exhausted');
   assert.equal(summary(inCluster(set(1), event).candidates), '');
 });
