@@ -37,6 +37,8 @@ function assertUndetermined(report, why) {
 
 /** Runs `body`, and gives every version of the objects of a kind that was seen meanwhile. */
 async function whileWatching(kind, body) {
+  // The pod of an earlier run may still be on its way out.
+  await eventually(async () => (await leftovers()).length === 0);
   const watch = start(['kubectl', 'get', kind, '-n', space.name, '--watch', '-o', 'json'], { env: ADMIN });
   await eventually(() => watch.result.stdout);
   await body().finally(() => watch.child.kill());
