@@ -82,6 +82,11 @@ test('a denied workload that runs as default is told of the unused ServiceAccoun
     object('v1', 'ServiceAccount', 'reporter'),
     rbac('Role', 'reader', { rules: [reading('pods', 'list')] }),
     binding('reporter', { kind: 'Role', name: 'reader' }),
+    // These come first by name and may list pods too, but have too much power to be a fix.
+    ...['admin', 'cluster-admin', 'edit'].flatMap((name) => [
+      object('v1', 'ServiceAccount', name),
+      binding(name, { kind: 'ClusterRole', name }),
+    ]),
     deployment('web'),
   );
   const { fix } = (await space.inspect('deployment/web', '--require', 'list pods')).cause;
