@@ -1,6 +1,5 @@
 import { IN_CLUSTER_NAMES } from '../../agent/clients/options.ts';
-import { DEFAULT_MOUNT } from '../../agent/clients/service-account.ts';
-import { type ApiNeed, ownToken } from '../manifests/api-use.ts';
+import { type ApiNeed, ownToken, TOKEN } from '../manifests/api-use.ts';
 import { type Kubeconfig, kubeconfigOf } from '../manifests/kubeconfig.ts';
 import type { Container, PodSpec } from '../manifests/workload.ts';
 import type { AnnotatedOptions } from './annotations.ts';
@@ -60,7 +59,7 @@ function tokenProblem({ container, hasToken, hasCredentials }: ApiNeed, pod: Pod
   if (!hasCredentials) return 'it has no token; set automountServiceAccountToken: true on the pod';
   if (!hasToken) return 'its token is not in the usual directory; name that with --service-account-dir';
   const isAutomounted = !ownToken(container, pod);
-  if (isAutomounted || canRead(`${DEFAULT_MOUNT}/token`, container, pod)) return undefined;
+  if (isAutomounted || canRead(TOKEN, container, pod)) return undefined;
   return `only the image's user can read the token of container ${container.name}; set runAsUser or fsGroup`;
 }
 

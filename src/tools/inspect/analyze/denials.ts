@@ -5,7 +5,7 @@ import { isUnread } from '../objects.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import { bySeverity, type Candidate } from './analyzer.ts';
 import { MAX_SILENCE_MS } from './error-kinds.ts';
-import { ownDenials } from './pod-reports.ts';
+import { isFromLastCronRun, ownDenials } from './pod-reports.ts';
 
 const MAX_DENIALS = 100;
 
@@ -27,21 +27,17 @@ export function reportedDenials(subject: Subject): ReportedDenial[] {
 function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
   const own = ownDenials(subject, error);
   const { evidence, isRecent } = error;
-  const severity = severityOfDenial(error, subject.owner.kind === 'CronJob');
+  const severity = severityOfDenial(subject, error);
   return error.denials
     .filter(({ need }) => own.includes(need))
     .map((denial) => ({ ...denial, evidence, isRecent, severity }));
 }
 
 /** Says how severe a denial is. It is only a warning if the workload shows that it can do without the permission. */
-function severityOfDenial(error: LoggedError, isCronJob: boolean): Candidate['severity'] {
+function severityOfDenial(subject: Subject, error: LoggedError): Candidate['severity'] {
   const { container, run, ageMs, level, fromInformer } = error;
   const isOnlyMentioned = (level === 'info' || level === 'debug') && !fromInformer;
-  if (run === 'over') {
-    // A CronJob's next run is likely to be denied too, although its last one succeeded.
-    const isLastRunOfCronJob = isCronJob && container.state?.terminated;
-    return isLastRunOfCronJob && !isOnlyMentioned ? 'doubt' : 'warning';
-  }
+  if (run === 'over') return isFromLastCronRun(subject, error) && !isOnlyMentioned ? 'doubt' : 'warning';
   if (run === 'crashed' || !container.ready) return 'failure';
   const hasStoppedAsking = ageMs > MAX_SILENCE_MS;
   return isOnlyMentioned || hasStoppedAsking ? 'warning' : 'failure';

@@ -1,7 +1,8 @@
 import { CODES, type Code, SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
 import { MINUTE, SECOND } from '../../../lib/time.ts';
-import type { LoggedError } from '../observation.ts';
+import type { LoggedError, Subject } from '../observation.ts';
 import type { Candidate } from './analyzer.ts';
+import { isFromLastCronRun } from './pod-reports.ts';
 
 /** How a workload that works can come to log an error. One that is not listed always means a failure. */
 type Tolerance =
@@ -65,7 +66,7 @@ export interface ErrorSeries {
 }
 
 /** Says how much a logged error weighs. It returns nothing for one that has passed. */
-export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['severity'] | undefined {
+export function severityOf(subject: Subject, series: ErrorSeries): Candidate['severity'] | undefined {
   const { latest } = series;
   if (!latest.isRecent) return undefined;
   const tolerance = toleranceOf(latest);
@@ -73,11 +74,7 @@ export function severityOf(series: ErrorSeries, isCronJob: boolean): Candidate['
   const hasPassed = isTransient && !outlastsTolerance(series, tolerance);
   if (hasPassed) return isPeriodic(series) ? 'doubt' : undefined;
 
-  if (latest.run === 'over') {
-    // A CronJob's next run is likely to meet what its last one did, although that succeeded.
-    const isLastRunOfCronJob = isCronJob && latest.container.state?.terminated;
-    return isLastRunOfCronJob ? 'doubt' : 'warning';
-  }
+  if (latest.run === 'over') return isFromLastCronRun(subject, latest) ? 'doubt' : 'warning';
   const isSurvivable = tolerance === 'routinely' ? latest.run !== 'crashed' : isOnlyAWarning(latest);
   if (!isSurvivable) return 'failure';
   return keepsRecurring(series) ? 'doubt' : 'warning';

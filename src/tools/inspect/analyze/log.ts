@@ -25,7 +25,7 @@ import {
   severityOf,
 } from './error-kinds.ts';
 import { serviceAddress } from './objects/service.ts';
-import { containerOf, ownDenials, successFromInside } from './pod-reports.ts';
+import { containerOf, isFromLastCronRun, ownDenials, successFromInside } from './pod-reports.ts';
 
 const MAX_FINDINGS = 3;
 
@@ -125,7 +125,7 @@ function leadsTo({ causes: [cause], proxy, isRecent }: LoggedError, code: Code |
 /** Finds the cause of a series of errors: one that the cluster confirms, or else the likeliest that it does not rule out. */
 function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefined {
   const { latest } = series;
-  const severity = severityOf(series, subject.owner.kind === 'CronJob');
+  const severity = severityOf(subject, series);
   if (!severity || hasSidecarSeenItPass(subject, latest)) return undefined;
 
   const answers = latest.causes.map(({ code }) => askCluster(code, subject, latest));
@@ -184,11 +184,10 @@ function unexplained(subject: Subject, [series, ...others]: ErrorSeries[]): Cand
 }
 
 /** Whether an error with no known cause is worth reporting: it ended a run, or a running container keeps logging it. */
-function isWorrying({ owner }: Subject, series: ErrorSeries): boolean {
+function isWorrying(subject: Subject, series: ErrorSeries): boolean {
   const { isRecent, run, container, level } = series.latest;
   if (!isRecent) return false;
-  const isLastRunOfCronJob = owner.kind === 'CronJob' && container.state?.terminated;
-  if (run === 'crashed' || isLastRunOfCronJob) return true;
+  if (run === 'crashed' || isFromLastCronRun(subject, series.latest)) return true;
   // A ready container that logs it as mere information does not count.
   const isRoutine = container.ready && (level === 'info' || level === 'debug');
   return run === 'running' && !isRoutine && (keepsRecurring(series) || isPeriodic(series));

@@ -21,6 +21,11 @@ export function containerOf({ workload, container }: Subject, error: LoggedError
   return allContainers(workload.spec).find(({ name }) => name === error.container.name) ?? container;
 }
 
+/** Whether an error is from a CronJob's last run. The next run is likely to meet it too, even if that one succeeded. */
+export function isFromLastCronRun({ owner }: Observation, { container }: LoggedError): boolean {
+  return owner.kind === 'CronJob' && Boolean(container.state?.terminated);
+}
+
 /** Returns what kubereach found from inside the pod: by the run of --inside, or else by the sidecar. */
 export function reportFromInside({ inside, logs }: Observation): AgentReport | undefined {
   if (inside && !isUnread(inside)) return inside;
