@@ -88,6 +88,13 @@ const ended = (exitCode, log) => ({
   log: written(log, 3601),
 });
 
+const restarted = (lastRunSeconds, uptimeSeconds) => ({
+  ready: true,
+  restartCount: 5,
+  state: { running: { startedAt: ago(uptimeSeconds) } },
+  lastState: { terminated: { exitCode: 1, startedAt: ago(600 + lastRunSeconds), finishedAt: ago(600) } },
+});
+
 const watchFailed = (why, port = 443) =>
   `E0102 reflector.go:150] Failed to watch *v1.Pod: Get "https://10.96.0.1:${port}/api/v1/pods": ${why}`;
 const TIMEOUT = watchFailed('dial tcp 10.96.0.1:443: i/o timeout');
@@ -210,6 +217,16 @@ const CASES = {
     'no-fault-found',
     undefined,
     cronJob({ lastScheduleTime: ago(1), active: [{ name: 'web' }] }),
+  ],
+  'a pod that has run for two minutes, after crashes within seconds': [[restarted(2, 120)], 'no-fault-found'],
+  'a pod that has run for two minutes, after crashes within three': [
+    [restarted(180, 120)],
+    'undetermined pod-not-running',
+  ],
+  'a pod that has run for seconds, after crashes': [[restarted(2, 20)], 'undetermined pod-not-running'],
+  'an error behind text that is not ASCII': [
+    [repeating(`${'注文を処理しました\n'.repeat(30)}${TIMEOUT}`)],
+    'failing connection-timeout',
   ],
   'a quiet pod': [[READY], 'no-fault-found'],
   'a crash in unknown words': [

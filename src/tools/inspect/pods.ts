@@ -4,9 +4,8 @@ import type { ContainerStatus, Pod } from './observation.ts';
 
 /** A container that was restarted counts as restarting until it has run this long. */
 const SETTLED_MS = 60 * MINUTE;
-/** A container that crashed has recovered once it has run this long. After several crashes, it must run for longer. */
-export const RECOVERED_MS = MINUTE;
-const CRASH_LOOP = { restarts: 3, recoveredMs: 10 * MINUTE };
+/** The least and the most that a container must run after a crash, to count as recovered. */
+const RECOVERY = { minMs: MINUTE, maxMs: 10 * MINUTE };
 
 /** Returns the statuses of a pod's containers, the init containers first. */
 export function containerStatuses(pod: Pod | undefined): ContainerStatus[] {
@@ -51,47 +50,71 @@ export interface PodProblem {
 
 /** Says whether a pod is crashing, or else not started, or else unready. Returns nothing if it is ready or has succeeded. */
 export function problemOf(pod: Pod, now: number): PodProblem | undefined {
-  const phase = pod.status?.phase;
+  const phase = pod.status?.phase ?? 'Pending';
   if (phase === 'Succeeded') return undefined;
-  // Where containers are always restarted, one that exits with 0 is down all the same.
-  const mustKeepRunning = pod.spec?.restartPolicy === 'Always' ? (pod.status?.containerStatuses ?? []) : [];
-  const containers = containerStatuses(pod).filter(
-    (one) => !hasSucceeded(one) || mustKeepRunning.includes(one),
-  );
+  const containers = containersThatShouldRun(pod);
   const crashing = containers.find((one) => isCrashing(one, now));
   if (crashing || phase === 'Failed') return { state: 'crashing', container: crashing };
 
-  const unready = containers.find(({ ready }) => !ready);
-  const isStarting = phase === undefined || phase === 'Pending' || (unready && !hasStarted(unready));
-  if (isStarting) return { state: 'not-started', container: unready };
-  const isMarkedUnready = pod.status?.conditions?.some(
-    ({ type, status }) => type === 'Ready' && status !== 'True',
-  );
-  const isUnready = phase !== 'Running' || isMarkedUnready || unready;
-  return isUnready ? { state: 'unready', container: unready } : undefined;
+  const container = containers.find(({ ready }) => !ready);
+  if (phase === 'Pending' || (container && !hasStarted(container)))
+    return { state: 'not-started', container };
+  if (phase !== 'Running' || container || isMarkedUnready(pod)) return { state: 'unready', container };
+  return undefined;
 }
 
-/** Whether a container is down after a run that ended, or has crashed and not run for long since. */
+/** Leaves out the containers that have done their work. Under restartPolicy Always, only an init container can have. */
+function containersThatShouldRun(pod: Pod): ContainerStatus[] {
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  const isUnfinished = (one: ContainerStatus): boolean => !hasSucceeded(one);
+  const main =
+    pod.spec?.restartPolicy === 'Always' ? containerStatuses : containerStatuses.filter(isUnfinished);
+  return [...initContainerStatuses.filter(isUnfinished), ...main];
+}
+
+function isMarkedUnready({ status }: Pod): boolean {
+  return (status?.conditions ?? []).some(
+    (condition) => condition.type === 'Ready' && condition.status !== 'True',
+  );
+}
+
+/** Whether a container is down after a run that ended, or runs again after a crash and has not yet recovered. */
 function isCrashing(container: ContainerStatus, now: number): boolean {
-  const { state, lastState, restartCount } = container;
+  const { state, lastState } = container;
   if (!state?.running) return Boolean(state?.terminated ?? lastState?.terminated);
-  const recoveredMs = restartCount >= CRASH_LOOP.restarts ? CRASH_LOOP.recoveredMs : RECOVERED_MS;
-  return Boolean(lastState?.terminated?.exitCode) && uptimeMs(container, now) < recoveredMs;
+  return Boolean(lastState?.terminated?.exitCode) && !hasOutlastedCrash(container, now);
 }
 
 /**
- * Returns the workload that owns an object, such as a pod's Deployment. An object with no such owner is its own workload.
- * `controllers` holds the ReplicaSets and Jobs at hand, by key, through which a pod is traced to their owner.
+ * Whether a container has run for long enough to show that it will not crash again. In a crash loop, each run lasts
+ * about as long as the one before, so it must have run for twice that time. After a first crash, a minute is enough.
+ */
+export function hasOutlastedCrash(container: ContainerStatus, now: number): boolean {
+  const { startedAt = '', finishedAt = '' } = container.lastState?.terminated ?? {};
+  const lastRunMs = Date.parse(finishedAt) - Date.parse(startedAt) || 0;
+  const loopMs = container.restartCount > 1 ? Math.min(2 * lastRunMs, RECOVERY.maxMs) : 0;
+  return uptimeMs(container, now) >= Math.max(RECOVERY.minMs, loopMs);
+}
+
+/**
+ * Returns the workload that owns an object, such as a pod's Deployment. An object with no owner is its own workload.
+ * `controllers` holds the ReplicaSets and Jobs at hand, by key, through which a pod is traced one step further.
  */
 export function ownerOf(object: KubeObject, controllers?: Map<string, KubeObject>): ObjectRef {
-  const self = refOf(object);
-  if (!['Pod', 'ReplicaSet', 'Job'].includes(self.kind)) return self;
-  const reference = object.metadata.ownerReferences?.find(({ controller }) => controller);
-  // A static pod is owned by its node, which is no workload.
-  if (!reference || reference.kind === 'Node') return self;
-  const parent = { kind: reference.kind, namespace: self.namespace, name: reference.name };
-  const parentObject = self.kind === 'Pod' ? controllers?.get(keyOf(parent)) : undefined;
-  return parentObject ? ownerOf(parentObject) : (deploymentByName(parent, object) ?? parent);
+  const parent = parentOf(object);
+  if (!parent) return refOf(object);
+  if (object.kind !== 'Pod') return parent;
+  const parentObject = controllers?.get(keyOf(parent));
+  if (parentObject) return parentOf(parentObject) ?? parent;
+  return deploymentByName(parent, object) ?? parent;
+}
+
+/** Returns the controller of a pod, a ReplicaSet or a Job. A static pod is owned by its node, which does not count. */
+function parentOf({ kind, metadata }: KubeObject): ObjectRef | undefined {
+  if (!['Pod', 'ReplicaSet', 'Job'].includes(kind)) return undefined;
+  const reference = metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!reference || reference.kind === 'Node') return undefined;
+  return { kind: reference.kind, namespace: metadata.namespace ?? '', name: reference.name };
 }
 
 /** Infers a ReplicaSet's Deployment from its name: web-5d8f7 belongs to web if its pod's template hash is 5d8f7. */

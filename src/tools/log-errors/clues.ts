@@ -85,15 +85,19 @@ function sampleTableOf(clues: string[]): SampleTable {
 function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable): number[] {
   const places: number[] = [];
   const bytes = bytesOf(text);
-  const lastSample = text.length - SAMPLE;
-  for (let at = 0; at <= lastSample; at += STRIDE) {
-    const hash = hashAt(bytes, at);
-    if (hasClues[hash] === 0) continue;
-    for (const { clue, offset } of cluesByHash[hash] ?? []) {
+  for (let at = nextSample(bytes, 0, hasClues); at >= 0; at = nextSample(bytes, at + STRIDE, hasClues)) {
+    for (const { clue, offset } of cluesByHash[hashAt(bytes, at)] ?? []) {
       if (standsAt(text, at - offset, clue)) places.push(at);
     }
   }
   return places;
+}
+
+/** Returns the place of the next sample whose hash has any clue, or -1. V8 compiles this loop best if it stands alone. */
+function nextSample(bytes: DataView, from: number, hasClues: Uint8Array): number {
+  const last = bytes.byteLength - SAMPLE;
+  for (let at = from; at <= last; at += STRIDE) if (hasClues[hashAt(bytes, at)] === 1) return at;
+  return -1;
 }
 
 /** Every text is copied here in turn, since a new buffer for each log would keep the garbage collector busy. */

@@ -130,8 +130,12 @@ function countLines(text: string): number {
 }
 
 /** Returns the time at the start of a line, or NaN if there is none. */
-export function timeOf(line: string): number {
+function timeOf(line: string): number {
   return Date.parse(STAMP.exec(line)?.[0].trim() ?? '');
+}
+
+export function timeOfLastLine(text: string): number {
+  return timeOf(text.slice(text.lastIndexOf('\n', text.length - 2) + 1));
 }
 
 /** Splits a log into lines, each with its time. */
