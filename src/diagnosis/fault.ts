@@ -81,3 +81,9 @@ export function firmEvidence({ evidence, tentative }: Fault): string[] {
 export function isFault(value: object): value is Fault {
   return 'code' in value && 'evidence' in value;
 }
+
+/** Starts the first line of evidence of a fault or a finding with whom it is about, or who reported it. */
+export function withLead<Found extends { evidence: string[] }>(found: Found, lead: string): Found {
+  const [first, ...rest] = found.evidence;
+  return { ...found, evidence: [first ? `${lead}: ${first}` : lead, ...rest] };
+}

@@ -67,7 +67,13 @@ export function buildReport(draft: Draft): Report {
   };
 }
 
-function statusOf({ cause, warnings }: Draft): Report['status'] {
+export function statusOf({
+  cause,
+  warnings,
+}: {
+  cause?: object | null;
+  warnings: object[];
+}): Report['status'] {
   if (cause) return 'fail';
   return warnings.length > 0 ? 'warn' : 'ok';
 }

@@ -118,6 +118,14 @@ export function scopeOf(permission: ResourceAttributes): string {
   return 'path' in permission ? '' : permission.namespace;
 }
 
+/** Writes a resource as a rule names it, such as `pods/log`. */
+export function resourceInRule({
+  resource,
+  subresource,
+}: Pick<OnResource, 'resource' | 'subresource'>): string {
+  return subresource ? `${resource}/${subresource}` : resource;
+}
+
 /** Whether a request carries no object's name, so that a permission which is limited to one never applies to it. */
 export function isNameless({ verb, subresource }: OnResource): boolean {
   return !subresource && ['create', 'deletecollection'].includes(verb);

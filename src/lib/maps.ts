@@ -37,3 +37,16 @@ export function grouped<Item>(
 export function firstOfEach<Item>(items: Item[], keyOf: (item: Item) => string): Item[] {
   return [...grouped(items, keyOf).values()].map(([first]) => first);
 }
+
+/** Makes a function that computes its value only once for the same arguments. Objects are compared by identity. */
+export function memoized<Args extends unknown[], Value>(
+  compute: (...args: Args) => Value,
+): (...args: Args) => Value {
+  // Each argument leads to the next map, and the last map holds the value under the key `root`.
+  const root = new Map();
+  return (...args) => {
+    let map = root;
+    for (const arg of args) map = cached(map, arg, () => new Map());
+    return cached(map, root, () => compute(...args));
+  };
+}

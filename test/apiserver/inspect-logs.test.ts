@@ -86,6 +86,19 @@ test('a change that swaps every permission for the one that was denied would fix
   assert.deepEqual([await effectOf('configmaps'), await effectOf('services')], ['cures', 'breaks']);
 });
 
+test('a change that grants half of a leader election would not fix the workload', async () => {
+  const role = (verbs) =>
+    rbac('Role', 'web', { rules: [{ apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs }] });
+  const subjects = [{ kind: 'ServiceAccount', name: 'default' }];
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'web' };
+  const space = await given();
+  const log = written(`E0102 error retrieving resource lock: ${await denied(space, 'get', 'lease', 'lock')}`);
+  await kubelet.run(space.name, pod('web'), { app: { ...READY, log } });
+  const effectOf = async (...verbs) =>
+    (await space.with([role(verbs), rbac('RoleBinding', 'web', { roleRef, subjects })])).workloads[0].change;
+  assert.deepEqual([await effectOf('get'), await effectOf('get', 'create', 'update')], ['none', 'cures']);
+});
+
 test('a log cannot write its own grant, and the command that it is given prints the rest on purpose', async () => {
   const space = await given();
   const asked = [

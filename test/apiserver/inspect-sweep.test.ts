@@ -721,6 +721,23 @@ test('once the bundle gains a CA, the sweep lists the pods that started before, 
   assert.equal(report.warnings[0].fix.at(-1), `kubectl delete pod web-0 -n ${space.name}`);
 });
 
+test('a pod that nothing would replace is not offered for deletion, to get the new CA', async () => {
+  const space = await given(bundle(server.ca.cert, NEW_CA));
+  await kubelet.run(space.name, pod('web'), { app: READY });
+  const [{ code, fixSteps }] = (await space.inspect()).warnings;
+  assert.deepEqual([code, fixSteps.filter(({ kind }) => kind === 'command')], ['ca-added', []]);
+});
+
+test("one failed request for a group's discovery spoils only the lookup that met it", async () => {
+  const space = await given();
+  await kubelet.run(space.name, pod('web'), { app: READY });
+  const statuses = [503];
+  proxy.spoil = (path) => (path === '/apis/rbac.authorization.k8s.io/v1' ? statuses.pop() : undefined);
+  const { workloads } = await inspect(['-n', space.name], proxy);
+  proxy.spoil = () => undefined;
+  assert.equal(workloads[0].notChecked.length, 1);
+});
+
 scenario(
   'client-fault/kubeconfig-loader',
   'the pod has its token, and the program looks for a file',

@@ -50,12 +50,12 @@ export function files(objects) {
 }
 
 /** One workload's subject, with what the analyzers find for it. */
-export function sideOf({ all, source, fields }, name, more = {}, wasEvident = false) {
+export function sideOf({ all, source, fields }, name, more = {}, neededApiBefore = false) {
   const holder = all.find((one) => isWorkload(one) && one.metadata.name === name);
   const unread = new Set();
   const observation = subjectOf(holder, { ...fields, ...more });
   observation.objects = objectsOf(source, unread);
-  const subject = { ...observation, ...usageOf(observation, wasEvident) };
+  const subject = { ...observation, ...usageOf(observation, neededApiBefore) };
   const analyses = OBJECT_CHECKS.filter((check) => !subject.excluded || check.includesExcluded).flatMap(
     (check) => check.analyze(subject) ?? [],
   );

@@ -74,7 +74,7 @@ export function subjectOf(holder, { objects = [], forbidden = [], ...rest } = {}
     isNamed: false,
     now: NOW,
     container: workload.spec.containers[0],
-    isEvident: false,
+    needsApi: false,
     ...rest,
   };
 }

@@ -44,7 +44,7 @@ function success({ noToken = 403, slowest = { durationMs: 40 }, ...rest } = {}) 
   return { container: 'kubereach-1', warnings: [], since: NOW, ...details, ...rest };
 }
 
-const ownPod = { job: 'kubereach-1', because: 'the pod has ended', missingLabels: [] };
+const jobPod = { job: 'kubereach-1', because: 'the pod has ended', missingLabels: [] };
 const UNAUTHORIZED = ['token-rejected', 'token-cached', 'client-fault/server-override'];
 const NO_REPLY = ['response-timeout', 'connection-timeout'];
 const causesIn = (line) =>
@@ -61,6 +61,12 @@ const UNKNOWN_CA = ['ca-mismatch', 'ca-replaced', 'client-fault/server-override'
 const SUBPATH = { volumeMounts: [{ name: 'token', mountPath: `${MOUNT}/token`, subPath: 'token' }] };
 
 for (const [title, error, inside, expected, container] of [
+  [
+    'timeouts to another IPv6 address',
+    logged(NO_REPLY, { facts: { host: '[fd00::7]', port: 443 } }),
+    success(),
+    undefined,
+  ],
   ['an anonymous 403', logged(['anonymous']), success(), 'client-fault/no-token'],
   ['a 401 from the start', logged(UNAUTHORIZED), success(), 'client-fault/other-token'],
   [
@@ -73,7 +79,7 @@ for (const [title, error, inside, expected, container] of [
   [
     'a 401 after two hours with a subPath',
     logged(UNAUTHORIZED, { container: RUNNING }),
-    success({ ownPod }),
+    success({ jobPod }),
     'token-expired',
     SUBPATH,
   ],
@@ -93,7 +99,7 @@ for (const [title, error, inside, expected, container] of [
     'client-fault/deadline',
   ],
   ['timeouts of a similar address', logged(NO_REPLY, { facts: { host: '92.0.2.1' } }), success(), undefined],
-  ['timeouts of the rate limiter', logged(LIMITER), success({ ownPod }), 'client-fault/rate-limiter'],
+  ['timeouts of the rate limiter', logged(LIMITER), success({ jobPod }), 'client-fault/rate-limiter'],
   ['timeouts that have stopped', logged(NO_REPLY, { ageSeconds: 40 }), success()],
   ['timeouts, and a slow answer', logged(NO_REPLY), success({ slowest: { durationMs: 3000 } })],
   ['timeouts, and a lost connection', logged(LIMITER), success({ slowest: { durationMs: 1, failure: {} } })],
@@ -106,7 +112,7 @@ for (const [title, error, inside, expected, container] of [
   [
     'failures to connect, where only another pod was tried',
     logged(['connection-timeout']),
-    success({ ownPod }),
+    success({ jobPod }),
   ],
   ['an unknown CA', logged(UNKNOWN_CA), success(), 'client-fault/server-override'],
   [
@@ -140,7 +146,7 @@ test("a fault of the network is proven in the pod, and only likely in kubereach'
       analyzeInside(subjectOf(podWith(), { settings, inside: success({ cause, ...rest }) })).candidates[0]
         .fault.likely,
     );
-  assert.deepEqual([isLikely({}), isLikely({ ownPod })], [false, true]);
+  assert.deepEqual([isLikely({}), isLikely({ jobPod })], [false, true]);
 });
 
 test('errors in different words that come from one mistake give one finding', () => {
@@ -185,7 +191,7 @@ test('the report says how the checks ran, whatever they found', () => {
     [{}, [logged(['anonymous'])]],
   ]) {
     const logs = { errors, extents: [], unread: [] };
-    const { rows } = runChecks(subjectOf(podWith({}), { inside: success({ ownPod, ...found }), logs }));
+    const { rows } = runChecks(subjectOf(podWith({}), { inside: success({ jobPod, ...found }), logs }));
     assert.match(rows.find(({ name }) => name === 'inside').detail, /Job kubereach-1/);
   }
 });

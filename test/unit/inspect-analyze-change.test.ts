@@ -19,7 +19,7 @@ function compare(before, after, world = files) {
   const [then, now] = [world([...WEB, ...before]), world([...WEB, ...after])];
   const change = { touched: now.all.slice(WEB.length), changesRbac: true, applies: () => false };
   const old = sideOf(then, 'web', { change });
-  return compareSides(old, sideOf(now, 'web', { change }, old.subject.isEvident));
+  return compareSides(old, sideOf(now, 'web', { change }, old.subject.needsApi));
 }
 
 const MANY = rule(

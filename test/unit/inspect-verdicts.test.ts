@@ -28,6 +28,7 @@ function inspectPods(
     isNamed = true,
     controller = undefined,
     jobs = [],
+    sidecar = undefined,
   } = {},
 ) {
   const container = {
@@ -43,6 +44,10 @@ function inspectPods(
       restartPolicy: kind === 'StatefulSet' ? 'Always' : 'Never',
     });
     const containerStatuses = [{ name: 'app', ...status }];
+    if (sidecar) {
+      spec.containers.push({ ...container, name: 'kubereach', ...sidecar.spec });
+      containerStatuses.push({ ...READY, name: 'kubereach' });
+    }
     return object(
       'v1',
       'Pod',
@@ -52,7 +57,7 @@ function inspectPods(
     );
   });
   const get = async (path) => {
-    const { log = '' } = states[/web-(\d+)/.exec(path)[1]];
+    const { log = '' } = path.includes('container=kubereach') ? sidecar : states[/web-(\d+)/.exec(path)[1]];
     return typeof log === 'number'
       ? { status: log, headers: {}, body: '' }
       : { status: 200, headers: {}, body: log };
@@ -110,6 +115,21 @@ const ROUTINE_ERRORS = [
   'error: admission webhook "policy.example.com" denied the request: no owner label',
 ];
 const PROXIED = { env: { HTTPS_PROXY: 'http://192.0.2.99:3128' } };
+const sidecarThat = (line, spec) => ({ spec, log: written(JSON.stringify(line), 600) });
+const WORKS = { level: 'info', identity: 'system:serviceaccount:shop:web' };
+const HAS_NO_TOKEN = { level: 'error', cause: 'token-not-mounted', facts: {} };
+const BYPASSED = { HTTPS_PROXY: 'http://192.0.2.99:3128', NO_PROXY: '10.96.0.1' };
+const quota = (hard, used) => object('v1', 'ResourceQuota', 'compute', { status: { hard, used } });
+const webhook = (service) => [
+  object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'policy', {
+    webhooks: [
+      { name: 'policy.example.com', clientConfig: { service: { name: 'hook', namespace: 'shop' } } },
+    ],
+  }),
+  object('v1', 'Service', 'hook', { spec: service }),
+];
+const WEBHOOK_FAILED =
+  'error: Internal error occurred: failed calling webhook "policy.example.com": failed to call webhook: Post "https://hook.shop.svc:443/": context deadline exceeded';
 const FAILED_MOUNT = object('v1', 'Event', 'mount', {
   involvedObject: { kind: 'Pod', uid: '0' },
   type: 'Warning',
@@ -227,6 +247,57 @@ const CASES = {
   'an error behind text that is not ASCII': [
     [repeating(`${'注文を処理しました\n'.repeat(30)}${TIMEOUT}`)],
     'failing connection-timeout',
+  ],
+  'a sidecar that works': [[READY], 'verified', undefined, { env: BYPASSED, sidecar: sidecarThat(WORKS) }],
+  "a sidecar that works without the workload's proxy": [
+    [READY],
+    'no-fault-found',
+    undefined,
+    { env: BYPASSED, sidecar: sidecarThat(WORKS, { env: [] }) },
+  ],
+  "the same, beside the workload's timeouts from before it": [
+    [repeating(TIMEOUT)],
+    'failing connection-timeout',
+    undefined,
+    { env: BYPASSED, sidecar: { spec: { env: [] }, log: written(JSON.stringify(WORKS)) } },
+  ],
+  'a sidecar that fails': [
+    [READY],
+    'failing token-not-mounted',
+    undefined,
+    { sidecar: sidecarThat(HAS_NO_TOKEN) },
+  ],
+  'a sidecar that alone has no token': [
+    [READY],
+    'undetermined token-not-mounted',
+    /differs from app in its token/,
+    { sidecar: sidecarThat(HAS_NO_TOKEN, { volumeMounts: [] }) },
+  ],
+  'a quota with room again, which forbids something else outright': [
+    [{ ...READY, log: logged(ROUTINE_ERRORS[1], 30) }],
+    'no-fault-found quota-exhausted',
+    /not used up/,
+    {
+      objects: [
+        quota({ pods: '4', 'services.loadbalancers': '0' }, { pods: '1', 'services.loadbalancers': '0' }),
+      ],
+    },
+  ],
+  'a webhook whose Service has no endpoint': [
+    [repeating(WEBHOOK_FAILED)],
+    'failing webhook-failed',
+    /no ready endpoint/,
+    { objects: webhook({}) },
+  ],
+  'a webhook behind an ExternalName, which never has one': [
+    [repeating(WEBHOOK_FAILED)],
+    'failing webhook-failed',
+    /^(?!.*no ready endpoint)/s,
+    { objects: webhook({ type: 'ExternalName' }) },
+  ],
+  "a Kubernetes client's timeouts to a host that ends like a source file": [
+    [repeating('E0102 reflector.go:150] Failed to watch *v1.Pod: dial tcp api.staging.go:6443: i/o timeout')],
+    'no-fault-found',
   ],
   'a quiet pod': [[READY], 'no-fault-found'],
   'a crash in unknown words': [

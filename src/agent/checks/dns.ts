@@ -63,5 +63,7 @@ function lookupFault(
   const config = `Nameservers: ${listed(nameservers) || 'none'}. Search list: ${listed(search) || 'none'}.`;
   if (error.code === 'ENOTFOUND') return fault(code, [`${host}: no such host`, config]);
   const variant = ['ESERVFAIL', 'EREFUSED'].includes(error.code) ? 'server-failure' : 'no-answer';
-  return fault(code, [`${host}: the lookup failed (${error.message})`, config], { variant });
+  // The Service's name gets only half of a step's time, so a slow nameserver may still answer the workload.
+  const likely = code === 'cluster-dns-failed' && error.code === 'TIMEOUT';
+  return fault(code, [`${host}: the lookup failed (${error.message})`, config], { variant, likely });
 }

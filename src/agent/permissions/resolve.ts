@@ -116,9 +116,14 @@ function asRequested(need: OnResource): OnResource {
   return isNamespace ? { ...need, namespace: need.name } : need;
 }
 
-/** Whether discovery shows that the server lacks a resource. A group whose backend is down may still have it. */
-export function isUnserved({ group, resource }: { group: string; resource: string }, known: Known): boolean {
-  if (!known.complete || resource === '*' || isUnavailable(group, known)) return false;
+/** Whether discovery shows that the server lacks a resource. */
+export function isUnserved(resource: { group: string; resource: string }, known: Known): boolean {
+  return known.complete && isUnlisted(resource, known);
+}
+
+/** Whether a resource is not among those that are known. A group whose backend is down may still have it. */
+export function isUnlisted({ group, resource }: { group: string; resource: string }, known: Known): boolean {
+  if (resource === '*' || isUnavailable(group, known)) return false;
   return !known.resources.some((one) => one.name === resource && (group === '*' || one.group === group));
 }
 

@@ -1,5 +1,6 @@
 import { UsageError } from '../../lib/errors.ts';
 import { type Option, readWith } from '../../lib/options/option.ts';
+import { parseQuantity } from '../manifests/quantity.ts';
 import { allContainers, type Container, type PodSpec } from '../manifests/workload.ts';
 
 const NAMES = ['cpu', 'memory'] as const;
@@ -25,23 +26,6 @@ export const GUARANTEED_RESOURCES = {
 
 /** Under lower limits, kubereach is too slow, or is killed when `kubereach release` runs beside it. */
 export const LEAST_LIMITS = { cpu: '50m', memory: '64Mi' };
-
-const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+)|([numkMGTPE])|([KMGTPE])i)?$/;
-
-const POWERS_OF_TEN: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
-const POWERS_OF_1024: Record<string, number> = { K: 1, M: 2, G: 3, T: 4, P: 5, E: 6 };
-
-/** Reads a quantity such as `250m`, `1e3` or `64Mi` in thousandths, rounded up as the apiserver does. */
-export function parseQuantity(text: string | undefined): number | undefined {
-  const [, digits, exponent = 0, decimalSuffix = '', binarySuffix = ''] =
-    QUANTITY.exec(text?.trim() ?? '') ?? [];
-  if (digits === undefined) return undefined;
-  const powerOfTen = POWERS_OF_TEN[decimalSuffix] ?? Number(exponent);
-  const powerOf1024 = POWERS_OF_1024[binarySuffix] ?? 0;
-  // The exponent is applied as text, because multiplying a fraction by 1000 can add an error that would be rounded up.
-  const thousandths = Number(`${digits}e${powerOfTen + 3}`);
-  return Math.ceil(thousandths * 1024 ** powerOf1024);
-}
 
 export function resourcesOption(help: string): Option<ResourceList> {
   const accepts = 'quantities such as cpu=10m,memory=64Mi';

@@ -1,4 +1,3 @@
-import { forgetLogin } from '../../agent/credentials/plugin.ts';
 import type { Requirement } from '../../agent/permissions/requirement.ts';
 import { UsageError } from '../../lib/errors.ts';
 import { firstOfEach, grouped } from '../../lib/maps.ts';
@@ -17,11 +16,11 @@ import {
   unreadIfNothingDeleted,
 } from './collect/change.ts';
 import { liveCluster } from './collect/cluster.ts';
-import { clusterSource } from './collect/cluster-objects.ts';
+import { type ClusterSource, clusterSource } from './collect/cluster-objects.ts';
 import { Connection, LOGIN_EXPIRED } from './collect/connection.ts';
-import { type Login, logIn } from './collect/login.ts';
+import { logIn, logInAgain } from './collect/login.ts';
 import type { Inspection } from './collect/observe.ts';
-import { type Pair, pairWorkloads, selectPairs } from './collect/selection.ts';
+import { type Pair, pairWorkloads, selectPairs, unreadIfNoneSelected } from './collect/selection.ts';
 import { objectsOf, type Source, withFetching } from './collect/store.ts';
 import {
   findWorkload,
@@ -38,13 +37,12 @@ import { ownerOf } from './pods.ts';
 import {
   type Answer,
   answerForFailedLogin,
-  answerForMany,
   answerForNone,
   answerForOne,
   type Frame,
   row,
-  withSkippedRowsOnly,
 } from './report/answer.ts';
+import { answerForMany, withSkippedRowsOnly } from './report/sweep.ts';
 import { WORKLOAD_KINDS } from './workload-kinds.ts';
 
 /** How many other workloads are read on a blocked pod's node, and how many on other nodes. */
@@ -58,9 +56,8 @@ const LOGS_LEFT_OUT = {
 
 interface ClusterInspection extends Inspection {
   connection: Connection;
+  source: ClusterSource;
   change?: ChangeFiles;
-  /** `source` lists each kind whole in these. The set is empty until a sweep has chosen its namespaces. */
-  sweptNamespaces: Set<string>;
 }
 
 /** Logs in to the cluster, and inspects the workload that is named. With no name, it sweeps many workloads. */
@@ -71,19 +68,10 @@ export async function inspectCluster(
 ): Promise<Answer> {
   const login = await logIn(settings);
   if ('failure' in login) return answerForFailedLogin(login.failure);
-  const frame = { target: login.target, secrets: [...login.secrets], flags: clusterFlags(settings) };
-  const logInAgain = async (): Promise<Login | undefined> => {
-    forgetLogin();
-    const renewed = await logIn(settings);
-    if ('failure' in renewed) return undefined;
-    // The new credentials must be kept out of the report too.
-    frame.secrets.push(...renewed.secrets);
-    return renewed;
-  };
-  const connection = new Connection(login, settings.requestTimeout, logInAgain);
+  const connection = new Connection(login, settings.requestTimeout, () => logInAgain(settings));
+  const frame = { target: login.target, secrets: connection.secrets, flags: clusterFlags(settings) };
   const change = await readChange(settings, login.namespace);
-  const sweptNamespaces = new Set<string>();
-  const source = clusterSource(connection, sweptNamespaces);
+  const source = clusterSource(connection);
   const inspection = {
     settings,
     requirements,
@@ -91,7 +79,6 @@ export async function inspectCluster(
     connection,
     cluster: liveCluster(connection.api, login),
     source,
-    sweptNamespaces,
     change,
     changedSource: change && changedSource(source, change),
     inputs: change?.inputs ?? [],
@@ -185,11 +172,11 @@ function chooseNeighbours(pods: Pod[], own: Result, node: string): WorkloadObjec
 }
 
 /** Inspects every workload of the namespaces that were asked for. */
-async function sweep(inspection: ClusterInspection, ownNamespace: string, frame: Frame): Promise<Answer> {
-  const { source, settings, change, connection, sweptNamespaces } = inspection;
+async function sweep(inspection: ClusterInspection, contextNamespace: string, frame: Frame): Promise<Answer> {
+  const { source, settings, change } = inspection;
   collectEagerly();
-  const namespaces = await withFetching(() => namespacesToSweep(inspection, ownNamespace));
-  for (const namespace of namespaces) sweptNamespaces.add(namespace);
+  const namespaces = await withFetching(() => namespacesToSweep(inspection, contextNamespace));
+  source.listWholeKindsIn(namespaces);
   const { workloads, unread: failedLists } = await fetchWorkloads(source, namespaces);
   const pairs = pairWorkloads(workloads, change);
   if (pairs.length === 0) await withFetching(() => requireNamespaces(inspection, namespaces));
@@ -199,28 +186,41 @@ async function sweep(inspection: ClusterInspection, ownNamespace: string, frame:
   const selected = selectPairs(pairs, settings);
   const results = await inspectAll(selected, inspection, withSkippedRowsOnly, failedPodLists);
 
-  const where = namespaces.join(', ') || 'all namespaces';
-  const unread = [...failedLists, ...(await withFetching(() => unreadIfNothingDeleted(change, source)))];
-  if (settings.selector && results.length === 0)
-    unread.push(asEssential({ unread: `--selector matches no workload in ${where}` }));
-  if (connection.hasExpired) unread.unshift(asEssential({ unread: LOGIN_EXPIRED }));
-
+  const where = describeNamespaces(namespaces);
+  const expiry = inspection.connection.hasExpired ? [asEssential({ unread: LOGIN_EXPIRED })] : [];
+  const nothingDeleted = await withFetching(() => unreadIfNothingDeleted(change, source));
+  const unread = [
+    ...expiry,
+    ...failedLists,
+    ...nothingDeleted,
+    ...unreadIfNoneSelected(selected, settings, where),
+  ];
   const status = failedLists.length > 0 ? 'skip' : 'pass';
   const checks = [row('workloads', status, `${plural(results.length, 'workload')} in ${where}`)];
-  const changeNotes = await withFetching(() => notesOnChange(change, source));
-  const notes = [...LOGS_LEFT_OUT[settings.logs], ...changeNotes];
+  const notes = [
+    ...LOGS_LEFT_OUT[settings.logs],
+    ...(await withFetching(() => notesOnChange(change, source))),
+  ];
   return answerForMany(compareNodes(results), { ...frame, checks }, { where, notes, unread });
 }
 
 /** Returns the namespaces to sweep: all for -A, those that a change can affect, or else the one that kubectl would use. */
-function namespacesToSweep({ settings, change, source }: ClusterInspection, ownNamespace: string): string[] {
-  const { allNamespaces, namespace } = settings;
-  if (allNamespaces) return [ALL_NAMESPACES];
-  if (!change) return [ownNamespace];
+function namespacesToSweep(
+  { settings, change, source }: ClusterInspection,
+  contextNamespace: string,
+): string[] {
+  if (settings.allNamespaces) return [ALL_NAMESPACES];
+  if (!change) return [contextNamespace];
   const affected = namespacesAffected(change, objectsOf(source));
-  if (!namespace) return affected.includes(ALL_NAMESPACES) ? [ALL_NAMESPACES] : affected;
+  if (!settings.namespace) return affected.includes(ALL_NAMESPACES) ? [ALL_NAMESPACES] : affected;
   // The namespace of -n is always swept, and it stands in for all namespaces if the change is cluster-wide.
-  return [...new Set([...affected.map((one) => (one === ALL_NAMESPACES ? namespace : one)), namespace])];
+  const named = affected.filter((one) => one !== ALL_NAMESPACES);
+  return [...new Set([...named, settings.namespace])];
+}
+
+function describeNamespaces(namespaces: string[]): string {
+  if (namespaces.includes(ALL_NAMESPACES)) return 'all namespaces';
+  return namespaces.join(', ') || 'what the change affects';
 }
 
 /** Lists the workloads of these namespaces, sorted. If a list fails, workloads may be missing, so that is essential. */

@@ -18,6 +18,11 @@ export interface PodFindings {
   excluded?: string;
 }
 
+interface Occurrence {
+  pod: PodFindings;
+  candidate: Candidate;
+}
+
 export interface Decision {
   verdict: Verdict;
   /** Why the workload is undetermined or excluded. */
@@ -102,24 +107,20 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
   };
 }
 
-/** Reports each finding once, from the pod in which it is worst, and says which pods have it. */
+/** Keeps each kind of finding only from the pod in which it is worst, and says which pods have it. */
 function mergePods(pods: PodFindings[]): Candidate[] {
-  if (pods.length === 1) return pods.flatMap(({ candidates }) => candidates);
-  const worstFirst = pods
-    .flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })))
-    .sort((a, b) => bySeverity(a.candidate, b.candidate));
-  const byFinding = grouped(worstFirst, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
-  return [...byFinding.values()].flatMap((occurrences) => {
-    const [worst] = occurrences;
-    const note = describeSpread(
-      occurrences.map(({ pod }) => pod),
-      pods,
-    );
-    // One pod can have several candidates with the same code and variant, and all of those are kept.
-    return occurrences
-      .filter(({ pod }) => pod === worst.pod)
-      .map(({ candidate }) => ({ ...candidate, fault: withEvidence(candidate.fault, [note]) }));
-  });
+  const occurrences = pods.flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })));
+  const byKind = grouped(occurrences, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
+  return [...byKind.values()].flatMap((same) => fromWorstPod(same, pods));
+}
+
+/** Returns the candidates of the pod that has the most severe one. A pod can have several of one kind. */
+function fromWorstPod(occurrences: Occurrence[], pods: PodFindings[]): Candidate[] {
+  const [worst] = occurrences.toSorted((a, b) => bySeverity(a.candidate, b.candidate));
+  const affected = occurrences.map(({ pod }) => pod);
+  const spread = describeSpread(affected, pods);
+  const kept = occurrences.filter(({ pod }) => pod === worst?.pod).map(({ candidate }) => candidate);
+  return spread ? kept.map((one) => ({ ...one, fault: withEvidence(one.fault, [spread]) })) : kept;
 }
 
 /** Says which pods have a finding, unless all of them do. */

@@ -12,13 +12,30 @@ import { makesUnseenPods } from '../manifests/workload.ts';
 import { findComponent } from './analyze/objects/components.ts';
 import { changedSource, notesOnChange, readChange, unreadIfNothingDeleted } from './collect/change.ts';
 import { fileSource, readObjects } from './collect/file-objects.ts';
-import { pairWorkloads, samplePod, selectPairs } from './collect/selection.ts';
+import type { Inspection } from './collect/observe.ts';
+import {
+  type Pair,
+  pairWorkloads,
+  samplePod,
+  selectPairs,
+  unreadIfNoneSelected,
+} from './collect/selection.ts';
 import { workloadsInFiles } from './collect/workloads.ts';
-import { inspectAll, inspectPair } from './inspection.ts';
-import { type KubeObject, keyOf, refOf, titleOf } from './objects.ts';
+import { inspectAll, inspectPair, type Result } from './inspection.ts';
+import { type KubeObject, keyOf, refOf, titleOf, type Unread } from './objects.ts';
 import type { Observation, WorkloadObjects } from './observation.ts';
 import type { InspectSettings } from './options.ts';
-import { type Answer, answerForMany, answerForOne, row, withSkippedRowsOnly } from './report/answer.ts';
+import { type Answer, answerForOne, row } from './report/answer.ts';
+import { answerForMany, withSkippedRowsOnly } from './report/sweep.ts';
+
+/** What was read from the files. */
+interface Input {
+  workloads: WorkloadObjects[];
+  /** Those that are selected, each with what a change makes of it. */
+  pairs: Pair[];
+  notes: string[];
+  unread: Unread[];
+}
 
 /** Inspects the workloads in the files of -f, with no cluster. `withRows` keeps every check of a sweep, for the JSON. */
 export async function inspectFiles(
@@ -33,9 +50,8 @@ export async function inspectFiles(
   const workloads = workloadsInFiles(objects);
   const source = fileSource(objects);
   const notes = [...notesOnInput(objects, workloads, settings), ...notesOnChange(change, source)];
-  const files = settings.filename.map(inputName).join(', ');
   if (workloads.length === 0)
-    throw new UsageError([`there is no Pod or workload in ${files}`, ...notes].join('. '));
+    throw new UsageError([`there is no Pod or workload in ${fileNames(settings)}`, ...notes].join('. '));
 
   const inspection = {
     settings,
@@ -48,25 +64,42 @@ export async function inspectFiles(
     changedSource: change && changedSource(source, change),
   };
   const pairs = selectPairs(pairWorkloads(workloads, change), settings);
-  const unread = unreadIfNothingDeleted(change, source);
+  const input = { workloads, pairs, notes, unread: unreadIfNothingDeleted(change, source) };
   // Files with several workloads get a sweep's report, even if only one of them is selected.
   const onlyPair = workloads.length === 1 && pairs.length === 1 ? pairs[0] : undefined;
-  if (onlyPair) {
-    const checks = notes.map((note) => row('input', 'skip', note));
-    return answerForOne(await inspectPair(onlyPair, inspection, unread), { checks });
-  }
+  return onlyPair ? inspectOnlyPair(onlyPair, input, inspection) : sweepFiles(input, inspection, withRows);
+}
 
+async function inspectOnlyPair(
+  pair: Pair,
+  { notes, unread }: Input,
+  inspection: Inspection,
+): Promise<Answer> {
+  const checks = notes.map((note) => row('input', 'skip', note));
+  return answerForOne(await inspectPair(pair, inspection, unread), { checks });
+}
+
+/** Inspects the selected workloads of the files. `withRows` keeps every check of each, under the workload's label. */
+async function sweepFiles(input: Input, inspection: Inspection, withRows: boolean): Promise<Answer> {
+  const { workloads, pairs, notes } = input;
+  const { settings } = inspection;
   const labelOf = labeller(workloads, settings.namespace ?? 'default');
   const results = await inspectAll(pairs, inspection, (result, { after }) => ({
     ...(withRows ? result : withSkippedRowsOnly(result)),
     label: labelOf(after),
   }));
-  if (settings.selector && pairs.length === 0)
-    unread.push({ unread: `--selector matches no workload in ${files}`, isEssential: true });
-  const checks = (withRows ? results : []).flatMap(({ label, rows }) =>
-    rows.map((one) => ({ ...one, name: `${label} ${one.name}` })),
-  );
-  return answerForMany(results, { checks }, { where: files, notes, unread });
+  const checks = withRows ? results.flatMap(labelledRows) : [];
+  const where = fileNames(settings);
+  const unread = [...input.unread, ...unreadIfNoneSelected(pairs, settings, where)];
+  return answerForMany(results, { checks }, { where, notes, unread });
+}
+
+function labelledRows({ label, rows }: Result): Result['rows'] {
+  return rows.map((one) => ({ ...one, name: `${label} ${one.name}` }));
+}
+
+function fileNames({ filename }: InspectSettings): string {
+  return filename.map(inputName).join(', ');
 }
 
 /** Returns a function that says what lies at a path of the node whose root is mounted at `root`. */

@@ -14,7 +14,7 @@ import { type Pair, samplePod } from './collect/selection.ts';
 import { objectsOf, type Source, withFetching } from './collect/store.ts';
 import { type Decision, decide, foldSymptoms, type PodFindings } from './decide.ts';
 import { keyOf, type ObjectRef, type Unread } from './objects.ts';
-import type { Observation, Subject, WorkloadObjects } from './observation.ts';
+import type { Observation, PodLogs, Subject, WorkloadObjects } from './observation.ts';
 import { withNewRequirements } from './own-requirements.ts';
 import { hasEnded } from './pods.ts';
 
@@ -79,12 +79,12 @@ async function inspectWorkload(
 
 /**
  * Runs the analyzers on one pod or template, with the objects of `source`. Any lookup that fails is added to `unread`.
- * `wasEvident` says that the workload needed the API before the change, so it is taken to need it afterwards too.
+ * `neededApiBefore` says that the workload needed the API before the change, so it is taken to need it afterwards too.
  */
-function analyze(observation: Observation, source: Source, wasEvident = false): Analyzed {
+function analyze(observation: Observation, source: Source, neededApiBefore = false): Analyzed {
   const failedLookups = new Set<Unread>();
   const observed = { ...observation, objects: objectsOf(source, failedLookups) };
-  const subject: Subject = Object.assign(observed, usageOf(observed, wasEvident));
+  const subject: Subject = Object.assign(observed, usageOf(observed, neededApiBefore));
   const results = runChecks(subject);
   return { ...results, subject, unread: [...results.unread, ...failedLookups] };
 }
@@ -119,7 +119,7 @@ function resultOf(
   owner: WorkloadObjects,
   analyzed: Analyzed[],
   findings: PodFindings[],
-  missed: Unread[],
+  unreadEarlier: Unread[],
 ): Result {
   const { subject, rows } = podToShow(analyzed);
   const { kind, namespace, name } = owner;
@@ -130,11 +130,11 @@ function resultOf(
     label: keyOf(owner),
     account: subject.account,
     subject: { title: subject.workload.title, isPod: subject.pod !== undefined },
-    ...decide(findings, missed),
+    ...decide(findings, unreadEarlier),
     excluded: subject.excluded,
     rows,
     caveats: [...new Set(analyzed.flatMap(({ caveats }) => caveats))],
-    unread: [...missed, ...findings.flatMap(({ unread }) => unread)],
+    unread: [...unreadEarlier, ...findings.flatMap(({ unread }) => unread)],
     pods: [],
     podsRead: 0,
     podsNotRead: 0,
@@ -148,35 +148,47 @@ async function inspectChange(
   unread: Unread[],
 ): Promise<Result> {
   const { source, changedSource = source } = inspection;
+  if (!before) {
+    const added = withNewRequirements(observeNewPod(after, inspection), undefined);
+    return withFetching(() => resultOfChange(undefined, analyze(added, changedSource), unread));
+  }
   // Both sides get the logs of the present pod, which show what the workload does with the API.
-  const [present] = before ? await observePods(before, inspection) : [];
-  const observeNewPod = (owner: WorkloadObjects): Observation => ({
-    ...observe(owner, asNewPod(samplePod(owner)), inspection),
-    logs: present?.logs,
-  });
-  const podBefore = before && observeNewPod(before);
-  const podAfter =
-    podBefore && after === before ? podBefore : withNewRequirements(observeNewPod(after), podBefore);
+  const [present] = await observePods(before, inspection);
+  const observedBefore = observeNewPod(before, inspection, present?.logs);
+  const isReplaced = after !== before;
+  const observedAfter = isReplaced
+    ? withNewRequirements(observeNewPod(after, inspection, present?.logs), observedBefore)
+    : observedBefore;
   return withFetching(() => {
-    const sideBefore = podBefore && analyze(podBefore, source);
-    const sideAfter = analyze(podAfter, changedSource, sideBefore?.subject.isEvident);
+    const sideBefore = analyze(observedBefore, source);
+    const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
     return resultOfChange(sideBefore, sideAfter, unread);
   });
 }
 
+function observeNewPod(owner: WorkloadObjects, inspection: Inspection, logs?: PodLogs): Observation {
+  return { ...observe(owner, asNewPod(samplePod(owner)), inspection), logs };
+}
+
 /** Makes the result for a workload after a change, with what the change does to it. */
-function resultOfChange(before: Analyzed | undefined, after: Analyzed, missed: Unread[]): Result {
-  const { effect, kept, unread, ...comparison } = compareSides(before, after);
-  const added = comparison.added.map((candidate) => withDefaults(candidate, after.subject));
-  const findings = { candidates: [...added, ...kept], unread, excluded: after.subject.excluded };
-  const result = resultOf(after.subject.owner, [after], [findings], missed);
-  const addedFaults = added.map(({ fault }) => fault);
-  // The first failure is the cause, so those that the change brings go before those that were there already.
-  const newFailures = result.failures.filter((fault) => addedFaults.includes(fault));
-  const oldFailures = result.failures.filter((fault) => !addedFaults.includes(fault));
+function resultOfChange(before: Analyzed | undefined, after: Analyzed, unreadEarlier: Unread[]): Result {
+  const { subject } = after;
+  const comparison = compareSides(before, after);
+  const added = comparison.added.map((candidate) => withDefaults(candidate, subject));
+  const findings = {
+    candidates: [...added, ...comparison.kept],
+    unread: comparison.unread,
+    excluded: subject.excluded,
+  };
+  const result = resultOf(subject.owner, [after], [findings], unreadEarlier);
   const causeBefore = before && decide([findingsOf(before)]).failures[0];
-  const change = { effect, added: addedFaults, causeBefore };
-  return { ...result, failures: [...newFailures, ...oldFailures], change };
+  const change = { effect: comparison.effect, added: added.map(({ fault }) => fault), causeBefore };
+  return { ...result, failures: withAddedFirst(result.failures, change.added), change };
+}
+
+/** The first failure is the cause, so those that a change brings go before those that were there already. */
+function withAddedFirst(failures: Fault[], added: Fault[]): Fault[] {
+  return failures.toSorted((a, b) => Number(added.includes(b)) - Number(added.includes(a)));
 }
 
 /** Removes the token mount that admission added to a pod, since a new pod may not get one after the change. */

@@ -96,10 +96,13 @@ export interface Objects {
    */
   find<K extends Kind>(query: Query<K>): Lookup<ObjectOf<K>>;
   /**
-   * Computes a value once for all workloads, such as an index. The same function and key give the same value,
+   * Computes a value once for all workloads, such as an index. The same function and arguments give the same value,
    * so `compute` must be declared at the top level of its module.
    */
-  shared<Value>(compute: (objects: Objects, key: string) => Value, key?: string): Value;
+  shared<Args extends unknown[], Value>(
+    compute: (objects: Objects, ...args: Args) => Value,
+    ...args: Args
+  ): Value;
 }
 
 /** An object by its kind and name. The namespace is empty for a cluster-scoped kind. */

@@ -23,7 +23,7 @@ export interface WorkloadObjects extends ObjectRef {
   controller?: KubeObject;
   /** Its pods, the newest first. Those that were deleted or have been replaced are left out. */
   pods: Pod[];
-  /** The Jobs that a CronJob or a custom resource has made. */
+  /** The Jobs that a CronJob or a custom resource has made, the oldest first. */
   jobs: ObjectOf<'Job'>[];
 }
 
@@ -52,6 +52,8 @@ export interface AgentReport {
   /** When it first found this. */
   since: number;
   identity: string | undefined;
+  /** Says how the sidecar is set up otherwise than the workload. Its result is then no proof of the workload's. */
+  difference?: string;
 }
 
 /** What the logs of one pod hold. */
@@ -139,7 +141,7 @@ export interface Observation extends ServiceAccountRef {
 export interface Usage {
   container: Container;
   /** Something shows that it needs the API. Otherwise it merely has credentials. */
-  isEvident: boolean;
+  needsApi: boolean;
   /** Why it is excluded, as a clause: "its pod spec turns the token off". */
   excluded?: string;
 }

@@ -3,7 +3,7 @@ import { parseRequirement, type Requirement } from '../../agent/permissions/requ
 import { allContainers, isKubereachContainer, type Workload } from '../manifests/workload.ts';
 import { causeOf } from './agent-report.ts';
 import type { Unread } from './objects.ts';
-import type { AgentReport, Observation } from './observation.ts';
+import type { AgentReport, Observation, PodLogs } from './observation.ts';
 
 /** Returns what a pod's manifest requires: by the annotation kubereach/require, or else by kubereach's arguments. */
 export function ownRequirements({ metadata, spec }: Workload): Requirement[] {
@@ -19,17 +19,22 @@ export function ownRequirements({ metadata, spec }: Workload): Requirement[] {
   return rules.flatMap((rule) => parseRequirement(rule.trim()) ?? []);
 }
 
-/** If a change alters what the pod itself requires, has that checked in place of what its present containers report. */
+/** If a change alters a pod's own requirements, this adds the new ones, and drops the reports about the old ones. */
 export function withNewRequirements(after: Observation, before: Observation | undefined): Observation {
   const required = ownRequirements(after.workload);
-  if (isDeepStrictEqual(required, before ? ownRequirements(before.workload) : [])) return after;
-  const logs = after.logs && {
-    ...after.logs,
-    initContainer: unlessAboutRequirements(after.logs.initContainer),
-    failedOpen: unlessAboutRequirements(after.logs.failedOpen),
-    sidecar: unlessAboutRequirements(after.logs.sidecar),
-  };
+  const requiredBefore = before ? ownRequirements(before.workload) : [];
+  if (isDeepStrictEqual(required, requiredBefore)) return after;
+  const logs = after.logs && withoutReportsOnRequirements(after.logs);
   return { ...after, logs, requirements: [...required, ...after.requirements] };
+}
+
+function withoutReportsOnRequirements(logs: PodLogs): PodLogs {
+  return {
+    ...logs,
+    initContainer: unlessAboutRequirements(logs.initContainer),
+    failedOpen: unlessAboutRequirements(logs.failedOpen),
+    sidecar: unlessAboutRequirements(logs.sidecar),
+  };
 }
 
 /** Drops a report whose cause is that something required is missing. */

@@ -1,11 +1,13 @@
 const HOST = /(\[[\da-fA-F:.]{2,45}\]|\w[\w.-]{0,252}|[\da-f]{0,4}:[\da-f:]{1,40})/.source;
 const ADDRESS = `${HOST}(?::(\\d{1,5}))?`;
+/** It may follow a word such as "failed" just as an address does, as in Python's `failed (_ssl.c:833)`. */
+const SOURCE_LINE = / ?\(?[\w./-]{1,253}\.(?:c|go|py|js|java|rb):/.source;
 
 /** The ways in which clients name what they dialled. Each gives a host, and perhaps a port. */
 export const DIALLED = [
   // Nobody dialled a token's issuer, a page of advice, or the login before a host.
   `(?:https?|wss?|tcp)://(?<!\\b(?:iss|issuer|[Ss]ee|here|visit)\\W{1,4}https://)(?![^ /]{1,600}@|[^ /:]{1,253}:[^\\d ]\\S{0,600}@)${ADDRESS}`,
-  `(?:dial tcp[46]?|->|\\bE(?:CONNREFUSED|TIMEDOUT|NETUNREACH|HOSTUNREACH)|[Cc]onnect(?:ion|ing)? to(?: the server| host)?|(?:refused|timed out|address|failed|seconds to):?|peeraddr=) ?\\(?(?:[\\w.-]{0,253}/)?${HOST}:(\\d{1,5})\\b(?!:[\\da-f:])`,
+  `(?:dial tcp[46]?|\\bE(?:CONNREFUSED|TIMEDOUT|NETUNREACH|HOSTUNREACH)|[Cc]onnect(?:ion|ing)? to(?: the server| host)?|(?:->|(?:refused|timed out|address|failed|seconds to):?)(?!${SOURCE_LINE})|peeraddr=) ?\\(?(?:[\\w.-]{0,253}/)?${HOST}:(\\d{1,5})\\b(?!:[\\da-f:])`,
   `host='${HOST}'(?:, port=(\\d{1,5}))?`,
   `connect to ${HOST} port (\\d{1,5})`,
   `(?:remote host \\(|host (?:name|address) '|ssl_client: )${HOST}`,
@@ -25,9 +27,9 @@ const OF_ANOTHER = /\b(remote|workload|member|downstream) cluster\b|ComparisonEr
 
 const PROXY_DIAL = /proxyconnect tcp|connect to proxy/;
 /** A misspelt name, such as kubernetes.default.cluster.local, is meant for the apiserver too. */
-export const SERVICE_NAME = /^kubernetes(\.default(\.|$)|$)/;
-/** What only looks like a host: a variable that is not set, or a source file, as in Python's `failed (_ssl.c:833)`. */
-const NO_HOST = /^(undefined|null|none)$|\.(c|go|py|js|java|rb)$/;
+export const MEANT_FOR_SERVICE = /^kubernetes(\.default(\.|$)|$)/;
+/** What only looks like a host: a variable that is not set. */
+const NO_HOST = /^(undefined|null|none)$/;
 const ANY_ADDRESS = /\b([\d.]{7,15}):(\d{1,5})/g;
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 
@@ -104,7 +106,7 @@ function usualForm(written: string): string {
  * host decides. An address that starts with a dot or a colon matches any that ends with it.
  */
 function isApiserver({ host, port }: Peer, addresses: readonly string[]): boolean {
-  if (SERVICE_NAME.test(host)) return true;
+  if (MEANT_FOR_SERVICE.test(host)) return true;
   return addresses.some((address) => {
     if (isEnding(address)) return `${host}:${port ?? 443}`.endsWith(address);
     return port ? address === `${host}:${port}` || address === host : address.startsWith(`${host}:`);

@@ -195,7 +195,7 @@ export function isOptedOut(workload: Workload): boolean {
   return injectLabels(workload).includes('false');
 }
 
-export function serviceAccountNameOf(spec: PodSpec): string {
+export function serviceAccountNameOf(spec: Pick<PodSpec, 'serviceAccountName' | 'serviceAccount'>): string {
   return spec.serviceAccountName || spec.serviceAccount || 'default';
 }
 

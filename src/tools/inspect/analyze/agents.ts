@@ -1,4 +1,4 @@
-import { type Fault, fault } from '../../../diagnosis/fault.ts';
+import { type Fault, fault, withEvidence, withLead } from '../../../diagnosis/fault.ts';
 import { timestamp } from '../../../lib/time.ts';
 import { SIDECAR } from '../../manifests/workload.ts';
 import { causeOf } from '../agent-report.ts';
@@ -20,19 +20,25 @@ const GRANTED_SINCE =
 export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis | undefined {
   const status = containerStatuses(pod).find(({ name }) => name === initContainerOf(workload.spec)?.name);
   if (!status) return undefined;
-  const { name } = status;
+  if (!hasSucceeded(status)) return analyzeHeldPod(status, logs?.initContainer);
   const exitFault = terminationFault(status);
-  if (hasSucceeded(status) && exitFault) return analyzeFailedOpen(name, exitFault, logs?.failedOpen);
-  if (hasSucceeded(status)) return checked(`${name} let the pod start`);
+  return exitFault
+    ? analyzeFailedOpen(status.name, exitFault, logs?.failedOpen)
+    : checked(`${status.name} let the pod start`);
+}
 
-  // The log has the whole finding, so it comes before the termination message, which has little more than a code.
-  const report = logs?.initContainer;
+/** Says why the init container has not let the pod start: by its log, or else its termination message, or else its status. */
+function analyzeHeldPod(status: ContainerStatus, report: AgentReport | Unread | undefined): Analysis {
+  const { name } = status;
   if (report && causeOf(report)) return analyzeReport(report);
+  const exitFault = terminationFault(status);
   if (exitFault) return checked(`${name} holds the pod`, asSymptom(exitFault, 'failure'));
   const stuck = whyNotRunning(status);
   if (stuck) return failed(stuck);
   if (!hasStarted(status)) return skipped(`${name} has not started yet`);
-  return analyzeReport(report ?? { unread: `${name} holds the pod, and its log was not read` });
+  return report
+    ? analyzeReport(report)
+    : notChecked({ unread: `${name} holds the pod, and its log was not read` });
 }
 
 /**
@@ -70,20 +76,25 @@ export function analyzeSidecar({ pod, logs }: Subject): Analysis | undefined {
 /** Turns what one of kubereach's containers reports into a row and its candidates. */
 function analyzeReport(report: AgentReport | Unread): Analysis {
   if (isUnread(report)) return notChecked(report);
-  const { container, cause, identity } = report;
-  const since = `since ${timestamp(report.since)}`;
-  const lead = `${container} has reported`;
-  const warnings = report.warnings.map((one) => asSymptom(withLead(one, `${lead} ${one.code}`), 'warning'));
-  const asWhom = identity ? ` as ${identity}` : '';
-  if (!cause) return checked(`${container} has reached the apiserver${asWhom} ${since}`, ...warnings);
+  const { container, cause, identity, difference } = report;
+  const warnings = report.warnings.map((one) =>
+    asSymptom(withLead(one, `${container} has reported ${one.code}`), 'warning'),
+  );
+  if (cause)
+    return checked(`${container} cannot use the apiserver`, candidateForCause(cause, report), ...warnings);
+  const success = `${container} has reached the apiserver${identity ? ` as ${identity}` : ''} since ${timestamp(report.since)}`;
+  return difference ? skipped(`${success}, but ${difference}`, ...warnings) : checked(success, ...warnings);
+}
 
-  const found = withLead(cause, `${lead} ${cause.code} ${since}`);
-  // `analyzePermissions` asks about missing permissions again. While one is missing, decide.ts folds this candidate
-  // into that finding. So if it is shown by itself, they have all been granted since.
-  const reported = namesMissingPermissions(cause)
-    ? asSymptom({ ...found, nextStep: [GRANTED_SINCE] }, 'doubt')
-    : asSymptom(found, 'failure');
-  return checked(`${container} cannot use the apiserver`, { ...reported, explains: SYMPTOMS }, ...warnings);
+/** Makes a candidate of a reported cause. It is a failure, unless it may be the sidecar's alone or have been fixed since. */
+function candidateForCause(cause: Fault, { container, since, difference }: AgentReport): Candidate {
+  const found = withLead(cause, `${container} has reported ${cause.code} since ${timestamp(since)}`);
+  // `analyzePermissions` asks about missing permissions again, and its finding takes this one's place if any still is.
+  if (namesMissingPermissions(cause))
+    return { ...asSymptom({ ...found, nextStep: [GRANTED_SINCE] }, 'doubt'), explains: SYMPTOMS };
+  if (difference)
+    return asSymptom(withEvidence(found, [`That may be the sidecar's fault alone: ${difference}.`]), 'doubt');
+  return { ...asSymptom(found, 'failure'), explains: SYMPTOMS };
 }
 
 /**
@@ -92,12 +103,6 @@ function analyzeReport(report: AgentReport | Unread): Analysis {
  */
 function asSymptom(found: Fault, severity: Candidate['severity']): Candidate {
   return { fault: { ...found, basis: 'said' }, severity, symptomOf: [found.code] };
-}
-
-/** Starts a fault's first line of evidence with who reported it. */
-function withLead(found: Fault, lead: string): Fault {
-  const [first, ...rest] = found.evidence;
-  return { ...found, evidence: [first ? `${lead}: ${first}` : lead, ...rest] };
 }
 
 /** Returns the fault that a container's termination message names. */

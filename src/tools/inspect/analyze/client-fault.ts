@@ -1,32 +1,44 @@
-import { SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
+import { type Code, SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, fault } from '../../../diagnosis/fault.ts';
 import { anchorsOf, parseBundle } from '../../../kube/net/certificates.ts';
-import { SERVICE_NAME } from '../../log-errors/peer.ts';
+import { MEANT_FOR_SERVICE } from '../../log-errors/peer.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import { publishedCa } from './objects/ca.ts';
-import { overriddenAddress, serviceAddress } from './objects/service.ts';
+import { serviceAddress, setsAddress } from './objects/service.ts';
 import { tokenState } from './objects/token.ts';
-import { containerOf } from './pod-reports.ts';
+import { codesOf, containerOf, hostIn } from './pod-reports.ts';
 
 /** The causes that lie in how a pod is set up. One with its token and the kubelet's own variables cannot have them. */
-const SETUP_CAUSES = { ...SECTIONS.Environment, ...SECTIONS.Files, ...SECTIONS.Client, anonymous: true };
+const SETUP_CODES = [
+  ...[SECTIONS.Environment, SECTIONS.Files, SECTIONS.Client].flatMap(Object.keys),
+  'anonymous',
+];
 
 /** Returns evidence that the pod and the cluster are set up correctly, so that a logged error is the program's own. */
 export function evidenceOfCorrectSetup(subject: Subject, error: LoggedError): string | undefined {
   // Plain HTTP needs no such evidence: that cause already says what the program does wrong.
   if (error.causes[0]?.variant === 'plain-http') return undefined;
-  const container = containerOf(subject, error);
-  const isSentElsewhere = kubeconfigOf(container) || overriddenAddress(container, subject);
-  if (isSentElsewhere || tokenState({ ...subject, container }) !== 'mounted') return undefined;
+  if (!hasDefaultSetup({ ...subject, container: containerOf(subject, error) })) return undefined;
+  const otherCause = codesOf(error).find((code) => code !== 'client-fault');
+  return evidenceAgainst(otherCause, subject);
+}
 
-  // The evidence must rule out the cause that the error would have if the program were not to blame.
-  const rival = error.causes.find(({ code }) => code !== 'client-fault')?.code;
-  if (!rival || Object.hasOwn(SETUP_CAUSES, rival))
+/** Whether a container has its token, and neither a kubeconfig nor an address of its own. */
+function hasDefaultSetup(subject: Subject): boolean {
+  const { container } = subject;
+  return (
+    !kubeconfigOf(container) && !setsAddress(container, subject) && tokenState(subject).state === 'mounted'
+  );
+}
+
+/** Rules out the cause that an error would have if the program were not to blame, given that its setup is the default. */
+function evidenceAgainst(cause: Code | undefined, subject: Subject): string | undefined {
+  if (!cause || SETUP_CODES.includes(cause))
     return 'Its token is mounted, and nothing in its manifest sends it elsewhere.';
-  if (rival === 'ca-mismatch' && isPublishedCaInUse(subject))
+  if (cause === 'ca-mismatch' && isPublishedCaInUse(subject))
     return "The CA that the cluster gives this pod did sign the apiserver's certificate.";
-  return rival === 'certificate-name-mismatch' ? describeCoveredNames(subject) : undefined;
+  return cause === 'certificate-name-mismatch' ? describeCoveredNames(subject) : undefined;
 }
 
 /** Says that the certificate which the user was served covers the names that pods dial, if it does. */
@@ -45,9 +57,10 @@ export function isPublishedCaInUse({ objects, namespace, cluster }: Subject): bo
 }
 
 /** Returns the fault of a program that dials the kubernetes Service on a port which it does not have, such as 6443. */
-export function findWrongPort({ objects }: Subject, { facts, evidence }: LoggedError): Fault | undefined {
+export function findWrongPort({ objects }: Subject, error: LoggedError): Fault | undefined {
+  const { facts, evidence } = error;
   const service = serviceAddress(objects);
-  const dialsService = facts.host === service?.host || SERVICE_NAME.test(`${facts.host}`);
+  const dialsService = hostIn(error) === service?.host || MEANT_FOR_SERVICE.test(hostIn(error));
   if (!service || !dialsService) return undefined;
   const port = Number(facts.port);
   // An error that names no port is given 443, so that one proves nothing.

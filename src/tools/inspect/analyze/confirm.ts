@@ -4,15 +4,16 @@ import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, fault } from '../../../diagnosis/fault.ts';
 import { timestamp } from '../../../lib/time.ts';
 import { listed } from '../../../lib/words.ts';
-import { parseQuantity } from '../../inject/resources.ts';
+import { numberOf } from '../../manifests/quantity.ts';
 import { isUnread, itemsOf, type ObjectOf, type Objects } from '../objects.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import { startedAt } from '../pods.ts';
 import { isPublishedCaInUse } from './client-fault.ts';
 import { publishedCa } from './objects/ca.ts';
+import { endpointSlicesOf } from './objects/service.ts';
 import { findServiceAccount } from './objects/service-account.ts';
 import { tokenState } from './objects/token.ts';
-import { containerOf } from './pod-reports.ts';
+import { containerOf, isTimeout } from './pod-reports.ts';
 
 /** The cluster shows the fault, rules it out, or cannot tell. */
 type Answer = Fault | 'ruled-out' | undefined;
@@ -33,16 +34,27 @@ const QUESTIONS: Partial<Record<Code, (subject: Subject, error: LoggedError) => 
   'quota-exhausted': fullQuota,
 };
 
-/** Asks the cluster whether a cause that a logged error points to is there now. */
-export function askCluster(code: Code, subject: Subject, error: LoggedError): Answer {
-  return QUESTIONS[code]?.(subject, error);
+/** Asks the cluster about each cause that an error points to. Returns the first that it confirms, and all that it leaves possible. */
+export function askCluster(
+  subject: Subject,
+  error: LoggedError,
+): { confirmed?: Fault; possible: LoggedError['causes'] } {
+  const possible: LoggedError['causes'] = [];
+  let confirmed: Fault | undefined;
+  for (const cause of error.causes) {
+    const answer = QUESTIONS[cause.code]?.(subject, error);
+    if (answer === 'ruled-out') continue;
+    possible.push(cause);
+    confirmed ??= answer;
+  }
+  return { confirmed, possible };
 }
 
 /** Checks whether the container that logged the error really has no token. */
 function missingToken(subject: Subject, error: LoggedError): Answer {
   const token = tokenState({ ...subject, container: containerOf(subject, error) });
-  if (token === 'mounted') return 'ruled-out';
-  return token === 'unknown' ? undefined : token;
+  if (token.state === 'mounted') return 'ruled-out';
+  return token.state === 'missing' ? token.fault : undefined;
 }
 
 /** Blames a replaced CA if the container started before the bundle changed, and the new bundle is the right one. */
@@ -87,18 +99,16 @@ function deadWebhook({ objects }: Subject, { webhook }: LoggedError): Answer {
   return fault('webhook-failed', [evidence], webhookDetails({ ...webhook, service }));
 }
 
-/** Whether a Service has a ready endpoint, or its endpoints could not be read. */
+/** Whether a Service has a ready endpoint, or may: its endpoints could not be read, or it needs none, being an ExternalName. */
 function mayHaveEndpoint(
   objects: Objects,
   { name, namespace }: { name: string; namespace: string },
 ): boolean {
-  const slices = objects.find({
-    kind: 'EndpointSlice',
-    namespace,
-    labelSelector: `kubernetes.io/service-name=${name}`,
-  });
+  const slices = endpointSlicesOf(objects, namespace, name);
   const endpoints = itemsOf(slices).flatMap((slice) => slice.endpoints ?? []);
-  return isUnread(slices) || endpoints.some(({ conditions }) => conditions?.ready !== false);
+  if (isUnread(slices) || endpoints.some(({ conditions }) => conditions?.ready !== false)) return true;
+  const [service] = itemsOf(objects.find({ kind: 'Service', namespace, name }));
+  return service?.spec?.type === 'ExternalName';
 }
 
 /**
@@ -106,9 +116,7 @@ function mayHaveEndpoint(
  * If reads time out too, no webhook is to blame, because reads do not go through webhooks.
  */
 function slowWebhook({ objects, logs }: Subject, { quote }: LoggedError): Answer {
-  const readsHangToo = logs?.errors.some(
-    ({ causes, isRecent }) => isRecent && causes[0]?.code.endsWith('-timeout'),
-  );
+  const readsHangToo = logs?.errors.some((error) => error.isRecent && isTimeout(error));
   if (readsHangToo) return 'ruled-out';
   // The error quotes the request as a path, such as /api/v1/namespaces/shop/pods, or as "post pods".
   const resource = /(?:\/api\S*\/|post )([a-z]+)/.exec(quote)?.[1];
@@ -171,13 +179,13 @@ function isApiServiceDown({ objects }: Subject, { facts }: LoggedError): boolean
 }
 
 /** Reads the quota that an error names. One that is not used up may still have too little left for the request. */
-function fullQuota({ objects, namespace }: Subject, { facts }: LoggedError): Answer {
+function fullQuota({ objects, namespace }: Subject, { facts, quote }: LoggedError): Answer {
   const name = facts.name?.toString();
   const [quota] = name ? itemsOf(objects.find({ kind: 'ResourceQuota', namespace, name })) : [];
   if (!quota) return undefined;
   const { hard = {}, used = {} } = quota.status ?? {};
-  const full = Object.keys(hard).filter(
-    (resource) => Number(parseQuantity(used[resource])) >= Number(parseQuantity(hard[resource])),
+  const full = limitsAtStake(hard, quote).filter(
+    (resource) => numberOf(used[resource]) >= numberOf(hard[resource]),
   );
   const limits = listed(full.map((resource) => `${resource} (${hard[resource]})`));
   const state =
@@ -186,4 +194,11 @@ function fullQuota({ objects, namespace }: Subject, { facts }: LoggedError): Ans
     likely: full.length === 0,
     facts: { name },
   });
+}
+
+/** Returns the resources that an error names, as in `limited: pods=4`. If it names none, any that is not forbidden outright counts. */
+function limitsAtStake(hard: Record<string, string>, quote: string): string[] {
+  const inError: string[] = quote.match(/[\w./-]+(?==)/g) ?? [];
+  const named = Object.keys(hard).filter((resource) => inError.includes(resource));
+  return named.length > 0 ? named : Object.keys(hard).filter((resource) => numberOf(hard[resource]) > 0);
 }

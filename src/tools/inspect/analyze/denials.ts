@@ -3,6 +3,7 @@ import { resolveRequirements } from '../../../agent/permissions/resolve.ts';
 import { isFault } from '../../../diagnosis/fault.ts';
 import { firstOfEach } from '../../../lib/maps.ts';
 import type { Denial } from '../../log-errors/denials.ts';
+import { permissionsFor } from '../../log-errors/verb-sets.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import { isUnread } from '../objects.ts';
 import type { LoggedError, Subject } from '../observation.ts';
@@ -38,23 +39,37 @@ function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
   const severity = severityOfDenial(subject, error);
   return error.denials
     .filter(({ need }) => own.includes(need))
+    .flatMap((denial) => (subject.change ? withNextDenials(denial, error) : denial))
     .map((denial) => ({ ...denial, evidence, isRecent, severity }));
 }
 
 /**
- * Says how severe a denial is. It is a failure unless the workload shows that it can do without the permission:
- * it logs the denial as mere information, the run is over, or it stays ready and has warned once or stopped asking.
+ * Adds the denials that an informer or a leader election would meet next. A change that grants only the first does
+ * not fix the workload. Without a change, the log itself shows the next one within seconds.
  */
+function withNextDenials(denial: Denial, { fromInformer }: LoggedError): Denial[] {
+  const needsAll = fromInformer || denial.during === 'leader-election';
+  return needsAll ? permissionsFor(denial).map((need) => ({ ...denial, need })) : [denial];
+}
+
+/** Says how severe a denial is. It is a failure unless the workload shows that it can do without the permission. */
 function severityOfDenial(subject: Subject, error: LoggedError): Candidate['severity'] {
-  const { container, run, ageMs, times } = error;
   if (isOnlyMentioned(error)) return 'warning';
-  if (run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
-  if (run === 'crashed' || !container.ready) return 'failure';
-  // Programs try for an optional feature as they start, and warn once if they may not have it.
-  if (error.level === 'warning' && !error.fromInformer && times.length === 1) return 'warning';
-  const hasStoppedAsking =
-    ageMs > MAX_SILENCE_MS && !(error.isRecent && isPeriodic({ latest: error, times }));
-  return hasStoppedAsking ? 'warning' : 'failure';
+  // A CronJob's next run will be denied again, but its last run has not shown that this does harm.
+  if (error.run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
+  const isStillReady = error.run === 'running' && error.container.ready;
+  return isStillReady && (hasWarnedOnce(error) || hasStoppedAsking(error)) ? 'warning' : 'failure';
+}
+
+/** Programs try for an optional feature as they start, and warn once if they may not have it. */
+function hasWarnedOnce({ level, fromInformer, times }: LoggedError): boolean {
+  return level === 'warning' && !fromInformer && times.length === 1;
+}
+
+/** Whether a denial has not recurred for two minutes, and is not that of a slow poller between two polls. */
+function hasStoppedAsking(error: LoggedError): boolean {
+  const isBetweenPolls = error.isRecent && isPeriodic({ latest: error, times: error.times });
+  return error.ageMs > MAX_SILENCE_MS && !isBetweenPolls;
 }
 
 /** Returns the permissions that kubereach's init container or sidecar requires and reports as denied. */
@@ -90,15 +105,16 @@ function requiredButUnbound(subject: Subject): ReportedDenial[] {
     .map((need) => ({ need, evidence, severity: 'warning', isRequired: true, isRecent: false }));
 }
 
-/** Whether an error is a denial that `analyzeLog` leaves out, since `analyzePermissions` covers it or it is another user's. */
+/** Whether `analyzeLog` leaves a denial out, since `analyzePermissions` covers it or it is another user's. */
 export function isSkippedDenial(subject: Subject, error: LoggedError): boolean {
   const [cause] = error.causes;
   if (cause?.code !== 'permission-denied') return false;
   // A variant that names no permission, such as an authorizer's veto, has a fix of its own.
-  if (cause.variant !== undefined && error.denials.length === 0) return false;
-  // Once one error names a missing permission, a bare 403 elsewhere in the log adds nothing.
-  const logNamesPermission = subject.logs?.errors.some((any) => ownDenials(subject, any).length > 0);
-  return logNamesPermission || isAboutAnotherUser(subject, error);
+  const hasFixOfItsOwn = cause.variant !== undefined && error.denials.length === 0;
+  if (hasFixOfItsOwn) return false;
+  // If any error in the log names a missing permission, that one finding covers every 403, even those that name none.
+  const isCovered = subject.logs?.errors.some((one) => ownDenials(subject, one).length > 0);
+  return isCovered || isAboutAnotherUser(subject, error);
 }
 
 /** Whether a denial names only other users, as in a gateway's log. */

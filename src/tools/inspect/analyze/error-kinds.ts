@@ -2,7 +2,7 @@ import { CODES, type Code, SECTIONS } from '../../../diagnosis/catalogue/catalog
 import { MINUTE, SECOND } from '../../../lib/time.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import type { Candidate } from './analyzer.ts';
-import { isFromLastCronRun } from './pod-reports.ts';
+import { isFromLastCronRun, isTimeout, likeliestCode } from './pod-reports.ts';
 
 /** How a workload that works can come to log an error. One that is not listed always means a failure. */
 type Tolerance =
@@ -66,19 +66,38 @@ export interface ErrorSeries {
   times: number[];
 }
 
-/**
- * Says how severe a logged error is, or nothing if it is old or came and went. One that the workload gets past is a
- * warning, or a doubt if it is likely to come again. Any other is a failure.
- */
-export function severityOf(subject: Subject, series: ErrorSeries): Candidate['severity'] | undefined {
+type Severity = Candidate['severity'];
+
+/** Says how severe a logged error is, or nothing if it is old or came and went. That depends most on how its run went. */
+export function severityOf(subject: Subject, series: ErrorSeries): Severity | undefined {
   const { latest } = series;
   if (!latest.isRecent) return undefined;
-  if (latest.run === 'over' && isFromLastCronRun(subject, latest)) return 'doubt';
-  if (isHarmlessTransient(series)) return isPeriodic(series) ? 'doubt' : undefined;
-  if (latest.run === 'over') return 'warning';
-  if (isSurvivable(latest)) return keepsRecurring(series) && !isOnlyMentioned(latest) ? 'doubt' : 'warning';
+  if (latest.run === 'running') return severityWhileRunning(series);
+  if (latest.run === 'crashed') return severityAfterCrash(series);
+  // The run is over. Only a CronJob will have another, which is likely to meet the error too.
+  if (isFromLastCronRun(subject, latest)) return 'doubt';
+  return hasPassed(series) ? undefined : 'warning';
+}
+
+/** An error that a running container lives with is a warning, or a doubt if it goes on. Any other is a failure. */
+function severityWhileRunning(series: ErrorSeries): Severity | undefined {
+  const { latest } = series;
+  if (latest.container.ready && hasPassed(series)) return isPeriodic(series) ? 'doubt' : undefined;
+  if (isRoutine(latest) || isOnlyAWarning(latest)) return doubtIfItGoesOn(series);
   // At the level debug, a program also writes about errors that it has not met.
   return latest.level === 'debug' && isOnlyMentioned(latest) ? 'doubt' : 'failure';
+}
+
+/** An error before a crash is taken for its cause, unless it is of a kind that passes and came long before. */
+function severityAfterCrash(series: ErrorSeries): Severity | undefined {
+  const { latest } = series;
+  const hadPassed = toleranceOf(latest) === 'now-and-then' && latest.ageMs >= MAX_SILENCE_MS;
+  if (hadPassed) return isPeriodic(series) ? 'doubt' : undefined;
+  return isOnlyAWarning(latest) && !isRoutine(latest) ? doubtIfItGoesOn(series) : 'failure';
+}
+
+function doubtIfItGoesOn(series: ErrorSeries): Severity {
+  return keepsRecurring(series) && !isOnlyMentioned(series.latest) ? 'doubt' : 'warning';
 }
 
 /** Whether a container that works logs an error as mere information. An informer's error is never that. */
@@ -97,23 +116,21 @@ function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
   return TOLERANCES[cause.code];
 }
 
-/** Whether a workload can live with this error. A routine one must have caused no crash; any other must be a catalogued warning. */
-function isSurvivable(error: LoggedError): boolean {
-  const code = error.causes[0]?.code;
-  // A reset is routine too, because a client opens a cut watch again.
-  const isRoutine = toleranceOf(error) === 'routinely' || code === 'connection-reset';
-  if (isRoutine) return error.run !== 'crashed';
-  return code !== undefined && Object.hasOwn(SECTIONS.Warnings, code);
+/** Whether workloads meet this error in the course of their work. A reset counts, since a client opens a cut watch again. */
+function isRoutine(error: LoggedError): boolean {
+  return toleranceOf(error) === 'routinely' || likeliestCode(error) === 'connection-reset';
 }
 
-/** Whether an error is of a kind that passes, and did no harm: it has not gone on, and did not crash or stall its container. */
-function isHarmlessTransient(series: ErrorSeries): boolean {
-  const { run, ageMs, container } = series.latest;
-  if (run === 'running' && !container.ready) return false;
+/** Whether the catalogue lists an error's cause among the warnings. */
+function isOnlyAWarning(error: LoggedError): boolean {
+  return Object.hasOwn(SECTIONS.Warnings, likeliestCode(error) ?? '');
+}
+
+/** Whether an error is of a kind that passes, and has not gone on. */
+function hasPassed(series: ErrorSeries): boolean {
   const tolerance = toleranceOf(series.latest);
-  const wasLongBeforeCrash = ageMs >= MAX_SILENCE_MS;
-  if (tolerance === 'now-and-then') return run === 'crashed' ? wasLongBeforeCrash : !keepsRecurring(series);
-  return tolerance === 'briefly' && run !== 'crashed' && hasStopped(series);
+  if (tolerance === 'now-and-then') return !keepsRecurring(series);
+  return tolerance === 'briefly' && hasStopped(series);
 }
 
 /** Whether an error is still being logged, and has either been repeated over some time or lasted two minutes. */
@@ -122,8 +139,7 @@ export function keepsRecurring(series: ErrorSeries): boolean {
   const { count, lastedMs } = latestOutage(series.times);
   if (lastedMs >= MAX_SILENCE_MS) return true;
   // A timeout has already lasted for a while when it is logged.
-  const isTimeout = series.latest.causes[0]?.code.endsWith('-timeout') ?? false;
-  return count >= REPEATS && (lastedMs >= SPREAD_MS || isTimeout);
+  return count >= REPEATS && (lastedMs >= SPREAD_MS || isTimeout(series.latest));
 }
 
 /** Whether an error has come back after a silence twice in an hour, as in a slow retry loop, and its run is not over. */

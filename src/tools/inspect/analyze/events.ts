@@ -5,7 +5,7 @@ type Event = ObjectOf<'Event'>;
 
 /** Returns the warning Events about an object, the newest first. */
 export function warningEventsOf(objects: Objects, { metadata }: KubeObject): Event[] {
-  return objects.shared(warningsByUid, metadata.namespace).get(metadata.uid ?? '') ?? [];
+  return objects.shared(warningsByUid, metadata.namespace ?? '').get(metadata.uid ?? '') ?? [];
 }
 
 function warningsByUid(objects: Objects, namespace: string): Map<string, Event[]> {

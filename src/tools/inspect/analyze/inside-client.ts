@@ -1,16 +1,15 @@
-import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
-import { type Experiments, patternOf } from '../../../diagnosis/experiments.ts';
+import { patternOf } from '../../../diagnosis/experiments.ts';
 import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { isIp } from '../../../kube/net/address.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { MINUTE, SECOND, span } from '../../../lib/time.ts';
 import { tokenMount } from '../../manifests/api-use.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
-import { allContainers } from '../../manifests/workload.ts';
 import type { InsideDetails } from '../inside/details.ts';
 import type { AgentReport, LoggedError, Subject } from '../observation.ts';
 import { startedAt } from '../pods.ts';
 import { type Candidate, failure } from './analyzer.ts';
+import { codesOf, containerOf, hostIn, isTimeout, likeliestCode } from './pod-reports.ts';
 
 /** The shortest life of a token. A container that fails sooner cannot have kept one for too long. */
 const TOKEN_LIFE_MS = 10 * MINUTE;
@@ -42,26 +41,23 @@ function candidateFor(subject: Subject, error: LoggedError, success: Success): C
   if (!found) return undefined;
   // Only an ephemeral container has tried this very pod. A pod of kubereach's own has a new token and address, and
   // the sidecar's result comes from a log. So those get the basis `said`, which the cluster's objects outrank.
-  const ranInEphemeralContainer = success.report !== undefined && !success.ownPod;
+  const ranInEphemeralContainer = success.report !== undefined && !success.jobPod;
   const basis = ranInEphemeralContainer ? 'tried' : 'said';
   const facts = { library: success.report?.client, ...error.facts, container: error.container.name };
   const accepted = `With the pod's credentials, ${success.container} reaches the apiserver and is accepted.`;
   return failure({ ...withEvidence(found, [accepted]), basis, likely: true, facts }, codesOf(error));
 }
 
-function codesOf({ causes }: LoggedError): Code[] {
-  return causes.map(({ code }) => code);
-}
-
 /** Whether an error is only a consequence of another, as "no configuration" is of missing service variables. */
-function followsFrom(error: LoggedError, other: LoggedError): boolean {
-  return error.container.name === other.container.name && mayCause(other, error) && !mayCause(error, other);
+function followsFrom(consequence: LoggedError, origin: LoggedError): boolean {
+  const isSameContainer = consequence.container.name === origin.container.name;
+  // If each could come from the other, neither is the origin.
+  return isSameContainer && mayComeFrom(consequence, origin) && !mayComeFrom(origin, consequence);
 }
 
-/** Whether an error's likeliest cause could also give the other error. Nearly any error can be a client-fault, so that is ignored. */
-function mayCause(error: LoggedError, other: LoggedError): boolean {
-  const likeliest = error.causes[0]?.code;
-  return likeliest !== undefined && likeliest !== 'client-fault' && codesOf(other).includes(likeliest);
+/** Whether the origin's likeliest cause is among an error's causes. Nearly any error can be a client-fault, so that is ignored. */
+function mayComeFrom(error: LoggedError, origin: LoggedError): boolean {
+  return codesOf(error).some((code) => code === likeliestCode(origin) && code !== 'client-fault');
 }
 
 /** Whether an error is current, although the checks succeeded and none of their warnings accounts for it. */
@@ -75,43 +71,49 @@ function isUnexplained(error: LoggedError, success: Success): boolean {
 
 /** Returns the mistake in the program that would give this error while kubereach's own requests succeed. */
 function findMistake(subject: Subject, error: LoggedError, success: Success): Fault | undefined {
-  const { experiments = {} } = success.report ?? {};
-  const likeliest = error.causes[0]?.code;
-  if (likeliest === 'token-rejected' || likeliest === 'token-expired')
-    return explainUnauthorized(subject, error, success);
-  // The experiment with no token got a 403, just as the program did, so the program sends none.
-  if (likeliest === 'anonymous' && experiments.tokens?.noToken === 403)
-    return fault('client-fault', describeTokens(experiments), { variant: 'no-token' });
+  const code = likeliestCode(error);
+  if (code === 'token-rejected' || code === 'token-expired')
+    return staleTokenFault(subject, error, success) ?? wrongTokenFault(error, success);
+  if (code === 'anonymous' && isAnonymousForbidden(success))
+    return fault('client-fault', describeTokens(success), { variant: 'no-token' });
   // A write may wait for a webhook, which the experiments do not call.
-  if (error.causes.some(({ code }) => code === 'webhook-failed')) return undefined;
-  if (likeliest?.endsWith('-timeout') || isRateLimited(error)) return explainTimeout(error, success);
+  if (codesOf(error).includes('webhook-failed')) return undefined;
+  if (isTimeout(error) || isRateLimited(error)) return explainTimeout(error, success);
   const mistake = error.causes.find((cause) => cause.code === 'client-fault');
   return mistake && fault('client-fault', [], { variant: mistake.variant });
 }
 
-/**
- * Explains a 401 that only the program gets. If it began after a token's lifetime, the token is stale, unless the
- * program has a kubeconfig, which brings its own credentials. Otherwise the program sends another token, or none.
- */
-function explainUnauthorized({ workload }: Subject, error: LoggedError, success: Success): Fault {
-  const { experiments = {} } = success.report ?? {};
-  const evidence = describeTokens(experiments);
-  const container = allContainers(workload.spec).find(({ name }) => name === error.container.name);
-  const mayHaveExpired = Number(error.times[0]) - startedAt(error.container) >= TOKEN_LIFE_MS;
-  if (container && mayHaveExpired) {
-    // A pod of kubereach's own has a new token, so its success does not show that this pod's file is fresh.
-    const isFileStale = success.ownPod && tokenMount(container)?.subPath;
+/** Whether the experiment with no token got a 403. A 401 then shows that some token was sent. */
+function isAnonymousForbidden({ report }: Success): boolean {
+  return report?.experiments?.tokens?.noToken === 403;
+}
+
+/** Blames an old token for a 401 that began only after the container had run for as long as a token can last. */
+function staleTokenFault(subject: Subject, error: LoggedError, success: Success): Fault | undefined {
+  const [firstLoggedAt = error.at] = error.times;
+  const mayHaveExpired = firstLoggedAt - startedAt(error.container) >= TOKEN_LIFE_MS;
+  if (!mayHaveExpired) return undefined;
+  const container = containerOf(subject, error);
+  // The Job's pod has a new token, so its success does not show that this pod's file is fresh.
+  if (success.jobPod && tokenMount(container)?.subPath) {
     const neverRenewed = 'Its token is mounted with subPath, so the kubelet never renews it.';
-    if (isFileStale) return fault('token-expired', [neverRenewed, ...evidence]);
-    if (!kubeconfigOf(container)) return fault('token-cached', evidence);
+    return fault('token-expired', [neverRenewed, ...describeTokens(success)]);
   }
-  // If a request with no token gets a 403, then a 401 shows that some token was sent.
-  const sendsToken = experiments.tokens?.noToken === 403 || error.causes[0]?.code === 'token-expired';
-  return fault('client-fault', evidence, { variant: sendsToken ? 'other-token' : 'no-or-other-token' });
+  // A kubeconfig brings its own credentials.
+  return kubeconfigOf(container) ? undefined : fault('token-cached', describeTokens(success));
+}
+
+/** Blames the program for sending another token than the pod's, or none. */
+function wrongTokenFault(error: LoggedError, success: Success): Fault {
+  const sendsToken = isAnonymousForbidden(success) || likeliestCode(error) === 'token-expired';
+  return fault('client-fault', describeTokens(success), {
+    variant: sendsToken ? 'other-token' : 'no-or-other-token',
+  });
 }
 
 /** Says how the apiserver answered the experiments with no token and with a bad one. */
-function describeTokens({ tokens }: Experiments): string[] {
+function describeTokens({ report }: Success): string[] {
+  const tokens = report?.experiments?.tokens;
   if (!tokens?.noToken || !tokens.invalidToken) return [];
   return [
     `GET ${tokens.path} gets ${tokens.noToken} with no token, and ${tokens.invalidToken} with a bad one.`,
@@ -119,20 +121,24 @@ function describeTokens({ tokens }: Experiments): string[] {
 }
 
 /** Blames the client for timeouts that go on while every one of kubereach's connections is answered at once. */
-function explainTimeout(error: LoggedError, { report, ownPod }: Success): Fault | undefined {
-  const connections = report?.experiments?.connections;
-  if (!connections || patternOf(connections) !== 'all-work' || !isStillOccurring(error)) return undefined;
+function explainTimeout(error: LoggedError, success: Success): Fault | undefined {
+  const connections = success.report?.experiments?.connections;
+  if (!connections || patternOf(connections) !== 'all-work') return undefined;
   const { address, tries } = connections.service;
   const slowestMs = Math.max(...tries.map(({ durationMs }) => durationMs));
-  if (slowestMs > AT_ONCE_MS) return undefined;
-
-  // kubereach's connections prove nothing about another address, or about connecting from another pod.
-  const host = String(error.facts.host);
-  const dialsOtherAddress = isIp(host) && !address.startsWith(`${host}:`);
-  const failedToConnect = error.causes[0]?.code !== 'response-timeout' && !isRateLimited(error);
-  if (dialsOtherAddress || (ownPod && failedToConnect)) return undefined;
+  const provesClient =
+    slowestMs <= AT_ONCE_MS && isStillOccurring(error) && tookSameWay(error, address, success);
+  if (!provesClient) return undefined;
   const evidence = `All ${tries.length} new connections to ${address} were answered within ${span(slowestMs)}.`;
   return fault('client-fault', [evidence], { variant: isRateLimited(error) ? 'rate-limiter' : 'deadline' });
+}
+
+/** Whether kubereach's connections to `address` tested the way on which the program failed. */
+function tookSameWay(error: LoggedError, address: string, { jobPod }: Success): boolean {
+  const dialsOtherAddress = isIp(hostIn(error)) && !address.startsWith(`${error.facts.host}:`);
+  if (dialsOtherAddress) return false;
+  // Connecting may work from the Job's pod and not from the workload's. A wait for a reply is the same in both.
+  return !jobPod || likeliestCode(error) === 'response-timeout' || isRateLimited(error);
 }
 
 function isRateLimited({ causes }: LoggedError): boolean {

@@ -8,7 +8,7 @@ import { isUnread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
 import { type Analysis, type Candidate, checked, notChecked } from './analyzer.ts';
 import { clientFaults } from './inside-client.ts';
-import { successFromInside } from './pod-reports.ts';
+import { sidecarReport, successFromInside } from './pod-reports.ts';
 
 /** Reports what the checks found from inside the pod, and what that means for the errors in its log. */
 export function analyzeInside(subject: Subject): Analysis | undefined {
@@ -28,7 +28,7 @@ export function analyzeInside(subject: Subject): Analysis | undefined {
 function analyzeWithSidecar(subject: Subject): Analysis | undefined {
   const success = successFromInside(subject);
   const candidates = success ? clientFaults(subject, success) : [];
-  const replacesInside = subject.settings.inside && subject.logs?.sidecar;
+  const replacesInside = subject.settings.inside && sidecarReport(subject);
   if (candidates.length === 0 && !replacesInside) return undefined;
   return checked('the sidecar has run the checks', ...candidates);
 }
@@ -36,25 +36,25 @@ function analyzeWithSidecar(subject: Subject): Analysis | undefined {
 /** Makes a finding of --inside into a candidate for the cause. */
 function candidateFromInside(run: InsideDetails, found: Fault, severity: Candidate['severity']): Candidate {
   // A pod of kubereach's own has another address, so its network is only likely to be the workload's.
-  const likely = found.likely || (run.ownPod && CATALOGUE[found.code].liesIn === 'path');
+  const likely = found.likely || (run.jobPod && CATALOGUE[found.code].liesIn === 'path');
   const facts = { ...found.facts, container: run.checkedContainer };
   return { fault: { ...found, basis: 'tried', likely, facts }, severity, symptomOf: [found.code] };
 }
 
 /** Says in which way the checks were run, and what they could not see. */
 function describeRun({ workload: { spec } }: Subject, run: InsideDetails): string {
-  const { ownPod, attached, hasReadProcess, missingPaths, checkedContainer } = run;
+  const { jobPod, attached, hasReadProcess, missingPaths, checkedContainer } = run;
   const unseen = [
     !hasReadProcess && `the process and image of ${checkedContainer}`,
     ...missingPaths,
-    ownPod && "the pod's own address, annotations and token",
-    ownPod && !spec.nodeName && 'its node',
-    ownPod && allContainers(spec).some(({ name }) => MESH_PROXY.test(name)) && 'its service mesh',
-    ...(ownPod?.missingLabels.map((key) => `the label ${key}`) ?? []),
+    jobPod && "the pod's own address, annotations and token",
+    jobPod && !spec.nodeName && 'its node',
+    jobPod && allContainers(spec).some(({ name }) => MESH_PROXY.test(name)) && 'its service mesh',
+    ...(jobPod?.missingLabels.map((key) => `the label ${key}`) ?? []),
   ].flatMap((one) => one || []);
   const sentences = [
-    ownPod && `The checks ran in a short-lived pod of the Job ${ownPod.job}, because ${ownPod.because}.`,
-    !ownPod && 'The checks ran in an ephemeral container.',
+    jobPod && `The checks ran in a short-lived pod of the Job ${jobPod.job}, because ${jobPod.because}.`,
+    !jobPod && 'The checks ran in an ephemeral container.',
     attached.length > 0 && `The pod will keep listing ${listed(attached)}.`,
     unseen.length > 0 && `Not seen: ${unseen.join('; ')}.`,
   ];

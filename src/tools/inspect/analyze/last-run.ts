@@ -18,7 +18,7 @@ export function analyzeLastRun({ owner, change }: Subject): Analysis | undefined
 /** Says why a workload's last finished Job failed, if it did. */
 function describeFailedJob(owner: WorkloadObjects): string | undefined {
   const jobs = owner.controller?.kind === 'Job' ? [owner.controller as ObjectOf<'Job'>] : owner.jobs;
-  const last = jobs.toSorted((a, b) => createdAt(a) - createdAt(b)).findLast(hasFinished);
+  const last = jobs.findLast(hasFinished);
   const failed = last?.status?.conditions?.find(({ type }) => type === 'Failed');
   if (!last || !failed) return undefined;
   // A CronJob may keep an old Job that failed, and none that succeeded.

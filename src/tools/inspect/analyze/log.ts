@@ -1,4 +1,3 @@
-import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { command, type FixStep } from '../../../diagnosis/fix.ts';
 import { grouped } from '../../../lib/maps.ts';
@@ -27,7 +26,7 @@ import {
 } from './error-kinds.ts';
 import { isBlocked } from './node.ts';
 import { serviceAddress } from './objects/service.ts';
-import { isFromLastCronRun, successFromInside } from './pod-reports.ts';
+import { isFromLastCronRun, likeliestCode, sidecarReport, successFromInside } from './pod-reports.ts';
 
 const MAX_FINDINGS = 3;
 
@@ -82,26 +81,33 @@ function kindOfError({ causes, facts, vague, key }: LoggedError): string {
   return vague ? key : `${causes[0]?.code} ${facts.name}`;
 }
 
-/** Corrects an error whose words mislead: a supposedly idle connection, or the consequence of another error in the log. */
+/** Corrects an error whose words mislead. */
 function withCorrectedCauses(subject: Subject, error: LoggedError): LoggedError {
-  const code = error.causes[0]?.code;
-  // A firewall that drops every packet gives this error too. Idleness is blamed only if a new connection works.
-  if (code === 'idle-connection-dropped' && !successFromInside(subject))
-    return { ...error, causes: [{ code: 'connection-timeout' }, ...error.causes] };
-  const origin = subject.logs?.errors.find(
-    (other) => other.container === error.container && leadsTo(other, code),
-  );
-  if (!origin) return error;
+  return asTimeoutIfNotIdle(subject, error) ?? withCausesOfOrigin(subject, error) ?? error;
+}
+
+/** A firewall that drops every packet looks like a dropped idle connection. Idleness is blamed only if a new one works. */
+function asTimeoutIfNotIdle(subject: Subject, error: LoggedError): LoggedError | undefined {
+  if (likeliestCode(error) !== 'idle-connection-dropped' || successFromInside(subject)) return undefined;
+  return { ...error, causes: [{ code: 'connection-timeout' }, ...error.causes] };
+}
+
+/** Gives an error the causes of another in the same container's log, if that one brought it about. */
+function withCausesOfOrigin({ logs }: Subject, error: LoggedError): LoggedError | undefined {
+  const origin = logs?.errors.find((other) => other.container === error.container && leadsTo(other, error));
+  if (!origin) return undefined;
   const { causes, evidence, facts, proxy } = origin;
   return { ...error, causes, evidence, facts, proxy };
 }
 
-/** Whether one error is known to bring about a later one with this code. */
-function leadsTo({ causes: [cause], proxy, isRecent }: LoggedError, code: Code | undefined): boolean {
+/** Whether one error is known to bring about another. */
+function leadsTo(origin: LoggedError, consequence: LoggedError): boolean {
+  const [from, to] = [likeliestCode(origin), likeliestCode(consequence)];
   // Go clients complain once of a bad CA file, and from then on of an unknown authority.
-  if (code === 'ca-mismatch') return cause?.code === 'ca-missing' || cause?.code === 'ca-invalid';
+  if (to === 'ca-mismatch') return from === 'ca-missing' || from === 'ca-invalid';
   // kubectl names a dead proxy once, and then blames the server.
-  return Boolean(proxy) && isRecent && (code === 'connection-refused' || code === 'connection-timeout');
+  const namesDeadProxy = Boolean(origin.proxy) && origin.isRecent;
+  return namesDeadProxy && (to === 'connection-refused' || to === 'connection-timeout');
 }
 
 /** Finds the cause of a series of errors: one that the cluster confirms, or else the likeliest that it does not rule out. */
@@ -110,11 +116,10 @@ function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefi
   const severity = severityOf(subject, series);
   if (!severity || hasSidecarSeenItPass(subject, latest)) return undefined;
 
-  const answers = latest.causes.map(({ code }) => askCluster(code, subject, latest));
-  const confirmed = answers.find((answer) => typeof answer === 'object');
+  const { confirmed, possible } = askCluster(subject, latest);
   if (confirmed) return confirmedCandidate(confirmed, latest, severity);
 
-  const possible = latest.causes.filter((_, index) => answers[index] !== 'ruled-out');
+  // A connection that fails for no known reason may simply go to the wrong port.
   const wrongPort = isBlocked(possible[0]) ? findWrongPort(subject, latest) : undefined;
   const found = wrongPort ?? likeliestFault(subject, series, possible);
   if (!found) return doubtIfStillRecurring(subject, series);
@@ -133,14 +138,15 @@ function confirmedCandidate(
   error: LoggedError,
   severity: Candidate['severity'],
 ): Candidate {
-  const isProven = !confirmed.likely && confirmed.basis !== 'said' && error.run !== 'over';
+  const { basis = 'held', likely, code, evidence } = confirmed;
+  const isShownByCluster = basis !== 'said' && !likely;
   // Controllers probe for optional kinds. Only an informer cannot do without its own.
-  const isOptionalKind = confirmed.code === 'resource-unknown' && !error.fromInformer;
-  const found = { basis: 'held' as const, ...confirmed, evidence: [error.evidence, ...confirmed.evidence] };
+  const isOptionalKind = code === 'resource-unknown' && !error.fromInformer;
+  const doesHarm = error.run !== 'over' && !isOptionalKind;
   return {
-    fault: inContainer(found, error),
-    severity: isProven && !isOptionalKind ? 'failure' : severity,
-    symptomOf: [confirmed.code],
+    fault: inContainer({ ...confirmed, basis, evidence: [error.evidence, ...evidence] }, error),
+    severity: isShownByCluster && doesHarm ? 'failure' : severity,
+    symptomOf: [code],
   };
 }
 
@@ -152,9 +158,8 @@ function inContainer(found: Fault, { container }: LoggedError): Fault {
 /** Whether the sidecar has reached the apiserver since a connection error was logged, which shows that the error is over. */
 function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): boolean {
   const isConnectionError = !causes.some(({ code }) => STATED_BY_APISERVER.includes(code));
-  const success = successFromInside(subject);
-  const isFromSidecar = success !== undefined && success === subject.logs?.sidecar;
-  return isConnectionError && isFromSidecar && at < success.since;
+  const report = sidecarReport(subject);
+  return isConnectionError && report !== undefined && !report.cause && at < report.since;
 }
 
 /** Makes one finding of the errors that name Kubernetes but no cause. It quotes the latest few. */
@@ -180,33 +185,49 @@ function isWorrying(subject: Subject, series: ErrorSeries): boolean {
   return run === 'running' && (keepsRecurring(series) || isPeriodic(series));
 }
 
-/** Makes a fault of the likeliest cause that the cluster has not ruled out. */
-function likeliestFault(
+/**
+ * Makes a fault of the likeliest cause that the cluster has not ruled out. The program itself is blamed, before
+ * any other cause, only if its pod is shown to be set up correctly.
+ */
+function likeliestFault(subject: Subject, series: ErrorSeries, possible: Cause[]): Fault | undefined {
+  const clientFault = possible.find(({ code }) => code === 'client-fault');
+  const correctSetup = clientFault && evidenceOfCorrectSetup(subject, series.latest);
+  if (clientFault && correctSetup) return faultFromLog(subject, series, clientFault, correctSetup);
+
+  const cause = possible.find((one) => one !== clientFault);
+  if (!cause) return undefined;
+  const otherCodes = [...new Set(possible.map(({ code }) => code))].filter((code) => code !== cause.code);
+  const alternatives = otherCodes.length > 0 && {
+    tentative: `The same error can also mean ${listed(otherCodes)}.`,
+  };
+  return withEvidence(faultFromLog(subject, series, cause), [alternatives]);
+}
+
+/** Makes the fault for a cause that only the log points to. `support` is any further evidence for it. */
+function faultFromLog(
   subject: Subject,
   { latest, times }: ErrorSeries,
-  possible: Cause[],
-): Fault | undefined {
-  // The program itself is blamed, before any other cause, only if its pod is shown to be set up correctly.
-  const clientFault = possible.find(({ code }) => code === 'client-fault');
-  const proofOfCorrectSetup = clientFault && evidenceOfCorrectSetup(subject, latest);
-  const cause = proofOfCorrectSetup ? clientFault : possible.find((one) => one !== clientFault);
-  if (!cause) return undefined;
-
-  const others = [...new Set(possible.map(({ code }) => code))].filter((code) => code !== cause.code);
-  // kubereach's own success says nothing of a refusal by the apiserver, or of a name that kubereach does not dial.
-  const isComparable = !STATED_BY_APISERVER.includes(cause.code) && cause.code !== 'dns-failed';
-  const success = isComparable ? successFromInside(subject) : undefined;
+  cause: Cause,
+  support?: string,
+): Fault {
   const evidence = [
     latest.evidence,
-    proofOfCorrectSetup,
-    success && `Yet ${success.container} gets through on a new connection.`,
+    support,
+    describeContradiction(subject, cause),
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
-    !proofOfCorrectSetup &&
-      others.length > 0 && { tentative: `The same error can also mean ${listed(others)}.` },
   ];
   const facts = { ...serviceAddress(subject.objects), ...latest.facts };
-  const steps = stepsFor(subject, latest, cause);
-  return withEvidence({ ...cause, evidence: [], facts, ...steps } as Fault, evidence);
+  return withEvidence(
+    { ...cause, evidence: [], facts, ...stepsFor(subject, latest, cause) } as Fault,
+    evidence,
+  );
+}
+
+/** Says that kubereach gets through from the pod. That says nothing of the apiserver's refusals, or of a name that it does not dial. */
+function describeContradiction(subject: Subject, { code }: Cause): string | undefined {
+  if (STATED_BY_APISERVER.includes(code) || code === 'dns-failed') return undefined;
+  const success = successFromInside(subject);
+  return success && `Yet ${success.container} gets through on a new connection.`;
 }
 
 /**

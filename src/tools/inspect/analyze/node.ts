@@ -38,14 +38,11 @@ export function isBlocked(found: { code: Code; variant?: string } | undefined): 
 
 /** Looks around a pod whose connections do not get through: at its mesh proxy, the apiservers and its node's network. */
 export function analyzeNode(subject: Subject): Analysis | undefined {
-  const { pod, objects } = subject;
+  const { pod } = subject;
   const code = blockedCode(subject);
   if (!code || !pod) return undefined;
-  // If kubereach gets through from the pod, the fault comes and goes. An overlap with the pods' range would not.
   const found =
-    byMeshProxy(subject, pod, code) ??
-    (successFromInside(subject) ? byOneApiserver(objects, code) : objects.shared(byPodRange)) ??
-    byNodeNetwork(subject, pod);
+    byMeshProxy(subject, pod, code) ?? byApiserverAddress(subject, code) ?? byNodeNetwork(subject, pod);
   if (!found) return undefined;
   const { variant, evidence, facts } = found;
   const fault = { code, variant, evidence: [evidence], facts, likely: true } as Fault;
@@ -82,6 +79,12 @@ function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | und
 function wasDuringWarmUp({ at, container }: LoggedError, proxy: ContainerStatus): boolean {
   const hasRecoveredByRestart = container.ready && at < startedAt(container);
   return at < startedAt(proxy) + (hasRecoveredByRestart ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS);
+}
+
+/** Looks for the fault in the apiservers' addresses. One that overlaps with the pods' range would never work. */
+function byApiserverAddress(subject: Subject, code: Code): Explanation | undefined {
+  const worksAtTimes = successFromInside(subject) !== undefined;
+  return worksAtTimes ? byOneApiserver(subject.objects, code) : subject.objects.shared(byPodRange);
 }
 
 /** Blames one of several apiservers for a refusal that comes and goes, since each connection goes to one by chance. */

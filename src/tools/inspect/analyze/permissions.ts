@@ -7,10 +7,10 @@ import {
 } from '../../../agent/permissions/requirement.ts';
 import { resolveRequirements } from '../../../agent/permissions/resolve.ts';
 import { describeGranted, type PermissionReview } from '../../../agent/permissions/review.ts';
-import { type Fault, fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
+import { type Basis, type Fault, fault, isFault, withEvidence } from '../../../diagnosis/fault.ts';
 import type { FixStep } from '../../../diagnosis/fix.ts';
 import { passed, warningsOf } from '../../../diagnosis/outcome.ts';
-import { type ResourceAttributes, scopeOf, usernameOf } from '../../../kube/rbac.ts';
+import { type ResourceAttributes, resourceInRule, scopeOf, usernameOf } from '../../../kube/rbac.ts';
 import { UsageError } from '../../../lib/errors.ts';
 import { grantForDenials } from '../../log-errors/grant.ts';
 import { isUnread, type Unread } from '../objects.ts';
@@ -23,65 +23,79 @@ import { type Analysis, checked, failed, skipped, warning } from './analyzer.ts'
 import { type ReportedDenial, reportedDenials } from './denials.ts';
 
 const MAX_QUOTES = 3;
-const NOTHING_ASKED: PermissionReview = { outcome: passed(''), missing: [] };
+
+/** What a review of some permissions has shown. */
+interface Review {
+  missing: ResourceAttributes[];
+  /** The review's own finding. Unless something is `missing`, it says that a requirement is invalid. */
+  finding?: Fault;
+  /** Says what is granted, if all of it is. */
+  granted?: string;
+  warnings: Fault[];
+  /** Why the review gave no answer. */
+  unread?: Unread;
+}
 
 /** Checks the permissions that are required, and those that the pod says it was denied, so that one Role fixes all. */
 export function analyzePermissions(subject: Subject): Analysis | undefined {
   const denials = reportedDenials(subject);
   if (subject.requirements.length === 0 && denials.length === 0) return undefined;
-  const requiredReview = review(subject, subject.requirements);
-  const denialsReview = review(subject, denials.map(asRequirement));
-  const { outcome, missing } = isUnread(requiredReview) ? NOTHING_ASKED : requiredReview;
+  const required = review(subject, subject.requirements);
   // A requirement is invalid if it names an unknown resource, for example.
-  const hasInvalidRequirement = isFault(outcome) && missing.length === 0;
-  if (hasInvalidRequirement) return failed(outcome);
+  if (required.finding && required.missing.length === 0) return failed(required.finding);
 
+  const denied = review(subject, denials.map(asRequirement));
+  const unfixed = stillDenied(subject, denials, denied);
   // Only the review of what the user requires is essential to the answer.
-  const unread: Unread[] = isUnread(requiredReview) ? [{ ...requiredReview, isEssential: true }] : [];
-  if (isUnread(denialsReview)) unread.push(denialsReview);
-  const unfixed = stillDenied(subject, denials, denialsReview);
+  const unread = [required.unread && { ...required.unread, isEssential: true }, denied.unread].flatMap(
+    (one) => one ?? [],
+  );
+  if (required.missing.length === 0 && unfixed.length === 0) return nothingMissing(required, unread);
+
   // A missing requirement is always a failure. Denials come with the most severe first.
-  const severity = missing.length > 0 ? 'failure' : unfixed[0]?.severity;
-  if (!severity) return nothingMissing(outcome, unread);
-  const reviews = [requiredReview, denialsReview];
-  const candidate = { fault: denialFault(subject, missing, unfixed, reviews), severity };
-  return { ...checked('a permission that it asked for is still missing', candidate), unread };
+  const severity = (required.missing.length === 0 && unfixed[0]?.severity) || 'failure';
+  const found = vetoFault(required, denied, unfixed) ?? denialFault(subject, required, denied, unfixed);
+  return {
+    ...checked('a permission that it asked for is still missing', { fault: found, severity }),
+    unread,
+  };
 }
 
 /** Makes the result for a check that found no permission missing. It gets a tick only if every review was answered. */
-function nothingMissing(outcome: PermissionReview['outcome'], unread: Unread[]): Analysis {
-  const warnings = warningsOf(outcome).map((one) => warning(one));
+function nothingMissing(required: Review, unread: Unread[]): Analysis {
+  const warnings = required.warnings.map((one) => warning(one));
   if (unread[0]) return { ...skipped(`skipped: ${unread[0].unread}`, ...warnings), unread };
-  const grantedRequirements = !isFault(outcome) && outcome.detail;
-  return checked(grantedRequirements || 'what it was denied earlier has been granted', ...warnings);
+  return checked(required.granted || 'what it was denied earlier has been granted', ...warnings);
 }
 
 /**
  * Finds out which of these permissions the ServiceAccount lacks. It asks the apiserver where it can.
  * For files, or a change to RBAC, it reads the bindings instead, because the apiserver knows nothing of those.
  */
-function review(subject: Subject, requirements: Requirement[]): PermissionReview | Unread {
-  if (requirements.length === 0) return NOTHING_ASKED;
+function review(subject: Subject, requirements: Requirement[]): Review {
+  if (requirements.length === 0) return { missing: [], warnings: [] };
   const { cluster, change } = subject;
-  return cluster && !change?.changesRbac
-    ? cluster.review(subject, requirements)
-    : reviewFromBindings(subject, requirements);
+  const result =
+    cluster && !change?.changesRbac
+      ? cluster.review(subject, requirements)
+      : reviewFromBindings(subject, requirements);
+  if (isUnread(result)) return { missing: [], warnings: [], unread: result };
+  const { outcome, missing } = result;
+  const warnings = warningsOf(outcome);
+  return isFault(outcome)
+    ? { missing, warnings, finding: outcome }
+    : { missing, warnings, granted: outcome.detail };
 }
 
 function asRequirement({ need }: ReportedDenial): Requirement {
   if ('path' in need) return { verbs: [need.verb], resource: need.path };
-  const { verb, group, resource, subresource, name, namespace } = need;
-  const fullResource = subresource ? `${resource}/${subresource}` : resource;
-  return { verbs: [verb], resource: fullResource, groups: [group], name, namespace };
+  const { verb, group, name, namespace } = need;
+  return { verbs: [verb], resource: resourceInRule(need), groups: [group], name, namespace };
 }
 
 /** Keeps the denials that have not been fixed since. Without a review, it keeps the recent ones that no binding grants. */
-function stillDenied(
-  subject: Subject,
-  denials: ReportedDenial[],
-  reported: PermissionReview | Unread,
-): ReportedDenial[] {
-  if (isUnread(reported)) {
+function stillDenied(subject: Subject, denials: ReportedDenial[], reported: Review): ReportedDenial[] {
+  if (reported.unread) {
     const permissions = permissionsOf(subject.objects, subject);
     return denials.filter(({ need, isRecent }) => isRecent && !permissions.allows(need));
   }
@@ -120,37 +134,45 @@ function unseenClusterRole(subject: Subject, missing: ResourceAttributes[]): Unr
   return grant && { unread: `it depends on the ${grant.roleTitle}, which ${why}` };
 }
 
-/** Makes one fault, with one Role to paste, of the required permissions that are missing and the denials that still hold. */
-function denialFault(
-  subject: Subject,
-  required: ResourceAttributes[],
-  denials: ReportedDenial[],
-  reviews: (PermissionReview | Unread)[],
-): Fault {
-  const refusals = reviews.flatMap((one) => (!isUnread(one) && isFault(one.outcome) ? [one.outcome] : []));
-  const quotes = [...new Set(denials.map(({ evidence }) => evidence))].slice(0, MAX_QUOTES);
-  // A review can prove that a permission is missing, but not that it is needed.
-  const basis = required.length > 0 ? (refusals[0]?.basis ?? 'tried') : 'said';
-  // No Role helps against an authorizer's veto, and the review's own finding says so.
-  const veto = refusals.find(({ variant }) => variant === 'by-authorizer');
+/** Returns a review's finding if an authorizer vetoes a permission. No Role helps against that. */
+function vetoFault(required: Review, denied: Review, denials: ReportedDenial[]): Fault | undefined {
+  const veto = [required.finding, denied.finding].find((finding) => finding?.variant === 'by-authorizer');
+  if (!veto) return undefined;
   // The veto's fix grants the other missing permissions. It is kept only if the user requires some of them.
-  if (veto) return withEvidence({ ...veto, basis, fix: required.length > 0 ? veto.fix : [] }, quotes);
+  const fix = required.missing.length > 0 ? veto.fix : [];
+  return withEvidence({ ...veto, basis: basisOf(required), fix }, quotesOf(denials));
+}
 
-  // A refusal that was worked out from the bindings is marked `likely`. One from the apiserver is not.
-  const fromBindings = refusals.find(({ likely }) => likely);
-  const failedReview = reviews.find(isUnread);
-  const missing = distinct([...required, ...denials.map(({ need }) => need)]);
-  const fix = grantSteps(subject, required, denials);
+/** Makes one fault, with one Role to paste, of the required permissions that are missing and the denials that still hold. */
+function denialFault(subject: Subject, required: Review, denied: Review, denials: ReportedDenial[]): Fault {
+  const missing = distinct([...required.missing, ...denials.map(({ need }) => need)]);
+  // `reviewFromBindings` marks its finding as `likely`, and says why. The apiserver's answer is certain.
+  const uncertain = [required.finding, denied.finding].find((finding) => finding?.likely);
+  const unread = required.unread ?? denied.unread;
   const evidence = [
     ...mayNot(missing, usernameOf(subject)),
-    ...(fromBindings?.evidence ?? []),
+    ...(uncertain?.evidence ?? []),
     ...nearMisses(subject, missing),
-    ...quotes,
-    failedReview && `Whether that still holds is unknown: ${failedReview.unread}.`,
+    ...quotesOf(denials),
+    unread && `Whether that still holds is unknown: ${unread.unread}.`,
   ];
-  const details = { basis, likely: Boolean(fromBindings), permissions: missing };
-  const variant = subject.account === 'default' ? 'default-account' : undefined;
-  return withUnusedAccount(subject, fault('permission-denied', evidence, { ...details, variant, fix }));
+  const found = fault('permission-denied', evidence, {
+    variant: subject.account === 'default' ? 'default-account' : undefined,
+    basis: basisOf(required),
+    likely: uncertain !== undefined,
+    permissions: missing,
+    fix: grantSteps(subject, required.missing, denials),
+  });
+  return withUnusedAccount(subject, found);
+}
+
+/** A review can prove that a permission is missing, but not that it is needed. Unless the user requires it, only a log says so. */
+function basisOf(required: Review): Basis {
+  return required.finding ? (required.finding.basis ?? 'tried') : 'said';
+}
+
+function quotesOf(denials: ReportedDenial[]): string[] {
+  return [...new Set(denials.map(({ evidence }) => evidence))].slice(0, MAX_QUOTES);
 }
 
 /** Returns the steps that give the ServiceAccount what is required and what it was denied. */

@@ -1,3 +1,4 @@
+import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type ResourceAttributes, usernameOf } from '../../../kube/rbac.ts';
 import {
   allContainers,
@@ -16,6 +17,23 @@ export function initContainerOf({ initContainers }: PodSpec): Container | undefi
   return initContainers?.find((one) => one.name === INIT_CONTAINER || RUNS_WAIT.test(commandLine(one)));
 }
 
+export function likeliestCode({ causes }: LoggedError): Code | undefined {
+  return causes[0]?.code;
+}
+
+export function codesOf({ causes }: LoggedError): Code[] {
+  return causes.map(({ code }) => code);
+}
+
+export function isTimeout(error: LoggedError): boolean {
+  return likeliestCode(error)?.endsWith('-timeout') ?? false;
+}
+
+/** Returns the host that an error names, with an IPv6 address out of its brackets. It is empty if there is none. */
+export function hostIn({ facts }: LoggedError): string {
+  return String(facts.host ?? '').replace(/^\[|\]$/g, '');
+}
+
 /** Returns the container that logged an error. */
 export function containerOf({ workload, container }: Subject, error: LoggedError): Container {
   return allContainers(workload.spec).find(({ name }) => name === error.container.name) ?? container;
@@ -27,9 +45,15 @@ export function isFromLastCronRun({ owner }: Observation, { container }: LoggedE
 }
 
 /** Returns what kubereach found from inside the pod: by the run of --inside, or else by the sidecar. */
-export function reportFromInside({ inside, logs }: Observation): AgentReport | undefined {
-  if (inside && !isUnread(inside)) return inside;
-  return logs?.sidecar && !isUnread(logs.sidecar) ? logs.sidecar : undefined;
+export function reportFromInside(observation: Observation): AgentReport | undefined {
+  const { inside } = observation;
+  return inside && !isUnread(inside) ? inside : sidecarReport(observation);
+}
+
+/** Returns the sidecar's report, if it could be read and the sidecar is set up as the workload is. */
+export function sidecarReport({ logs }: Observation): AgentReport | undefined {
+  const report = logs?.sidecar;
+  return report && !isUnread(report) && !report.difference ? report : undefined;
 }
 
 /** Returns the report from inside the pod, if it shows that the pod can use the apiserver. */

@@ -38,22 +38,27 @@ export async function readChange(
   settings: InspectSettings,
   namespace: string | undefined,
 ): Promise<ChangeFiles | undefined> {
+  const files = [...settings.with, ...settings.without];
+  if (files.length === 0) return undefined;
   const inputs = await readOption('with', settings, namespace);
-  const all = [...inputs, ...(await readOption('without', settings, namespace))];
-  if (all.length === 0) return undefined;
-  const touched = all.filter(bearsOnApiAccess);
-  const others = all.filter((one) => !bearsOnApiAccess(one));
-  const otherKinds = listed([...new Set(others.map(({ kind }) => kind))]);
-  if (touched.length === 0) {
-    const files = listed([...settings.with, ...settings.without].map(inputName));
+  const toDelete = await readOption('without', settings, namespace);
+  const applied = inputs.filter(bearsOnApiAccess);
+  const removed = toDelete.filter(bearsOnApiAccess);
+  const otherKinds = listOtherKinds([...inputs, ...toDelete]);
+  if (applied.length + removed.length === 0) {
+    const content = otherKinds ? `only ${otherKinds}` : 'no Kubernetes object';
     throw new UsageError(
-      `--with and --without check policies, ServiceAccounts, roles and workloads, but ${files} holds ${otherKinds ? `only ${otherKinds}` : 'no Kubernetes object'}`,
+      `--with and --without check policies, ServiceAccounts, roles and workloads, but ${listed(files.map(inputName))} holds ${content}`,
     );
   }
-  const applied = touched.filter(({ origin }) => origin?.option === 'with');
-  const removed = touched.filter(({ origin }) => origin?.option === 'without');
   const notes = otherKinds ? [`The effect of these kinds was not checked: ${otherKinds}.`] : [];
   return { ...changeOf(applied, removed), inputs, removed, notes };
+}
+
+/** Names the kinds of those objects that do not bear on API access. */
+function listOtherKinds(objects: KubeObject[]): string {
+  const kinds = objects.filter((one) => !bearsOnApiAccess(one)).map(({ kind }) => kind);
+  return listed([...new Set(kinds)]);
 }
 
 async function readOption(
@@ -74,22 +79,24 @@ function bearsOnApiAccess(object: KubeObject): boolean {
 
 /** Makes a change of the objects to apply and to remove. An object that is in both is replaced. */
 function changeOf(applied: KubeObject[], removed: KubeObject[]): Change {
-  const keysOf = (objects: KubeObject[]): Set<string> =>
-    new Set(objects.map((object) => keyOf({ ...refOf(object), kind: queryKindOf(object) })));
-  const [appliedKeys, removedKeys] = [keysOf(applied), keysOf(removed)];
+  const appliedKeys = keysOf(applied);
+  const removedKeys = keysOf(removed);
   const applies = (ref: ObjectRef): boolean => appliedKeys.has(keyOf(ref));
-  const isRemoved = (ref: ObjectRef): boolean => removedKeys.has(keyOf(ref)) && !applies(ref);
-  // Deleting a namespace deletes everything in it, bindings included, unless the change applies that object again.
-  const losesNamespace = (ref: ObjectRef): boolean =>
-    isRemoved({ kind: 'Namespace', namespace: '', name: ref.namespace }) && !applies(ref);
+  // Deleting a namespace deletes everything in it, bindings included.
+  const namespaces = removed.filter(({ kind }) => kind === 'Namespace').map(refOf);
+  const deletedNamespaces = new Set(namespaces.filter((ref) => !applies(ref)).map(({ name }) => name));
   const touched = [...applied, ...removed];
   return {
     applied,
     touched,
     applies,
-    deletes: (ref) => removed.length > 0 && (isRemoved(ref) || losesNamespace(ref)),
-    changesRbac: touched.some(isRbac) || removed.some(({ kind }) => kind === 'Namespace'),
+    deletes: (ref) => (removedKeys.has(keyOf(ref)) || deletedNamespaces.has(ref.namespace)) && !applies(ref),
+    changesRbac: touched.some(isRbac) || deletedNamespaces.size > 0,
   };
+}
+
+function keysOf(objects: KubeObject[]): Set<string> {
+  return new Set(objects.map((object) => keyOf({ ...refOf(object), kind: queryKindOf(object) })));
 }
 
 /** Answers queries as a source would after the change. */
@@ -136,13 +143,11 @@ export function notesOnChange(change: ChangeFiles | undefined, source: Source): 
 /** Names the existing bindings that the change gives another role. A roleRef is immutable, so applying them would fail. */
 function noteOnRoleRefs(change: Change, source: Source): string[] {
   const roleOf = (object: KubeObject): string => readBinding(object as ObjectOf<'RoleBinding'>).roleTitle;
-  const applied = new Map(change.applied.map((object) => [keyOf(refOf(object)), object]));
-  const rebound = (['RoleBinding', 'ClusterRoleBinding'] as const)
-    .flatMap((kind) => itemsOf(source({ kind })))
-    .filter((present) => {
-      const replacement = applied.get(keyOf(refOf(present)));
-      return replacement !== undefined && roleOf(replacement) !== roleOf(present);
-    });
+  const bindings = change.applied.filter((one) => isRbac(one) && one.kind.endsWith('Binding'));
+  const rebound = bindings.filter((binding) => {
+    const [present] = itemsOf(source({ ...refOf(binding), kind: binding.kind as Kind }));
+    return present !== undefined && roleOf(present) !== roleOf(binding);
+  });
   if (rebound.length === 0) return [];
   const names = listed(rebound.map(refOf).map(titleOf), 3);
   return [`The apiserver refuses to change a roleRef, so delete ${names} before you apply this.`];

@@ -1,6 +1,6 @@
 import { ApiException, KubernetesObjectApi, type ResponseContext } from '@kubernetes/client-node';
 import { API_VERSIONS, KIND_NAMES } from '../../../kube/kinds.ts';
-import { cached } from '../../../lib/maps.ts';
+import { memoized } from '../../../lib/maps.ts';
 import { messageOf } from '../../../lib/printable.ts';
 import {
   ALL_NAMESPACES,
@@ -13,7 +13,7 @@ import {
   type Unread,
 } from '../objects.ts';
 import type { Connection } from './connection.ts';
-import { indexObjects, type ObjectIndex } from './object-index.ts';
+import { indexObjects } from './object-index.ts';
 import { showProgress } from './progress.ts';
 import { fetchOnDemand, type Source } from './store.ts';
 
@@ -28,8 +28,8 @@ const BUILT_IN = /^(v1|(apps|batch|\w+(\.authorization)?\.k8s\.io)\/v1)$/;
 
 /** A whole run needs only a few objects of these kinds. */
 const NEVER_LISTED = ['Service', 'EndpointSlice'];
-/** One ServiceAccount's bindings can name any number of these. */
-const ALWAYS_LISTED = ['Role', 'ClusterRole'];
+/** One ServiceAccount can have any number of these. */
+const ALWAYS_LISTED = ['Role', 'ClusterRole', 'RoleBinding', 'ClusterRoleBinding'];
 
 type ObjectPath = Parameters<KubernetesObjectApi['read']>[0];
 
@@ -51,31 +51,41 @@ class ObjectApi extends KubernetesObjectApi {
   }
 }
 
+export type ClusterSource = Source & {
+  /** From now on, a query in these namespaces is answered from a list of its whole kind. */
+  listWholeKindsIn(namespaces: string[]): void;
+};
+
+const indexOf = memoized(indexObjects);
+
 /**
  * Reads objects from a cluster. To save requests, a query is answered from a list of its whole kind where that is worth
  * fetching. Otherwise, or if the list cannot be read, the query itself is sent. Every result is cached.
  */
-export function clusterSource(connection: Connection, sweptNamespaces: ReadonlySet<string>): Source {
-  const api = new ObjectApi(connection.configuration);
-  const lookups = fetchOnDemand<Lookup<KubeObject>>();
-  const indexes = new Map<KubeObject[], ObjectIndex>();
-  const send = (query: Query): Lookup<KubeObject> => {
-    const { kind, namespace = '', name = '', labelSelector = '', fieldSelector = '' } = query;
-    return lookups(`${kind}/${namespace}/${name}/${labelSelector}/${fieldSelector}`, () =>
-      lookUp(api, query),
-    );
-  };
-  return (query) => {
-    for (const namespace of namespacesWorthListing(query, sweptNamespaces)) {
-      const all = send({ kind: query.kind, namespace, fieldSelector: query.fieldSelector });
-      if (!isUnread(all)) {
-        const findInList = cached(indexes, all.items, () => indexObjects(all.items));
-        return { items: findInList(query) };
-      }
+export function clusterSource(connection: Connection): ClusterSource {
+  const fetchOnce = cachedLookUp(new ObjectApi(connection.configuration));
+  let swept = new Set<string>();
+  const source: Source = (query) => {
+    for (const namespace of namespacesWorthListing(query, swept)) {
+      const list = fetchOnce({ kind: query.kind, namespace, fieldSelector: query.fieldSelector });
+      if (!isUnread(list)) return { items: indexOf(list.items)(query) };
       // If the cluster does not serve the kind, a narrower query would fail too.
-      if (all.isAbsent) return all;
+      if (list.isAbsent) return list;
     }
-    return send(query);
+    return fetchOnce(query);
+  };
+  const listWholeKindsIn = (namespaces: string[]): void => {
+    swept = new Set(namespaces);
+  };
+  return Object.assign(source, { listWholeKindsIn });
+}
+
+/** Makes a source that sends each query as it is, and only once. */
+function cachedLookUp(api: ObjectApi): Source {
+  const lookups = fetchOnDemand<Lookup<KubeObject>>();
+  return (query) => {
+    const { kind, namespace, name, labelSelector, fieldSelector } = query;
+    return lookups([kind, namespace, name, labelSelector, fieldSelector].join('/'), () => lookUp(api, query));
   };
 }
 
@@ -142,38 +152,48 @@ function isMissingObject(error: unknown, { name }: Query): boolean {
 
 /** Says why a query failed and, if it was forbidden, which permission it needs. */
 function describeFailure(error: unknown, query: Query): Unread {
-  const { kind, name, namespace } = query;
   const status = error instanceof ApiException ? error.code : undefined;
   // client-node has only these words for a kind that its group lacks.
-  const isUnserved = status === 404 || messageOf(error).startsWith('Unrecognized API version and kind');
-  if (isUnserved && !BUILT_IN.test(API_VERSIONS[kind]))
-    return { unread: `the cluster has no ${kind} objects`, isAbsent: true };
+  const isNotFound = status === 404 || messageOf(error).startsWith('Unrecognized API version and kind');
+  const isOptionalKind = !BUILT_IN.test(API_VERSIONS[query.kind]);
+  if (isNotFound && isOptionalKind)
+    return { unread: `the cluster has no ${query.kind} objects`, isAbsent: true };
 
   const what = describeQuery(query);
-  // A built-in kind is always served, so this 404 is a gateway's, and the other replies cannot be trusted either.
-  if (status === 404) return { unread: `${what} could not be read (HTTP 404)`, query, isEssential: true };
-  if (status !== 403)
-    return { unread: `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`, query };
-  // For example, NetworkPolicy gives networkpolicies.
+  if (status === 403) return { unread: `you may not read ${what}`, query, permission: permissionFor(query) };
+  const unread = `${what} could not be read (${status ? `HTTP ${status}` : messageOf(error)})`;
+  // A built-in kind is always served, so a 404 is a gateway's, and the other replies cannot be trusted either.
+  return status === 404 ? { unread, query, isEssential: true } : { unread, query };
+}
+
+/** Names the permission that a query needs, such as "list networkpolicies in shop". */
+function permissionFor({ kind, name, namespace }: Query): string {
   const resource = `${(KIND_NAMES[kind] ?? kind).toLowerCase().replace(/y$/, 'ie')}s`;
-  const permission = `${name ? 'get' : 'list'} ${resource}${namespace ? ` in ${namespace}` : ''}`;
-  return { unread: `you may not read ${what}`, query, permission };
+  return `${name ? 'get' : 'list'} ${resource}${namespace ? ` in ${namespace}` : ''}`;
 }
 
 /** Removes the large parts of a listed object that no analyzer reads, since a whole cluster's objects stay in memory. */
 function slimmed(object: KubeObject): KubeObject {
   const { apiVersion, kind, metadata } = object;
-  const isCaBundle = metadata.name === 'kube-root-ca.crt';
   // Who wrote a ServiceAccount's fields is evidence, and so is when the CA bundle was written.
-  if (kind !== 'ServiceAccount' && !isCaBundle) metadata.managedFields = undefined;
+  if (kind === 'ServiceAccount' || metadata.name === 'kube-root-ca.crt') return object;
+  metadata.managedFields = undefined;
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
+
   // A Deployment keeps ten old ReplicaSets, and only their owner matters.
-  if (kind === 'ReplicaSet' && metadata.ownerReferences?.some(({ controller }) => controller))
-    return { apiVersion, kind, metadata };
+  const hasOwner = metadata.ownerReferences?.some(({ controller }) => controller);
+  if (kind === 'ReplicaSet' && hasOwner) return { apiVersion, kind, metadata };
+  if (kind === 'ConfigMap') return withShortValuesOnly(object as ObjectOf<'ConfigMap'>);
   if (kind === 'Node') delete (object as ObjectOf<'Node'>).status?.images;
-  if (kind !== 'ConfigMap' || isCaBundle) return object;
-  // Any other ConfigMap keeps only its short values.
-  const values = Object.entries((object as ObjectOf<'ConfigMap'>).data ?? {});
-  const data = Object.fromEntries(values.filter(([, value]) => value.length <= MAX_VALUE_LENGTH));
-  return { apiVersion, kind, metadata, data } as KubeObject;
+  return object;
+}
+
+function withShortValuesOnly({
+  apiVersion,
+  kind,
+  metadata,
+  data = {},
+}: ObjectOf<'ConfigMap'>): ObjectOf<'ConfigMap'> {
+  const short = Object.entries(data).filter(([, value]) => value.length <= MAX_VALUE_LENGTH);
+  return { apiVersion, kind, metadata, data: Object.fromEntries(short) };
 }

@@ -52,12 +52,15 @@ async function review(
   const { namespace } = serviceAccount;
   const subject = { username: usernameOf(serviceAccount), namespace, groups: groupsOf(namespace) };
   const result = await checkPermissions(api, requirements, subject);
-  const { outcome } = result;
+  return whyReviewFailed(result.outcome) ?? result;
+}
+
+/** Says why a review gave no answer about the workload, if it gave none. */
+function whyReviewFailed(outcome: PermissionReview['outcome']): Unread | undefined {
   const findings = isFault(outcome) ? [outcome] : warningsOf(outcome);
-  const reviewFailure = findings.find(({ code }) => !ABOUT_THE_WORKLOAD.includes(code));
-  if (reviewFailure)
-    return { unread: `the permissions could not be reviewed (${reviewFailure.evidence[0]})` };
-  const wasForbidden = !isFault(outcome) && outcome.skipped;
-  if (!wasForbidden) return result;
+  const ofReview = findings.find(({ code }) => !ABOUT_THE_WORKLOAD.includes(code));
+  if (ofReview) return { unread: `the permissions could not be reviewed (${ofReview.evidence[0]})` };
+  // The check of permissions is skipped only if its reviews are forbidden.
+  if (isFault(outcome) || !outcome.skipped) return undefined;
   return { unread: 'you may not create access reviews', permission: 'create subjectaccessreviews' };
 }

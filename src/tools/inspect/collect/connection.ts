@@ -28,33 +28,34 @@ export class Connection {
   readonly kubeletTimeouts = new Map<string, number>();
   /** Set once the apiserver has stopped accepting the user, and logging in again has failed. */
   hasExpired = false;
+  /** The credentials of every login so far, which must be kept out of the report. */
+  readonly secrets: string[];
   readonly #timeoutMs: number;
   readonly #logInAgain: () => Promise<Login | undefined>;
   readonly #replies = new Map<string, Promise<Probed<Reply>>>();
   readonly #attempts: Attempt[] = [];
   #login: Login;
-  #renewal: Promise<void> | undefined;
+  #renewal: Promise<boolean> | undefined;
   /** The sessions that no request is using, by their timeout. */
   #idle = new Map<number, Session[]>();
 
   constructor(login: Login, timeoutMs: number, logInAgain: () => Promise<Login | undefined>) {
+    this.secrets = [...login.secrets];
     this.#login = login;
     this.#timeoutMs = timeoutMs;
     this.#logInAgain = logInAgain;
   }
 
   /** Discovery and reviews are the same for many workloads, so each is sent only once. */
-  readonly api: Api & Pick<Session, 'send'> = {
+  readonly api: Api = {
     isShortOfTime: false,
-    send: (request) => this.#send(request),
     get: (path, details) => {
-      const send = (): Promise<Probed<Reply>> => this.#send({ method: 'GET', path, headers: {}, ...details });
-      return DISCOVERY.test(path) ? cached(this.#replies, path, send) : send();
+      const request = { method: 'GET', path, headers: {}, ...details };
+      return DISCOVERY.test(path) ? this.#sendCached(request) : this.#send(request);
     },
     post: (path, object) => {
-      const body = JSON.stringify(object);
       const headers = { 'content-type': 'application/json' };
-      return cached(this.#replies, path + body, () => this.#send({ method: 'POST', path, headers, body }));
+      return this.#sendCached({ method: 'POST', path, headers, body: JSON.stringify(object) });
     },
   };
 
@@ -104,22 +105,29 @@ export class Connection {
     return this.#send(request, PAGE_TIMEOUT_FACTOR * this.#timeoutMs);
   }
 
+  /** Shares one reply among equal requests. A failure is not kept, or one bad moment would spoil the rest of a sweep. */
+  async #sendCached(request: HttpRequest): Promise<Probed<Reply>> {
+    const key = request.path + (request.body ?? '');
+    const reply = await cached(this.#replies, key, () => this.#send(request));
+    if ('error' in reply || reply.status >= 500) this.#replies.delete(key);
+    return reply;
+  }
+
   /** Sends a request, and sends it again after a throttling, a reset or a renewed login. */
   async #send(request: HttpRequest, timeoutMs = this.#timeoutMs): Promise<Probed<Reply>> {
     let waitedMs = 0;
-    for (let retries = 0; !this.hasExpired; retries++) {
+    for (let retries = 0; ; retries++) {
+      if (this.hasExpired) return failed('LOGIN_EXPIRED', LOGIN_EXPIRED);
       const login = this.#login;
       const reply = await this.#sendOnIdleSession(request, timeoutMs);
-      const isRejected = 'status' in reply && reply.status === 401;
-      const hadExpired = isRejected && (await this.#renewIfExpired(login));
-      // After an expiry, the loop goes on at once with the new login, or ends if none could be had.
-      const delayMs = hadExpired ? 0 : retryDelayMs(reply, retries);
-      if (delayMs === undefined) return reply;
+      if (retries === MAX_RETRIES) return reply;
+      if (isUnauthorized(reply) && (await this.#hadExpired(login))) continue;
+
+      const delayMs = retryDelayMs(reply, retries);
+      if (delayMs === undefined || waitedMs + delayMs > MAX_WAIT_MS) return reply;
       waitedMs += delayMs;
-      if (retries === MAX_RETRIES || waitedMs > MAX_WAIT_MS) return reply;
       await sleep(delayMs);
     }
-    return failed('LOGIN_EXPIRED', LOGIN_EXPIRED);
   }
 
   async #sendOnIdleSession(request: HttpRequest, timeoutMs: number): Promise<Probed<Reply>> {
@@ -131,32 +139,41 @@ export class Connection {
   }
 
   /**
-   * Renews the login after a 401, and returns whether the login that was `used` had expired. It may not have,
-   * because the apiserver also relays a kubelet's 401. Requests that fail together share one renewal.
+   * Finds out whether a login that got a 401 had expired, and renews it if so. It may not have, because the apiserver
+   * also relays a kubelet's 401. Requests that fail together share one answer.
    */
-  async #renewIfExpired(used: Login): Promise<boolean> {
-    // A renewal either replaces the login or sets `hasExpired`, and another request may have caused one already.
-    const isOutdated = (): boolean => used !== this.#login || this.hasExpired;
-    if (!isOutdated()) {
-      this.#renewal ??= this.#renew().finally(() => {
-        this.#renewal = undefined;
-      });
-      await this.#renewal;
-    }
-    return isOutdated();
+  async #hadExpired(used: Login): Promise<boolean> {
+    const isReplacedAlready = used !== this.#login || this.hasExpired;
+    if (isReplacedAlready) return true;
+    this.#renewal ??= this.#renewIfRejected().finally(() => {
+      this.#renewal = undefined;
+    });
+    return this.#renewal;
   }
 
-  /** Logs in again, if the apiserver rejects even a request that no kubelet is part of. */
-  async #renew(): Promise<void> {
-    const request: HttpRequest = { method: 'GET', path: '/api', headers: {} };
-    const probe = await this.#sendOnIdleSession(request, this.#timeoutMs);
-    if ('error' in probe || probe.status !== 401) return;
+  /** Logs in again if the apiserver rejects even a request that no kubelet is part of. Returns whether it rejected that. */
+  async #renewIfRejected(): Promise<boolean> {
+    const probe = await this.#sendOnIdleSession(
+      { method: 'GET', path: '/api', headers: {} },
+      this.#timeoutMs,
+    );
+    if (!isUnauthorized(probe)) return false;
     const login = await this.#logInAgain();
-    this.hasExpired = !login;
-    this.#login = login ?? this.#login;
+    if (login) this.#switchTo(login);
+    else this.hasExpired = true;
+    return true;
+  }
+
+  #switchTo(login: Login): void {
+    this.#login = login;
+    this.secrets.push(...login.secrets);
     // The open sessions would still send the old credentials.
     this.#idle = new Map();
   }
+}
+
+function isUnauthorized(reply: Probed<Reply>): boolean {
+  return 'status' in reply && reply.status === 401;
 }
 
 /** Returns how long to wait before sending a request again, or nothing if the reply is final. */

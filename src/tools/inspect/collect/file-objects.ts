@@ -53,18 +53,29 @@ function toObject(
   option: Origin['option'],
   givenNamespace: string | undefined,
 ): KubeObject {
-  const { kind, apiVersion, value } = manifest;
+  const isNamespaceAssumed = completeMetadata(manifest, givenNamespace);
+  const fields = needsValidating(manifest) ? validated(manifest) : manifest.value;
+  return {
+    ...fields,
+    apiVersion: manifest.apiVersion,
+    origin: { option, manifest, isNamespaceAssumed },
+  } as KubeObject;
+}
+
+/** Writes a name and a namespace into the manifest itself, since it is read again later. Returns whether `default` was assumed. */
+function completeMetadata({ kind, value }: Manifest, givenNamespace: string | undefined): boolean {
   const metadata = isRecord(value.metadata) ? value.metadata : {};
   const isNamespaced = !CLUSTER_SCOPED.test(kind);
-  const namedNamespace = metadata.namespace || givenNamespace;
-  const namespace = isNamespaced ? namedNamespace || 'default' : undefined;
-  const isNamespaceAssumed = isNamespaced && !namedNamespace;
-  // The manifest itself is completed, because it is read again through `origin`.
+  const stated = metadata.namespace || givenNamespace;
+  const namespace = isNamespaced ? stated || 'default' : undefined;
   Object.assign(value, { kind, metadata: { ...metadata, name: metadata.name ?? '(unnamed)', namespace } });
-  // Only the kinds that analyzers read are validated. A workload is validated later, when `podIn` reads its template.
-  const isReadByAnalyzers = Object.hasOwn(API_VERSIONS, queryKindOf(manifest));
-  const fields = isReadByAnalyzers && !podPathOf(manifest) ? validated(manifest) : value;
-  return { ...fields, apiVersion, origin: { option, manifest, isNamespaceAssumed } } as KubeObject;
+  return isNamespaced && !stated;
+}
+
+/** Only the kinds that analyzers read are validated. A workload is validated later, when `podIn` reads its template. */
+function needsValidating(manifest: Manifest): boolean {
+  const isWorkload = podPathOf(manifest) !== undefined;
+  return Object.hasOwn(API_VERSIONS, queryKindOf(manifest)) && !isWorkload;
 }
 
 /** Answers queries from files. They are never the whole cluster, so an object that they lack may exist all the same. */

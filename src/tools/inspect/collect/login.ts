@@ -1,5 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { DEFAULT_MOUNT } from '../../../agent/clients/service-account.ts';
+import { forgetLogin } from '../../../agent/credentials/plugin.ts';
 import { secretsOf } from '../../../agent/credentials/secrets.ts';
 import { podNamespace } from '../../../agent/facts.ts';
 import { NO_HISTORY, newRun, remember, reportOf, runOnce } from '../../../agent/run.ts';
@@ -43,15 +44,22 @@ export async function logIn(flags: InspectSettings): Promise<Login | { failure: 
   const report = reportOf(result, settings);
   const { seen } = result;
   if (report.cause || !seen.connection) return { failure: report };
-  const ownPodsNamespace =
+  const jobPodsNamespace =
     seen.target?.source === 'in-cluster' ? podNamespace(seen, DEFAULT_MOUNT) : undefined;
   return {
     session: seen.connection,
-    namespace: seen.target?.namespace ?? ownPodsNamespace ?? 'default',
+    namespace: seen.target?.namespace ?? jobPodsNamespace ?? 'default',
     target: report.target,
     secrets: secretsOf(seen),
     certificates: seen.handshake?.chain ?? [],
   };
+}
+
+/** Logs in with new credentials from the kubeconfig or its plugin. Returns nothing if that fails. */
+export async function logInAgain(flags: InspectSettings): Promise<Login | undefined> {
+  forgetLogin();
+  const login = await logIn(flags);
+  return 'failure' in login ? undefined : login;
 }
 
 /** Whether a cause is one that a busy apiserver gives to some requests and not to the next. */

@@ -1,7 +1,6 @@
 import { serviceAccountNameOf, type Workload } from '../../manifests/workload.ts';
 import { usageOf } from '../analyze/objects/usage.ts';
-import { logsApiErrors } from '../analyze/pod-reports.ts';
-import { isUnread } from '../objects.ts';
+import { logsApiErrors, sidecarReport } from '../analyze/pod-reports.ts';
 import type { Observation, Pod, WorkloadObjects } from '../observation.ts';
 import { containerStatuses, hasEnded } from '../pods.ts';
 import type { Connection } from './connection.ts';
@@ -44,25 +43,33 @@ export function observe(
 
 /** Observes a workload's pods, with their logs and what --inside and --port find. Without a pod, it observes the template. */
 export async function observePods(owner: WorkloadObjects, inspection: Inspection): Promise<Observation[]> {
-  const { source, settings, connection, isNamed, change } = inspection;
-  const limit = change ? MAX_PODS.beforeChange : MAX_PODS[isNamed ? 'named' : 'inSweep'];
+  const { source, settings, connection, isNamed } = inspection;
   const selected = selectPods(owner, settings.selector);
-  const pods = await withFetching(() => choosePods(selected, limit, source, owner.namespace));
+  const pods = await withFetching(() => choosePods(selected, podLimit(inspection), source, owner.namespace));
   const observations = pods.map((pod) => observe(owner, podIn(pod), inspection, pod));
-  // A CronJob's next run is made from its template, which may have changed since the last.
-  const isBetweenRuns = owner.kind === 'CronJob' && pods.every(hasEnded);
-  const holder = templateHolder(owner);
-  if (holder && (pods.length === 0 || isBetweenRuns))
-    observations.push(observe(owner, podIn(holder), inspection));
+  const template = templateToObserve(owner, pods);
+  if (template) observations.push(observe(owner, template, inspection));
   if (!connection) return observations;
 
   const addLogs = async (one: Observation): Promise<void> => {
-    one.logs = one.pod && (await readPodLogs(one, connection));
+    one.logs = await readPodLogs(one, connection);
   };
   // A sweep already inspects several workloads at once, so it reads the pods of each one by one.
   await mapConcurrently(observations, addLogs, isNamed ? AT_ONCE : 1);
   await addInsideAndPortResults(observations, connection);
   return observations;
+}
+
+function podLimit({ change, isNamed }: Inspection): number {
+  if (change) return MAX_PODS.beforeChange;
+  return isNamed ? MAX_PODS.named : MAX_PODS.inSweep;
+}
+
+/** Returns a workload's template if it has no pod, or is a CronJob between runs, whose template may have changed since. */
+function templateToObserve(owner: WorkloadObjects, pods: Pod[]): Workload | undefined {
+  const isBetweenRuns = owner.kind === 'CronJob' && pods.every(hasEnded);
+  const holder = templateHolder(owner);
+  return holder && (pods.length === 0 || isBetweenRuns) ? podIn(holder) : undefined;
 }
 
 /** Runs --inside and --port, if given, in one pod: the first that logs errors of the API, or else the first of all. */
@@ -81,11 +88,12 @@ async function addInsideAndPortResults(observations: Observation[], connection: 
   }
 }
 
-/** Whether kubereach's sidecar is running the checks in the pod already. */
-function hasLiveSidecar({ pod, logs }: Observation): boolean {
-  const report = logs?.sidecar;
-  if (!report || isUnread(report)) return false;
-  return containerStatuses(pod).some(({ name, state }) => name === report.container && state?.running);
+/** Whether kubereach's sidecar is running the workload's checks in the pod already. */
+function hasLiveSidecar(observation: Observation): boolean {
+  const report = sidecarReport(observation);
+  return containerStatuses(observation.pod).some(
+    ({ name, state }) => name === report?.container && state?.running,
+  );
 }
 
 /** Like `map`, but for asynchronous work, of which only `limit` calls run at a time. */

@@ -11,6 +11,7 @@ import {
 import { apiserverAddresses, dialledAddress, serviceAddress } from '../analyze/objects/service.ts';
 import { mayUseApi } from '../analyze/objects/usage.ts';
 import { initContainerOf } from '../analyze/pod-reports.ts';
+import { describeSidecarDifference } from '../analyze/sidecar-setup.ts';
 import { isUnread, itemsOf, type Unread } from '../objects.ts';
 import type { AgentReport, ContainerStatus, Observation, PodLogs } from '../observation.ts';
 import { containerStatuses, hasStarted, hasSucceeded, isTroubled } from '../pods.ts';
@@ -103,8 +104,17 @@ async function readAgents(
   return {
     initContainer: init && !hasSucceeded(init) ? await readAgent(reading, init) : undefined,
     failedOpen: hasFailedOpen ? await readAgent(reading, init) : undefined,
-    sidecar: sidecar && !hasSucceeded(sidecar) ? await readAgent(reading, sidecar) : undefined,
+    sidecar: sidecar && !hasSucceeded(sidecar) ? await readSidecar(reading, sidecar) : undefined,
   };
+}
+
+async function readSidecar(
+  reading: Reading,
+  sidecar: ContainerStatus,
+): Promise<AgentReport | Unread | undefined> {
+  const report = await readAgent(reading, sidecar);
+  if (!report || isUnread(report)) return report;
+  return { ...report, difference: await withFetching(() => describeSidecarDifference(reading)) };
 }
 
 /** Reads the present state of one of kubereach's containers from its log. */

@@ -9,6 +9,8 @@ import type { Connection } from './connection.ts';
 /** Nearly any server answers this or hangs up, and either shows that the stream reaches it. */
 const PROBE = 'HEAD / HTTP/1.0\r\n\r\n';
 
+const ANSWERED = {};
+
 /** Forwards a port of the pod, and sends one line through it. An open stream alone proves nothing. */
 export async function tryPortForward(
   { pod, namespace, settings: { requestTimeout } }: Observation,
@@ -37,19 +39,21 @@ async function probe(
   const [replies, errors, requests] = [new PassThrough(), new PassThrough(), new PassThrough()];
   let hasOpened = false;
   const result = await new Attempt(timeoutMs, timeoutMs).step<object>((settle) => {
-    replies.on('data', () => settle({}));
+    replies.on('data', () => settle(ANSWERED));
     errors.on('data', (text: Buffer) => settle(failed('STREAM', text.toString())));
     forwarder.portForward(namespace, name, [port], replies, errors, requests).then(
       (stream) => {
         hasOpened = true;
+        // client-node gives the WebSocket itself, or a function that returns it.
         const socket = typeof stream === 'function' ? stream() : stream;
-        socket?.on('close', () => settle({}));
+        socket?.on('close', () => settle(ANSWERED));
         requests.write(PROBE);
       },
       // The WebSocket library rejects with an event, not an Error.
       (event: { message?: string }) =>
         settle(failed('HANDSHAKE', event.message ?? 'the stream could not be opened')),
     );
+    // There is nothing to cancel on a timeout, because the socket is closed with the connection.
     return () => {};
   });
   return { port, hasOpened, error: 'error' in result ? result.error : undefined };

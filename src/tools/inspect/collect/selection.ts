@@ -2,7 +2,7 @@ import { UsageError } from '../../../lib/errors.ts';
 import { firstOfEach, grouped } from '../../../lib/maps.ts';
 import { type Selector, selects } from '../../manifests/selector.ts';
 import { allContainers, serviceAccountNameOf, type Workload } from '../../manifests/workload.ts';
-import { itemsOf, type KubeObject, keyOf } from '../objects.ts';
+import { itemsOf, type KubeObject, keyOf, type Unread } from '../objects.ts';
 import type { Change, Pod, WorkloadObjects } from '../observation.ts';
 import type { InspectSettings } from '../options.ts';
 import { containerStatuses, hasStarted, isTroubled, problemOf } from '../pods.ts';
@@ -29,15 +29,21 @@ export function pairWorkloads(workloads: WorkloadObjects[], change: Change | und
   if (!change) return workloads.map((workload) => ({ before: workload, after: workload }));
   const applied = new Map(workloadsInFiles(change.applied).map((one) => [keyOf(one), one]));
   const existing = new Set(workloads.map(keyOf));
-  const deletedByIdentity = grouped(workloads.filter(change.deletes), identitiesOf);
-  const predecessorOf = (added: WorkloadObjects): WorkloadObjects | undefined =>
-    identitiesOf(added).flatMap((identity) => deletedByIdentity.get(identity)?.[0] ?? [])[0];
   const kept = workloads.filter((one) => !change.deletes(one));
   const added = [...applied.values()].filter((one) => !existing.has(keyOf(one)));
   return [
     ...kept.map((before) => ({ before, after: applied.get(keyOf(before)) ?? before })),
-    ...added.map((after) => ({ before: predecessorOf(after), after })),
+    ...pairWithDeleted(added, workloads.filter(change.deletes)),
   ];
+}
+
+/** Pairs each added workload with the deleted one that it replaces, if there is one. */
+function pairWithDeleted(added: WorkloadObjects[], deleted: WorkloadObjects[]): Pair[] {
+  const byIdentity = grouped(deleted, identitiesOf);
+  return added.map((after) => {
+    const sharedIdentity = identitiesOf(after).find((identity) => byIdentity.has(identity));
+    return { before: byIdentity.get(sharedIdentity ?? '')?.[0], after };
+  });
 }
 
 /**
@@ -76,6 +82,16 @@ export function selectPairs(pairs: Pair[], { selector, container }: InspectSetti
   return kept;
 }
 
+/** Reports a selector that matches nothing. It is probably misspelt, and must not look like a healthy result. */
+export function unreadIfNoneSelected(
+  selected: Pair[],
+  { selector }: InspectSettings,
+  where: string,
+): Unread[] {
+  if (!selector || selected.length > 0) return [];
+  return [{ unread: `--selector matches no workload in ${where}`, isEssential: true }];
+}
+
 function matchesAnyPod(selector: Selector, workload: WorkloadObjects): boolean {
   const pods = workload.pods.length > 0 ? workload.pods : [samplePod(workload)];
   return pods.some(({ metadata }) => matchesPod(selector, workload, metadata.labels ?? {}));
@@ -106,16 +122,21 @@ export function selectPods(workload: WorkloadObjects, selector: Selector | undef
 export function choosePods(pods: Pod[], limit: number, source: Source, namespace: string): Pod[] {
   if (pods.length <= 1) return pods;
   const now = Date.now();
-  const leaders = pods.length > limit ? leaseHolders(source, namespace) : new Set();
-  // Among the pods in one state, a leader or one with a troubled container comes first.
+  // The Leases are fetched only if some pods must be left out.
+  const leaders = pods.length > limit ? leaseHolders(source, namespace) : new Set<string>();
+  const ranked = mostInformativeFirst(pods, leaders, now);
+  const oneInEachState = firstOfEach(ranked, (pod) => String(stateRank(pod, now)));
+  const oneOnEachNode = firstOfEach(ranked, (pod) => pod.spec?.nodeName ?? '');
+  return [...new Set([...oneInEachState, ...oneOnEachNode, ...ranked])].slice(0, limit);
+}
+
+/** Sorts pods by their state. Among those in one state, a leader or a pod with a troubled container comes first. */
+function mostInformativeFirst(pods: Pod[], leaders: Set<string>, now: number): Pod[] {
   const isNotable = (pod: Pod): boolean =>
     leaders.has(pod.metadata.name) || containerStatuses(pod).some((one) => isTroubled(one, now));
-  const ranked = pods
-    .map((pod) => ({ pod, state: stateRank(pod, now), isNotable: isNotable(pod) }))
-    .sort((a, b) => a.state - b.state || Number(b.isNotable) - Number(a.isNotable));
-  const inEachState = firstOfEach(ranked, ({ state }) => String(state));
-  const onEachNode = firstOfEach(ranked, ({ pod }) => pod.spec?.nodeName ?? '');
-  return [...new Set([...inEachState, ...onEachNode, ...ranked])].slice(0, limit).map(({ pod }) => pod);
+  return pods.toSorted(
+    (a, b) => stateRank(a, now) - stateRank(b, now) || Number(isNotable(b)) - Number(isNotable(a)),
+  );
 }
 
 /** Ranks a pod that fails first, then one that runs, and last one that has not started and so has no log. */

@@ -1,5 +1,5 @@
 import type { Kind } from '../../../kube/kinds.ts';
-import { cached } from '../../../lib/maps.ts';
+import { cached, memoized } from '../../../lib/maps.ts';
 import {
   isUnread,
   type KubeObject,
@@ -44,31 +44,27 @@ export function fetchOnDemand<Value>(): (key: string, fetch: () => Promise<Value
   };
 }
 
-interface SharedValue {
-  value: unknown;
-  unread: Set<Unread>;
-}
-
-const sharedValues = new WeakMap<Source, Map<unknown, Map<string, SharedValue>>>();
-
-/** Gives analyzers a source's objects, and adds every lookup that fails to `unread`. */
-export function objectsOf(source: Source, unread = new Set<Unread>()): Objects {
-  const byFunction = cached(sharedValues, source, () => new Map<unknown, Map<string, SharedValue>>());
+/** Gives analyzers a source's objects, and adds every lookup that fails to `failedLookups`. */
+export function objectsOf(source: Source, failedLookups = new Set<Unread>()): Objects {
   return {
     find<K extends Kind>(query: Query<K>) {
       const found = source(query);
-      if (isUnread(found) && !found.isAbsent) unread.add(found);
+      if (isUnread(found) && !found.isAbsent) failedLookups.add(found);
       return found as Lookup<ObjectOf<K>>;
     },
-    shared<Value>(compute: (objects: Objects, key: string) => Value, key = '') {
-      const byKey = cached(byFunction, compute, () => new Map<string, SharedValue>());
-      const shared = cached(byKey, key, () => {
-        const missed = new Set<Unread>();
-        return { value: compute(objectsOf(source, missed), key), unread: missed };
-      });
+    shared(compute, ...args) {
+      const result = computeOnce(source, compute as Compute, ...args);
       // What the computation could not read is missing for every workload that uses its value.
-      for (const one of shared.unread) unread.add(one);
-      return shared.value as Value;
+      for (const one of result.failedLookups) failedLookups.add(one);
+      return result.value as ReturnType<typeof compute>;
     },
   };
 }
+
+type Compute = (objects: Objects, ...args: unknown[]) => unknown;
+
+/** Computes a value from a source's objects, and keeps it together with the lookups that failed on the way. */
+const computeOnce = memoized((source: Source, compute: Compute, ...args: unknown[]) => {
+  const failedLookups = new Set<Unread>();
+  return { value: compute(objectsOf(source, failedLookups), ...args), failedLookups };
+});

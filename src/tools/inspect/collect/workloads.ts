@@ -99,6 +99,7 @@ function workloadOf(
 ): WorkloadObjects {
   const pods = family.filter((one): one is Pod => one.kind === 'Pod');
   const jobs = family.filter((one): one is ObjectOf<'Job'> => one.kind === 'Job' && one !== controller);
+  jobs.sort((a, b) => createdAt(a) - createdAt(b));
   return { ...ref, controller, pods: currentPods(pods, ref.kind === 'CronJob'), jobs };
 }
 
@@ -133,28 +134,33 @@ export function findWorkload(source: Source, query: WorkloadRef, mayBeMissing: b
 }
 
 /** Builds a controller's workload by listing its pods and, for a CronJob, its Jobs. `unread` has the lists that failed. */
-function withPodsAndJobs(source: Source, ref: ObjectRef, object: KubeObject): Found {
+function withPodsAndJobs(source: Source, ref: ObjectRef, controller: KubeObject): Found {
   const { namespace } = ref;
-  const selector = (object as ObjectOf<'Deployment'>).spec?.selector as Selector | undefined;
+  const selector = (controller as ObjectOf<'Deployment'>).spec?.selector as Selector | undefined;
   const pods = source({ kind: 'Pod', namespace, labelSelector: pairsOf(selector?.matchLabels).join(',') });
-  const jobs = object.kind === 'CronJob' ? source({ kind: 'Job', namespace }) : { items: [] };
-  const controllers = byKey([object, ...itemsOf(jobs)]);
-  const family = [...itemsOf(pods), ...itemsOf(jobs)].filter((one) =>
-    belongsTo(object, selector, one, controllers),
+  const jobs = controller.kind === 'CronJob' ? source({ kind: 'Job', namespace }) : { items: [] };
+  const selected = [...itemsOf(pods), ...itemsOf(jobs)].filter((one) =>
+    selects(selector, one.metadata.labels ?? {}),
   );
-  return { workload: workloadOf(ref, object, family), unread: [pods, jobs].filter(isUnread) };
+  const family = withoutOthers(selected, controller, selector !== undefined);
+  return { workload: workloadOf(ref, controller, family), unread: [pods, jobs].filter(isUnread) };
 }
 
-/** Whether a pod or Job is a controller's. A selector often matches other workloads' pods too, so the owners decide. */
-function belongsTo(
+/**
+ * Drops the pods and Jobs that belong to another workload, which a selector often matches too.
+ * A controller that `adoptsOrphans` also keeps a pod with no owner, or whose ReplicaSet names no Deployment.
+ */
+function withoutOthers(
+  podsAndJobs: KubeObject[],
   controller: KubeObject,
-  selector: Selector | undefined,
-  object: KubeObject,
-  controllers: Map<string, KubeObject>,
-): boolean {
-  if (!selects(selector, object.metadata.labels ?? {})) return false;
-  const owner = ownerOf(object, controllers);
-  // A pod with no owner, or whose ReplicaSet names no Deployment, is no other workload's, so the selector is enough.
-  const isUnclaimed = selector !== undefined && (owner.kind === 'Pod' || owner.kind === 'ReplicaSet');
-  return isUnclaimed || keyOf(owner) === keyOf(ownerOf(controller));
+  adoptsOrphans: boolean,
+): KubeObject[] {
+  const controllers = byKey([controller, ...podsAndJobs.filter(({ kind }) => kind === 'Job')]);
+  // A ReplicaSet or Job that was named may itself be part of a larger workload, to which its pods trace back.
+  const workloadKey = keyOf(ownerOf(controller));
+  return podsAndJobs.filter((one) => {
+    const owner = ownerOf(one, controllers);
+    const isOrphan = owner.kind === 'Pod' || owner.kind === 'ReplicaSet';
+    return keyOf(owner) === workloadKey || (isOrphan && adoptsOrphans);
+  });
 }

@@ -15,7 +15,7 @@ export interface InsideDetails {
   /** The paths that bear on API access, but that kubereach's container did not have. */
   missingPaths: string[];
   /** Present if they ran in a pod of their own. */
-  ownPod?: { job: string; because: string; missingLabels: string[]; hasOtherPolicies: boolean };
+  jobPod?: { job: string; because: string; missingLabels: string[]; hasOtherPolicies: boolean };
 }
 
 export type Run = Omit<InsideDetails, 'checkedContainer' | 'attached'>;

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { CoreV1Api, PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
+import { CoreV1Api, PatchStrategy, setHeaderOptions, type V1SecurityContext } from '@kubernetes/client-node';
 import { SECOND } from '../../../lib/time.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
 import { containerStatuses, hasEnded, hasStarted, uptimeMs } from '../pods.ts';
@@ -13,23 +13,17 @@ const STEADY_MS = 30 * SECOND;
 
 /**
  * Runs the checks in an ephemeral container: as the workload's process if that can be read, or else as a copy of its
- * container. Returns `NotRun` where a pod of kubereach's own should be tried instead.
+ * container. Throws `NotRun` if that is not possible.
  */
-export async function runInEphemeralContainer(target: Target): Promise<Run | NotRun> {
+export async function runInEphemeralContainer(target: Target): Promise<Run> {
   const obstacle = whyNotRunning(target) ?? (await whyNoRoom(target));
-  if (obstacle) return new NotRun(obstacle);
-  try {
-    const report = await runAsProcess(target);
-    if (report) return { report, missingPaths: [], hasReadProcess: true };
-    const { copy, missingPaths } = copyContainer(target, () => true);
-    if (copy.volumeMounts?.some(({ subPath, subPathExpr }) => subPath || subPathExpr))
-      return new NotRun('an ephemeral container cannot have subPath mounts');
-    return { report: await attach(target, copy), missingPaths };
-  } catch (error) {
-    // Once a container has been added to the pod, a Job is not tried as well.
-    if (error instanceof NotRun && target.attached.length === 0) return error;
-    throw error;
-  }
+  if (obstacle) throw new NotRun(obstacle);
+  const report = await runAsProcess(target);
+  if (report) return { report, missingPaths: [], hasReadProcess: true };
+  const { copy, missingPaths } = copyContainer(target, () => true);
+  if (copy.volumeMounts?.some(({ subPath, subPathExpr }) => subPath || subPathExpr))
+    throw new NotRun('an ephemeral container cannot have subPath mounts');
+  return { report: await attach(target, copy), missingPaths };
 }
 
 function whyNotRunning({ pod }: Target): string | undefined {
@@ -39,23 +33,34 @@ function whyNotRunning({ pod }: Target): string | undefined {
 
 /** Runs the checks with the environment and files of the workload's process. Returns nothing if that cannot be read. */
 async function runAsProcess(target: Target): Promise<PrintedReport | undefined> {
-  const { check, container, client } = target;
-  const process = steadyProcessOf(target);
-  if (!process) return undefined;
-  // kubereach tells the client from the process's runtime, but that does not show fabric8 or the use of a kubeconfig.
-  const clientFlag = client === 'fabric8' || kubeconfigOf(container) ? [`--client=${client}`] : [];
-  const args = [...check.args, `--process=${process}`, ...clientFlag];
-  const attachAs = (securityContext: object): Promise<PrintedReport> =>
-    attach(target, { ...check, args, targetContainerName: container.name, securityContext });
-  const own = check.securityContext;
-  let report = await attachAs(own);
-  // Only its own user can read a process. If just the image names that user, the first report tells which one it is.
-  const { uid, gid } = report.cause?.facts ?? {};
-  const isOtherUser = uid && gid && (Number(uid) !== own.runAsUser || Number(gid) !== own.runAsGroup);
-  if (report.cause?.code === 'process-unreadable' && isOtherUser)
-    report = await attachAs({ ...own, runAsUser: Number(uid), runAsGroup: Number(gid) });
+  const { baseContainer, container } = target;
+  const pidOrName = steadyProcessOf(target);
+  if (!pidOrName) return undefined;
+  const args = [...baseContainer.args, `--process=${pidOrName}`, ...clientArgs(target)];
+  const attachAs = (securityContext: V1SecurityContext): Promise<PrintedReport> =>
+    attach(target, { ...baseContainer, args, targetContainerName: container.name, securityContext });
+  const first = await attachAs(baseContainer.securityContext);
+  const asOtherUser = contextToRetryWith(first, baseContainer.securityContext);
+  const report = asOtherUser ? await attachAs(asOtherUser) : first;
   const couldNotReadProcess = report.cause?.code.startsWith('process-');
   return couldNotReadProcess ? undefined : report;
+}
+
+/** kubereach tells the client from the process's runtime, but that does not show fabric8 or the use of a kubeconfig. */
+function clientArgs({ client, container }: Target): string[] {
+  return client === 'fabric8' || kubeconfigOf(container) ? [`--client=${client}`] : [];
+}
+
+/** Only its own user can read a process. If just the image names that user, the failed report tells which one it is. */
+function contextToRetryWith(
+  { cause }: PrintedReport,
+  tried: V1SecurityContext,
+): V1SecurityContext | undefined {
+  const { uid, gid } = cause?.facts ?? {};
+  if (cause?.code !== 'process-unreadable' || !uid || !gid) return undefined;
+  const [runAsUser, runAsGroup] = [Number(uid), Number(gid)];
+  const isSameUser = runAsUser === tried.runAsUser && runAsGroup === tried.runAsGroup;
+  return isSameUser ? undefined : { ...tried, runAsUser, runAsGroup };
 }
 
 /** Returns the value of --process for the workload, a PID or a program's name, if it is likely to stay running. */

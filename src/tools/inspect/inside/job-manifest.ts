@@ -6,8 +6,9 @@ import type {
   V1Volume,
 } from '@kubernetes/client-node';
 import { SECOND } from '../../../lib/time.ts';
+import { numberOf } from '../../manifests/quantity.ts';
 import type { Json } from '../objects.ts';
-import { CHECK_MIB, numberOf } from './memory.ts';
+import { CHECK_MIB } from './memory.ts';
 import { timeLimitMs } from './requests.ts';
 import type { Target, UnnamedContainer } from './target.ts';
 
@@ -26,7 +27,7 @@ const OPT_OUT_ANNOTATIONS = {
   'consul.hashicorp.com/connect-inject': 'false',
 };
 
-export interface JobPlan {
+interface JobPlan {
   name: string;
   labels: Record<string, string>;
   container: UnnamedContainer;

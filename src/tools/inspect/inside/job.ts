@@ -7,7 +7,7 @@ import { awaitReport, itemsIfReadable, NotRun, newName, request } from './reques
 import { copyContainer, type Target } from './target.ts';
 
 /** Runs the checks in a Job, after an ephemeral container was ruled out. If this fails too, the error gives both reasons. */
-export async function runInOwnPod(target: Target, notAttached: NotRun): Promise<Run> {
+export async function runInJob(target: Target, notAttached: NotRun): Promise<Run> {
   try {
     return await runJob(target, notAttached.message);
   } catch (error) {
@@ -44,7 +44,7 @@ async function runJob(target: Target, because: string): Promise<Run> {
     const report = await awaitReport(target, target.container.name, () => podOfJob(target, name));
     const missingLabels = Object.keys(workloadLabels).filter((key) => !(key in labels));
     const hasOtherPolicies = missingLabels.some((key) => policyKeys.includes(key));
-    return { report, missingPaths, ownPod: { job: name, because, missingLabels, hasOtherPolicies } };
+    return { report, missingPaths, jobPod: { job: name, because, missingLabels, hasOtherPolicies } };
   } finally {
     // If this fails, the cluster deletes the Job a little later.
     await jobs

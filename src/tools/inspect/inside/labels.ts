@@ -16,7 +16,7 @@ const CONTROLLER_LABEL =
   /(^|\/)(pod-template-hash|controller-revision-hash|pod-name|pod-index|controller-uid|job-name|job-completion-index)$/;
 
 /** Something that would list or count a pod with the workload's labels. */
-export interface PodSelector {
+interface PodSelector {
   selector: Selector;
   /** It is a Service with publishNotReadyAddresses, which sends traffic even to a pod that is never ready. */
   usesUnreadyPods?: boolean;
@@ -63,19 +63,29 @@ export function policyKeysOf(target: Target): string[] {
 
 /**
  * Returns the labels for kubereach's own pod: the workload's, less one for each Service, budget or autoscaler that would
- * select it. `policyKeys` decide which network policies apply, so one is dropped only if the pod would get traffic.
+ * select it. `policyKeys` are the labels that decide which network policies apply.
  */
 export function labelsForCopy(labels: Labels, selectors: PodSelector[], policyKeys: string[]): Labels {
   let kept = Object.fromEntries(Object.entries(labels).filter(([key]) => !CONTROLLER_LABEL.test(key)));
-  for (const { selector, usesUnreadyPods } of selectors) {
-    if (!selects(selector, kept)) continue;
-    const keysItNeeds = Object.keys(kept).filter((key) => !selects(selector, without(kept, key)));
-    const harmless = keysItNeeds.find((key) => !policyKeys.includes(key));
-    const lastResort = usesUnreadyPods ? keysItNeeds[0] : undefined;
-    const dropped = harmless ?? lastResort;
-    if (dropped) kept = without(kept, dropped);
+  for (const podSelector of selectors) {
+    const key = labelToDrop(kept, podSelector, policyKeys);
+    if (key) kept = without(kept, key);
   }
   return kept;
+}
+
+/** Chooses a label without which a selector would no longer match. */
+function labelToDrop(
+  labels: Labels,
+  { selector, usesUnreadyPods }: PodSelector,
+  policyKeys: string[],
+): string | undefined {
+  if (!selects(selector, labels)) return undefined;
+  const keysItNeeds = Object.keys(labels).filter((key) => !selects(selector, without(labels, key)));
+  const unusedByPolicies = keysItNeeds.find((key) => !policyKeys.includes(key));
+  if (unusedByPolicies) return unusedByPolicies;
+  // Dropping any other would change the pod's policies. That is worth it only to keep real traffic away from the pod.
+  return usesUnreadyPods ? keysItNeeds[0] : undefined;
 }
 
 function without(labels: Labels, dropped: string): Labels {

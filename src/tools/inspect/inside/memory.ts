@@ -1,7 +1,7 @@
 import { CustomObjectsApi, type V1Container } from '@kubernetes/client-node';
-import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
 import * as z from 'zod/mini';
 import { MINUTE } from '../../../lib/time.ts';
+import { numberOf } from '../../manifests/quantity.ts';
 import type { ContainerStatus, Pod } from '../observation.ts';
 import { containerStatuses, hasSucceeded, startedAt } from '../pods.ts';
 import type { Target } from './target.ts';
@@ -17,7 +17,6 @@ const metricsSchema = z.object({
   containers: z.array(z.object({ name: z.string(), usage: z.object({ memory: z.string() }) })),
 });
 
-export const numberOf = (quantity = ''): number => Number(quantityToScalar(quantity));
 const sum = (numbers: number[]): number => numbers.reduce((total, one) => total + one, 0);
 
 /**

@@ -12,7 +12,7 @@ import { itemsOf, type Unread } from '../objects.ts';
 import type { AgentReport, Subject } from '../observation.ts';
 import type { InsideDetails, PrintedReport, Run } from './details.ts';
 import { runInEphemeralContainer } from './ephemeral.ts';
-import { runInOwnPod } from './job.ts';
+import { runInJob } from './job.ts';
 import { NotRun } from './requests.ts';
 import { type Target, targetOf } from './target.ts';
 
@@ -27,13 +27,27 @@ export async function runInside(subject: Subject, { configuration }: Connection)
   const target = await withFetching(() => targetOf(subject, pod, configuration));
   try {
     await withFetching(() => requireRunnable(target));
-    const inPod = await runInEphemeralContainer(target);
-    return resultOf(target, inPod instanceof NotRun ? await runInOwnPod(target, inPod) : inPod);
+    return resultOf(target, await runInPodOrJob(target));
   } catch (error) {
     if (!(error instanceof NotRun)) throw error;
-    const left = target.attached.length > 0 ? `; the pod will keep listing ${listed(target.attached)}` : '';
-    return { unread: error.message + left, permission: error.permission, isEssential: true };
+    return describeNotRun(error, target);
   }
+}
+
+async function runInPodOrJob(target: Target): Promise<Run> {
+  try {
+    return await runInEphemeralContainer(target);
+  } catch (error) {
+    // Once a container has been added to the pod, a Job is not tried as well.
+    if (error instanceof NotRun && target.attached.length === 0) return runInJob(target, error);
+    throw error;
+  }
+}
+
+/** Says why the checks gave no result, and which containers they have left in the pod. */
+function describeNotRun({ message, permission }: NotRun, { attached }: Target): Unread {
+  const unread = attached.length > 0 ? `${message}; the pod will keep listing ${listed(attached)}` : message;
+  return { unread, permission, isEssential: true };
 }
 
 /** Throws if the pod is on Windows, or if the user may not read its logs, since the report comes back as a log. */
@@ -48,17 +62,17 @@ function requireRunnable({ workload: { spec }, objects, logs }: Target): void {
 
 /** Turns a run into findings. It throws if they cannot be relied on. */
 function resultOf({ attached, container }: Target, run: Run): Result {
-  const { report, ownPod } = run;
-  const [cause] = report.cause ? faultsOf(report.cause) : [];
+  const { report, jobPod } = run;
+  const cause = report.cause ? faultOf(report.cause) : undefined;
   const doubt = whyInconclusive(run, cause);
   if (doubt) throw new NotRun(`the checks found ${report.cause?.code ?? 'no fault'}, ${doubt}`);
   return {
     ...run,
     attached,
     checkedContainer: container.name,
-    container: ownPod?.job ?? attached.at(-1) ?? '',
+    container: jobPod?.job ?? attached.at(-1) ?? '',
     cause,
-    warnings: report.warnings.flatMap(faultsOf),
+    warnings: report.warnings.flatMap((warning) => faultOf(warning) ?? []),
     since: Date.parse(report.checkedAt),
     identity: report.identity?.username,
   };
@@ -66,7 +80,7 @@ function resultOf({ attached, container }: Target, run: Run): Result {
 
 /** Says why a run's result may not be the workload's. `cause` is the report's cause, if this release knows its code. */
 function whyInconclusive(
-  { report, missingPaths, ownPod }: Run,
+  { report, missingPaths, jobPod }: Run,
   cause: Fault | undefined,
 ): string | undefined {
   if (report.cause && !cause) return 'which only a later release of inspect knows';
@@ -74,17 +88,17 @@ function whyInconclusive(
   // A fault in the workload may come only from a file that kubereach's container lacked.
   if (blamesWorkload && missingPaths.length > 0) return `but could not see ${listed(missingPaths)}`;
   // Any other result, even a success, may come from network policies that differ from the workload's.
-  if (!blamesWorkload && ownPod?.hasOtherPolicies)
-    return `but in a pod that lacked a label on which a network policy may depend (${listed(ownPod.missingLabels)})`;
+  if (!blamesWorkload && jobPod?.hasOtherPolicies)
+    return `but in a pod that lacked a label on which a network policy may depend (${listed(jobPod.missingLabels)})`;
   return undefined;
 }
 
-/** Converts a finding to a fault, or to none if its code is unknown. Commands are dropped: the workload could forge them. */
-function faultsOf(finding: PrintedReport['warnings'][number]): Fault[] {
+/** Converts a finding to a fault, unless its code is unknown. Commands are dropped, since the workload could forge them. */
+function faultOf(finding: PrintedReport['warnings'][number]): Fault | undefined {
   const found = faultFromFinding(finding);
-  if (!found) return [];
-  // The printed fix starts with the catalogue's steps, which the report adds again.
-  const catalogueSteps = adviceFor(found, PLACEHOLDERS).fix;
-  const ownSteps = finding.fixSteps?.slice(catalogueSteps.length) ?? [];
-  return [{ ...found, fix: ownSteps.filter(({ kind }) => kind !== 'command').map(stepFromData) }];
+  if (!found) return undefined;
+  // The printed fix starts with the catalogue's steps, which the report adds again. Only their number matters here.
+  const catalogueStepCount = adviceFor(found, PLACEHOLDERS).fix.length;
+  const furtherSteps = finding.fixSteps?.slice(catalogueStepCount) ?? [];
+  return { ...found, fix: furtherSteps.filter(({ kind }) => kind !== 'command').map(stepFromData) };
 }

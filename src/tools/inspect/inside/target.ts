@@ -4,7 +4,7 @@ import { hostPort } from '../../../kube/net/address.ts';
 import { mirrorOf } from '../../inject/mirror.ts';
 import { expand } from '../../inject/variables.ts';
 import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
-import { allContainers, innermostMount, type Mount } from '../../manifests/workload.ts';
+import { allContainers, type Container, innermostMount, type Mount } from '../../manifests/workload.ts';
 import { apiserverAddresses } from '../analyze/objects/service.ts';
 import { itemsOf } from '../objects.ts';
 import type { ContainerStatus, Pod, Subject } from '../observation.ts';
@@ -23,7 +23,7 @@ export interface Target extends Subject {
   /** The client library that the log shows, or else the one that the container's kubeconfig implies. */
   client: ClientName | undefined;
   /** The parts of kubereach's container that are the same however it is run. */
-  check: UnnamedContainer & Required<Pick<V1Container, 'args' | 'env' | 'securityContext'>>;
+  baseContainer: UnnamedContainer & Required<Pick<V1Container, 'args' | 'env' | 'securityContext'>>;
   /** The ephemeral containers that have been added to the pod so far. */
   attached: string[];
 }
@@ -35,7 +35,7 @@ export function targetOf(subject: Subject, pod: Pod, configuration: Configuratio
   const container = allContainers(workload.spec).find(({ name }) => name === wanted) ?? subject.container;
   const status = containerStatuses(pod).find(({ name }) => name === container.name);
   const apiservers = itemsOf(apiserverAddresses(objects)).slice(0, MAX_APISERVERS).map(hostPort);
-  const check = {
+  const baseContainer = {
     image: settings.image,
     args: ['check', '--output=json', `--request-timeout=${settings.requestTimeout}ms`],
     // Experiments tell apart the causes of logged errors, so they run only if there are some.
@@ -47,7 +47,7 @@ export function targetOf(subject: Subject, pod: Pod, configuration: Configuratio
     securityContext: securityContextLike(pod, container.name, status),
   };
   const client = logs?.errors.findLast((error) => error.client)?.client ?? kubeconfigOf(container)?.client;
-  return { ...subject, pod, container, status, configuration, client, check, attached: [] };
+  return { ...subject, pod, container, status, configuration, client, baseContainer, attached: [] };
 }
 
 /**
@@ -71,26 +71,34 @@ function securityContextLike(
  * `missingPaths` is what it cannot see: the mounts that `canMount` refuses, and any kubeconfig in the workload's image.
  */
 export function copyContainer(
-  { workload, container, client, check }: Target,
+  { workload, container, client, baseContainer }: Target,
   canMount: (mount: Mount) => boolean,
 ): { copy: UnnamedContainer; missingPaths: string[] } {
-  const kubeconfig = kubeconfigOf(container);
-  const flags = kubeconfig?.namedBy === 'flag' ? ['--', `--kubeconfig=${kubeconfig.path}`] : [];
-  const mirror = mirrorOf(container, workload.spec, { paths: [], args: flags, anyClient: true });
-  const { env, envFrom, user, volumeMounts = [] } = mirror;
+  const clientArgs = kubeconfigArgs(container);
+  const mirror = mirrorOf(container, workload.spec, { paths: [], args: clientArgs, anyClient: true });
+  const { volumeMounts = [] } = mirror;
+  const { image, args, env, securityContext } = baseContainer;
   const copy = {
-    image: check.image,
-    args: [...check.args, ...(client ? [`--client=${client}`] : []), ...flags],
-    env: [...env, ...check.env],
-    envFrom,
+    image,
+    args: [...args, ...(client ? [`--client=${client}`] : []), ...clientArgs],
+    env: [...mirror.env, ...env],
+    envFrom: mirror.envFrom,
     volumeMounts: volumeMounts.filter(canMount),
-    securityContext: {
-      ...check.securityContext,
-      runAsUser: check.securityContext.runAsUser ?? user.runAsUser,
-    },
+    securityContext: { ...securityContext, runAsUser: securityContext.runAsUser ?? mirror.user.runAsUser },
   } as UnnamedContainer;
-  const kubeconfigPaths = kubeconfig?.path ? expand(kubeconfig.path, container).split(':') : [];
-  const kubeconfigsInImage = kubeconfigPaths.filter((path) => !innermostMount(volumeMounts, path));
   const notMounted = volumeMounts.filter((mount) => !canMount(mount)).map(({ mountPath }) => mountPath);
-  return { copy, missingPaths: [...kubeconfigsInImage, ...notMounted] };
+  return { copy, missingPaths: [...kubeconfigsInImage(container, volumeMounts), ...notMounted] };
+}
+
+/** Passes a container's --kubeconfig on. kubereach takes what follows `--` as the client's own flags. */
+function kubeconfigArgs(container: Container): string[] {
+  const kubeconfig = kubeconfigOf(container);
+  return kubeconfig?.namedBy === 'flag' ? ['--', `--kubeconfig=${kubeconfig.path}`] : [];
+}
+
+/** Returns those of a container's kubeconfigs that lie in none of these mounts. */
+function kubeconfigsInImage(container: Container, mounts: Mount[]): string[] {
+  const written = kubeconfigOf(container)?.path;
+  const paths = written ? expand(written, container).split(':') : [];
+  return paths.filter((path) => !innermostMount(mounts, path));
 }

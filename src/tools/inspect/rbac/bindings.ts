@@ -1,5 +1,5 @@
 import { type Binding, bindingSchema } from '../../../kube/rbac.ts';
-import { isUnread, itemsOf, type ObjectOf, type Objects, type Unread } from '../objects.ts';
+import { ALL_NAMESPACES, isUnread, itemsOf, type ObjectOf, type Objects, type Unread } from '../objects.ts';
 import { BindingIndex } from './binding-index.ts';
 import { whyBindingIsRefused } from './refusals.ts';
 
@@ -27,12 +27,17 @@ export interface Bindings {
 
 /** Returns the bindings of every namespace or, where the user may not list those, of this one. */
 export function bindingsAround(objects: Objects, namespace: string): Bindings {
-  const everywhere = objects.shared(listBindings);
+  const everywhere = objects.shared(listBindings, ALL_NAMESPACES);
   if (everywhere.unread.length === 0) return everywhere;
   return { ...objects.shared(listBindings, namespace), unread: everywhere.unread };
 }
 
-/** Lists and indexes the ClusterRoleBindings, and the RoleBindings of one namespace or, for `''`, of all. */
+/** Says whose RoleBindings `bindingsAround` gives: every namespace's, so that all can share what is made of them, or this one's. */
+export function listedScope(objects: Objects, namespace: string): string {
+  return objects.shared(listBindings, ALL_NAMESPACES).unread.length === 0 ? ALL_NAMESPACES : namespace;
+}
+
+/** Lists and indexes the ClusterRoleBindings, and the RoleBindings of one namespace or of all. */
 function listBindings(objects: Objects, namespace: string): Bindings {
   const lookups = [
     objects.find({ kind: 'RoleBinding', namespace }),

@@ -1,8 +1,9 @@
-import { cached, firstOfEach, grouped } from '../../../lib/maps.ts';
+import { firstOfEach, grouped } from '../../../lib/maps.ts';
 import { MINUTE } from '../../../lib/time.ts';
 import { ALL_NAMESPACES, createdAt, isFromFile, itemsOf, type KubeObject, type Objects } from '../objects.ts';
 import type { Observation } from '../observation.ts';
-import { bindingsAround, type RoleBinding } from './bindings.ts';
+import { isForOtherApp, keysOfDangling, keysOfWorkload } from './binding-keys.ts';
+import { bindingsAround, listedScope, type RoleBinding } from './bindings.ts';
 import { type Companions, type DanglingSubject, danglingSubjects } from './dangling.ts';
 import { accountsOfCustomResources, type Neighbor, workloadsIn, workloadsOfInput } from './neighbors.ts';
 
@@ -12,105 +13,131 @@ import { accountsOfCustomResources, type Neighbor, workloadsIn, workloadsOfInput
 /** A binding that grants nothing, and how closely it matches a workload that it came with. */
 export interface BrokenBinding extends DanglingSubject {
   /**
-   * Its `subject` has the name of the workload or of its ServiceAccount. Or it has the workload's name or `labels`.
+   * Its `subject` has the name of the workload or of its ServiceAccount. Or the `binding` has that name or its labels.
    * Or it came with this workload `alone`. With `none` of these, it could be meant for any of the workloads.
    */
-  match: 'subject' | 'labels' | 'alone' | 'none';
+  match: 'subject' | 'binding' | 'alone' | 'none';
   /** They came in one input or Helm release, and do not merely share a namespace. */
   isSameInstall: boolean;
 }
 
-type Match = BrokenBinding['match'];
-type Identity = Pick<Neighbor, 'namespace' | 'name' | 'account' | 'labels'>;
+/** The bindings and workloads that came together. */
+interface Batch {
+  bindings: RoleBinding[];
+  workloads: Neighbor[];
+  /** Every object of the input, if the batch is that. */
+  inputs?: KubeObject[];
+  /** Present if they merely share this namespace. */
+  namespace?: string;
+}
+
 /** Broken bindings by the key of the workloads that they belong to. */
 type BindingsByKey = Map<string, BrokenBinding[]>;
 
-/** A batch is what came together. It is `input` for the files, `release NAMESPACE/NAME` or `namespace NAME`. */
-const INPUT = 'input';
 const EVERY_WORKLOAD = '*';
 /** A report names only a few, and the limit keeps the work for each workload constant. */
 const MOST_PER_KEY = 10;
 
 /** Returns the bindings that came with a workload and grant nothing, unless they belong to another workload. */
 export function brokenBindingsOf(observation: Observation): BrokenBinding[] {
-  const { objects, owner, namespace, account, workload } = observation;
-  const identity = { namespace, name: owner.name, account, labels: workload.metadata.labels ?? {} };
-  const keys = keysOfWorkload(identity);
-  const batches = batchesOf(owner.controller ?? owner.pods[0], [namespace]);
-  const found = batches.flatMap((batch) => {
-    const byKey = cached(objects.shared(newCache), batch, () => findBrokenBindings(observation, batch));
-    return keys.flatMap((key) => byKey.get(key)?.slice(0, MOST_PER_KEY) ?? []);
-  });
-  const all = [...found, ...boundInWrongNamespace(observation)];
+  const { owner, namespace, account, workload } = observation;
+  const labels = workload.metadata.labels ?? {};
+  const keys = [...keysOfWorkload({ namespace, name: owner.name, account, labels }), EVERY_WORKLOAD];
+  const found = indexesAround(observation).flatMap((index) =>
+    keys.flatMap((key) => index.get(key)?.slice(0, MOST_PER_KEY) ?? []),
+  );
   // A binding may be found under several keys, and its first is its closest match.
-  return firstOfEach(all, ({ binding }) => binding.title).map((closest) => ({
-    ...closest,
-    isDoubtful: closest.isDoubtful || isForOtherApp(closest.binding, identity),
-  }));
+  const closest = firstOfEach(
+    [...found, ...boundInWrongNamespace(observation)],
+    ({ binding }) => binding.title,
+  );
+  return closest.map((one) => (isForOtherApp(one.binding, labels) ? { ...one, mayServeOthers: true } : one));
 }
 
-/** Returns the batches in which an object may have been installed: the input files, its Helm release, and these namespaces. */
-function batchesOf(object: KubeObject | undefined, namespaces: string[]): string[] {
-  const input = isFromFile(object) ? [INPUT] : [];
-  const release = releaseBatchOf(object);
-  return [...input, ...(release ? [release] : []), ...namespaces.map((name) => `namespace ${name}`)];
+/** Returns the broken bindings of each batch that a workload is in: its input, its Helm release and its namespace. */
+function indexesAround({ objects, owner, namespace, inputs }: Observation): BindingsByKey[] {
+  const object = owner.controller ?? owner.pods[0];
+  const release = releaseOf(object);
+  return [
+    ...(isFromFile(object) ? [objects.shared(brokenInInput, inputs, listedScope(objects, namespace))] : []),
+    ...(release ? [objects.shared(brokenInRelease, release, namespace)] : []),
+    objects.shared(brokenInNamespace, namespace),
+  ];
 }
 
-/** Makes a cache of each batch's broken bindings. Through `objects.shared`, all workloads get the same one. */
-function newCache(): Map<string, BindingsByKey> {
-  return new Map();
+function brokenInInput(objects: Objects, inputs: KubeObject[], scope: string): BindingsByKey {
+  const bindings = bindingsAround(objects, scope).all.filter(({ object }) => isFromFile(object));
+  if (bindings.length === 0) return new Map();
+  return indexBroken(objects, { bindings, workloads: workloadsOfInput(objects, inputs), inputs });
+}
+
+function brokenInRelease(objects: Objects, release: string, namespace: string): BindingsByKey {
+  const bindings = groupedBindings(objects, namespace).byRelease.get(release);
+  if (!bindings) return new Map();
+  const workloads = workloadsIn(objects, namespace).filter(({ object }) => releaseOf(object) === release);
+  return indexBroken(objects, { bindings, workloads });
+}
+
+function brokenInNamespace(objects: Objects, namespace: string): BindingsByKey {
+  const all = groupedBindings(objects, namespace).byNamespace.get(namespace);
+  if (!all) return new Map();
+  const workloads = workloadsIn(objects, namespace);
+  // If all of a namespace comes from the files, their bindings are checked with the whole input instead.
+  const isAllFromFiles = workloads.every(({ object }) => isFromFile(object));
+  const bindings = isAllFromFiles ? all.filter(({ object }) => !isFromFile(object)) : all;
+  return indexBroken(objects, { bindings, workloads, namespace });
 }
 
 /** Finds a batch's broken bindings, each under the likeliest key that one of its workloads has, or else under `*`. */
-function findBrokenBindings(observation: Observation, batch: string): BindingsByKey {
-  const { objects, inputs, namespace } = observation;
-  const bindings = bindingsOf(observation, batch);
-  if (bindings.length === 0) return new Map();
-
-  const workloads = workloadsOf(observation, batch);
-  const companions = companionsOf(workloads, batch === INPUT ? inputs : []);
+function indexBroken(objects: Objects, batch: Batch): BindingsByKey {
+  const { bindings, workloads, inputs = [] } = batch;
+  const companions = companionsOf(workloads, inputs);
   const workloadKeys = new Set(workloads.flatMap(keysOfWorkload));
-  const isSameInstall = !batch.startsWith('namespace ');
-  // If all of a namespace comes from the files, their bindings are checked with the whole input instead.
-  const isCoveredByInput = !isSameInstall && workloads.every(({ object }) => isFromFile(object));
-  const toCheck = isCoveredByInput ? bindings.filter(({ object }) => !isFromFile(object)) : bindings;
-  const subjects = toCheck.flatMap((binding) => danglingSubjects(objects, binding, companions));
-
-  const broken = subjects.map((dangling): BrokenBinding & { key: string } => {
-    const closest = keysOfDangling(dangling).find(({ key }) => workloadKeys.has(key));
-    if (closest) return { ...dangling, ...closest, isSameInstall };
-    // A RoleBinding for another namespace's ServiceAccount need not be meant for any workload beside it.
-    const isAlone = workloads.length === 1 && (isSameInstall || dangling.subject.namespace === namespace);
-    return { ...dangling, key: EVERY_WORKLOAD, match: isAlone ? 'alone' : 'none', isSameInstall };
-  });
+  const isSameInstall = batch.namespace === undefined;
+  const broken = bindings
+    .flatMap((binding) => danglingSubjects(objects, binding, companions))
+    .map((dangling) => {
+      const closest = keysOfDangling(dangling).find(({ key }) => workloadKeys.has(key));
+      return { ...dangling, ...(closest ?? withoutMatch(dangling, batch)), isSameInstall };
+    });
   return grouped(broken, ({ key }) => key);
 }
 
-/** Returns the bindings of a batch. If the user may list all bindings, every namespace shares one index of them. */
-function bindingsOf({ objects, namespace }: Observation, batch: string): RoleBinding[] {
-  const canListAll = bindingsAround(objects, namespace).unread.length === 0;
-  return objects.shared(bindingsByBatch, canListAll ? ALL_NAMESPACES : namespace).get(batch) ?? [];
+/** Files a binding that has no workload's name or labels under all of them. */
+function withoutMatch(
+  { subject }: DanglingSubject,
+  { workloads, namespace }: Batch,
+): { key: string; match: 'alone' | 'none' } {
+  // A RoleBinding for another namespace's ServiceAccount need not be meant for any workload beside it.
+  const isForOtherNamespace = namespace !== undefined && subject.namespace !== namespace;
+  return { key: EVERY_WORKLOAD, match: workloads.length === 1 && !isForOtherNamespace ? 'alone' : 'none' };
 }
 
-/** Groups the bindings by batch. A binding belongs to its own namespace and to those of its subjects. */
-function bindingsByBatch(objects: Objects, namespace: string): Map<string, RoleBinding[]> {
-  return grouped(bindingsAround(objects, namespace).all, ({ object, scope, subjects }) =>
-    batchesOf(object, [scope, ...subjects.map((subject) => subject.namespace ?? '')].filter(Boolean)),
-  );
+/** Returns the bindings around a namespace, grouped. If the user may list all bindings, every namespace shares the groups. */
+function groupedBindings(objects: Objects, namespace: string): ReturnType<typeof groupBindings> {
+  return objects.shared(groupBindings, listedScope(objects, namespace));
 }
 
-/** Returns the workloads of a batch: those of the input files, of a Helm release, or of the whole namespace. */
-function workloadsOf({ objects, namespace, inputs }: Observation, batch: string): Neighbor[] {
-  if (batch === INPUT) return workloadsOfInput(objects, inputs);
-  const all = workloadsIn(objects, namespace);
-  return batch.startsWith('release ') ? all.filter(({ object }) => releaseBatchOf(object) === batch) : all;
+/** Groups the bindings by their Helm release, and by their own namespace and those of their subjects. */
+function groupBindings(
+  objects: Objects,
+  scope: string,
+): Record<'byRelease' | 'byNamespace', Map<string, RoleBinding[]>> {
+  const { all } = bindingsAround(objects, scope);
+  return {
+    byRelease: grouped(all, ({ object }) => releaseOf(object) ?? []),
+    byNamespace: grouped(all, (binding) => [
+      binding.scope,
+      ...binding.subjects.flatMap(({ namespace }) => namespace ?? []),
+    ]),
+  };
 }
 
-/** Returns the batch of the Helm release that installed an object, if one did. */
-function releaseBatchOf(object: KubeObject | undefined): string | undefined {
+/** Returns the Helm release that installed an object, as NAMESPACE/NAME, if one did. */
+function releaseOf(object: KubeObject | undefined): string | undefined {
   const annotations = object?.metadata.annotations ?? {};
   const name = annotations['meta.helm.sh/release-name'];
-  return name ? `release ${annotations['meta.helm.sh/release-namespace']}/${name}` : undefined;
+  return name ? `${annotations['meta.helm.sh/release-namespace']}/${name}` : undefined;
 }
 
 /** Indexes the workloads that came with some bindings, by their ServiceAccount with and without its namespace. */
@@ -120,44 +147,6 @@ function companionsOf(workloads: Neighbor[], inputs: KubeObject[]): Companions {
     namespaces: new Set(workloads.map(({ namespace }) => namespace)),
     otherAccounts: new Set(accountsOfCustomResources(inputs)),
   };
-}
-
-/**
- * Returns the keys under which a workload finds its bindings, the most exact first: `shop/name web`, `name web`, `*`.
- * The ServiceAccount `default` gives no key, because every namespace has one.
- */
-function keysOfWorkload({ namespace, name, account, labels }: Identity): string[] {
-  const names = account === 'default' ? [name] : [name, account];
-  const keys = [...names.map((one) => `name ${one}`), ...appKey(labels)];
-  return [...keys.map((key) => `${namespace}/${key}`), ...keys, EVERY_WORKLOAD];
-}
-
-/** Returns the keys of the workloads that a binding could belong to, the likeliest first. They match `keysOfWorkload`. */
-function keysOfDangling({ binding, subject }: DanglingSubject): { key: string; match: Match }[] {
-  const nearestFirst = (key: string, match: Match): { key: string; match: Match }[] =>
-    [`${binding.scope}/${key}`, `${subject.namespace}/${key}`, key].map((scoped) => ({ key: scoped, match }));
-  const ofBinding = [`name ${binding.name}`, ...appKey(binding.object.metadata.labels ?? {})];
-  return [
-    ...nearestFirst(`name ${subject.name}`, 'subject'),
-    ...ofBinding.flatMap((key) => nearestFirst(key, 'labels')),
-  ];
-}
-
-function appOf(labels: Record<string, string> = {}): string | undefined {
-  return labels['app.kubernetes.io/name'] ?? labels.app ?? labels['k8s-app'];
-}
-
-/** Returns a key for the application and component that these labels name, or none if they name neither. */
-function appKey(labels: Record<string, string>): string[] {
-  const app = appOf(labels) ?? '';
-  const component = labels['app.kubernetes.io/component'] ?? labels.component ?? '';
-  return app || component ? [`app ${app}/${component}`] : [];
-}
-
-function isForOtherApp({ object }: RoleBinding, { labels }: Identity): boolean {
-  const bindingApp = appOf(object.metadata.labels);
-  const workloadApp = appOf(labels);
-  return bindingApp !== undefined && workloadApp !== undefined && bindingApp !== workloadApp;
 }
 
 /**
@@ -172,7 +161,7 @@ function boundInWrongNamespace({ objects, namespace, account }: Observation): Br
   const [own] = itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: account }));
   return objects
     .shared(danglingClusterWide, account)
-    .filter(({ binding }) => !releaseBatchOf(binding.object))
+    .filter(({ binding }) => !releaseOf(binding.object))
     .filter(({ binding }) => Math.abs(createdAt(binding.object) - createdAt(own)) < MINUTE)
     .filter(({ subject }) => isActiveNamespace(objects, subject.namespace ?? ''))
     .map((dangling) => ({ ...dangling, match: 'subject', isSameInstall: true }));

@@ -2,7 +2,7 @@ import type { BoundSubject } from '../../../kube/rbac.ts';
 import { isFromFile, isUnread, itemsOf, type Objects } from '../objects.ts';
 import type { RoleBinding } from './bindings.ts';
 import { withRole } from './grants.ts';
-import { type Neighbor, workloadsIn } from './neighbors.ts';
+import { isServiceAccountUsed, type Neighbor } from './neighbors.ts';
 
 /** A subject to which its binding grants nothing. */
 export interface DanglingSubject {
@@ -14,7 +14,7 @@ export interface DanglingSubject {
    */
   problem: 'refused' | 'no-subjects' | 'missing' | 'unseen' | 'unused' | 'user' | 'misspelt';
   /** The binding may well be right, and serve somebody whom kubereach cannot see. */
-  isDoubtful: boolean;
+  mayServeOthers: boolean;
 }
 
 type Bound = Pick<DanglingSubject, 'binding' | 'subject'>;
@@ -41,7 +41,7 @@ export function danglingSubjects(
 ): DanglingSubject[] {
   // Charts leave the subjects empty for their users to fill in, and Kubernetes has such a binding of its own.
   if (binding.subjects.length === 0)
-    return [{ binding, subject: { kind: '', name: '' }, problem: 'no-subjects', isDoubtful: true }];
+    return [{ binding, subject: { kind: '', name: '' }, problem: 'no-subjects', mayServeOthers: true }];
   const dangling = binding.subjects.flatMap((subject) => {
     const problem = problemOf(objects, { binding, subject }, companions);
     return problem ? { binding, subject, problem } : [];
@@ -50,8 +50,8 @@ export function danglingSubjects(
   return dangling.map((one) => {
     // Somebody out of sight may be meant: a monitor, a person, or a workload that is not in the files.
     const isForMonitor = one.problem === 'unseen' && admitsMonitor(objects, one, companions);
-    const isDoubtful = servesOthers || isForMonitor || one.problem === 'unused' || one.problem === 'user';
-    return { ...one, isDoubtful };
+    const mayServeOthers = servesOthers || isForMonitor || one.problem === 'unused' || one.problem === 'user';
+    return { ...one, mayServeOthers };
   });
 }
 
@@ -81,14 +81,26 @@ function problemOfServiceAccount(
   if (isInFiles && isCreatedWithoutNamespace(objects, name))
     return companions.byAccount.has(name) ? undefined : 'unused';
 
+  const existence = existenceOf(objects, namespace, name, companions);
+  if (existence === 'missing' || existence === 'unseen') return existence;
+  if (existence === 'unknown' || !isInFiles) return undefined;
+  // An application that is copied to another namespace may still name the ServiceAccount of the original.
+  const namesOriginalOfCopy = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
+  return namesOriginalOfCopy || !isServiceAccountUsed(objects, namespace, name) ? 'unused' : undefined;
+}
+
+/** Says whether a ServiceAccount exists. It is `missing` from a cluster, `unseen` in files, or `unknown` if the lookup failed. */
+function existenceOf(
+  objects: Objects,
+  namespace: string,
+  name: string,
+  companions: Companions,
+): 'exists' | 'missing' | 'unseen' | 'unknown' {
   const found = objects.find({ kind: 'ServiceAccount', namespace, name });
-  const hasLookupFailed = isUnread(found) && !found.isAbsent;
-  if (hasLookupFailed) return undefined;
+  if (isUnread(found) && !found.isAbsent) return 'unknown';
   const isCreatedByKubernetes = name === 'default' && companions.namespaces.has(namespace);
-  const exists = isCreatedByKubernetes || itemsOf(found).length > 0;
-  // Only a cluster shows that it is `missing`. Files may just not hold it.
-  if (!exists) return isUnread(found) ? 'unseen' : 'missing';
-  return isInFiles && hasNoWorkload(objects, name, namespace, companions) ? 'unused' : undefined;
+  if (isCreatedByKubernetes || itemsOf(found).length > 0) return 'exists';
+  return isUnread(found) ? 'unseen' : 'missing';
 }
 
 /** Whether a User or Group has the prefix that is reserved for ServiceAccounts, in a form that none of them has. */
@@ -96,13 +108,6 @@ function isMisspelt({ kind, name }: BoundSubject): boolean {
   if (!name.startsWith('system:serviceaccount')) return false;
   // A User of the right form has already been read as its ServiceAccount.
   return kind === 'User' || (kind === 'Group' && !/^system:serviceaccounts(:[^:]+)?$/.test(name));
-}
-
-/** Whether a ServiceAccount that exists is used by no workload in its namespace, or a namesake elsewhere was meant. */
-function hasNoWorkload(objects: Objects, name: string, namespace: string, companions: Companions): boolean {
-  // An application that is copied to another namespace may still name the ServiceAccount of the original.
-  const namesOriginalOfCopy = companions.byAccount.has(name) && !companions.namespaces.has(namespace);
-  return namesOriginalOfCopy || !workloadsIn(objects, namespace).some(({ account }) => account === name);
 }
 
 /** Whether the files create a ServiceAccount of this name with no namespace. It is read as in `default`, but may end up in any. */

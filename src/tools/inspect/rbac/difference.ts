@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Known } from '../../../agent/permissions/resolve.ts';
-import { type ResourceAttributes, type Rule, scopeOf } from '../../../kube/rbac.ts';
-import { cached, grouped } from '../../../lib/maps.ts';
+import { type ResourceAttributes, type Rule, resourceInRule, scopeOf } from '../../../kube/rbac.ts';
+import { grouped, memoized } from '../../../lib/maps.ts';
 import {
   type Grant,
   hasBuiltInRole,
@@ -17,7 +17,7 @@ import { isUseless } from './served.ts';
 export interface Difference {
   lost: ResourceAttributes[];
   /** Permissions of which a part is left: some names, namespaces, verbs or resources. */
-  narrowed: { from: ResourceAttributes; to: ResourceAttributes[] }[];
+  narrowed: { removed: ResourceAttributes; remaining: ResourceAttributes[] }[];
   /** The roles that it is no longer bound to, and whose rules could not be read. */
   unseenRoles: string[];
   /** It was meant to call the API, and no part of those permissions is left. */
@@ -27,45 +27,45 @@ export interface Difference {
 /** A report lists only a few, and the limit keeps the work for each member of a large group constant. */
 const MOST_COMPARED = 200;
 
-const resultsByPair = new WeakMap<object, WeakMap<object, unknown>>();
-
-/** Computes a value once for each pair of `before` and `after`, since many workloads share a ServiceAccount or a group. */
-function oncePerPair<Value>(before: object, after: object, compute: () => Value): Value {
-  const byAfter = cached(resultsByPair, before, () => new WeakMap());
-  return cached(byAfter, after, compute) as Value;
-}
+/** Many workloads share a ServiceAccount or a group, so each of those is compared only once. */
+export const differenceOf = memoized(computeDifference);
+const removedOrEditedGrants = memoized(findRemovedOrEditedGrants);
 
 /** Compares a ServiceAccount's permissions. Those for resources that the apiserver lacks do not count. */
-export function differenceOf(had: Permissions, has: Permissions, known: Known): Difference {
-  return oncePerPair(had, has, () => compare(had, has, known));
-}
-
-/** Looks for losses only in the grants that the change has removed or altered, since the others still hold. */
-function compare(had: Permissions, has: Permissions, known: Known): Difference {
-  // Both sides list their subjects in the same order: the ServiceAccount, and then its groups.
-  const changed = had.bySubject.flatMap((grants, index) =>
-    changedGrants(grants, has.bySubject[index] ?? has.own),
-  );
-  const removed = changed
+function computeDifference(had: Permissions, has: Permissions, known: Known): Difference {
+  const oldGrants = grantsThatNoLongerHold(had, has);
+  const removed = oldGrants
     .flatMap(permissionsInGrant)
     .filter((permission) => !isUseless(permission, known) && !has.allows(permission));
-  const parts = removed.length > 0 ? withPartsLeft(removed, nonDefaultPermissions(has, known)) : [];
-  const unseen = changed.filter((grant) => grant.unreadRole && (grant.isForApi || hasBuiltInRole(grant)));
-  const hasLostAny = removed.length > 0 || unseen.length > 0;
+  const losses = removed.length > 0 ? withRemainingParts(removed, nonDefaultPermissions(has, known)) : [];
+  const withUnseenRole = oldGrants.filter(
+    (grant) => grant.unreadRole && (grant.isForApi || hasBuiltInRole(grant)),
+  );
+  const hasLostAny = removed.length > 0 || withUnseenRole.length > 0;
   return {
-    lost: parts.filter(({ to }) => to.length === 0).map(({ from }) => from),
-    narrowed: parts.filter(({ to }) => to.length > 0),
-    unseenRoles: [...new Set(unseen.map(({ roleTitle }) => roleTitle))],
+    lost: losses.filter(({ remaining }) => remaining.length === 0).map((loss) => loss.removed),
+    narrowed: losses.filter(({ remaining }) => remaining.length > 0),
+    unseenRoles: [...new Set(withUnseenRole.map(({ roleTitle }) => roleTitle))],
     keepsNothing: hasLostAny && keepsNothing(had, has, known),
   };
 }
 
-/** Pairs each removed permission with the remaining ones that are a part of it. */
-function withPartsLeft(removed: ResourceAttributes[], left: ResourceAttributes[]): Difference['narrowed'] {
-  const byAction = grouped(left, actionOf);
-  return removed.map((from) => {
-    const candidates = actionOf(from).includes('*') ? left : (byAction.get(actionOf(from)) ?? []);
-    return { from, to: candidates.filter((one) => isPartOf(one, from)) };
+/** Only these grants can have lost a permission. Both sides list the ServiceAccount and its groups in the same order. */
+function grantsThatNoLongerHold(had: Permissions, has: Permissions): Grant[] {
+  return had.bySubject.flatMap((before, index) =>
+    removedOrEditedGrants(before, has.bySubject[index] as SubjectGrants),
+  );
+}
+
+/** Pairs each removed permission with those of `kept` that are a part of it. */
+function withRemainingParts(
+  removed: ResourceAttributes[],
+  kept: ResourceAttributes[],
+): Difference['narrowed'] {
+  const byAction = grouped(kept, actionOf);
+  return removed.map((whole) => {
+    const candidates = actionOf(whole).includes('*') ? kept : (byAction.get(actionOf(whole)) ?? []);
+    return { removed: whole, remaining: candidates.filter((one) => isPartOf(one, whole)) };
   });
 }
 
@@ -74,15 +74,16 @@ function actionOf(permission: ResourceAttributes): string {
   return `${permission.verb} ${'path' in permission ? permission.path : permission.resource}`;
 }
 
-/** Returns a subject's grants, up to a limit, whose role with the same rules no longer holds in their scope. */
-function changedGrants(before: SubjectGrants, after: SubjectGrants): Grant[] {
-  const isKept = (grant: Grant): boolean =>
-    after
-      .inScope(grant.scope)
-      .some(({ roleTitle, rules }) => roleTitle === grant.roleTitle && isDeepStrictEqual(rules, grant.rules));
-  return oncePerPair(before, after, () =>
-    before.grants.filter((grant) => !isKept(grant)).slice(0, MOST_COMPARED),
-  );
+/** Returns the grants that a subject had before a change and does not have after it, up to a limit. */
+function findRemovedOrEditedGrants(before: SubjectGrants, after: SubjectGrants): Grant[] {
+  return before.grants.filter((grant) => !hasSameGrant(after, grant)).slice(0, MOST_COMPARED);
+}
+
+/** Whether a subject is bound to the same role, with the same rules, in a grant's scope. */
+function hasSameGrant(grants: SubjectGrants, { scope, roleTitle, rules }: Grant): boolean {
+  return grants
+    .inScope(scope)
+    .some((one) => one.roleTitle === roleTitle && isDeepStrictEqual(one.rules, rules));
 }
 
 /** Lists the API calls that a ServiceAccount's bindings add to the defaults. The verb `use` is only for admission. */
@@ -112,7 +113,11 @@ function isPartOf(part: ResourceAttributes, whole: ResourceAttributes): boolean 
 
 function asRule(permission: ResourceAttributes): Rule {
   if ('path' in permission) return { verbs: [permission.verb], nonResourceURLs: [permission.path] };
-  const { verb, group, resource, subresource, name } = permission;
-  const resources = [subresource ? `${resource}/${subresource}` : resource];
-  return { verbs: [verb], apiGroups: [group], resources, resourceNames: name ? [name] : [] };
+  const { verb, group, name } = permission;
+  return {
+    verbs: [verb],
+    apiGroups: [group],
+    resources: [resourceInRule(permission)],
+    resourceNames: name ? [name] : [],
+  };
 }

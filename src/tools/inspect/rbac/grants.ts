@@ -11,7 +11,7 @@ import { grouped } from '../../../lib/maps.ts';
 import { showsApiUse } from '../../manifests/api-use.ts';
 import { isUnread, itemsOf, type KubeObject, type Objects, type Unread } from '../objects.ts';
 import { aggregatedRules, asSubject, type Role } from './binding-index.ts';
-import { bindingsAround, type RoleBinding } from './bindings.ts';
+import { bindingsAround, listedScope, type RoleBinding } from './bindings.ts';
 import { whyRoleIsRefused } from './refusals.ts';
 
 /** A binding, with what its role allows. */
@@ -95,19 +95,17 @@ export interface Permissions {
 
 /** Returns what RBAC gives a ServiceAccount. All its workloads get the same value. */
 export function permissionsOf(objects: Objects, { namespace, account }: ServiceAccountRef): Permissions {
-  return objects.shared(findPermissions, `${namespace}/${account}`);
+  return objects.shared(findPermissions, namespace, account);
 }
 
-/** Gathers the grants of the ServiceAccount with the key NAMESPACE/NAME, and of the groups that it is in. */
-function findPermissions(objects: Objects, key: string): Permissions {
-  const [namespace = '', account = ''] = key.split('/');
+/** Gathers the grants of a ServiceAccount, and of the groups that it is in. */
+function findPermissions(objects: Objects, namespace: string, account: string): Permissions {
   const { index, unread } = bindingsAround(objects, namespace);
   const subject = asSubject({ namespace, account });
   const own = grantsOf(objects, subject, namespace);
-  // All namespaces share a group's grants under `''`, unless only each one's own bindings can be listed.
-  const listedIn = unread.length > 0 ? namespace : '';
+  const scope = listedScope(objects, namespace);
   const groups = [`system:serviceaccounts:${namespace}`, 'system:serviceaccounts', 'system:authenticated'];
-  const bySubject = [own, ...groups.map((group) => objects.shared(grantsOfGroup, `${listedIn}/${group}`))];
+  const bySubject = [own, ...groups.map((group) => objects.shared(grantsOfGroup, group, scope))];
   return {
     own,
     bySubject,
@@ -118,10 +116,8 @@ function findPermissions(objects: Objects, key: string): Permissions {
   };
 }
 
-/** Returns the grants of the group with the key NAMESPACE/NAME. The namespace is empty if all bindings can be listed. */
-function grantsOfGroup(objects: Objects, key: string): SubjectGrants {
-  const [namespace = '', name = ''] = key.split('/');
-  return grantsOf(objects, { kind: 'Group', name }, namespace);
+function grantsOfGroup(objects: Objects, name: string, scope: string): SubjectGrants {
+  return grantsOf(objects, { kind: 'Group', name }, scope);
 }
 
 /** Returns a subject's valid bindings, with their rules. `namespace` is searched if not all namespaces can be listed. */
@@ -139,13 +135,15 @@ function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): S
 export function withRole(objects: Objects, binding: RoleBinding): Grant {
   const { kind, name } = binding.roleRef;
   const namespace = kind === 'Role' ? binding.scope : '';
-  return { ...binding, ...objects.shared(findRole, `${namespace}/${name}`) };
+  return { ...binding, ...objects.shared(findRole, namespace, name) };
 }
 
-/** Looks up the role with the key NAMESPACE/NAME. A ClusterRole has an empty namespace. */
-function findRole(objects: Objects, key: string): Pick<Grant, 'rules' | 'missingRole' | 'unreadRole'> {
-  const atFirstSlash = /\/(.*)/s;
-  const [namespace, name] = key.split(atFirstSlash);
+/** Looks up a role's rules. A ClusterRole has an empty namespace. */
+function findRole(
+  objects: Objects,
+  namespace: string,
+  name: string,
+): Pick<Grant, 'rules' | 'missingRole' | 'unreadRole'> {
   const found = objects.find(namespace ? { kind: 'Role', namespace, name } : { kind: 'ClusterRole', name });
   if (isUnread(found)) return { rules: [], unreadRole: found };
   const [role] = found.items as (Role & KubeObject)[];

@@ -6,7 +6,7 @@ import { bindingsAround } from './bindings.ts';
 import { brokenBindingsOf, danglingClusterWide } from './broken-bindings.ts';
 import { describeDangling } from './dangling.ts';
 import { type Grant, hasBuiltInRole, permissionsOf, rulesAllow, withRole } from './grants.ts';
-import { workloadsIn } from './neighbors.ts';
+import { isServiceAccountUsed } from './neighbors.ts';
 
 const MOST_NEAR_MISSES = 10;
 /** A ServiceAccount with either of these, as from the role `edit` or a wildcard, has too much power to be a fix. */
@@ -80,10 +80,10 @@ export function unusedServiceAccount(
   const { objects, namespace, account } = observation;
   if (account !== 'default' || missing.length === 0) return undefined;
   const { index } = bindingsAround(objects, namespace);
-  const used = new Set(workloadsIn(objects, namespace).map((workload) => workload.account));
   return itemsOf(objects.find({ kind: 'ServiceAccount', namespace }))
     .map(({ metadata }) => metadata.name)
-    .filter((name) => !used.has(name) && index.of({ kind: 'ServiceAccount', name, namespace }).length > 0)
+    .filter((name) => !isServiceAccountUsed(objects, namespace, name))
+    .filter((name) => index.of({ kind: 'ServiceAccount', name, namespace }).length > 0)
     .find((name) => {
       const { own } = permissionsOf(objects, { namespace, account: name });
       const isAdmin = ADMIN_PERMISSIONS.some((permission) => own.allows({ ...permission, namespace }));

@@ -17,6 +17,15 @@ export function workloadsIn(objects: Objects, namespace: string): Neighbor[] {
   return objects.shared(listWorkloads, namespace);
 }
 
+/** Whether a workload runs as this ServiceAccount. */
+export function isServiceAccountUsed(objects: Objects, namespace: string, name: string): boolean {
+  return objects.shared(accountsInUse, namespace).has(name);
+}
+
+function accountsInUse(objects: Objects, namespace: string): Set<string> {
+  return new Set(workloadsIn(objects, namespace).map(({ account }) => account));
+}
+
 function listWorkloads(objects: Objects, namespace: string): Neighbor[] {
   const found = WORKLOAD_KINDS.flatMap((kind) => itemsOf(objects.find({ kind, namespace })));
   return found.filter((object) => !isPartOfWorkload(object)).map(asNeighbor);
@@ -30,7 +39,7 @@ function isPartOfWorkload({ metadata }: KubeObject): boolean {
 
 function asNeighbor(object: Controller | Pod): Neighbor {
   const { metadata, spec } = templateOf(object) ?? {};
-  const account = spec?.serviceAccountName || spec?.serviceAccount || 'default';
+  const account = serviceAccountNameOf(spec ?? {});
   return { ...refOf(object), object, account, labels: metadata?.labels ?? {} };
 }
 

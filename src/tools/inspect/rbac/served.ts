@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
 import { bareResource } from '../../../agent/permissions/common-resources.ts';
-import { isUnserved, type Known, WITHOUT_DISCOVERY } from '../../../agent/permissions/resolve.ts';
-import type { Resource } from '../../../kube/api/discovery.ts';
+import { isUnlisted, type Known, WITHOUT_DISCOVERY } from '../../../agent/permissions/resolve.ts';
+import type { Discovery, Resource } from '../../../kube/api/discovery.ts';
 import { isNameless, type OnResource, type ResourceAttributes, type Rule } from '../../../kube/rbac.ts';
-import { cached } from '../../../lib/maps.ts';
-import { isUnread, type KubeObject } from '../objects.ts';
+import { memoized } from '../../../lib/maps.ts';
+import { isUnread, type KubeObject, type Unread } from '../objects.ts';
 import type { Observation } from '../observation.ts';
 
 /** The groups of which every resource is known without discovery. Other groups grow, or are served in part. */
@@ -28,17 +28,17 @@ const definitionSchema = z.object({
   }),
 });
 
-/** A run has one list of inputs and one cluster, so all its workloads share one result. */
-const knownWithInputs = new WeakMap<KubeObject[], Known>();
-
 /** Returns the resources that the apiserver serves, or else those of every cluster, and those that the input defines. */
 export function knownResources({ cluster, inputs }: Observation): Known {
-  return cached(knownWithInputs, inputs, () => {
-    const discovery = cluster?.discovery();
+  return combineResources(cluster?.discovery(), inputs);
+}
+
+const combineResources = memoized(
+  (discovery: Discovery | Unread | undefined, inputs: KubeObject[]): Known => {
     const served = discovery && !isUnread(discovery) ? { ...discovery, complete: true } : WITHOUT_DISCOVERY;
     return { ...served, resources: [...served.resources, ...inputs.flatMap(definedResource)] };
-  });
-}
+  },
+);
 
 /** Returns the resource that a CustomResourceDefinition adds, and none for any other object. */
 function definedResource(object: KubeObject): Resource[] {
@@ -60,8 +60,8 @@ function isSurelyUnserved(permission: OnResource, known: Known): boolean {
   const { group, verb } = permission;
   if (CHECKED_ONLY.includes(verb) || isCommon(permission)) return false;
   // Without discovery, a resource is surely unserved only in a stable group, or if it is a real one's kind or short name.
-  const wouldBeKnown = known.complete || STABLE_GROUPS.includes(group) || isAlias(permission, known);
-  return isUnserved(permission, { ...known, complete: wouldBeKnown });
+  const canTell = known.complete || STABLE_GROUPS.includes(group) || isAlias(permission, known);
+  return canTell && isUnlisted(permission, known);
 }
 
 /** Whether a permission names a known resource by its singular, kind or short name. */
@@ -76,7 +76,7 @@ export function whyUnmatchable(permission: ResourceAttributes, known: Known): st
   const { verb, group, resource, subresource, name, namespace } = permission;
   // What Kubernetes has removed counts as unserved even without discovery, unless this cluster still lists it.
   const wasRemoved = resource === 'podsecuritypolicies' || group === 'extensions';
-  if (wasRemoved && isUnserved(permission, { ...known, complete: true }))
+  if (wasRemoved && isUnlisted(permission, known))
     return `Kubernetes has removed ${resource} from the API group "${group}"`;
   if (CHECKED_ONLY.includes(verb)) return undefined;
   if (IMPOSSIBLE_GROUP.test(group)) return `there is no API group "${group}"`;
@@ -120,21 +120,29 @@ export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
   const groups = (rule.apiGroups ?? [])
     .map((group) => group ?? '')
     .filter((group) => !IMPOSSIBLE_GROUP.test(group));
-  const servedInGroups = known.resources.filter(({ group }) => groups.includes(group));
-  const areGroupsServed = groups.every((group) => servedInGroups.some((one) => one.group === group));
+  const areGroupsServed = groups.every((group) => known.resources.some((one) => one.group === group));
   if (!areGroupsServed || rule.verbs.every((verb) => CHECKED_ONLY.includes(verb))) return [];
-  const areGroupsStable = groups.every((group) => STABLE_GROUPS.includes(group));
+  return (rule.resources ?? []).flatMap((written) => unknownResource(written, groups, known) ?? []);
+}
 
-  return (rule.resources ?? []).flatMap((written) => {
-    const [resource = '', subresource] = written.split('/');
-    const isInEveryCluster = groups.some((group) => isCommon({ group, resource }));
-    const isServed = servedInGroups.some(({ name }) => name === resource);
-    if (resource === '*' || isInEveryCluster || isServed) return [];
-    const lowerCase = resource.toLowerCase();
-    // For a rule of stable groups, what was meant may also be in another group.
-    const candidates = areGroupsStable ? [...servedInGroups, ...known.resources] : servedInGroups;
-    const real = candidates.find(({ name, aliases }) => name === lowerCase || aliases.includes(lowerCase));
-    if (real) return { written, meant: { group: real.group, resource: real.name, subresource } };
-    return areGroupsStable ? { written } : [];
-  });
+/** Reports one entry of a rule's `resources`, such as `pod/log`, if none of the rule's groups has it. */
+function unknownResource(written: string, groups: string[], known: Known): UnknownResource | undefined {
+  const [resource = '', subresource] = written.split('/');
+  const inGroups = known.resources.filter(({ group }) => groups.includes(group));
+  const exists =
+    inGroups.some(({ name }) => name === resource) || groups.some((group) => isCommon({ group, resource }));
+  if (resource === '*' || exists) return undefined;
+
+  // Every resource of a stable group is known. So there any other name is wrong, and may be one of another group.
+  const areGroupsStable = groups.every((group) => STABLE_GROUPS.includes(group));
+  const real =
+    findByAnyName(resource, inGroups) ??
+    (areGroupsStable ? findByAnyName(resource, known.resources) : undefined);
+  if (real) return { written, meant: { group: real.group, resource: real.name, subresource } };
+  return areGroupsStable ? { written } : undefined;
+}
+
+function findByAnyName(written: string, resources: Resource[]): Resource | undefined {
+  const word = written.toLowerCase();
+  return resources.find(({ name, aliases }) => name === word || aliases.includes(word));
 }

@@ -6,7 +6,7 @@ import type { Unread } from '../objects.ts';
 const MAX_REASONS = 8;
 
 /** Something that could not be read, and the workload that it kept from being checked. */
-export type LabelledUnread = Unread & { label?: string };
+type LabelledUnread = Unread & { label?: string };
 
 /** Makes one warning of all that could not be read, or none. Its variant is `unanswered` if any of that was essential. */
 export function notCheckedWarning(all: LabelledUnread[]): Fault[] {

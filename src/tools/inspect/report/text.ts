@@ -1,4 +1,5 @@
 import picocolors from 'picocolors';
+import { withLead } from '../../../diagnosis/fault.ts';
 import {
   type Colors,
   joinParagraphs,
@@ -44,21 +45,21 @@ export function renderAnswer(answer: Answer, { colour, verbose }: Style): string
 
 /** Prints each cause with one fix, and then the table and the counts, which come last so that they stay on the screen. */
 function renderSweep(answer: SweepAnswer, colors: Colors, verbose: boolean): string {
-  const { report, mainNotes } = answer;
-  const shown = report.workloads.filter(needsAttention);
+  const shown = answer.report.workloads.filter(needsAttention);
   const groups = groupByFinding(shown);
-  const explained = groups.filter((group) => verbose || group.some(needsExplaining));
-  // If anything went unread, the last warning says so. It is the only one with the basis `nothing`.
-  const lastWarning = report.warnings.at(-1);
+  const explained = verbose ? groups : groups.filter((group) => group.some(needsExplaining));
   const hint = explained.length < groups.length ? ['--verbose explains every row.'] : [];
-  const notes = verbose ? [...describeExcluded(report.workloads), ...report.notes] : [...mainNotes, ...hint];
   return joinParagraphs([
     ...explained.map((group) => renderGroup(group, colors)),
-    lastWarning?.basis === 'nothing' ? renderWarning(lastWarning, colors) : [],
-    notes.map(colors.dim),
+    answer.notChecked ? renderWarning(answer.notChecked, colors) : [],
+    [...notesOf(answer, verbose), ...hint].map(colors.dim),
     renderTable(shown, colors),
     [colors.bold(summarize(answer))],
   ]);
+}
+
+function notesOf({ report, mainNotes }: SweepAnswer, verbose: boolean): string[] {
+  return verbose ? [...describeExcluded(report.workloads), ...report.notes] : mainNotes;
 }
 
 /** Groups the findings of all workloads by code and variant, so that each is explained only once. */
@@ -89,8 +90,7 @@ function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[]
   const asCause = group.find(({ entry, finding }) => entry.cause === finding);
   const example = asCause ?? group[0];
   const others = [...new Set(group.map(nameOf))].filter((name) => name !== nameOf(example));
-  const [keyEvidence, ...rest] = example.finding.evidence;
-  const finding = { ...example.finding, evidence: [`${nameOf(example)}: ${keyEvidence}`, ...rest] };
+  const finding = withLead(example.finding, nameOf(example));
   const lines = asCause ? renderCause(finding, colors) : renderWarning(finding, colors);
   if (others.length === 0) return lines;
   return [

@@ -30,6 +30,12 @@ interface OwnBindings {
   roleNames: string;
 }
 
+interface Mistake {
+  found: Fault;
+  /** It surely is a mistake, and surely concerns this workload. */
+  isCertain: boolean;
+}
+
 const ownBindings = new WeakMap<Permissions, OwnBindings>();
 
 /** Finds the bindings and rules that are meant for the workload and grant it nothing. */
@@ -48,23 +54,29 @@ export function analyzeBindings(subject: Subject): Analysis | undefined {
 function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnBindings): Candidate[] {
   const isLeftWithNothing =
     !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
-  const asCandidate = (found: Fault, isCertain: boolean): Candidate => {
-    if (!isLeftWithNothing || !isCertain) return warning(found);
-    const fatal = withEvidence(found, ['That leaves its ServiceAccount with no permissions.']);
-    return failure(fatal, ['permission-denied']);
-  };
-  const broken = brokenBindingsOf(subject).filter(
-    (one) => mayBeMeant(one, subject, own.hasPermissions) && wouldAddPermissions(one, subject, permissions),
-  );
-  const byVariant = grouped(broken, (one) => mismatchOf(one, subject) ?? '');
-  return [
-    ...[...byVariant.values()].map((alike) => {
-      const isCertain = alike.some((one) => isSurelyMeant(one, subject));
-      return asCandidate(brokenFault(alike, subject), isCertain);
-    }),
-    ...own.missingRoles.map((found) => asCandidate(found, !found.likely)),
-    ...own.ineffectiveRules.map((found) => asCandidate(found, found.variant === 'rule-ineffective')),
+  const mistakes = [
+    ...mistakesInSubjects(subject, permissions, own.hasPermissions),
+    ...own.missingRoles.map((found) => ({ found, isCertain: !found.likely })),
+    ...own.ineffectiveRules.map((found) => ({ found, isCertain: found.variant === 'rule-ineffective' })),
   ];
+  return mistakes.map(({ found, isCertain }) => {
+    if (!isLeftWithNothing || !isCertain) return warning(found);
+    return failure(withEvidence(found, ['That leaves its ServiceAccount with no permissions.']), [
+      'permission-denied',
+    ]);
+  });
+}
+
+/** Finds the bindings that seem meant for the workload but grant nothing to anybody. Those that are alike make one mistake. */
+function mistakesInSubjects(subject: Subject, permissions: Permissions, hasPermissions: boolean): Mistake[] {
+  const broken = brokenBindingsOf(subject)
+    .filter((one) => mayBeMeantForWorkload(one, subject, hasPermissions))
+    .filter((one) => wouldAddPermissions(one, subject, permissions));
+  const byMismatch = grouped(broken, (one) => mismatchOf(one, subject) ?? '');
+  return [...byMismatch.values()].map((alike) => ({
+    found: brokenFault(alike, subject),
+    isCertain: alike.some((one) => isSurelyMeant(one, subject)),
+  }));
 }
 
 /** Checks the bindings that name the ServiceAccount itself, for missing roles and for rules that grant nothing. */
@@ -122,27 +134,31 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
 }
 
 /** Whether a broken binding may have been meant for this workload. Less evidence is needed if it has no permissions. */
-function mayBeMeant(broken: BrokenBinding, { account, owner }: Subject, hasPermissions: boolean): boolean {
-  const { match, isDoubtful, isSameInstall, subject, problem, binding } = broken;
-  if (match === 'subject' && subject.name === account) return true;
-  // A chart may give one ServiceAccount no permissions, and keep another for pods that it makes later.
-  const hasItsName = [subject.name, binding.name].some((name) => name === account || name === owner.name);
-  const isForLaterPods = problem === 'unused' && account !== 'default' && !hasItsName;
-  if (isForLaterPods) return false;
-
+function mayBeMeantForWorkload(broken: BrokenBinding, workload: Subject, hasPermissions: boolean): boolean {
+  const { match, mayServeOthers, isSameInstall } = broken;
+  if (match === 'subject' && broken.subject.name === workload.account) return true;
+  if (isForLaterPods(broken, workload)) return false;
   const matchesWorkload = match !== 'none';
-  // A binding that may serve somebody else matters only to a workload that has no permissions.
-  if (isDoubtful) return matchesWorkload && !hasPermissions;
+  if (mayServeOthers) return matchesWorkload && !hasPermissions;
   // Even one that merely shares the namespace is probably meant for a ServiceAccount that has no permissions.
-  return matchesWorkload || isSameInstall || (account !== 'default' && !hasPermissions);
+  const hasEmptyServiceAccount = workload.account !== 'default' && !hasPermissions;
+  return matchesWorkload || isSameInstall || hasEmptyServiceAccount;
+}
+
+/** Whether a binding is for a spare ServiceAccount. A chart may keep one, beside the workload's own, for pods that it makes later. */
+function isForLaterPods({ problem, subject, binding }: BrokenBinding, { account, owner }: Subject): boolean {
+  const hasWorkloadsName = [subject.name, binding.name].some(
+    (name) => name === account || name === owner.name,
+  );
+  return problem === 'unused' && account !== 'default' && !hasWorkloadsName;
 }
 
 /** Whether a broken binding was surely written for this workload, so that being left with nothing is a failure. */
 function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
-  const { match, isDoubtful, isSameInstall, problem } = broken;
+  const { match, mayServeOthers, isSameInstall, problem } = broken;
   if (match === 'subject') return true;
   // A binding that may serve somebody else must have the workload's labels, and a subject that nothing uses.
-  if (isDoubtful) return problem === 'unused' && match === 'labels';
+  if (mayServeOthers) return problem === 'unused' && match === 'binding';
   const matchesWorkload = match !== 'none';
   const hasOwnServiceAccount = account !== 'default';
   const hints = [matchesWorkload, isSameInstall, hasOwnServiceAccount];

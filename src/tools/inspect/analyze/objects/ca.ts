@@ -43,6 +43,9 @@ export function analyzeCa(subject: Subject): Analysis | undefined {
 
 /** Says how to restart these pods: by a rollout if they are all that the workload has, or else by deleting them. */
 function restartSteps(pods: string[], { owner, namespace }: Subject): FixStep[] {
+  // Nothing would replace a bare pod, and a Job would count its deleted pod as a failure.
+  if (/^(Pod|Job|CronJob)$/.test(owner.kind))
+    return ['Replace these pods, or let them end, before the apiserver switches to the new CA.'];
   const canRollOut =
     pods.length === owner.pods.length && /^(Deployment|StatefulSet|DaemonSet)$/.test(owner.kind);
   return [

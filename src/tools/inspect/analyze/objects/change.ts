@@ -1,5 +1,5 @@
 import { type Fault, withEvidence } from '../../../../diagnosis/fault.ts';
-import { cached } from '../../../../lib/maps.ts';
+import { memoized } from '../../../../lib/maps.ts';
 import { isForeignPolicy } from '../../../manifests/egress.ts';
 import { isOptedOut } from '../../../manifests/workload.ts';
 import type { KubeObject, Unread } from '../../objects.ts';
@@ -7,37 +7,33 @@ import type { Change, Subject } from '../../observation.ts';
 import { type Candidate, warning } from '../analyzer.ts';
 import type { Comparison, Side } from '../comparison.ts';
 import { lostPermissions } from './lost-permissions.ts';
-import { type ForeignPolicy, maySelect, readForeignPolicy } from './policies/foreign.ts';
+import { maySelect, readForeignPolicy } from './policies/foreign.ts';
 import { whyNoToken } from './token.ts';
 
 /** Applied before the change, a policy that allows the apiserver would itself block all other egress. */
 const NOT_YET = 'This is not so yet. Make the fix a part of the change, and do not apply it alone.';
 
-const foreignInChange = new WeakMap<Change, ForeignPolicy[]>();
-
 /** Compares a new pod of a workload before and after a change. A workload that the change adds has no `before`. */
 export function compareSides(before: Side | undefined, after: Side): Comparison {
-  const endsDenial = before !== undefined && failsByDenial(before) && !failsByDenial(after);
-  const loss = before ? lostPermissions(before.subject, after.subject, endsDenial) : {};
+  const permissionLoss = before ? lostPermissions(before, after) : {};
   const tokenLoss = before && lostToken(before.subject, after.subject);
-  const newFindings = after.candidates.filter(
-    (one) => one.severity !== 'explanation' && isNew(one, before?.candidates ?? []),
-  );
-  const predicted = newFindings.map((one) =>
-    isFailure(one) ? withNotYetNote(one) : failureIfPermissionsLost(one, loss.candidate?.fault),
-  );
-  const added = [...predicted, tokenLoss, loss.candidate].filter((one) => one !== undefined);
-  const unread = [loss.unread, ...unreadOnEitherSide(before, after), ...unevaluatedPolicies(after.subject)];
+  const isBrought = (one: Candidate): boolean =>
+    one.severity !== 'explanation' && isNew(one, before?.candidates ?? []);
+  const brought = after.candidates
+    .filter(isBrought)
+    .map((one) => asPrediction(one, permissionLoss.candidate?.fault));
+  const added = [...brought, tokenLoss, permissionLoss.candidate].filter((one) => one !== undefined);
+  const unread = [
+    permissionLoss.unread,
+    ...unreadOnEitherSide(before, after),
+    ...unevaluatedPolicies(after.subject),
+  ];
   return {
     effect: effectOf(added, before, after),
     added,
-    kept: after.candidates.filter((one) => !newFindings.includes(one)),
+    kept: after.candidates.filter((one) => !isBrought(one)),
     unread: unread.filter((one) => one !== undefined),
   };
-}
-
-function failsByDenial({ candidates }: Side): boolean {
-  return candidates.filter(isFailure).some(({ fault }) => fault.code === 'permission-denied');
 }
 
 /** Says whether a change breaks a workload, fixes all of its failures, or does neither. */
@@ -63,8 +59,10 @@ function isNew(candidate: Candidate, before: Candidate[]): boolean {
   return evidence.some((line) => !oldEvidence.includes(line));
 }
 
-function withNotYetNote(candidate: Candidate): Candidate {
-  return { ...candidate, fault: withEvidence(candidate.fault, [NOT_YET]) };
+/** Adapts a finding that the change would bring. `loss` is the finding of the permissions that it would take away. */
+function asPrediction(candidate: Candidate, loss: Fault | undefined): Candidate {
+  if (isFailure(candidate)) return { ...candidate, fault: withEvidence(candidate.fault, [NOT_YET]) };
+  return failureIfPermissionsLost(candidate, loss);
 }
 
 /** Turns a warning of a broken binding into a failure if the change also takes permissions away, not just narrows them. */
@@ -88,34 +86,33 @@ function lostToken(before: Subject, after: Subject): Candidate | undefined {
 }
 
 /** Returns what went unread before or after the change. It is marked essential if it could alter the answer. */
-function unreadOnEitherSide(before: Side | undefined, { subject, unread }: Side): Unread[] {
-  const changesAccount = before !== undefined && before.subject.account !== subject.account;
+function unreadOnEitherSide(before: Side | undefined, after: Side): Unread[] {
   const failedLookupsBefore = before?.unread.filter(({ query }) => query) ?? [];
-  return [...new Set([...failedLookupsBefore, ...unread])].map((one) => ({
+  return [...new Set([...failedLookupsBefore, ...after.unread])].map((one) => ({
     ...one,
-    isEssential: one.isEssential ?? mayAlterEffect(one, subject, changesAccount),
+    isEssential: one.isEssential ?? mayAlterEffect(one, before?.subject, after.subject),
   }));
 }
 
 /** Whether what could not be read might alter what the change does to this workload. */
-function mayAlterEffect({ query }: Unread, { change, owner }: Subject, changesAccount: boolean): boolean {
-  // Without a query, what went unread is a policy that could not be evaluated.
-  if (!query) return touchesFamily(change, 'NetworkPolicy', owner.namespace);
+function mayAlterEffect({ query }: Unread, before: Subject | undefined, after: Subject): boolean {
+  const { change, owner, account } = after;
+  // What has no query is a policy that could not be evaluated.
+  if (!query) return touchedOfFamily(change, 'NetworkPolicy').length > 0;
   const { kind, namespace } = query;
-  if (touchesFamily(change, kind, namespace)) return true;
+  // A list of the whole cluster matters only to a change that has a cluster-scoped object too.
+  const related = touchedOfFamily(change, kind).filter(({ metadata }) => namespace || !metadata.namespace);
+  if (related.length > 0) return true;
   // A workload that gets another ServiceAccount depends on the roles and bindings of its namespace.
+  const changesAccount = before !== undefined && before.account !== account;
   if (kind.includes('Role')) return changesAccount && Boolean(namespace);
   // A workload that is replaced depends on the policies that select it and on its ServiceAccount.
-  const replacesWorkload = Boolean(change?.applies(owner));
-  return replacesWorkload && /Policy|Account/.test(kind);
+  return Boolean(change?.applies(owner)) && (kind.endsWith('Policy') || kind === 'ServiceAccount');
 }
 
-/** Whether a change touches an object that interacts with a list of `kind`. Without `namespace`, the list is cluster-wide. */
-function touchesFamily(change: Change | undefined, kind: string, namespace: string | undefined): boolean {
-  const related = (change?.touched ?? []).filter((object) => familyOf(object.kind) === familyOf(kind));
-  if (namespace) return related.length > 0;
-  // A cluster-wide list is needed only if the change has a cluster-scoped object too.
-  return related.some(({ metadata }) => !metadata.namespace);
+/** Returns the objects of a change that interact with those of this kind. */
+function touchedOfFamily(change: Change | undefined, kind: string): KubeObject[] {
+  return (change?.touched ?? []).filter((object) => familyOf(object.kind) === familyOf(kind));
 }
 
 /** Gives one name to kinds that interact, such as RoleBinding and ServiceAccount. */
@@ -128,13 +125,14 @@ function familyOf(kind: string): string {
 function unevaluatedPolicies(subject: Subject): Unread[] {
   const { change } = subject;
   if (!change || subject.excluded) return [];
-  const policies = cached(foreignInChange, change, () =>
-    change.touched.filter(isUnsupportedPolicy).map(readForeignPolicy),
-  );
-  return policies
+  return unsupportedPoliciesIn(change)
     .filter((policy) => maySelect(policy, subject))
     .map(({ title }) => ({ unread: `kubereach cannot evaluate ${title}`, isEssential: true }));
 }
+
+const unsupportedPoliciesIn = memoized(({ touched }: Change) =>
+  touched.filter(isUnsupportedPolicy).map(readForeignPolicy),
+);
 
 /** Whether an object is a network policy that kubereach cannot evaluate: any but Kubernetes' own and Cilium's. */
 function isUnsupportedPolicy(object: KubeObject): boolean {

@@ -2,7 +2,7 @@ import type { V1EnvFromSource, V1EnvVar } from '@kubernetes/client-node';
 import { HOST_VARIABLE } from '../../../../agent/clients/service-account.ts';
 import { expand } from '../../../inject/variables.ts';
 import type { Container } from '../../../manifests/workload.ts';
-import { isUnread } from '../../objects.ts';
+import { isUnread, type Unread } from '../../objects.ts';
 import type { Observation } from '../../observation.ts';
 
 /** The kubelet expands this in a variable's value. */
@@ -26,46 +26,67 @@ export interface Environment {
 
 /** Returns those of the named variables that a container sets. As in the kubelet, env overrides envFrom. */
 export function environmentOf(container: Container, names: string[], observation: Observation): Environment {
-  const environment: Environment = { variables: new Map(), unread: [] };
-  for (const { prefix, configMapRef } of (container.envFrom ?? []) as V1EnvFromSource[]) {
-    if (!configMapRef?.name) environment.unread.push('Secrets are never read');
-    const data = configMapRef?.name && readConfigMap(configMapRef.name, observation, environment.unread);
-    for (const [key, value] of Object.entries(data || {})) {
-      const name = (prefix ?? '') + key;
-      if (names.includes(name)) setVariable(environment, name, value, `the ConfigMap ${configMapRef?.name}`);
-    }
-  }
-  for (const [index, { name, value, valueFrom }] of ((container.env ?? []) as V1EnvVar[]).entries()) {
-    if (!names.includes(name)) continue;
-    const ref = valueFrom?.configMapKeyRef;
-    if (ref?.name) {
-      const data = readConfigMap(ref.name, observation, environment.unread);
-      const isOptionalAndAbsent = ref.optional && data && data[ref.key] === undefined;
-      if (isOptionalAndAbsent) continue;
-      setVariable(environment, name, data?.[ref.key], `the key ${ref.key} of the ConfigMap ${ref.name}`);
-    } else if (valueFrom) setVariable(environment, name, undefined);
-    else setVariable(environment, name, expandReferences(String(value ?? ''), container, index));
-  }
-  return environment;
+  const envFrom = (container.envFrom ?? []) as V1EnvFromSource[];
+  const env = (container.env ?? []) as V1EnvVar[];
+  const parts = [
+    ...envFrom.map((source) => readEnvFrom(source, names, observation)),
+    ...env.filter(({ name }) => names.includes(name)).map((one) => readEnv(one, container, observation)),
+  ];
+  return merged(parts);
 }
 
-/** Returns a ConfigMap's data, which is empty if it does not exist. If it cannot be read, this adds why to `unread`. */
+/** Joins the parts of an environment. Of two variables with one name, the later counts. */
+function merged(parts: Environment[]): Environment {
+  return {
+    variables: new Map(parts.flatMap(({ variables }) => [...variables])),
+    unread: parts.flatMap(({ unread }) => unread),
+  };
+}
+
+/** Reads those of the named variables that one entry of envFrom sets. */
+function readEnvFrom(
+  { prefix, configMapRef }: V1EnvFromSource,
+  names: string[],
+  observation: Observation,
+): Environment {
+  if (!configMapRef?.name) return { variables: new Map(), unread: ['Secrets are never read'] };
+  const found = readConfigMap(configMapRef.name, observation);
+  if (isUnread(found)) return { variables: new Map(), unread: [found.unread] };
+  const from = `the ConfigMap ${configMapRef.name}`;
+  const all = Object.entries(found.data).map(([key, value]) => ({ name: (prefix ?? '') + key, value }));
+  return merged(
+    all.filter(({ name }) => names.includes(name)).map(({ name, value }) => oneVariable(name, value, from)),
+  );
+}
+
+/** Reads one entry of env. Of the values that come from elsewhere, only a ConfigMap's can be known. */
+function readEnv(variable: V1EnvVar, container: Container, observation: Observation): Environment {
+  const { name, valueFrom } = variable;
+  if (!valueFrom) return oneVariable(name, expandedValue(variable, container));
+  const ref = valueFrom.configMapKeyRef;
+  if (!ref?.name) return oneVariable(name, undefined);
+  const from = `the key ${ref.key} of the ConfigMap ${ref.name}`;
+  const found = readConfigMap(ref.name, observation);
+  if (isUnread(found)) return { ...oneVariable(name, undefined, from), unread: [found.unread] };
+  const value = found.data[ref.key];
+  return ref.optional && value === undefined ? merged([]) : oneVariable(name, value, from);
+}
+
+/** Returns a ConfigMap's data, which is empty if it does not exist. */
 function readConfigMap(
   name: string,
   { objects, namespace }: Observation,
-  unread: string[],
-): Record<string, string> | undefined {
+): { data: Record<string, string> } | Unread {
   const found = objects.find({ kind: 'ConfigMap', namespace, name });
-  if (!isUnread(found)) return found.items[0]?.data ?? {};
-  unread.push(found.unread);
-  return undefined;
+  return isUnread(found) ? found : { data: found.items[0]?.data ?? {} };
 }
 
-/** Sets a variable. A value with an unresolved `$(NAME)` is unknown. That counts as unread, except for the kubelet's `OWN_HOST`. */
-function setVariable({ variables, unread }: Environment, name: string, value?: string, from?: string): void {
-  const hasReference = value?.includes('$(');
-  variables.set(name, { value: hasReference ? undefined : value, from });
-  if (hasReference && !value?.includes(OWN_HOST)) unread.push(`${name} refers to an unknown value`);
+/** Makes an environment of one variable. A value with an unresolved `$(NAME)` is unknown. */
+function oneVariable(name: string, value: string | undefined, from?: string): Environment {
+  if (!value?.includes('$(')) return { variables: new Map([[name, { value, from }]]), unread: [] };
+  // The kubelet's own host is known to be right, although its value is not.
+  const unread = value.includes(OWN_HOST) ? [] : [`${name} refers to an unknown value`];
+  return { variables: new Map([[name, { from }]]), unread };
 }
 
 /** Returns a variable's value, or `ifUnset` if the container does not set it. An unknown value gives nothing. */
@@ -74,6 +95,9 @@ export function valueIn(variables: Variables, name: string, ifUnset: string | un
 }
 
 /** Fills in the references in a variable's value. The kubelet uses only the variables that come before it. */
-function expandReferences(value: string, container: Container, index: number): string {
-  return value.includes('$(') ? expand(value, { ...container, env: container.env?.slice(0, index) }) : value;
+function expandedValue(variable: V1EnvVar, container: Container): string {
+  const value = String(variable.value ?? '');
+  if (!value.includes('$(')) return value;
+  const index = (container.env as V1EnvVar[]).indexOf(variable);
+  return expand(value, { ...container, env: container.env?.slice(0, index) });
 }

@@ -10,59 +10,75 @@ import { type Difference, differenceOf } from '../../rbac/difference.ts';
 import { type Permissions, permissionsOf } from '../../rbac/grants.ts';
 import { knownResources } from '../../rbac/served.ts';
 import { type Candidate, failure, warning } from '../analyzer.ts';
+import type { Side } from '../comparison.ts';
 
 const MOST_LISTED = 30;
 
-/**
- * Finds the permissions that a change takes away. That is a failure if the workload would lose all of them or
- * a required one, and no unread role or binding could make up for it. Otherwise it is a warning.
- * If the change `endsDenial`, the workload gets what it asks for, so it may well do without all that it had.
- */
-export function lostPermissions(
-  before: Subject,
-  after: Subject,
-  endsDenial: boolean,
-): { candidate?: Candidate; unread?: Unread } {
-  const canDiffer = before.account !== after.account || after.change?.changesRbac;
-  if (before.excluded || after.excluded || !canDiffer) return {};
-  const had = permissionsOf(before.objects, before);
-  const has = permissionsOf(after.objects, after);
-  const difference = differenceOf(had, has, knownResources(after));
-  const losses = describeLosses(difference);
-  if (losses.length === 0) return {};
+/** The finding of a loss, and what could not be read but would settle whether it is fatal. */
+interface Loss {
+  candidate?: Candidate;
+  unread?: Unread;
+}
 
-  const whyFatal = describeFatalLoss(difference.keepsNothing && !endsDenial, after, had, has);
+/** Finds the permissions that a change takes away. */
+export function lostPermissions(before: Side, after: Side): Loss {
+  const [then, next] = [before.subject, after.subject];
+  const canDiffer = then.account !== next.account || next.change?.changesRbac;
+  if (then.excluded || next.excluded || !canDiffer) return {};
+  const had = permissionsOf(then.objects, then);
+  const has = permissionsOf(next.objects, next);
+  const difference = differenceOf(had, has, knownResources(next));
+  const { lost, narrowed, unseenRoles, keepsNothing } = difference;
+  if (lost.length + narrowed.length + unseenRoles.length === 0) return {};
+
+  // A workload that is granted what it was being denied may well do without all that it had.
+  const fixesDenial = failsByDenial(before) && !failsByDenial(after);
+  const whyFatal =
+    keepsNothing && !fixesDenial
+      ? 'its ServiceAccount would keep none of its permissions'
+      : describeLostRequirements(next, had, has);
+  return lossOf(difference, has, whyFatal);
+}
+
+function failsByDenial({ candidates }: Side): boolean {
+  return candidates.some((one) => one.severity === 'failure' && one.fault.code === 'permission-denied');
+}
+
+/** Reports a loss. A fatal one is a failure, unless a role or a binding that was not read may make up for it. */
+function lossOf(difference: Difference, has: Permissions, whyFatal: string | undefined): Loss {
+  const losses = describeLosses(difference);
   const unreadRoles = describeUnreadRoles(has);
   const [hiddenBindings] = has.unread;
-  const seemsFatal = whyFatal !== undefined && !unreadRoles;
-  const caveat = hiddenBindings ? 'by the bindings that you may see, ' : '';
-  const evidence = [
-    seemsFatal && caveat + whyFatal,
-    ...losses,
-    unreadRoles && `Some may still come from ${unreadRoles}, whose rules were not seen.`,
-  ];
-  if (seemsFatal && !hiddenBindings)
-    return { candidate: failure(fault('rights-lost', evidence, { variant: 'would-break', likely: true })) };
-
-  const isOnlyNarrowed = difference.lost.length + difference.unseenRoles.length === 0;
-  const variant = isOnlyNarrowed ? 'narrowed' : 'may-break';
-  const candidate = warning(fault('rights-lost', evidence, { variant, likely: true }));
   // Whether the loss is fatal then depends on the hidden bindings, so the question stays open.
-  if (whyFatal && hiddenBindings) return { candidate, unread: { ...hiddenBindings, isEssential: true } };
-  return { candidate };
+  const unread = whyFatal && hiddenBindings ? { ...hiddenBindings, isEssential: true } : undefined;
+  const asWarning = (evidence: string[]): Loss => ({ candidate: lossWarning(difference, evidence), unread });
+
+  if (unreadRoles)
+    return asWarning([...losses, `Some may still come from ${unreadRoles}, whose rules were not seen.`]);
+  if (!whyFatal) return asWarning(losses);
+  if (hiddenBindings) return asWarning([`by the bindings that you may see, ${whyFatal}`, ...losses]);
+  return {
+    candidate: failure(fault('rights-lost', [whyFatal, ...losses], { variant: 'would-break', likely: true })),
+  };
+}
+
+function lossWarning({ lost, unseenRoles }: Difference, evidence: string[]): Candidate {
+  const isOnlyNarrowed = lost.length + unseenRoles.length === 0;
+  return warning(
+    fault('rights-lost', evidence, { variant: isOnlyNarrowed ? 'narrowed' : 'may-break', likely: true }),
+  );
 }
 
 /** Names a few of the ServiceAccount's roles whose rules could not be read. The text is empty if there are none. */
 function describeUnreadRoles({ bySubject }: Permissions): string {
   const grants = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole.slice(0, 3));
-  const titles = grants.map(({ roleTitle }) => `the ${roleTitle}`);
-  return listed(titles, 3);
+  return listed([...new Set(grants.map(({ roleTitle }) => `the ${roleTitle}`))], 3);
 }
 
 /** Lists what is lost, what is narrowed and what remains of that. A long list is cut short. */
 function describeLosses({ lost, narrowed, unseenRoles }: Difference): string[] {
-  const wider = narrowed.map(({ from }) => from);
-  const remaining = narrowed.flatMap(({ to }) => to);
+  const wider = narrowed.map(({ removed }) => removed);
+  const remaining = narrowed.flatMap(({ remaining }) => remaining);
   const lines = [
     ...describePermissions(lost).map((permission) => `it could no longer ${permission}`),
     ...unseenRoles.map((title) => `it could no longer do what the ${title} allows`),
@@ -73,14 +89,8 @@ function describeLosses({ lost, narrowed, unseenRoles }: Difference): string[] {
   return [...lines.slice(0, MOST_LISTED), `And ${lines.length - MOST_LISTED} more.`];
 }
 
-/** Says why a loss would break the workload: it would keep no permission, or lose one that it is said to require. */
-function describeFatalLoss(
-  keepsNothing: boolean,
-  after: Subject,
-  had: Permissions,
-  has: Permissions,
-): string | undefined {
-  if (keepsNothing) return 'its ServiceAccount would keep none of its permissions';
+/** Names the permissions that a workload is said to require and would lose, if there are any. */
+function describeLostRequirements(after: Subject, had: Permissions, has: Permissions): string | undefined {
   const requirements = requiredOf(after, [...after.requirements, ...ownRequirements(after.workload)]);
   const resolution = resolveRequirements(requirements, after.namespace, knownResources(after));
   if (isFault(resolution)) return undefined;

@@ -8,7 +8,7 @@ import { type Analysis, checked, failed, notChecked, skipped, warning } from '..
 import { containerThatConnects } from '../pod-reports.ts';
 import { optOutAdvice } from './advice.ts';
 import { type Egress, findEgress } from './policies/egress.ts';
-import { policyFix } from './policies/fix.ts';
+import { type Allowed, policyFix } from './policies/fix.ts';
 import { ciliumIgnoresIpBlock, runsCilium } from './policies/plugins.ts';
 import { overriddenAddress } from './service.ts';
 
@@ -20,16 +20,23 @@ const BY_POLICY = { variant: 'network-policy', likely: true } as const;
 
 /** Checks that network policies let the pod reach the apiserver. If it is seen to get through, they cannot fail it. */
 export function analyzeNetworkPolicies(subject: Subject): Analysis {
-  const egress = findEgress(subject);
-  const connecting = containerThatConnects(subject);
-  // If no policy was evaluated, this is already the result. What went unread does not matter for a pod that connects.
-  if ('detail' in egress) return connecting ? { ...egress, unread: [] } : egress;
+  const { egress, result } = findEgress(subject);
+  const connectedContainer = containerThatConnects(subject);
+  // What went unread does not matter for a pod that is seen to connect.
+  if (!egress) return connectedContainer ? { ...result, unread: [] } : result;
   const blocked = whyBlocked(subject, egress);
-  if (!blocked) return egress.isOpen ? allowedResult(subject, egress) : undecidedResult(egress);
-  if (!connecting) return failed(blocked, ['connection-refused', 'network-unreachable']);
-  const unenforced = `${connecting} does reach the apiserver, so these policies are not enforced, or another kind allows it.`;
-  const found = withEvidence(blocked, [unenforced]);
-  return checked(`the policies forbid it, yet ${connecting} gets through`, warning(found));
+  if (blocked && connectedContainer) return unenforcedResult(blocked, connectedContainer);
+  if (blocked) return failed(blocked, ['connection-refused', 'network-unreachable']);
+  return egress.isOpen === true ? allowedResult(subject, egress) : undecidedResult(egress);
+}
+
+/** Warns of policies that forbid what a container is seen to do. */
+function unenforcedResult(blocked: Fault, container: string): Analysis {
+  const evidence = `${container} does reach the apiserver, so these policies are not enforced, or another kind allows it.`;
+  return checked(
+    `the policies forbid it, yet ${container} gets through`,
+    warning(withEvidence(blocked, [evidence])),
+  );
 }
 
 /** Returns the fault for policies that keep the pod from the apiserver, or from resolving its name. */
@@ -49,21 +56,30 @@ function undecidedResult({ names, apiservers }: Egress): Analysis {
 
 /** Makes the result for policies that allow the apiserver, with a caveat for plugins that would read them otherwise. */
 function allowedResult(subject: Subject, egress: Egress): Analysis {
-  const { policies, names, destinations, service, allowedBy } = egress;
+  const { names, allowedBy } = egress;
   if (allowedBy) return checked(`allowed by Cilium's policy ${allowedBy}`);
-  const isByIpBlock = policies.length > 0 && !allowsEveryone(policies, destinations[0]?.port);
-  if (isByIpBlock && needsCiliumEntity(subject, egress)) return ignoredIpBlockResult(subject, egress);
-  const caveats = [
-    isByIpBlock && `${ON_CILIUM}: there, add ${CILIUM_RULE}.`,
-    service && !allows(policies, service) && `With ${EARLY_PLUGINS}, allow ${hostPort(service)} too.`,
-  ];
-  const caveat = caveats.filter(Boolean).join(' ');
-  // The caveats are for an unknown plugin. If it is Cilium, the ipBlock was checked above.
+  if (isOnlyByIpBlock(egress) && needsCiliumEntity(subject, egress))
+    return ignoredIpBlockResult(subject, egress);
+  const caveat = caveatForUnknownPlugin(egress);
   if (!caveat || isOnCilium(subject, egress)) return checked(`allowed by ${names}`);
   return {
     ...checked(`allowed by ${names}. ${caveat}`),
     caveat: `the policies pass with most plugins. ${caveat}`,
   };
+}
+
+function isOnlyByIpBlock({ policies, destinations }: Egress): boolean {
+  return policies.length > 0 && !allowsEveryone(policies, destinations[0]?.port);
+}
+
+/** Says what more the policies would need under some plugins. The text is empty if they pass under all. */
+function caveatForUnknownPlugin(egress: Egress): string {
+  const { policies, service } = egress;
+  const sentences = [
+    isOnlyByIpBlock(egress) && `${ON_CILIUM}: there, add ${CILIUM_RULE}.`,
+    service && !allows(policies, service) && `With ${EARLY_PLUGINS}, allow ${hostPort(service)} too.`,
+  ];
+  return sentences.filter(Boolean).join(' ');
 }
 
 /** Warns of policies that allow the apiserver only by an ipBlock, which Cilium ignores. */
@@ -72,7 +88,7 @@ function ignoredIpBlockResult(subject: Subject, { policies, names }: Egress): An
     `${names} allow the apiserver only by ipBlock, and this cluster runs Cilium`,
     `${ON_CILIUM}.`,
   ];
-  const fix = policyFix(subject, policies, { entity: true });
+  const fix = policyFix(subject, policies, { ciliumEntity: true });
   const found = fault('connection-timeout', evidence, { ...BY_POLICY, fix });
   return checked(`allowed by ${names}, but not as Cilium reads them`, warning(found));
 }
@@ -88,14 +104,28 @@ function needsCiliumEntity(subject: Subject, egress: Egress): boolean {
 
 /** Makes the fault for policies of which no rule allows the apiserver, with a policy that does. */
 function noRuleFault(subject: Subject, egress: Egress): Fault {
+  const allowed = whatToAllow(subject, egress);
+  const evidence = [
+    ...describeNotAllowed(egress, Boolean(allowed.ciliumEntity)),
+    ...adviseOptingOut(subject),
+  ];
+  return fault('connection-timeout', evidence, {
+    ...BY_POLICY,
+    fix: policyFix(subject, egress.policies, allowed),
+  });
+}
+
+/** Says what a new policy must allow. A pod that only Cilium's policies isolate needs only a policy of Cilium's. */
+function whatToAllow(subject: Subject, egress: Egress): Allowed {
   const { policies, apiservers, service, lacksDns } = egress;
-  const entity = needsCiliumEntity(subject, egress);
-  const evidence = [...describeNotAllowed(egress, entity), ...adviseOptingOut(subject)];
-  // With both addresses, the fix works whichever of them the plugin checks.
-  const addresses = service && !allows(policies, service) ? [apiservers, [service]] : [apiservers];
-  const isOnlyByCilium = policies.length === 0;
-  const toAllow = isOnlyByCilium ? { entity: true, dns: lacksDns } : { addresses, entity, dns: lacksDns };
-  return fault('connection-timeout', evidence, { ...BY_POLICY, fix: policyFix(subject, policies, toAllow) });
+  if (policies.length === 0) return { ciliumEntity: true };
+  // With the Service's address too, the fix works whichever of the two the plugin checks.
+  const serviceGroup = service && !allows(policies, service) ? [[service]] : [];
+  return {
+    addressGroups: [apiservers, ...serviceGroup],
+    ciliumEntity: needsCiliumEntity(subject, egress),
+    dns: lacksDns,
+  };
 }
 
 /** Says which addresses no rule allows, and what the reader must know about plugins to understand the fix. */

@@ -1,7 +1,7 @@
 import { isExempt } from '../../../../agent/clients/go/proxy.ts';
 import { HOST_VARIABLE } from '../../../../agent/clients/service-account.ts';
 import type { Code } from '../../../../diagnosis/catalogue/catalogue.ts';
-import { fault } from '../../../../diagnosis/fault.ts';
+import { type Fault, fault } from '../../../../diagnosis/fault.ts';
 import { isIp, isLoopback } from '../../../../kube/net/address.ts';
 import type { Subject } from '../../observation.ts';
 import { type Candidate, warning } from '../analyzer.ts';
@@ -19,35 +19,46 @@ export const UNREACHABLE: Code[] = [
   'dns-failed',
 ];
 
+interface ProxySettings {
+  proxyVariable: string;
+  noProxyVariable: string;
+  /** The value of `noProxyVariable`. */
+  exemptions: string;
+}
+
 /** Finds a proxy that would get the API requests of a workload known to make some. It may pass them on, so this is a warning. */
 export function checkProxy(subject: Subject, variables: Variables): Candidate | undefined {
-  const { container } = subject;
   // Go takes the first spelling that is not empty.
   const isSet = (name: string): boolean => valueIn(variables, name, '') !== '';
-  const proxy = PROXY.find(isSet);
-  if (!subject.isEvident || !proxy) return undefined;
-  const noProxy = NO_PROXY.find(isSet) ?? 'NO_PROXY';
-  const exemptions = valueIn(variables, noProxy, '');
+  const proxyVariable = PROXY.find(isSet);
+  if (!subject.needsApi || !proxyVariable) return undefined;
+  const noProxyVariable = NO_PROXY.find(isSet) ?? 'NO_PROXY';
+  const exemptions = valueIn(variables, noProxyVariable, '');
   // With an unknown NO_PROXY or host, the proxy may well be bypassed.
   if (exemptions === undefined || !isHostKnown(subject, variables)) return undefined;
+  if (mayBypassProxy(subject, exemptions)) return undefined;
+  const found = proxyFault(subject, { proxyVariable, noProxyVariable, exemptions }, variables);
+  return warning(found, ['proxy-failed', ...UNREACHABLE]);
+}
 
-  const dialled = dialledAddress(container, subject);
-  const bypassesProxy = dialled
-    ? isLoopback(dialled.host) || isExempt(dialled, exemptions)
-    : mayCoverService(exemptions);
-  if (bypassesProxy) return undefined;
+function mayBypassProxy(subject: Subject, exemptions: string): boolean {
+  const dialled = dialledAddress(subject.container, subject);
+  return dialled ? isLoopback(dialled.host) || isExempt(dialled, exemptions) : mayCoverService(exemptions);
+}
 
-  const host = dialled?.host;
+/** Makes the fault for a proxy that is not bypassed. Its fix adds the host to NO_PROXY. */
+function proxyFault(subject: Subject, settings: ProxySettings, variables: Variables): Fault {
+  const { proxyVariable, noProxyVariable, exemptions } = settings;
+  const host = dialledAddress(subject.container, subject)?.host;
   const hasOnlyNames = !variables.has(HOST_VARIABLE) && /[a-z]/i.test(exemptions);
   const evidence = [
-    `container ${container.name} sets ${proxy}, and ${noProxy} does not cover ${host ?? "the kubernetes Service's address"}`,
+    `container ${subject.container.name} sets ${proxyVariable}, and ${noProxyVariable} does not cover ${host ?? "the kubernetes Service's address"}`,
     hasOnlyNames && 'Clients dial that address, which names such as .svc do not cover.',
   ];
-  // The fix adds the host to NO_PROXY. If it is unknown here, the kubelet fills it in.
+  // If the host is unknown here, the kubelet fills it in.
   const value = [exemptions.replace(/,$/, ''), host ?? OWN_HOST].filter(Boolean).join(',');
-  const facts = { host: host ?? OWN_HOST, variable: noProxy, value };
-  const found = fault('proxy-not-bypassed', evidence, { variant: 'declared', likely: true, facts });
-  return warning(found, ['proxy-failed', ...UNREACHABLE]);
+  const facts = { host: host ?? OWN_HOST, variable: noProxyVariable, value };
+  return fault('proxy-not-bypassed', evidence, { variant: 'declared', likely: true, facts });
 }
 
 /** Whether the manifest shows which host the container dials. A kubeconfig, or a name that AKS sets, hides it. */

@@ -1,7 +1,13 @@
 import { describePermissions, grantFix } from '../../../../agent/permissions/grant.ts';
 import type { Known } from '../../../../agent/permissions/resolve.ts';
 import { type Fault, fault } from '../../../../diagnosis/fault.ts';
-import { type OnResource, type ResourceAttributes, type Rule, usernameOf } from '../../../../kube/rbac.ts';
+import {
+  type OnResource,
+  type ResourceAttributes,
+  type Rule,
+  resourceInRule,
+  usernameOf,
+} from '../../../../kube/rbac.ts';
 import type { Subject } from '../../observation.ts';
 import { type Grant, hasBuiltInRole, type Permissions, permissionsInGrant } from '../../rbac/grants.ts';
 import { isUseless, knownResources, unknownResources, whyUnmatchable } from '../../rbac/served.ts';
@@ -26,21 +32,33 @@ export function ineffectiveRules(
   if (rules.length === 0 || mayHaveUnseenRules(permissions)) return [];
 
   const known = knownResources(subject);
-  const useless = [
+  const unlistable = rules.flatMap((one) => missingListPermissions(one, permissions, known));
+  const faults = [
+    uselessRulesFault(rules, permissions, known, hasPermissions),
+    unlistableFault(unlistable, subject),
+  ];
+  return faults.filter((found) => found !== undefined);
+}
+
+/** Makes one fault of the rules that grant nothing, if there are any. */
+function uselessRulesFault(
+  rules: BoundRule[],
+  permissions: Permissions,
+  known: Known,
+  hasPermissions: boolean,
+): Fault | undefined {
+  const mistakes = [
     ...rules.flatMap((one) => describeMisnamed(one, permissions, known)),
     ...rules.flatMap((one) => describeCreateByName(one, permissions, known)),
   ];
-  // Healthy roles often have a spare rule of this sort, so it is reported only where nothing else is granted.
-  if (useless.length === 0 && !hasPermissions)
-    useless.push(...rules.flatMap((one) => describeUnmatchable(one, known)));
-  const unlistable = rules.flatMap((one) => missingListPermissions(one, permissions, known));
-
-  const faults: Fault[] = [];
-  const evidence = [...new Set(useless)].slice(0, MOST_RULES);
-  if (evidence.length > 0)
-    faults.push(fault('binding-broken', evidence, { variant: 'rule-ineffective', likely: true }));
-  if (unlistable.length > 0) faults.push(unlistableFault(unlistable, subject));
-  return faults;
+  // Healthy roles often have a spare rule that no request can match, so that is reported only where nothing is granted.
+  const isExplained = hasPermissions || mistakes.length > 0;
+  const lines = isExplained ? mistakes : rules.flatMap((one) => describeUnmatchable(one, known));
+  if (lines.length === 0) return undefined;
+  return fault('binding-broken', [...new Set(lines)].slice(0, MOST_RULES), {
+    variant: 'rule-ineffective',
+    likely: true,
+  });
 }
 
 /** Whether a binding or role that could not be read may make up for a bad rule. */
@@ -54,7 +72,8 @@ function mayHaveUnseenRules({ unread, bySubject }: Permissions): boolean {
 }
 
 /** Makes the fault for resources that may be watched but not listed, with the grant of the `missing` permissions. */
-function unlistableFault(missing: ResourceAttributes[], subject: Subject): Fault {
+function unlistableFault(missing: ResourceAttributes[], subject: Subject): Fault | undefined {
+  if (missing.length === 0) return undefined;
   const evidence = describePermissions(missing).map(
     (permission) => `it may watch, but may not ${permission}`,
   );
@@ -70,8 +89,7 @@ function describeMisnamed({ grant, rule }: BoundRule, { allows }: Permissions, k
     if (!meant) return problem;
     const [name] = rule.resourceNames ?? [];
     const isGranted = rule.verbs.some((verb) => allows({ ...meant, verb, name, namespace: grant.scope }));
-    const resource = [meant.resource, meant.subresource].filter(Boolean).join('/');
-    return isGranted ? [] : `${problem}; write ${resource}, in the group "${meant.group}"`;
+    return isGranted ? [] : `${problem}; write ${resourceInRule(meant)}, in the group "${meant.group}"`;
   });
 }
 
@@ -107,12 +125,19 @@ function missingListPermissions(
 ): ResourceAttributes[] {
   const { verbs, resourceNames } = rule;
   if (!verbs.includes('watch') || verbs.includes('list') || resourceNames?.length) return [];
-  // No informer is likely for leases, which a leader election only gets, or for a custom resource that the rule writes.
-  const isWriter = verbs.some((verb) => verb !== 'get' && verb !== 'watch');
-  const isCustom = ({ group }: OnResource): boolean => group.includes('.') && !group.endsWith('.k8s.io');
-  return permissionsForVerb(grant, rule, 'list')
-    .filter((permission) => permission.resource !== 'leases' && !(isWriter && isCustom(permission)))
-    .filter((permission) => !isUseless(permission, known) && !allows(permission));
+  return permissionsForVerb(grant, rule, 'list').filter(
+    (permission) => mayHaveInformer(permission, rule) && !isUseless(permission, known) && !allows(permission),
+  );
+}
+
+/** Whether a rule's `watch` on a resource is likely to be for an informer, and not a spare verb. */
+function mayHaveInformer({ group, resource }: OnResource, { verbs }: Rule): boolean {
+  // A leader election only gets its Lease.
+  if (resource === 'leases') return false;
+  // Whoever writes a custom resource usually watches just that object. Kubernetes' own groups have no dot, or end in k8s.io.
+  const isCustom = group.includes('.') && !group.endsWith('.k8s.io');
+  const isReadOnly = verbs.every((verb) => verb === 'get' || verb === 'watch');
+  return !isCustom || isReadOnly;
 }
 
 /** Returns the permission for `verb` on each of a rule's resources, whatever its own verbs are. Subresources are left out. */

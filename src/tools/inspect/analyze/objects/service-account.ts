@@ -4,7 +4,7 @@ import { MINUTE, span, timestamp } from '../../../../lib/time.ts';
 import { createdAt, isUnread, itemsOf, type Lookup, type ObjectOf, type Objects } from '../../objects.ts';
 import type { Observation, Pod, Subject } from '../../observation.ts';
 import { hasEnded } from '../../pods.ts';
-import { workloadsIn } from '../../rbac/neighbors.ts';
+import { isServiceAccountUsed } from '../../rbac/neighbors.ts';
 import { hasFinished } from '../../workload-kinds.ts';
 import { type Analysis, checked, failed, skipped } from '../analyzer.ts';
 import { isMirrorPod } from './components.ts';
@@ -30,29 +30,39 @@ export function analyzeServiceAccount(subject: Subject): Analysis {
   // Helm deletes a hook's ServiceAccount when the hook ends.
   if (hasEndedForGood(subject)) return checked(`it ran as ${account}`);
 
-  const livePod = pod && !hasEnded(pod) ? pod : undefined;
+  return pod && !hasEnded(pod) ? checkForLivePod(subject, pod) : checkForNewPod(subject);
+}
+
+/** A live pod shows that its ServiceAccount once existed. If that was deleted since, the pod's token is void. */
+function checkForLivePod(subject: Subject, pod: Pod): Analysis {
   const found = findServiceAccount(subject);
-  const [serviceAccount] = itemsOf(found);
-  if (serviceAccount)
-    return livePod ? checkNotRecreated(serviceAccount, livePod, subject.now) : checked(`${account} exists`);
-  // A live pod shows that the ServiceAccount once existed here, so it was not just put in the wrong namespace.
-  const misplaced = livePod ? undefined : wrongNamespaceFault(subject);
+  if (isUnread(found)) return skipped(`skipped: ${found.unread}`);
+  const [serviceAccount] = found.items;
+  if (serviceAccount) return checkNotRecreated(serviceAccount, pod, subject.now);
+  return failed(fault('token-rejected', [describeMissing(subject)], { variant: 'account-recreated' }));
+}
+
+/** The apiserver refuses a new pod whose ServiceAccount does not exist. */
+function checkForNewPod(subject: Subject): Analysis {
+  const { account } = subject;
+  const found = findServiceAccount(subject);
+  if (itemsOf(found).length > 0) return checked(`${account} exists`);
+  // Files that lack the ServiceAccount prove nothing, unless they create it in another namespace.
+  const misplaced = wrongNamespaceFault(subject);
   if (misplaced) return failed(misplaced);
-  return isUnread(found) ? skipped(`skipped: ${found.unread}`) : missingServiceAccount(subject, livePod);
+  if (isUnread(found)) return skipped(`skipped: ${found.unread}`);
+  if (account === 'default') return checked('Kubernetes creates default in every namespace');
+  return failed(fault('account-missing', [describeMissing(subject)]));
+}
+
+function describeMissing({ account, namespace }: Subject): string {
+  return `the ServiceAccount ${account} does not exist in ${namespace}`;
 }
 
 /** Whether a workload has run and will get no new pod, so that it needs no token any more. */
 function hasEndedForGood({ owner: { controller }, pod }: Subject): boolean {
   if (controller?.kind === 'Job') return hasFinished(controller as ObjectOf<'Job'>);
   return !controller && pod !== undefined && hasEnded(pod);
-}
-
-/** Makes the result for a ServiceAccount that does not exist. If a pod runs as it, it was deleted since. */
-function missingServiceAccount({ account, namespace }: Subject, livePod: Pod | undefined): Analysis {
-  const evidence = [`the ServiceAccount ${account} does not exist in ${namespace}`];
-  if (livePod) return failed(fault('token-rejected', evidence, { variant: 'account-recreated' }));
-  if (account === 'default') return checked('Kubernetes creates default in every namespace');
-  return failed(fault('account-missing', evidence));
 }
 
 /** Makes the fault for files that put the workload in one namespace, and its ServiceAccount, unused, in another. */
@@ -74,7 +84,7 @@ function namespaceWhereUnused(objects: Objects, name: string): string | undefine
   const namesakes = objects.shared(indexExplicitServiceAccounts).get(name) ?? [];
   return namesakes
     .map(({ metadata }) => metadata.namespace ?? '')
-    .find((namespace) => workloadsIn(objects, namespace).every(({ account }) => account !== name));
+    .find((namespace) => !isServiceAccountUsed(objects, namespace, name));
 }
 
 /** Picks the ServiceAccounts whose namespace a file spells out, and groups them by name. */

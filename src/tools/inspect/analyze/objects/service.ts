@@ -38,15 +38,29 @@ function findApiservers(objects: Objects): Lookup<Address> {
 
 /** Finds the kubernetes Service's EndpointSlices by their usual name, or else by their label. */
 function findApiserverSlices(objects: Objects): Lookup<ObjectOf<'EndpointSlice'>> {
-  const query = { kind: 'EndpointSlice', namespace: 'default' } as const;
-  const named = objects.find({ ...query, name: 'kubernetes' });
+  const named = objects.find({ kind: 'EndpointSlice', namespace: 'default', name: 'kubernetes' });
   if (isUnread(named) || named.items.length > 0) return named;
   // Where something else writes the Endpoints, as in k0s, their slice has a generated name.
-  const labelled = objects.find({ ...query, labelSelector: `${SERVICE_LABEL}=kubernetes` });
-  if (isUnread(labelled)) return labelled;
-  return {
-    items: labelled.items.filter(({ metadata }) => metadata.labels?.[SERVICE_LABEL] === 'kubernetes'),
-  };
+  return endpointSlicesOf(objects, 'default', 'kubernetes');
+}
+
+export function endpointSlicesOf(
+  objects: Objects,
+  namespace: string,
+  service: string,
+): Lookup<ObjectOf<'EndpointSlice'>> {
+  const found = objects.find({
+    kind: 'EndpointSlice',
+    namespace,
+    labelSelector: `${SERVICE_LABEL}=${service}`,
+  });
+  if (isUnread(found)) return found;
+  return { items: found.items.filter(({ metadata }) => metadata.labels?.[SERVICE_LABEL] === service) };
+}
+
+/** Whether a container sets the host or the port that the kubelet would otherwise give it. */
+export function setsAddress(container: Container, observation: Observation): boolean {
+  return environmentOf(container, [HOST_VARIABLE, PORT_VARIABLE], observation).variables.size > 0;
 }
 
 /** Returns the address that pods dial, before it is translated. */

@@ -50,7 +50,7 @@ export function checkTokenVolume(subject: Subject): Analysis | undefined {
     audience ? checkAudience(subject, mount, audience) : undefined,
     checkCaIsMounted(subject, mount),
   ].filter((one) => one !== undefined);
-  const mayNotUseToken = !subject.isEvident || kubeconfigOf(container);
+  const mayNotUseToken = !subject.needsApi || kubeconfigOf(container);
   if (mayNotUseToken) return checked(detail, ...candidates.map((one) => warning(one.fault, one.explains)));
   return checked(detail, ...candidates);
 }

@@ -15,24 +15,30 @@ import { blockedMount, checkTokenVolume, projectsTokenElsewhere } from './token-
 
 const AUTOMOUNT = 'automountServiceAccountToken';
 
+/** It is `unknown` if it depends on a ServiceAccount that could not be read. */
+type TokenState =
+  { state: 'mounted' } | { state: 'missing'; fault: Fault } | { state: 'unknown'; why: string };
+
 /** Checks that the container has a token where clients look for it, and warns if a volume hides another container's. */
 export function analyzeToken(subject: Subject): Analysis {
-  const { container, workload } = subject;
-  if (isMirrorPod(workload)) return skipped('a static pod gets none, and must bring credentials of its own');
+  if (isMirrorPod(subject.workload))
+    return skipped('a static pod gets none, and must bring credentials of its own');
   const token = tokenState(subject);
-  if (token !== 'mounted' && token !== 'unknown') return missingTokenResult(subject, token);
+  if (token.state === 'missing') return missingTokenResult(subject, token.fault);
   const blocked = blockedMount(subject);
   if (blocked) return failed(blocked);
 
-  const hiddenInOthers = workload.spec.containers
+  const warnings = hiddenInOtherContainers(subject).map((found) => warning(found));
+  if (token.state === 'unknown')
+    return skipped(`the pod leaves it to its ServiceAccount, and ${token.why}`, ...warnings);
+  const result = checkTokenVolume(subject) ?? checked('will be mounted');
+  return checked(result.detail, ...result.candidates, ...warnings);
+}
+
+function hiddenInOtherContainers({ container, workload: { spec } }: Subject): Fault[] {
+  return spec.containers
     .filter((other) => other !== container)
-    .flatMap((other) => hiddenToken(other, workload.spec) ?? [])
-    .map((found) => warning(found));
-  const lookup = findServiceAccount(subject);
-  if (token === 'unknown' && isUnread(lookup))
-    return skipped(`the pod leaves it to its ServiceAccount, and ${lookup.unread}`, ...hiddenInOthers);
-  const { detail, candidates } = checkTokenVolume(subject) ?? checked('will be mounted');
-  return checked(detail, ...candidates, ...hiddenInOthers);
+    .flatMap((other) => hiddenToken(other, spec) ?? []);
 }
 
 /** Decides how much a missing token matters. A container may have other credentials. */
@@ -65,34 +71,37 @@ function hasAuthenticated(subject: Subject): boolean {
     .some((error) => error.denials.some(({ user }) => user) && ownDenials(subject, error).length > 0);
 }
 
-/**
- * Returns the fault of a container with no token in the usual place. Otherwise the token is `mounted`,
- * or `unknown` if that depends on a ServiceAccount which could not be read.
- */
-export function tokenState(subject: Subject): Fault | 'mounted' | 'unknown' {
+/** Says whether a container has a token in the usual place or, for a template, whether its pods will get one. */
+export function tokenState(subject: Subject): TokenState {
+  const { workload, container } = subject;
+  if (ownToken(container, workload.spec)) return { state: 'mounted' };
+  const missing = hiddenToken(container, workload.spec) ?? whyNotAutomounted(subject);
+  if (missing) return { state: 'missing', fault: missing };
+  const serviceAccount = findServiceAccount(subject);
+  const isUpToServiceAccount = !workload.spec[AUTOMOUNT];
+  if (isUpToServiceAccount && isUnread(serviceAccount))
+    return { state: 'unknown', why: serviceAccount.unread };
+  return { state: 'mounted' };
+}
+
+/** Returns why admission gives no token to a container that mounts none by hand. The pod's setting overrides its ServiceAccount's. */
+function whyNotAutomounted(subject: Subject): Fault | undefined {
   const { workload, container, pod } = subject;
-  if (ownToken(container, workload.spec)) return 'mounted';
-  const hidden = hiddenToken(container, workload.spec);
-  if (hidden) return hidden;
   const podSetting = workload.spec[AUTOMOUNT];
   if (podSetting === false)
     return fault('token-not-mounted', [`${workload.title} sets ${AUTOMOUNT}: false`], { variant: 'by-pod' });
-
-  // The pod's own setting overrides its ServiceAccount's.
-  if (podSetting) return pod ? neverMountedFault(container) : 'mounted';
-
+  // A pod that exists has been admitted, and so would have the mount by now.
+  if (podSetting) return pod && neverMountedFault(container);
   const found = findServiceAccount(subject);
   const [serviceAccount] = itemsOf(found);
   if (serviceAccount?.[AUTOMOUNT] === false) return automountOffFault(serviceAccount);
-  // A pod that exists would have the mount by now. A template gets it only when a pod is admitted.
-  if (pod) return neverMountedFault(container, isUnread(found) ? found.unread : undefined);
-  return isUnread(found) ? 'unknown' : 'mounted';
+  return pod && neverMountedFault(container, isUnread(found) ? found.unread : undefined);
 }
 
 /** Returns why the container has no token. It returns nothing if it has one, or may. */
 export function whyNoToken(subject: Subject): Fault | undefined {
   const token = tokenState(subject);
-  return token === 'mounted' || token === 'unknown' ? undefined : token;
+  return token.state === 'missing' ? token.fault : undefined;
 }
 
 /** Makes the fault for a ServiceAccount that turns the token off, and says who wrote that field. */

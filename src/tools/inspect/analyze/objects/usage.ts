@@ -1,5 +1,10 @@
-import { type ApiFacts, apiNeed, findCaller, NOT_NEEDED } from '../../../manifests/api-use.ts';
-import { allContainers, isKubereachContainer, isOptedOut } from '../../../manifests/workload.ts';
+import { type ApiFacts, type ApiNeed, apiNeed, findCaller, NOT_NEEDED } from '../../../manifests/api-use.ts';
+import {
+  allContainers,
+  type Container,
+  isKubereachContainer,
+  isOptedOut,
+} from '../../../manifests/workload.ts';
 import { isUnread, itemsOf } from '../../objects.ts';
 import type { Observation, Usage } from '../../observation.ts';
 import { permissionsOf } from '../../rbac/grants.ts';
@@ -17,37 +22,33 @@ export function mayUseApi(observation: Observation): boolean {
 }
 
 /** Says whether a workload evidently needs the API, merely has credentials, or is excluded. */
-export function usageOf(observation: Observation, neededBeforeChange = false): Usage {
-  const need = needGivenPolicies(observation, apiFactsOf(observation, neededBeforeChange));
+export function usageOf(observation: Observation, neededApiBefore = false): Usage {
+  const facts = apiFactsOf(observation, neededApiBefore);
+  const need = apiNeed(observation.workload, facts);
   const { container } = need;
   const exemption = whyExempt(observation);
-  if (exemption) return { container, isEvident: false, excluded: exemption };
-  if (need.needed) return { container, isEvident: true };
+  if (exemption) return { container, needsApi: false, excluded: exemption };
+  if (hasOnlyCredentials(need) && isCutOffOnPurpose(observation, container))
+    return { container, needsApi: false, excluded: NOT_NEEDED['cut-off'] };
+  if (need.needed) return { container, needsApi: true };
   // A workload with a token but no binding is checked all the same.
-  if (need.reason === 'unbound') return { container, isEvident: false };
+  if (need.reason === 'unbound') return { container, needsApi: false };
 
   const [hiddenBindings] = permissionsOf(observation.objects, observation).unread;
   const excluded =
     need.reason === 'off-by-service-account' && hiddenBindings
       ? `its ServiceAccount turns the token off, and a binding for it may be hidden (${hiddenBindings.unread})`
       : NOT_NEEDED[need.reason];
-  return { container, isEvident: false, excluded };
+  return { container, needsApi: false, excluded };
 }
 
-/**
- * Decides whether a workload needs the API. If credentials are its only sign of that, and policies block
- * its way to the apiserver, it is taken to be cut off on purpose.
- */
-function needGivenPolicies(observation: Observation, facts: ApiFacts): ReturnType<typeof apiNeed> {
-  const need = apiNeed(observation.workload, facts);
-  const hasOtherEvidence = need.needed && need.reason !== 'own-credentials';
-  if (!need.hasCredentials || hasOtherEvidence || whyExempt(observation)) return need;
-  const cutOff = isCutOffOnPurpose({ ...observation, container: need.container, isEvident: false });
-  return cutOff ? apiNeed(observation.workload, { ...facts, cutOff }) : need;
+/** Whether a workload has credentials, and nothing else suggests that it needs the API. */
+function hasOnlyCredentials({ reason }: ApiNeed): boolean {
+  return reason === 'unbound' || reason === 'own-credentials';
 }
 
 /** Gathers what the cluster and the user say about a workload's use of the API. */
-function apiFactsOf(observation: Observation, neededBeforeChange: boolean): ApiFacts {
+function apiFactsOf(observation: Observation, neededApiBefore: boolean): ApiFacts {
   const { workload, pod, settings, objects } = observation;
   const found = findServiceAccount(observation);
   const isControlPlane = findComponent(workload.spec) !== undefined;
@@ -55,7 +56,7 @@ function apiFactsOf(observation: Observation, neededBeforeChange: boolean): ApiF
   return {
     serviceAccount: isUnread(found) ? undefined : (itemsOf(found)[0] ?? {}),
     bound: apiGrant !== undefined || hasRefusedBinding,
-    optedIn: neededBeforeChange || isControlPlane || isPointedAt(observation) || settings.require.length > 0,
+    optedIn: neededApiBefore || isControlPlane || isPointedAt(observation) || settings.require.length > 0,
     container: settings.container,
     live: pod !== undefined,
   };
@@ -85,9 +86,8 @@ function programWithOwnCredentials(observation: Observation): string | undefined
 }
 
 /** Whether policies block a workload that has never asked for the API. With hidden bindings, that cannot be told. */
-function isCutOffOnPurpose(observation: Observation & Usage): boolean {
+function isCutOffOnPurpose(observation: Observation, container: Container): boolean {
   const { logs, objects } = observation;
   if (logs?.errors.length || permissionsOf(objects, observation).unread.length > 0) return false;
-  const egress = findEgress(observation);
-  return 'isOpen' in egress && egress.isOpen === false;
+  return findEgress({ ...observation, container, needsApi: false }).egress?.isOpen === false;
 }

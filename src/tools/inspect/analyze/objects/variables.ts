@@ -94,16 +94,16 @@ function invalidAddress({ name: container }: Container, variables: Variables): F
   return isFault(server) ? withOrigin(server, container, variables) : undefined;
 }
 
-/** Adds the container and the ConfigMaps that a bad address comes from. An empty one gets a variant for its origin. */
+/** Adds the container and the ConfigMaps that a bad address comes from. */
 function withOrigin(invalid: Fault, container: string, variables: Variables): Fault {
   const [problem, ...rest] = invalid.evidence;
-  const fromConfigMaps = [...variables].filter(([name, { from }]) => from && ADDRESS.includes(name));
-  const origins = fromConfigMaps.map(([name, { from }]) => `${name} comes from ${from}.`);
+  const fromConfigMaps = ADDRESS.map((name) => ({ name, ...variables.get(name) })).filter(({ from }) => from);
+  const origins = fromConfigMaps.map(({ name, from }) => `${name} comes from ${from}.`);
   const evidence = [`in container ${container}, ${problem}`, ...origins, ...rest];
   const found = { ...invalid, evidence, facts: { ...invalid.facts, container } };
   if (found.code !== 'service-env-missing') return found;
-  const isEmptyInConfigMap = fromConfigMaps.some(([, { value }]) => value === '');
-  return { ...found, variant: isEmptyInConfigMap ? 'unfilled' : 'declared' };
+  // An empty value has another fix if it is a ConfigMap's, which the installer was meant to fill in.
+  return { ...found, variant: fromConfigMaps.some(({ value }) => value === '') ? 'unfilled' : 'declared' };
 }
 
 /** Whether the variables name this cluster's apiserver by an address that is known to be right. */

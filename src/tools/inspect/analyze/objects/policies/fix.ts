@@ -31,27 +31,31 @@ const DNS_RULE = {
 /** What a new policy must allow. */
 export interface Allowed {
   /** Groups of addresses that share a port. A group is empty if the addresses are unknown. */
-  addresses?: Address[][];
+  addressGroups?: Address[][];
   /** The apiserver, as Cilium's entity. */
-  entity?: boolean;
+  ciliumEntity?: boolean;
   dns?: boolean;
 }
 
 /**
  * Returns the steps that add a policy for one workload, first labelling it if its labels would select others too.
- * The policy selects only pods that `existing` selects, because it would cut off any other pod's egress.
+ * The policy selects only pods that the first `existing` one selects, because it would cut off any other pod's egress.
  */
-export function policyFix(subject: Subject, [existing]: Policy[], allowed: Allowed): FixStep[] {
+export function policyFix(subject: Subject, existing: Policy[], allowed: Allowed): FixStep[] {
   const name = asLabelValue(subject.owner.name);
-  const own = lastingSelector(subject, existing?.spec.podSelector ?? {});
-  const whyLabel = whyShared(subject, own);
-  const selector = whyLabel ? { ...own, matchLabels: { ...own.matchLabels, [OWN_LABEL]: name } } : own;
+  const byPresentLabels = lastingSelector(subject, existing[0]?.spec.podSelector ?? {});
+  const whyLabelIsNeeded = whyShared(subject, byPresentLabels);
+  const selector = whyLabelIsNeeded ? withOwnLabel(byPresentLabels, name) : byPresentLabels;
   const policies = newPolicies(name, subject.namespace, selector, allowed);
   return [
-    ...(allowed.addresses ? [ADDRESSES_CHANGE] : []),
-    ...(whyLabel ? labelSteps(subject, whyLabel, name) : []),
+    ...(allowed.addressGroups ? [ADDRESSES_CHANGE] : []),
+    ...(whyLabelIsNeeded ? labelSteps(subject, whyLabelIsNeeded, name) : []),
     applyCommand(policies.map((policy) => asBlock(policy, 0).trimEnd())),
   ];
+}
+
+function withOwnLabel(selector: Selector, value: string): Selector {
+  return { ...selector, matchLabels: { ...selector.matchLabels, [OWN_LABEL]: value } };
 }
 
 /** Makes a name valid as a label's value: `web.v2` becomes `web-v2`. */
@@ -64,11 +68,11 @@ function asLabelValue(name: string): string {
 
 /** Builds a NetworkPolicy for the addresses and DNS, and a CiliumNetworkPolicy for the entity, as each is needed. */
 function newPolicies(name: string, namespace: string, selector: Selector, allowed: Allowed): object[] {
-  const egress = [...(allowed.addresses ?? []).map(ruleFor), ...(allowed.dns ? [DNS_RULE] : [])];
+  const egress = [...(allowed.addressGroups ?? []).map(ruleFor), ...(allowed.dns ? [DNS_RULE] : [])];
   const networkPolicy = {
     apiVersion: 'networking.k8s.io/v1',
     kind: 'NetworkPolicy',
-    metadata: { name: `${name}-to-${allowed.addresses ? 'apiserver' : 'dns'}`, namespace },
+    metadata: { name: `${name}-to-${allowed.addressGroups ? 'apiserver' : 'dns'}`, namespace },
     spec: { podSelector: selector, policyTypes: ['Egress'], egress },
   };
   const ciliumPolicy = {
@@ -77,7 +81,7 @@ function newPolicies(name: string, namespace: string, selector: Selector, allowe
     metadata: { name: `${name}-to-apiserver`, namespace },
     spec: { endpointSelector: selector, egress: [{ toEntities: ['kube-apiserver'] }] },
   };
-  return [...(egress.length > 0 ? [networkPolicy] : []), ...(allowed.entity ? [ciliumPolicy] : [])];
+  return [...(egress.length > 0 ? [networkPolicy] : []), ...(allowed.ciliumEntity ? [ciliumPolicy] : [])];
 }
 
 /** Selects all the pods of a workload, now and after its next release, and none that `within` does not. */

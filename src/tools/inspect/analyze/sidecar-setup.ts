@@ -1,0 +1,34 @@
+import { listed } from '../../../lib/words.ts';
+import { IN_CLUSTER_VARIABLES } from '../../inject/variables.ts';
+import { findCaller, ownToken, tokenMount } from '../../manifests/api-use.ts';
+import { kubeconfigOf } from '../../manifests/kubeconfig.ts';
+import { allContainers, type Container, SIDECAR } from '../../manifests/workload.ts';
+import type { Observation } from '../observation.ts';
+import { environmentOf } from './objects/environment.ts';
+
+/**
+ * Says how kubereach's sidecar is set up otherwise than the container that calls the API, if it is. `inject` copies
+ * these settings, but a sidecar that was written by hand may lack them.
+ */
+export function describeSidecarDifference(observation: Observation): string | undefined {
+  const { workload, settings } = observation;
+  const sidecar = allContainers(workload.spec).find(({ name }) => name === SIDECAR);
+  const { container } = findCaller(workload, { live: true, container: settings.container });
+  if (!sidecar) return undefined;
+  const ofSidecar = setupOf(sidecar, observation);
+  const ofWorkload = setupOf(container, observation);
+  const different = Object.keys(ofSidecar).filter((name) => ofSidecar[name] !== ofWorkload[name]);
+  return different.length > 0
+    ? `${SIDECAR} differs from ${container.name} in ${listed(different)}`
+    : undefined;
+}
+
+/** Returns the settings that decide how a container reaches the apiserver, each under its name in a message. */
+function setupOf(container: Container, observation: Observation): Record<string, string | undefined> {
+  const { variables } = environmentOf(container, IN_CLUSTER_VARIABLES, observation);
+  return {
+    ...Object.fromEntries(IN_CLUSTER_VARIABLES.map((name) => [name, variables.get(name)?.value])),
+    'its token': ownToken(container, observation.workload.spec) ? tokenMount(container)?.name : undefined,
+    'its kubeconfig': kubeconfigOf(container)?.path,
+  };
+}
