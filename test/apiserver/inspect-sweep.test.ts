@@ -721,6 +721,29 @@ test('once the bundle gains a CA, the sweep lists the pods that started before, 
   assert.equal(report.warnings[0].fix.at(-1), `kubectl delete pod web-0 -n ${space.name}`);
 });
 
+test("the ServiceAccount of a custom resource's ReplicaSet is not offered as an unused one", async () => {
+  const ownerReferences = [
+    { apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout', name: 'api', uid: 'a', controller: true },
+  ];
+  const replicas = {
+    ...deployment('api-1', podSpec({}, { serviceAccountName: 'api' }), { ownerReferences }),
+    kind: 'ReplicaSet',
+  };
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'api' };
+  const fixBeside = async (...objects) => {
+    const space = await given(
+      object('v1', 'ServiceAccount', 'api'),
+      rbac('Role', 'api', { rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }] }),
+      rbac('RoleBinding', 'api', { roleRef, subjects: [{ kind: 'ServiceAccount', name: 'api' }] }),
+      ...objects,
+    );
+    await kubelet.run(space.name, pod('web'), { app: logging(await denied(space, 'get', 'pods'), 1) });
+    return (await space.inspect()).cause.fix.join('\n');
+  };
+  assert.match(await fixBeside(), /serviceAccountName: api/);
+  assert.doesNotMatch(await fixBeside(replicas), /serviceAccountName: api/);
+});
+
 test('a pod that nothing would replace is not offered for deletion, to get the new CA', async () => {
   const space = await given(bundle(server.ca.cert, NEW_CA));
   await kubelet.run(space.name, pod('web'), { app: READY });

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { initContainerOf } from '../../src/tools/inspect/analyze/pod-reports.ts';
 import { account, cluster, files, grant, sideOf, summary } from '../support/analyzed.ts';
 
 import { deployment, object, podSpec, policy } from '../support/manifests.ts';
@@ -217,4 +218,33 @@ test("a control-plane flag's file must be in a mount, and on the host", () => {
   assert.equal(findings(['--cloud-config=/etc/cloud.conf']), 'failure file-not-mounted');
   assert.equal(findings(['--client-ca-file=/old', ca]), 'warning flag-repeated');
   assert.equal(findings(['--client-ca-file /pki/ca.crt']), 'failure flag-malformed');
+});
+
+test("kubectl's wait is not taken for kubereach's init container", () => {
+  const isOurs = (line) =>
+    Boolean(initContainerOf({ initContainers: [{ name: 'first', args: line.split(' ') }] }));
+  const lines = ['wait', 'wait --timeout 1m', 'wait --for=condition=complete job/a', 'wait job/a'];
+  assert.deepEqual(lines.map(isOurs), [true, true, false, false]);
+});
+
+test('a Secret on /run/secrets is blamed only for a container that could not be started', () => {
+  const { spec } = web(
+    {
+      volumeMounts: [
+        { name: 'own', mountPath: '/run/secrets' },
+        { name: 'token', mountPath: MOUNT },
+      ],
+    },
+    {
+      volumes: [
+        { name: 'own', ...SECRET },
+        { name: 'token', projected: { sources: [token(), CA] } },
+      ],
+    },
+  ).spec.template;
+  const findings = (exitCode) => {
+    const crashing = { ready: false, state: { waiting: {} }, lastState: { terminated: { exitCode } } };
+    return summary(inCluster(podWith({ spec, containers: [crashing] })).candidates);
+  };
+  assert.deepEqual([128, 1].map(findings), ['failure token-not-mounted/hidden', '']);
 });

@@ -35,7 +35,7 @@ function inspectPods(
     volumeMounts: hasToken ? [{ name: TOKEN.name, mountPath: MOUNT }] : [],
     env: Object.entries(env).map(([name, value]) => ({ name, value })),
   };
-  const pods = states.map(({ log: _log, phase = 'Running', ...status }, index) => {
+  const pods = states.map(({ log: _log, previous: _previous, phase = 'Running', ...status }, index) => {
     const spec = podSpec(container, {
       serviceAccountName: 'web',
       nodeName: 'node',
@@ -57,7 +57,8 @@ function inspectPods(
     );
   });
   const get = async (path) => {
-    const { log = '' } = path.includes('container=kubereach') ? sidecar : states[/web-(\d+)/.exec(path)[1]];
+    const state = path.includes('container=kubereach') ? sidecar : states[/web-(\d+)/.exec(path)[1]];
+    const log = (path.includes('previous=') && state.previous) || state.log || '';
     return typeof log === 'number'
       ? { status: log, headers: {}, body: '' }
       : { status: 200, headers: {}, body: log };
@@ -103,6 +104,10 @@ const restarted = (lastRunSeconds, uptimeSeconds) => ({
 const watchFailed = (why, port = 443) =>
   `E0102 reflector.go:150] Failed to watch *v1.Pod: Get "https://10.96.0.1:${port}/api/v1/pods": ${why}`;
 const TIMEOUT = watchFailed('dial tcp 10.96.0.1:443: i/o timeout');
+const UNKNOWN_CA = watchFailed(
+  'tls: failed to verify certificate: x509: certificate signed by unknown authority',
+);
+const BARE_403 = 'kubernetes.client.exceptions.ApiException: (403) Reason: Forbidden';
 const DEAD_PROXY = `${watchFailed('proxyconnect tcp: dial tcp 192.0.2.99:3128: connect: connection refused')}
 The connection to the server 10.96.0.1:443 was refused - did you specify the right host or port?`;
 const DENIED =
@@ -298,6 +303,26 @@ const CASES = {
   "a Kubernetes client's timeouts to a host that ends like a source file": [
     [repeating('E0102 reflector.go:150] Failed to watch *v1.Pod: dial tcp api.staging.go:6443: i/o timeout')],
     'no-fault-found',
+  ],
+  'a pod that is unready, a month after a crash on an API error': [
+    [
+      {
+        ...restarted(2, 30 * 86_400),
+        ready: false,
+        lastState: { terminated: { exitCode: 1, finishedAt: ago(30 * 86_400) } },
+        previous: written(TIMEOUT, 30 * 86_400),
+      },
+    ],
+    'undetermined pod-not-running',
+  ],
+  'an unknown CA just now': [[{ ...READY, log: logged(UNKNOWN_CA, 10) }], 'failing ca-mismatch'],
+  'an unknown CA once, four minutes ago': [
+    [{ ...READY, log: logged(UNKNOWN_CA, 240) }],
+    'no-fault-found ca-mismatch',
+  ],
+  'a bare 403 that recurs, long after a denial that named its permission': [
+    [{ ...READY, log: logged(DENIED, 3000) + repeating(BARE_403).log }],
+    /^(failing|undetermined) /,
   ],
   'a quiet pod': [[READY], 'no-fault-found'],
   'a crash in unknown words': [

@@ -45,11 +45,14 @@ export function inspectAll(
   pairs: Pair[],
   inspection: Inspection,
   finish: (result: Result, pair: Pair) => Result,
-  unread: Unread[] = [],
+  failedLists: Unread[] = [],
 ): Promise<Result[]> {
   return mapConcurrently(pairs, async (pair, index) => {
     showProgress(`Checking workload ${index + 1} of ${pairs.length}`);
-    return finish(await inspectPair(pair, inspection, unread), pair);
+    const inNamespace = failedLists.filter(
+      ({ query }) => !query?.namespace || query.namespace === pair.after.namespace,
+    );
+    return finish(await inspectPair(pair, inspection, inNamespace), pair);
   });
 }
 

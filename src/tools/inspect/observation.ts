@@ -52,6 +52,8 @@ export interface AgentReport {
   /** When it first found this. */
   since: number;
   identity: string | undefined;
+  /** The init container has let the pod start despite its `cause`. */
+  hasFailedOpen?: boolean;
   /** Says how the sidecar is set up otherwise than the workload. Its result is then no proof of the workload's. */
   difference?: string;
 }
@@ -65,9 +67,8 @@ export interface PodLogs {
   /** How much of each log was read, such as "120 lines of web". */
   extents: string[];
   unread: Unread[];
+  /** Present while it holds the pod, and if it let the pod start although its checks failed. */
   initContainer?: AgentReport | Unread;
-  /** The init container's last report, if it let the pod start although its checks failed. */
-  failedOpen?: AgentReport | Unread;
   sidecar?: AgentReport | Unread;
 }
 

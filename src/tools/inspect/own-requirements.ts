@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseRequirement, type Requirement } from '../../agent/permissions/requirement.ts';
 import { allContainers, isKubereachContainer, type Workload } from '../manifests/workload.ts';
-import { causeOf } from './agent-report.ts';
+import { causeOf } from './analyze/pod-reports.ts';
 import type { Unread } from './objects.ts';
 import type { AgentReport, Observation, PodLogs } from './observation.ts';
 
@@ -32,7 +32,6 @@ function withoutReportsOnRequirements(logs: PodLogs): PodLogs {
   return {
     ...logs,
     initContainer: unlessAboutRequirements(logs.initContainer),
-    failedOpen: unlessAboutRequirements(logs.failedOpen),
     sidecar: unlessAboutRequirements(logs.sidecar),
   };
 }

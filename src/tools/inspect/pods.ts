@@ -25,6 +25,12 @@ export function hasStarted({ state, lastState, restartCount }: ContainerStatus):
   return !state?.waiting || hasRunBefore;
 }
 
+/** Whether a container's program has run. The runtime gives the exit code 128 to one that it could not start. */
+export function hasEverRun({ state, lastState }: ContainerStatus): boolean {
+  const ended = state?.terminated ?? lastState?.terminated;
+  return Boolean(state?.running) || (ended !== undefined && ended.exitCode !== 128);
+}
+
 /** Returns when a container's present or only run began, or NaN if it has none. */
 export function startedAt({ state }: ContainerStatus): number {
   return Date.parse((state?.running ?? state?.terminated)?.startedAt ?? '');

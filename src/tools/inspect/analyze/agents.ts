@@ -1,14 +1,13 @@
 import { type Fault, fault, withEvidence, withLead } from '../../../diagnosis/fault.ts';
 import { timestamp } from '../../../lib/time.ts';
 import { SIDECAR } from '../../manifests/workload.ts';
-import { causeOf } from '../agent-report.ts';
 import { faultFromTermination } from '../collect/findings.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { AgentReport, ContainerStatus, Subject } from '../observation.ts';
 import { containerStatuses, hasEnded, hasStarted, hasSucceeded } from '../pods.ts';
 import { type Analysis, type Candidate, checked, doubt, failed, notChecked, skipped } from './analyzer.ts';
 import { SYMPTOMS } from './error-kinds.ts';
-import { initContainerOf } from './pod-reports.ts';
+import { causeOf, initContainerOf } from './pod-reports.ts';
 
 /** The kubelet gives these reasons for a container that is only waiting for its turn. */
 const ORDINARY_WAITS = ['PodInitializing', 'ContainerCreating', 'CrashLoopBackOff'];
@@ -23,7 +22,7 @@ export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis
   if (!hasSucceeded(status)) return analyzeHeldPod(status, logs?.initContainer);
   const exitFault = terminationFault(status);
   return exitFault
-    ? analyzeFailedOpen(status.name, exitFault, logs?.failedOpen)
+    ? analyzeFailedOpen(status.name, exitFault, logs?.initContainer)
     : checked(`${status.name} let the pod start`);
 }
 

@@ -11,9 +11,9 @@ import { ownRequirements } from '../own-requirements.ts';
 import { permissionsOf } from '../rbac/grants.ts';
 import { knownResources } from '../rbac/served.ts';
 import { bySeverity, type Candidate } from './analyzer.ts';
-import { isOnlyMentioned, isPeriodic, MAX_SILENCE_MS } from './error-kinds.ts';
+import { hasFallenSilent, isOnlyMentioned } from './error-kinds.ts';
 import { isServiceAccountSeen } from './objects/service-account.ts';
-import { containerOf, isFromLastCronRun, ownDenials } from './pod-reports.ts';
+import { containerOf, isFromLastCronRun, likeliestCode, ownDenials } from './pod-reports.ts';
 
 const MAX_DENIALS = 100;
 
@@ -58,7 +58,9 @@ function severityOfDenial(subject: Subject, error: LoggedError): Candidate['seve
   // A CronJob's next run will be denied again, but its last run has not shown that this does harm.
   if (error.run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
   const isStillReady = error.run === 'running' && error.container.ready;
-  return isStillReady && (hasWarnedOnce(error) || hasStoppedAsking(error)) ? 'warning' : 'failure';
+  return isStillReady && (hasWarnedOnce(error) || hasFallenSilent({ latest: error, times: error.times }))
+    ? 'warning'
+    : 'failure';
 }
 
 /** Programs try for an optional feature as they start, and warn once if they may not have it. */
@@ -66,19 +68,12 @@ function hasWarnedOnce({ level, fromInformer, times }: LoggedError): boolean {
   return level === 'warning' && !fromInformer && times.length === 1;
 }
 
-/** Whether a denial has not recurred for two minutes, and is not that of a slow poller between two polls. */
-function hasStoppedAsking(error: LoggedError): boolean {
-  const isBetweenPolls = error.isRecent && isPeriodic({ latest: error, times: error.times });
-  return error.ageMs > MAX_SILENCE_MS && !isBetweenPolls;
-}
-
 /** Returns the permissions that kubereach's init container or sidecar requires and reports as denied. */
 function deniedToKubereach({ logs }: Subject): ReportedDenial[] {
-  return [logs?.initContainer, logs?.sidecar, logs?.failedOpen].flatMap((report) => {
+  return [logs?.initContainer, logs?.sidecar].flatMap((report) => {
     if (!report || isUnread(report) || report.cause?.code !== 'permission-denied') return [];
     const evidence = `${report.container} requires that.`;
-    const hasLetPodStart = report === logs?.failedOpen;
-    const severity = hasLetPodStart ? 'warning' : 'failure';
+    const severity = report.hasFailedOpen ? 'warning' : 'failure';
     const needs = report.cause.permissions ?? [];
     return needs.map(
       (need): ReportedDenial => ({ need, evidence, severity, isRequired: true, isRecent: true }),
@@ -105,20 +100,19 @@ function requiredButUnbound(subject: Subject): ReportedDenial[] {
     .map((need) => ({ need, evidence, severity: 'warning', isRequired: true, isRecent: false }));
 }
 
-/** Whether `analyzeLog` leaves a denial out, since `analyzePermissions` covers it or it is another user's. */
-export function isSkippedDenial(subject: Subject, error: LoggedError): boolean {
+/** Whether an error is a denial that `analyzePermissions` reports, or a bare 403 beside a recent one of those. */
+export function isCoveredByPermissions(subject: Subject, error: LoggedError): boolean {
   const [cause] = error.causes;
   if (cause?.code !== 'permission-denied') return false;
+  if (error.denials.length > 0) return ownDenials(subject, error).length > 0;
   // A variant that names no permission, such as an authorizer's veto, has a fix of its own.
-  const hasFixOfItsOwn = cause.variant !== undefined && error.denials.length === 0;
-  if (hasFixOfItsOwn) return false;
-  // If any error in the log names a missing permission, that one finding covers every 403, even those that name none.
-  const isCovered = subject.logs?.errors.some((one) => ownDenials(subject, one).length > 0);
-  return isCovered || isAboutAnotherUser(subject, error);
+  if (cause.variant) return false;
+  return (subject.logs?.errors ?? []).some((one) => one.isRecent && ownDenials(subject, one).length > 0);
 }
 
 /** Whether a denial names only other users, as in a gateway's log. */
-function isAboutAnotherUser(subject: Subject, error: LoggedError): boolean {
+export function isAboutAnotherUser(subject: Subject, error: LoggedError): boolean {
+  if (likeliestCode(error) !== 'permission-denied') return false;
   const namesOnlyOthers = error.denials.length > 0 && ownDenials(subject, error).length === 0;
   // With a kubeconfig the workload has another user name, so a denial that it crashed on is taken to be its own.
   const mayBeOwnUser = error.run === 'crashed' && kubeconfigOf(containerOf(subject, error)) !== undefined;

@@ -53,7 +53,7 @@ export const SYMPTOMS: Code[] = CODES.filter((code) => !STATED_BY_APISERVER.incl
 /** Errors that are further apart than this belong to separate outages. */
 const APART_MS = 3 * MINUTE;
 const MIN_SILENCE_MS = 45 * SECOND;
-export const MAX_SILENCE_MS = 2 * MINUTE;
+const MAX_SILENCE_MS = 2 * MINUTE;
 /** All informers log one short outage at the same moment, so errors must be spread over this time to count. */
 const SPREAD_MS = 10 * SECOND;
 const REPEATS = 3;
@@ -79,11 +79,14 @@ export function severityOf(subject: Subject, series: ErrorSeries): Severity | un
   return hasPassed(series) ? undefined : 'warning';
 }
 
-/** An error that a running container lives with is a warning, or a doubt if it goes on. Any other is a failure. */
+/** An error that a running container lives with is a warning, or a doubt if it goes on. Any other is a failure while it lasts. */
 function severityWhileRunning(series: ErrorSeries): Severity | undefined {
   const { latest } = series;
-  if (latest.container.ready && hasPassed(series)) return isPeriodic(series) ? 'doubt' : undefined;
-  if (isRoutine(latest) || isOnlyAWarning(latest)) return doubtIfItGoesOn(series);
+  const { ready } = latest.container;
+  if (ready && hasPassed(series)) return isPeriodic(series) ? 'doubt' : undefined;
+  if (isRoutine(latest) || isOnlyAWarning(latest))
+    return keepsRecurring(series) && !isOnlyMentioned(latest) ? 'doubt' : 'warning';
+  if (ready && hasFallenSilent(series)) return 'warning';
   // At the level debug, a program also writes about errors that it has not met.
   return latest.level === 'debug' && isOnlyMentioned(latest) ? 'doubt' : 'failure';
 }
@@ -93,11 +96,16 @@ function severityAfterCrash(series: ErrorSeries): Severity | undefined {
   const { latest } = series;
   const hadPassed = toleranceOf(latest) === 'now-and-then' && latest.ageMs >= MAX_SILENCE_MS;
   if (hadPassed) return isPeriodic(series) ? 'doubt' : undefined;
-  return isOnlyAWarning(latest) && !isRoutine(latest) ? doubtIfItGoesOn(series) : 'failure';
+  // Even a routine error, such as a missing CRD, can end a program. One that the catalogue calls a warning cannot.
+  const mayHaveEndedIt = isRoutine(latest) || !isOnlyAWarning(latest);
+  return mayHaveEndedIt ? 'failure' : 'warning';
 }
 
-function doubtIfItGoesOn(series: ErrorSeries): Severity {
-  return keepsRecurring(series) && !isOnlyMentioned(series.latest) ? 'doubt' : 'warning';
+/** Whether an error has not recurred for two minutes, and is not that of a slow poller between two polls. */
+export function hasFallenSilent(series: ErrorSeries): boolean {
+  const { ageMs, isRecent } = series.latest;
+  const isBetweenPolls = isRecent && isPeriodic(series);
+  return ageMs > MAX_SILENCE_MS && !isBetweenPolls;
 }
 
 /** Whether a container that works logs an error as mere information. An informer's error is never that. */

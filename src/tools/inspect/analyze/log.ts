@@ -15,7 +15,7 @@ import {
 } from './analyzer.ts';
 import { evidenceOfCorrectSetup, findWrongPort } from './client-fault.ts';
 import { askCluster } from './confirm.ts';
-import { isSkippedDenial } from './denials.ts';
+import { isAboutAnotherUser, isCoveredByPermissions } from './denials.ts';
 import {
   type ErrorSeries,
   isOnlyMentioned,
@@ -58,7 +58,9 @@ function describeOutcome(errors: LoggedError[], candidates: Candidate[]): string
 
 /** Returns a candidate for each of the few worst kinds of error: the most severe first, and then the latest. */
 function worstCandidates(subject: Subject, errors: LoggedError[]): Candidate[] {
-  const relevant = errors.filter((error) => !isSkippedDenial(subject, error));
+  const relevant = errors.filter(
+    (error) => !isCoveredByPermissions(subject, error) && !isAboutAnotherUser(subject, error),
+  );
   const all = groupIntoSeries(relevant.map((error) => withCorrectedCauses(subject, error)));
   const specific = all.filter(({ latest }) => !latest.vague).map((series) => candidateFor(subject, series));
   const vague = all.filter((series) => series.latest.vague && isWorrying(subject, series));

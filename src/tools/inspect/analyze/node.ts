@@ -4,13 +4,12 @@ import { hostPort, inRange } from '../../../kube/net/address.ts';
 import { MINUTE, SECOND, timestamp } from '../../../lib/time.ts';
 import { listed, plural } from '../../../lib/words.ts';
 import { MESH_PROXY } from '../../manifests/mesh.ts';
-import { causeOf } from '../agent-report.ts';
 import { itemsOf, type Objects } from '../objects.ts';
 import type { ContainerStatus, LoggedError, Pod, Subject } from '../observation.ts';
 import { containerStatuses, hasEnded, isTroubled, ownerOf, startedAt, uptimeMs } from '../pods.ts';
 import { type Analysis, checked } from './analyzer.ts';
 import { apiserverAddresses } from './objects/service.ts';
-import { reportFromInside, successFromInside } from './pod-reports.ts';
+import { causeOf, reportFromInside, reportThatHoldsPod, successFromInside } from './pod-reports.ts';
 
 /** kube-proxy and the network plugins' agents, by the name of their DaemonSet, container or k8s-app label. */
 const NODE_NETWORK =
@@ -52,7 +51,7 @@ export function analyzeNode(subject: Subject): Analysis | undefined {
 /** Returns the code of the error that shows the pod to be blocked. A cause that kubereach found outranks the log. */
 function blockedCode(subject: Subject): Code | undefined {
   const { logs } = subject;
-  const reported = causeOf(reportFromInside(subject) ?? logs?.initContainer);
+  const reported = causeOf(reportFromInside(subject) ?? reportThatHoldsPod(subject));
   if (reported) return isBlocked(reported) ? reported.code : undefined;
   const logged = logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]));
   return logged?.causes[0]?.code;

@@ -44,17 +44,17 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   // A requirement is invalid if it names an unknown resource, for example.
   if (required.finding && required.missing.length === 0) return failed(required.finding);
 
-  const denied = review(subject, denials.map(asRequirement));
-  const unfixed = stillDenied(subject, denials, denied);
+  const ofDenials = review(subject, denials.map(asRequirement));
+  const unfixed = stillDenied(subject, denials, ofDenials);
   // Only the review of what the user requires is essential to the answer.
-  const unread = [required.unread && { ...required.unread, isEssential: true }, denied.unread].flatMap(
+  const unread = [required.unread && { ...required.unread, isEssential: true }, ofDenials.unread].flatMap(
     (one) => one ?? [],
   );
-  if (required.missing.length === 0 && unfixed.length === 0) return nothingMissing(required, unread);
-
   // A missing requirement is always a failure. Denials come with the most severe first.
-  const severity = (required.missing.length === 0 && unfixed[0]?.severity) || 'failure';
-  const found = vetoFault(required, denied, unfixed) ?? denialFault(subject, required, denied, unfixed);
+  const severity = required.missing.length > 0 ? 'failure' : unfixed[0]?.severity;
+  if (severity === undefined) return nothingMissing(required, unread);
+
+  const found = vetoFault(required, ofDenials, unfixed) ?? denialFault(subject, required, ofDenials, unfixed);
   return {
     ...checked('a permission that it asked for is still missing', { fault: found, severity }),
     unread,
@@ -94,12 +94,12 @@ function asRequirement({ need }: ReportedDenial): Requirement {
 }
 
 /** Keeps the denials that have not been fixed since. Without a review, it keeps the recent ones that no binding grants. */
-function stillDenied(subject: Subject, denials: ReportedDenial[], reported: Review): ReportedDenial[] {
-  if (reported.unread) {
+function stillDenied(subject: Subject, denials: ReportedDenial[], ofDenials: Review): ReportedDenial[] {
+  if (ofDenials.unread) {
     const permissions = permissionsOf(subject.objects, subject);
     return denials.filter(({ need, isRecent }) => isRecent && !permissions.allows(need));
   }
-  const missing = new Set(reported.missing.map((need) => describePermission(need)));
+  const missing = new Set(ofDenials.missing.map((need) => describePermission(need)));
   return denials.filter(({ need }) => missing.has(describePermission(need)));
 }
 
@@ -118,25 +118,29 @@ function reviewFromBindings(subject: Subject, requirements: Requirement[]): Perm
   const permissions = permissionsOf(objects, subject);
   const missing = resolution.needs.filter((need) => !permissions.allows(need));
   if (missing.length === 0) return { outcome: passed(describeGranted(resolution.needs)), missing };
-  const unread = permissions.unread[0] ?? unseenClusterRole(subject, missing);
+  const unread = permissions.unread[0] ?? unseenRole(subject, missing);
   if (unread) return unread;
   const evidence = `Only ${cluster ? 'roles and bindings' : 'the bindings in these files'} were read.`;
   return { outcome: fault('permission-denied', [evidence], { basis: 'held', likely: true }), missing };
 }
 
-/** Finds a ClusterRole that may grant what seems missing. One that the files lack is usually built in, such as view. */
-function unseenClusterRole(subject: Subject, missing: ResourceAttributes[]): Unread | undefined {
-  const mayGrantAll = ({ roleRef, scope }: Grant): boolean =>
-    roleRef.kind === 'ClusterRole' && missing.every((need) => !scope || scopeOf(need) === scope);
+/** Finds a role that was not read, and may grant what seems missing. A ClusterRole that files lack is usually built in, such as view. */
+function unseenRole(subject: Subject, missing: ResourceAttributes[]): Unread | undefined {
+  const mayExist = ({ roleRef, unreadRole }: Grant): boolean =>
+    roleRef.kind === 'ClusterRole' || !unreadRole?.isAbsent;
+  const isInScope = ({ scope }: Grant): boolean => missing.every((need) => !scope || scopeOf(need) === scope);
   const { bySubject } = permissionsOf(subject.objects, subject);
-  const grant = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole).find(mayGrantAll);
+  const grant = bySubject
+    .flatMap(({ withUnreadRole }) => withUnreadRole)
+    .filter(mayExist)
+    .find(isInScope);
   const why = subject.cluster ? 'could not be read' : 'is not in the files';
   return grant && { unread: `it depends on the ${grant.roleTitle}, which ${why}` };
 }
 
 /** Returns a review's finding if an authorizer vetoes a permission. No Role helps against that. */
-function vetoFault(required: Review, denied: Review, denials: ReportedDenial[]): Fault | undefined {
-  const veto = [required.finding, denied.finding].find((finding) => finding?.variant === 'by-authorizer');
+function vetoFault(required: Review, ofDenials: Review, denials: ReportedDenial[]): Fault | undefined {
+  const veto = [required.finding, ofDenials.finding].find((finding) => finding?.variant === 'by-authorizer');
   if (!veto) return undefined;
   // The veto's fix grants the other missing permissions. It is kept only if the user requires some of them.
   const fix = required.missing.length > 0 ? veto.fix : [];
@@ -144,11 +148,16 @@ function vetoFault(required: Review, denied: Review, denials: ReportedDenial[]):
 }
 
 /** Makes one fault, with one Role to paste, of the required permissions that are missing and the denials that still hold. */
-function denialFault(subject: Subject, required: Review, denied: Review, denials: ReportedDenial[]): Fault {
+function denialFault(
+  subject: Subject,
+  required: Review,
+  ofDenials: Review,
+  denials: ReportedDenial[],
+): Fault {
   const missing = distinct([...required.missing, ...denials.map(({ need }) => need)]);
   // `reviewFromBindings` marks its finding as `likely`, and says why. The apiserver's answer is certain.
-  const uncertain = [required.finding, denied.finding].find((finding) => finding?.likely);
-  const unread = required.unread ?? denied.unread;
+  const uncertain = [required.finding, ofDenials.finding].find((finding) => finding?.likely);
+  const unread = required.unread ?? ofDenials.unread;
   const evidence = [
     ...mayNot(missing, usernameOf(subject)),
     ...(uncertain?.evidence ?? []),

@@ -1,4 +1,5 @@
 import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
+import type { Fault } from '../../../diagnosis/fault.ts';
 import { type ResourceAttributes, usernameOf } from '../../../kube/rbac.ts';
 import {
   allContainers,
@@ -7,14 +8,25 @@ import {
   INIT_CONTAINER,
   type PodSpec,
 } from '../../manifests/workload.ts';
-import { isUnread } from '../objects.ts';
+import { isUnread, type Unread } from '../objects.ts';
 import type { AgentReport, LoggedError, Observation, Subject } from '../observation.ts';
-
-const RUNS_WAIT = /^(\S*kubereach\S* )?wait( |$)/;
 
 /** Returns kubereach's init container. One that was written by hand may have any name. */
 export function initContainerOf({ initContainers }: PodSpec): Container | undefined {
-  return initContainers?.find((one) => one.name === INIT_CONTAINER || RUNS_WAIT.test(commandLine(one)));
+  return (
+    initContainers?.find((one) => one.name === INIT_CONTAINER) ?? initContainers?.find(runsKubereachWait)
+  );
+}
+
+/** Other programs have a command `wait` too. kubereach's takes only flags, and never kubectl's --for. */
+function runsKubereachWait(container: Container): boolean {
+  const words = commandLine(container);
+  return /^(\S*kubereach\S* )?wait( -|$)/.test(words) && !/ --for[ =]/.test(words);
+}
+
+/** Returns the cause in a report of kubereach's, if there is such a report and it could be read. */
+export function causeOf(report: AgentReport | Unread | undefined): Fault | undefined {
+  return report && !isUnread(report) ? report.cause : undefined;
 }
 
 export function likeliestCode({ causes }: LoggedError): Code | undefined {
@@ -48,6 +60,12 @@ export function isFromLastCronRun({ owner }: Observation, { container }: LoggedE
 export function reportFromInside(observation: Observation): AgentReport | undefined {
   const { inside } = observation;
   return inside && !isUnread(inside) ? inside : sidecarReport(observation);
+}
+
+/** Returns the init container's report while it keeps the workload from starting. */
+export function reportThatHoldsPod({ logs }: Observation): AgentReport | undefined {
+  const report = logs?.initContainer;
+  return report && !isUnread(report) && !report.hasFailedOpen ? report : undefined;
 }
 
 /** Returns the sidecar's report, if it could be read and the sidecar is set up as the workload is. */

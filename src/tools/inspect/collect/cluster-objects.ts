@@ -181,8 +181,10 @@ function slimmed(object: KubeObject): KubeObject {
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
 
   // A Deployment keeps ten old ReplicaSets, and only their owner matters.
-  const hasOwner = metadata.ownerReferences?.some(({ controller }) => controller);
-  if (kind === 'ReplicaSet' && hasOwner) return { apiVersion, kind, metadata };
+  const isOfDeployment = metadata.ownerReferences?.some(
+    (owner) => owner.controller && owner.kind === 'Deployment',
+  );
+  if (kind === 'ReplicaSet' && isOfDeployment) return { apiVersion, kind, metadata };
   if (kind === 'ConfigMap') return withShortValuesOnly(object as ObjectOf<'ConfigMap'>);
   if (kind === 'Node') delete (object as ObjectOf<'Node'>).status?.images;
   return object;

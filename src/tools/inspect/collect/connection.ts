@@ -121,7 +121,7 @@ export class Connection {
       const login = this.#login;
       const reply = await this.#sendOnIdleSession(request, timeoutMs);
       if (retries === MAX_RETRIES) return reply;
-      if (isUnauthorized(reply) && (await this.#hadExpired(login))) continue;
+      if (isUnauthorized(reply) && (await this.#renewAfter401(login))) continue;
 
       const delayMs = retryDelayMs(reply, retries);
       if (delayMs === undefined || waitedMs + delayMs > MAX_WAIT_MS) return reply;
@@ -139,10 +139,10 @@ export class Connection {
   }
 
   /**
-   * Finds out whether a login that got a 401 had expired, and renews it if so. It may not have, because the apiserver
-   * also relays a kubelet's 401. Requests that fail together share one answer.
+   * Renews a login that got a 401, and returns whether it had expired. It may not have, because the apiserver also
+   * relays a kubelet's 401. Requests that fail together share one renewal. If that fails, it sets `hasExpired`.
    */
-  async #hadExpired(used: Login): Promise<boolean> {
+  async #renewAfter401(used: Login): Promise<boolean> {
     const isReplacedAlready = used !== this.#login || this.hasExpired;
     if (isReplacedAlready) return true;
     this.#renewal ??= this.#renewIfRejected().finally(() => {

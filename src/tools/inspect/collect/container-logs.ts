@@ -70,11 +70,11 @@ function presentRun(container: ContainerStatus): Run {
   return { ...run, outcome: hasSucceeded(container) ? 'over' : 'crashed', end };
 }
 
-/** Describes the run before the present one. Its crash is `over` once the container has succeeded or recovered. */
+/** Describes the run before the present one. Its crash is `over` once the container has outlasted it, or has succeeded. */
 function previousRun(container: ContainerStatus, now: number): Run {
   const run = { container, isPrevious: true };
-  const hasRecovered = container.ready && hasOutlastedCrash(container, now);
-  if (hasRecovered || hasSucceeded(container)) return { ...run, outcome: 'over', mustBeRead: false };
+  if (hasOutlastedCrash(container, now) || hasSucceeded(container))
+    return { ...run, outcome: 'over', mustBeRead: false };
   // The node may have deleted this log. That matters only if a new run has begun, whose log does not show the crash.
   const mustBeRead = Boolean(container.state?.running);
   return { ...run, outcome: 'crashed', end: container.lastState?.terminated ?? {}, mustBeRead };

@@ -13,7 +13,7 @@ import { mayUseApi } from '../analyze/objects/usage.ts';
 import { initContainerOf } from '../analyze/pod-reports.ts';
 import { describeSidecarDifference } from '../analyze/sidecar-setup.ts';
 import { isUnread, itemsOf, type Unread } from '../objects.ts';
-import type { AgentReport, ContainerStatus, Observation, PodLogs } from '../observation.ts';
+import type { AgentReport, ContainerStatus, Observation, Pod, PodLogs } from '../observation.ts';
 import { containerStatuses, hasStarted, hasSucceeded, isTroubled } from '../pods.ts';
 import type { Connection } from './connection.ts';
 import { type ContainerLogs, type Reading, readContainer } from './container-logs.ts';
@@ -44,7 +44,8 @@ export async function readPodLogs(
     errors: logs.flatMap(({ errors }) => errors).sort((a, b) => a.at - b.at),
     extents: logs.flatMap(({ extents }) => extents),
     unread: [...logs.flatMap(({ unread }) => unread), ...leftOut],
-    ...(await readAgents(reading)),
+    initContainer: await readInitContainer(reading),
+    sidecar: await readSidecar(reading),
   };
 }
 
@@ -92,29 +93,25 @@ function isWorkloadsOwn(status: ContainerStatus, { spec }: Reading['workload']):
   return !isFinishedInitContainer && !isKubereachs && !isMeshContainer(container);
 }
 
-/** Reads what kubereach's init container and sidecar report, unless they have succeeded and so have nothing to say. */
-async function readAgents(
-  reading: Reading,
-): Promise<Pick<PodLogs, 'initContainer' | 'failedOpen' | 'sidecar'>> {
-  const started = containerStatuses(reading.pod).filter(hasStarted);
-  const init = started.find(({ name }) => name === initContainerOf(reading.workload.spec)?.name);
-  const sidecar = started.find(({ name }) => name === SIDECAR);
-  // With --fail-open, the init container exits 0 even if its checks fail. Only its termination message shows that.
-  const hasFailedOpen = init && hasSucceeded(init) && init.state?.terminated?.message;
-  return {
-    initContainer: init && !hasSucceeded(init) ? await readAgent(reading, init) : undefined,
-    failedOpen: hasFailedOpen ? await readAgent(reading, init) : undefined,
-    sidecar: sidecar && !hasSucceeded(sidecar) ? await readSidecar(reading, sidecar) : undefined,
-  };
+/** Reads the init container's report, unless it has simply succeeded. */
+async function readInitContainer(reading: Reading): Promise<AgentReport | Unread | undefined> {
+  const status = startedContainer(reading.pod, initContainerOf(reading.workload.spec)?.name);
+  if (!status) return undefined;
+  if (!hasSucceeded(status)) return readAgent(reading, status);
+  // With --fail-open, it exits 0 even if its checks fail. Only its termination message shows that.
+  const report = status.state?.terminated?.message ? await readAgent(reading, status) : undefined;
+  return report && { ...report, hasFailedOpen: true };
 }
 
-async function readSidecar(
-  reading: Reading,
-  sidecar: ContainerStatus,
-): Promise<AgentReport | Unread | undefined> {
-  const report = await readAgent(reading, sidecar);
-  if (!report || isUnread(report)) return report;
-  return { ...report, difference: await withFetching(() => describeSidecarDifference(reading)) };
+async function readSidecar(reading: Reading): Promise<AgentReport | Unread | undefined> {
+  const status = startedContainer(reading.pod, SIDECAR);
+  if (!status || hasSucceeded(status)) return undefined;
+  const report = await readAgent(reading, status);
+  return report && { ...report, difference: await withFetching(() => describeSidecarDifference(reading)) };
+}
+
+function startedContainer(pod: Pod, name: string | undefined): ContainerStatus | undefined {
+  return containerStatuses(pod).find((one) => one.name === name && hasStarted(one));
 }
 
 /** Reads the present state of one of kubereach's containers from its log. */

@@ -97,8 +97,9 @@ function indexBroken(objects: Objects, batch: Batch): BindingsByKey {
   const broken = bindings
     .flatMap((binding) => danglingSubjects(objects, binding, companions))
     .map((dangling) => {
-      const closest = keysOfDangling(dangling).find(({ key }) => workloadKeys.has(key));
-      return { ...dangling, ...(closest ?? withoutMatch(dangling, batch)), isSameInstall };
+      const closest = keysOfDangling(dangling).find((one) => workloadKeys.has(one.key));
+      const { key, match } = closest ?? withoutMatch(dangling, batch);
+      return { ...dangling, key, match, isSameInstall };
     });
   return grouped(broken, ({ key }) => key);
 }

@@ -1,6 +1,7 @@
 import { permissionsIn } from '../../../agent/permissions/listed.ts';
 import {
   type BoundSubject,
+  groupsOf,
   type ResourceAttributes,
   type Rule,
   grants as ruleGrants,
@@ -82,7 +83,7 @@ export class SubjectGrants {
 export interface Permissions {
   /** The bindings that name the ServiceAccount itself. */
   own: SubjectGrants;
-  /** Those, then the bindings of its namespace's group, and then those of the groups of all ServiceAccounts. */
+  /** Those, and then the bindings of each group that it is in. */
   bySubject: SubjectGrants[];
   /** A binding that shows the ServiceAccount to be meant to call the API. */
   apiGrant: Grant | undefined;
@@ -104,8 +105,7 @@ function findPermissions(objects: Objects, namespace: string, account: string): 
   const subject = asSubject({ namespace, account });
   const own = grantsOf(objects, subject, namespace);
   const scope = listedScope(objects, namespace);
-  const groups = [`system:serviceaccounts:${namespace}`, 'system:serviceaccounts', 'system:authenticated'];
-  const bySubject = [own, ...groups.map((group) => objects.shared(grantsOfGroup, group, scope))];
+  const bySubject = [own, ...groupsOf(namespace).map((group) => objects.shared(grantsOfGroup, group, scope))];
   return {
     own,
     bySubject,

@@ -3,6 +3,7 @@ import type { ServiceAccountRef } from '../../../kube/rbac.ts';
 import { asWorkload, serviceAccountNameOf } from '../../manifests/workload.ts';
 import { isFromFile, itemsOf, type KubeObject, type ObjectRef, type Objects, refOf } from '../objects.ts';
 import type { Controller, Pod } from '../observation.ts';
+import { ownerOf } from '../pods.ts';
 import { templateOf, WORKLOAD_KINDS } from '../workload-kinds.ts';
 
 /** What the analyzers of one workload need to know of another. */
@@ -37,10 +38,11 @@ function isPartOfWorkload({ metadata }: KubeObject): boolean {
   return WORKLOAD_KINDS.some((kind) => kind === owner?.kind);
 }
 
+/** An object that a custom resource owns, such as a Rollout's ReplicaSet, stands for that workload. */
 function asNeighbor(object: Controller | Pod): Neighbor {
   const { metadata, spec } = templateOf(object) ?? {};
   const account = serviceAccountNameOf(spec ?? {});
-  return { ...refOf(object), object, account, labels: metadata?.labels ?? {} };
+  return { ...ownerOf(object), object, account, labels: metadata?.labels ?? {} };
 }
 
 /** Returns the workloads that were read from files, those of custom kinds included. */

@@ -119,7 +119,7 @@ function noteOnPodsNotRead(results: Result[]): string[] {
   const count = sampled.reduce((sum, { podsNotRead }) => sum + podsNotRead, 0);
   if (count === 0) return [];
   return [
-    `Not read: ${plural(count, 'more pod')} of ${plural(sampled.length, 'workload')}. Name a workload to read all of its pods.`,
+    `Not read: ${plural(count, 'more pod')} of ${plural(sampled.length, 'workload')}. Name a workload to read more of its pods.`,
   ];
 }
 

@@ -133,16 +133,15 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
   return grouped(itemsOf(objects.find({ kind: 'Role' })), ({ metadata }) => metadata.name);
 }
 
-/** Whether a broken binding may have been meant for this workload. Less evidence is needed if it has no permissions. */
+/** Whether a broken binding may have been meant for this workload. One that names its ServiceAccount always was. */
 function mayBeMeantForWorkload(broken: BrokenBinding, workload: Subject, hasPermissions: boolean): boolean {
-  const { match, mayServeOthers, isSameInstall } = broken;
-  if (match === 'subject' && broken.subject.name === workload.account) return true;
+  if (broken.match === 'subject' && broken.subject.name === workload.account) return true;
   if (isForLaterPods(broken, workload)) return false;
-  const matchesWorkload = match !== 'none';
-  if (mayServeOthers) return matchesWorkload && !hasPermissions;
-  // Even one that merely shares the namespace is probably meant for a ServiceAccount that has no permissions.
-  const hasEmptyServiceAccount = workload.account !== 'default' && !hasPermissions;
-  return matchesWorkload || isSameInstall || hasEmptyServiceAccount;
+  // One that may serve somebody else matters only if it matches a workload that has no permissions.
+  if (broken.mayServeOthers) return broken.match !== 'none' && !hasPermissions;
+  // A workload is given a ServiceAccount of its own so that it can be bound, so an unbound one is a sign too.
+  const awaitsBinding = workload.account !== 'default' && !hasPermissions;
+  return broken.match !== 'none' || broken.isSameInstall || awaitsBinding;
 }
 
 /** Whether a binding is for a spare ServiceAccount. A chart may keep one, beside the workload's own, for pods that it makes later. */
@@ -157,12 +156,12 @@ function isForLaterPods({ problem, subject, binding }: BrokenBinding, { account,
 function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
   const { match, mayServeOthers, isSameInstall, problem } = broken;
   if (match === 'subject') return true;
-  // A binding that may serve somebody else must have the workload's labels, and a subject that nothing uses.
+  // A spare ServiceAccount whose binding has the workload's labels: the workload has lost its serviceAccountName.
   if (mayServeOthers) return problem === 'unused' && match === 'binding';
   const matchesWorkload = match !== 'none';
   const hasOwnServiceAccount = account !== 'default';
-  const hints = [matchesWorkload, isSameInstall, hasOwnServiceAccount];
-  return hints.filter(Boolean).length >= 2;
+  // An install has no leftovers, so one sign is enough there. A namespace may hold anybody's.
+  return isSameInstall ? matchesWorkload || hasOwnServiceAccount : matchesWorkload && hasOwnServiceAccount;
 }
 
 /** Whether the binding, if it worked, would give the ServiceAccount something that it lacks. */

@@ -51,9 +51,9 @@ function uselessRulesFault(
     ...rules.flatMap((one) => describeMisnamed(one, permissions, known)),
     ...rules.flatMap((one) => describeCreateByName(one, permissions, known)),
   ];
-  // Healthy roles often have a spare rule that no request can match, so that is reported only where nothing is granted.
-  const isExplained = hasPermissions || mistakes.length > 0;
-  const lines = isExplained ? mistakes : rules.flatMap((one) => describeUnmatchable(one, known));
+  // Healthy roles often have a spare rule that no request can match, so that counts only where nothing is granted.
+  const unmatchable = hasPermissions ? [] : rules.flatMap((one) => describeUnmatchable(one, known));
+  const lines = mistakes.length > 0 ? mistakes : unmatchable;
   if (lines.length === 0) return undefined;
   return fault('binding-broken', [...new Set(lines)].slice(0, MOST_RULES), {
     variant: 'rule-ineffective',

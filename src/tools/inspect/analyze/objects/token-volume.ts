@@ -13,7 +13,7 @@ import {
   volumeOf,
 } from '../../../manifests/workload.ts';
 import type { Subject } from '../../observation.ts';
-import { containerStatuses } from '../../pods.ts';
+import { containerStatuses, hasEverRun } from '../../pods.ts';
 import { type Analysis, type Candidate, checked, failure, warning } from '../analyzer.ts';
 import { containerThatConnects } from '../pod-reports.ts';
 
@@ -99,9 +99,8 @@ export function blockedMount({ workload, pod }: Subject): Fault | undefined {
     if (!above) continue;
     const readOnlyType = READ_ONLY_TYPES.find((name) => volumeOf(above, workload.spec)[name]);
     if (!readOnlyType) continue;
-    // A container that runs or has succeeded shows that the mount point could be created after all.
-    const status = containerStatuses(pod).find(({ name }) => name === container.name);
-    const hasRun = status?.state?.running || status?.state?.terminated?.exitCode === 0;
+    // A container that has run shows that the mount point could be created after all.
+    const hasRun = containerStatuses(pod).some((one) => one.name === container.name && hasEverRun(one));
     if (hasRun || holdsTokenDirectory(above, workload.spec)) continue;
     const evidence = [
       `container ${container.name} mounts the ${readOnlyType} volume ${above.name} at ${above.mountPath}, above the token's directory`,

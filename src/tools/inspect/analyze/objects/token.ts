@@ -90,12 +90,12 @@ function whyNotAutomounted(subject: Subject): Fault | undefined {
   const podSetting = workload.spec[AUTOMOUNT];
   if (podSetting === false)
     return fault('token-not-mounted', [`${workload.title} sets ${AUTOMOUNT}: false`], { variant: 'by-pod' });
-  // A pod that exists has been admitted, and so would have the mount by now.
-  if (podSetting) return pod && neverMountedFault(container);
-  const found = findServiceAccount(subject);
+  const found = podSetting ? { items: [] } : findServiceAccount(subject);
   const [serviceAccount] = itemsOf(found);
   if (serviceAccount?.[AUTOMOUNT] === false) return automountOffFault(serviceAccount);
-  return pod && neverMountedFault(container, isUnread(found) ? found.unread : undefined);
+  // A template's pods will get the mount. A pod that exists has been admitted, and so would have it by now.
+  if (!pod) return undefined;
+  return neverMountedFault(container, isUnread(found) ? found.unread : undefined);
 }
 
 /** Returns why the container has no token. It returns nothing if it has one, or may. */

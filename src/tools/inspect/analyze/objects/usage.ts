@@ -23,23 +23,20 @@ export function mayUseApi(observation: Observation): boolean {
 
 /** Says whether a workload evidently needs the API, merely has credentials, or is excluded. */
 export function usageOf(observation: Observation, neededApiBefore = false): Usage {
-  const facts = apiFactsOf(observation, neededApiBefore);
-  const need = apiNeed(observation.workload, facts);
-  const { container } = need;
-  const exemption = whyExempt(observation);
-  if (exemption) return { container, needsApi: false, excluded: exemption };
-  if (hasOnlyCredentials(need) && isCutOffOnPurpose(observation, container))
-    return { container, needsApi: false, excluded: NOT_NEEDED['cut-off'] };
-  if (need.needed) return { container, needsApi: true };
-  // A workload with a token but no binding is checked all the same.
-  if (need.reason === 'unbound') return { container, needsApi: false };
+  const need = apiNeed(observation.workload, apiFactsOf(observation, neededApiBefore));
+  const excluded = whyExempt(observation) ?? whyNotNeeded(need, observation);
+  return { container: need.container, needsApi: need.needed && !excluded, excluded };
+}
 
+/** Says why a workload is taken not to use the API. One that merely has a token is checked all the same. */
+function whyNotNeeded(need: ApiNeed, observation: Observation): string | undefined {
+  if (hasOnlyCredentials(need))
+    return isCutOffOnPurpose(observation, need.container) ? NOT_NEEDED['cut-off'] : undefined;
+  if (need.needed) return undefined;
   const [hiddenBindings] = permissionsOf(observation.objects, observation).unread;
-  const excluded =
-    need.reason === 'off-by-service-account' && hiddenBindings
-      ? `its ServiceAccount turns the token off, and a binding for it may be hidden (${hiddenBindings.unread})`
-      : NOT_NEEDED[need.reason];
-  return { container, needsApi: false, excluded };
+  if (need.reason === 'off-by-service-account' && hiddenBindings)
+    return `its ServiceAccount turns the token off, and a binding for it may be hidden (${hiddenBindings.unread})`;
+  return NOT_NEEDED[need.reason];
 }
 
 /** Whether a workload has credentials, and nothing else suggests that it needs the API. */
