@@ -72,6 +72,20 @@ test('the denials of both runs get one Role, which cures them; a cured denial co
   assert.deepEqual(rowsOf(await space.survey('--with', file)), ['web ok cures']);
   await server.paste(fix);
   await eventually(async () => (await space.inspect()).cause === null);
+  const { verdict, warnings } = await space.inspect();
+  assert.deepEqual([verdict, warnings.map(({ variant }) => variant)], ['undetermined', ['granted-since']]);
+});
+
+test('a change that bypasses the proxy which a pod fails by would fix it', async () => {
+  const variables = (data) =>
+    object('v1', 'ConfigMap', 'proxy', { data: { HTTPS_PROXY: 'http://127.0.0.1:1', ...data } });
+  const space = await given(variables({}));
+  const log = written(TIMEOUT.replace('dial tcp 10.96.0.1:443', 'proxyconnect tcp: dial tcp 127.0.0.1:1'));
+  const spec = podSpec({ envFrom: [{ configMapRef: { name: 'proxy' } }] });
+  await kubelet.run(space.name, pod('web', spec), { app: { ...CRASHING, log } });
+  const resultOf = async (NO_PROXY) => rowsOf(await space.with([variables({ NO_PROXY })]));
+  assert.deepEqual(await resultOf('*'), ['web ok cures']);
+  assert.deepEqual(await resultOf('.svc'), ['web fail none proxy-not-bypassed']);
 });
 
 test('a change that swaps every permission for the one that was denied would fix the workload', async () => {

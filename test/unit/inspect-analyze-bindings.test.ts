@@ -194,6 +194,14 @@ const CASES = {
   ],
   'a role that does not exist': [cluster([...WEB, grant('reader', 'web')[1]]), FAILS('role-missing')],
   'a role that is not in the files': [files([...WEB, grant('reader', 'web')[1]]), WARNS('role-missing')],
+  'a Role that is bound as a ClusterRole': [
+    files([...WEB, grant('reader', 'web')[0], grant('reader', 'web', undefined, WIDE)[1]]),
+    FAILS('role-missing'),
+  ],
+  "a leftover beside a namespace's only workload, which runs as default": [
+    cluster([deployment('web'), ...grant('deploy', 'deployer', LEASES)]),
+    {},
+  ],
   'a role with capitals in its name': [cluster([...WEB, ...grant('PodReader', 'web')]), {}],
   'a ServiceAccount that the files create in another namespace': [
     files([account('web', { namespace: 'default' }), as('web')]),
@@ -309,6 +317,7 @@ test("a denial's near misses name a binding that grants nothing, and never one t
   const lines = (...objects) => nearMisses(sideOf(cluster([...WEB, ...objects]), 'web').subject, LIST_PODS);
   const theirs = grant('theirs', 'team/web', undefined, WIDE);
   assert.deepEqual(lines(account('web', { namespace: 'team' }), ...theirs), []);
+  assert.match(lines(...grant('typo', 'web', [rule('list', 'pod')])).join(), /Role typo .*"pod"/);
   assert.match(lines(...theirs).join(), /ClusterRoleBinding theirs .*team\/web/);
   assert.match(
     lines(...grant('far', 'web', undefined, { namespace: 'lab' })).join(),

@@ -101,6 +101,12 @@ const restarted = (lastRunSeconds, uptimeSeconds) => ({
   lastState: { terminated: { exitCode: 1, startedAt: ago(600 + lastRunSeconds), finishedAt: ago(600) } },
 });
 
+const crashedAfter = (error, seconds) => ({
+  ...CRASHING,
+  lastState: { terminated: { exitCode: 1, finishedAt: ago(60) } },
+  log: written(error, 60 + seconds) + written('something else\n'.repeat(30), 60),
+});
+
 const watchFailed = (why, port = 443) =>
   `E0102 reflector.go:150] Failed to watch *v1.Pod: Get "https://10.96.0.1:${port}/api/v1/pods": ${why}`;
 const TIMEOUT = watchFailed('dial tcp 10.96.0.1:443: i/o timeout');
@@ -323,6 +329,42 @@ const CASES = {
   'a bare 403 that recurs, long after a denial that named its permission': [
     [{ ...READY, log: logged(DENIED, 3000) + repeating(BARE_403).log }],
     /^(failing|undetermined) /,
+  ],
+  'a crash just after a denial, with a long usage text': [
+    [crashedAfter(DENIED, 0)],
+    'failing permission-denied',
+  ],
+  'a crash after a denial and other work': [
+    [crashedAfter(DENIED, 5)],
+    'undetermined pod-not-running permission-denied',
+  ],
+  'a crash after an unknown CA and other work': [
+    [crashedAfter(UNKNOWN_CA.replace(/.*(?=Get)/, 'error: '), 5)],
+    'undetermined pod-not-running ca-mismatch',
+  ],
+  'a strict client that keeps refusing the CA': [
+    [
+      repeating(
+        "MaxRetryError: HTTPSConnectionPool(host='10.96.0.1', port=443): Max retries exceeded with url: /api/v1/pods (Caused by SSLError(SSLCertVerificationError(1, '[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: Missing Authority Key Identifier')))",
+      ),
+    ],
+    'failing ca-not-strict',
+  ],
+  "a kubeconfig that names the pod's own loopback": [
+    [
+      repeating(
+        'E0102 memcache.go:265] Get "https://127.0.0.1:41234/api?timeout=32s": dial tcp 127.0.0.1:41234: connect: connection refused',
+      ),
+    ],
+    'failing client-diverges',
+    /KUBECONFIG.*41234/s,
+    { env: { KUBECONFIG: '/k/config' } },
+  ],
+  'a kubeconfig, beside timeouts to the Service': [
+    [repeating(TIMEOUT)],
+    'failing connection-timeout client-diverges',
+    undefined,
+    { env: { KUBECONFIG: '/k/config' } },
   ],
   'a quiet pod': [[READY], 'no-fault-found'],
   'a crash in unknown words': [
@@ -570,4 +612,14 @@ test('a pod that runs as a ServiceAccount which its template no longer names get
   };
   assert.deepEqual(await fixFor('web'), ['permission-denied', true]);
   assert.deepEqual(await fixFor('new'), ['permission-denied', false]);
+});
+
+test('a pod whose template has dropped the proxy is told to be replaced, unless it is up to date', async () => {
+  const isCalledOutdated = async (updatedReplicas) => {
+    const fields = { spec: { template }, status: { replicas: 1, updatedReplicas } };
+    const controller = object('apps/v1', 'StatefulSet', 'web', fields, { namespace: 'shop' });
+    const { failures } = await inspectPods([repeating(DEAD_PROXY)], { ...PROXIED, controller });
+    return failures[0].evidence.some((line) => line.includes('no HTTPS_PROXY'));
+  };
+  assert.deepEqual([await isCalledOutdated(0), await isCalledOutdated(1)], [true, false]);
 });

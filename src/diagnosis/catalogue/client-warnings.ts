@@ -38,7 +38,7 @@ export const clientWarnings = {
     ],
   },
   'ca-not-strict': {
-    summary: 'The CA works here, but stricter clients refuse it.',
+    summary: 'Strict clients refuse the CA, although others accept it.',
     about:
       'Python 3.13 and later need key identifiers in the certificates, and a keyUsage extension and critical basic constraints in the CA. Older ones need the root. Go clients miss a certificate that follows a byte-order mark.',
     liesIn: 'path',

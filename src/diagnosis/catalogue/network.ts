@@ -95,7 +95,7 @@ export const network = {
     variants: NAMESERVER_FAULTS,
   },
   'proxy-not-bypassed': {
-    summary: 'Requests go to a proxy that does not get them to the apiserver, while the direct route works.',
+    summary: 'Requests go to a proxy that does not get them to the apiserver.',
     about:
       'Go clients send everything to HTTPS_PROXY unless NO_PROXY covers the address that the client connects to. Names such as .svc and .cluster.local never cover an IP address, and 10.* covers nothing.',
     liesIn: 'workload',

@@ -28,11 +28,15 @@ export const outside = {
         fix: (facts) => ['Read the end of its log, and its status:', readLog(facts), describePod(facts)],
       },
       'not-started': {
-        summary: 'A pod has not started, so only its manifest could be checked.',
+        summary: 'A pod has not started, and no fault of the API was found that explains it.',
         fix: (facts) => [
-          'Fix what keeps it from starting, and then ask again. Its Events say more:',
+          "Fix what keeps it from starting, and then ask again. Its Events, or a running init container's log, say more:",
           describePod(facts),
         ],
+      },
+      'granted-since': {
+        summary: 'A pod was denied a permission that it has now, and has not yet tried again.',
+        fix: 'Wait for its next restart or run, which can be five minutes away, or delete the pod. Run a Job that has failed again.',
       },
       'run-failed': {
         summary: 'The last run failed and its pod is gone, so only its manifest could be checked.',

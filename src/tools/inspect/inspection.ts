@@ -1,6 +1,7 @@
 import type { Fault } from '../../diagnosis/fault.ts';
 import type { CheckResult } from '../../diagnosis/schema.ts';
 import type { Container, Workload } from '../manifests/workload.ts';
+import type { Candidate } from './analyze/analyzer.ts';
 import { type CheckResults, runChecks, withDefaults } from './analyze/checks.ts';
 import type { Comparison, Side } from './analyze/comparison.ts';
 import { isBlocked } from './analyze/node.ts';
@@ -163,10 +164,28 @@ async function inspectChange(
     ? withNewRequirements(observeNewPod(after, inspection, present?.logs), observedBefore)
     : observedBefore;
   return withFetching(() => {
+    const cause = present && causeShownByLog(present, source);
     const sideBefore = analyze(observedBefore, source);
     const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
-    return resultOfChange(sideBefore, sideAfter, unread);
+    return resultOfChange(withFailure(sideBefore, cause), withFailure(sideAfter, cause), unread);
   });
+}
+
+/** Returns the cause of a running pod's failure, if its log shows that a finding in its manifests does harm. */
+function causeShownByLog(present: Observation, source: Source): Fault | undefined {
+  if (!present.logs?.errors.length) return undefined;
+  const [cause] = decide([findingsOf(analyze(present, source))]).failures;
+  return cause?.basis === 'held' ? cause : undefined;
+}
+
+/** Makes a new pod's finding a failure, if the present pod fails by the same. By itself it may be only a warning. */
+function withFailure(side: Analyzed, cause: Fault | undefined): Analyzed {
+  const isSame = ({ fault }: Candidate): boolean =>
+    fault.code === cause?.code && fault.variant === cause.variant;
+  return {
+    ...side,
+    candidates: side.candidates.map((one) => (isSame(one) ? { ...one, severity: 'failure' } : one)),
+  };
 }
 
 function observeNewPod(owner: WorkloadObjects, inspection: Inspection, logs?: PodLogs): Observation {

@@ -8,6 +8,8 @@ import { entryAround, plainText } from './text.ts';
 export interface LogError extends LoggedError {
   /** When each repeat was written, by its node's clock, oldest first. NaN where the log does not say. */
   times: number[];
+  /** Where in the log its last repeat ends. */
+  endsAt: number;
 }
 
 /** What differs between the repeats of an error. None of it is part of a host. */
@@ -52,8 +54,9 @@ export function readLogErrors(log: string, addresses: readonly string[]): LogErr
     if (!TROUBLE.test(text)) continue;
     const error = readCached(text, addresses, readInFull);
     if (!error) continue;
-    const { times } = cached(errors, error.key, () => ({ ...error, times: [] }));
-    times.push(Date.parse(stamp));
+    const found = cached(errors, error.key, () => ({ ...error, times: [], endsAt: to }));
+    found.times.push(Date.parse(stamp));
+    found.endsAt = to;
   }
   return [...errors.values()];
 }

@@ -11,7 +11,7 @@ import { ownRequirements } from '../own-requirements.ts';
 import { permissionsOf } from '../rbac/grants.ts';
 import { knownResources } from '../rbac/served.ts';
 import { bySeverity, type Candidate } from './analyzer.ts';
-import { hasFallenSilent, isOnlyMentioned } from './error-kinds.ts';
+import { hasFallenSilent, isOnlyMentioned, wentOnBeforeCrash } from './error-kinds.ts';
 import { isServiceAccountSeen } from './objects/service-account.ts';
 import { containerOf, isFromLastCronRun, likeliestCode, ownDenials } from './pod-reports.ts';
 
@@ -23,6 +23,8 @@ export interface ReportedDenial extends Denial {
   /** It was denied just now, so it counts even if no review can confirm it. */
   isRecent: boolean;
   severity: Candidate['severity'];
+  /** It ended a run, so granting it does not by itself put the workload right. */
+  needsAnotherRun?: boolean;
 }
 
 /** Returns each permission that the pod was denied, or requires and seems to lack, once, the most severe first. */
@@ -37,10 +39,11 @@ function deniedInLog(subject: Subject, error: LoggedError): ReportedDenial[] {
   const own = ownDenials(subject, error);
   const { evidence, isRecent } = error;
   const severity = severityOfDenial(subject, error);
+  const needsAnotherRun = error.run === 'crashed' && severity === 'failure';
   return error.denials
     .filter(({ need }) => own.includes(need))
     .flatMap((denial) => (subject.change ? withNextDenials(denial, error) : denial))
-    .map((denial) => ({ ...denial, evidence, isRecent, severity }));
+    .map((denial) => ({ ...denial, evidence, isRecent, severity, needsAnotherRun }));
 }
 
 /**
@@ -57,8 +60,9 @@ function severityOfDenial(subject: Subject, error: LoggedError): Candidate['seve
   if (isOnlyMentioned(error)) return 'warning';
   // A CronJob's next run will be denied again, but its last run has not shown that this does harm.
   if (error.run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
-  const isStillReady = error.run === 'running' && error.container.ready;
-  return isStillReady && (hasWarnedOnce(error) || hasFallenSilent({ latest: error, times: error.times }))
+  if (error.run === 'crashed') return wentOnBeforeCrash(error) ? 'doubt' : 'failure';
+  return error.container.ready &&
+    (hasWarnedOnce(error) || hasFallenSilent({ latest: error, times: error.times }))
     ? 'warning'
     : 'failure';
 }

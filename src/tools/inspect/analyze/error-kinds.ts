@@ -1,4 +1,4 @@
-import { CODES, type Code, SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
+import { CODES, type Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { MINUTE, SECOND } from '../../../lib/time.ts';
 import type { LoggedError, Subject } from '../observation.ts';
 import type { Candidate } from './analyzer.ts';
@@ -32,6 +32,7 @@ const TOLERANCES: Partial<Record<Code, Tolerance>> = {
   'resource-unknown': 'routinely',
   'quota-exhausted': 'routinely',
   'watch-expired': 'routinely',
+  'aggregated-api-unavailable': 'routinely',
 };
 
 /** The apiserver itself gives these reasons. So the workload has reached it, and a look from inside adds nothing. */
@@ -58,6 +59,7 @@ const MAX_SILENCE_MS = 2 * MINUTE;
 const SPREAD_MS = 10 * SECOND;
 const REPEATS = 3;
 const COMEBACKS = 2;
+const LINES_OF_OTHER_WORK = 20;
 
 /** Every occurrence of one kind of error in a pod's logs. */
 export interface ErrorSeries {
@@ -84,21 +86,23 @@ function severityWhileRunning(series: ErrorSeries): Severity | undefined {
   const { latest } = series;
   const { ready } = latest.container;
   if (ready && hasPassed(series)) return isPeriodic(series) ? 'doubt' : undefined;
-  if (isRoutine(latest) || isOnlyAWarning(latest))
-    return keepsRecurring(series) && !isOnlyMentioned(latest) ? 'doubt' : 'warning';
+  if (isRoutine(latest)) return keepsRecurring(series) && !isOnlyMentioned(latest) ? 'doubt' : 'warning';
   if (ready && hasFallenSilent(series)) return 'warning';
   // At the level debug, a program also writes about errors that it has not met.
   return latest.level === 'debug' && isOnlyMentioned(latest) ? 'doubt' : 'failure';
 }
 
-/** An error before a crash is taken for its cause, unless it is of a kind that passes and came long before. */
+/** An error before a crash is taken for its cause, unless the program evidently got past it. */
 function severityAfterCrash(series: ErrorSeries): Severity | undefined {
   const { latest } = series;
   const hadPassed = toleranceOf(latest) === 'now-and-then' && latest.ageMs >= MAX_SILENCE_MS;
   if (hadPassed) return isPeriodic(series) ? 'doubt' : undefined;
-  // Even a routine error, such as a missing CRD, can end a program. One that the catalogue calls a warning cannot.
-  const mayHaveEndedIt = isRoutine(latest) || !isOnlyAWarning(latest);
-  return mayHaveEndedIt ? 'failure' : 'warning';
+  return wentOnBeforeCrash(latest) ? 'doubt' : 'failure';
+}
+
+/** Whether a run logged an error once, and then did other work before it crashed. A stack or a usage text follows at once. */
+export function wentOnBeforeCrash({ times, fromInformer, ageMs, linesAfter }: LoggedError): boolean {
+  return times.length === 1 && !fromInformer && ageMs > SECOND && linesAfter >= LINES_OF_OTHER_WORK;
 }
 
 /** Whether an error has not recurred for two minutes, and is not that of a slow poller between two polls. */
@@ -127,11 +131,6 @@ function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
 /** Whether workloads meet this error in the course of their work. A reset counts, since a client opens a cut watch again. */
 function isRoutine(error: LoggedError): boolean {
   return toleranceOf(error) === 'routinely' || likeliestCode(error) === 'connection-reset';
-}
-
-/** Whether the catalogue lists an error's cause among the warnings. */
-function isOnlyAWarning(error: LoggedError): boolean {
-  return Object.hasOwn(SECTIONS.Warnings, likeliestCode(error) ?? '');
 }
 
 /** Whether an error is of a kind that passes, and has not gone on. */

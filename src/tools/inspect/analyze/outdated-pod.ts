@@ -1,7 +1,11 @@
 import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, withEvidence } from '../../../diagnosis/fault.ts';
-import type { Controller, Subject } from '../observation.ts';
+import { IN_CLUSTER_VARIABLES } from '../../inject/variables.ts';
+import { type Container, literalEnv } from '../../manifests/workload.ts';
+import type { Controller, Pod, Subject } from '../observation.ts';
 import { templateOf } from '../workload-kinds.ts';
+
+type Template = NonNullable<Pod['spec']>;
 
 /** The causes that a change to one of these fields of the pod's spec may have fixed. */
 const FIELDS: Partial<Record<Code, ('serviceAccountName' | 'automountServiceAccountToken')[]>> = {
@@ -10,19 +14,48 @@ const FIELDS: Partial<Record<Code, ('serviceAccountName' | 'automountServiceAcco
   'token-not-mounted': ['serviceAccountName', 'automountServiceAccountToken'],
 };
 
+/** The causes that a change to the container's variables may have fixed. */
+const BY_VARIABLES: Code[] = [
+  'proxy-not-bypassed',
+  'client-diverges',
+  'service-env-missing',
+  'service-env-invalid',
+];
+
 /**
  * Replaces a fault's fix if the workload's template has changed since the pod was made. The fix would otherwise
  * repeat that change, or grant permissions to a ServiceAccount that is no longer used.
  */
-export function withFixForOutdatedPod(found: Fault, { pod, owner }: Subject): Fault {
-  const template = pod && owner.controller && templateOf(owner.controller as Controller)?.spec;
-  if (!template) return found;
-  // Admission fills in a pod's ServiceAccount, so a field that the template leaves out shows nothing.
-  const changed = FIELDS[found.code]?.find(
-    (field) => template[field] !== undefined && template[field] !== pod.spec?.[field],
-  );
-  if (!changed) return found;
-  const evidence = `The pod ${pod.metadata.name} differs from its template, which now has ${changed}: ${template[changed]}.`;
+export function withFixForOutdatedPod(found: Fault, subject: Subject): Fault {
+  const { pod, owner } = subject;
+  const template = owner.controller && templateOf(owner.controller as Controller)?.spec;
+  if (!pod || !template) return found;
+  const change = BY_VARIABLES.includes(found.code)
+    ? changedVariable(template, subject)
+    : changedField(template, pod, found.code);
+  if (!change) return found;
+  const evidence = `The pod ${pod.metadata.name} differs from its template, which now has ${change}.`;
   const nextStep = ['Finish the rollout, delete this pod, or wait for the next run. Then ask again.'];
   return withEvidence({ ...found, nextStep, fix: [] }, [evidence]);
+}
+
+/** Admission fills in a pod's ServiceAccount, so a field that the template leaves out shows nothing. */
+function changedField(template: Template, pod: Pod, code: Code): string | undefined {
+  const field = FIELDS[code]?.find((one) => template[one] !== undefined && template[one] !== pod.spec?.[one]);
+  return field && `${field}: ${template[field]}`;
+}
+
+/** A webhook may add variables to every pod, so a difference counts only while the controller has pods to update. */
+function changedVariable(template: Template, { container, owner }: Subject): string | undefined {
+  const inTemplate = template.containers.find(({ name }) => name === container.name) as Container | undefined;
+  if (!inTemplate || !hasPodsToUpdate(owner.controller as Controller)) return undefined;
+  const name = IN_CLUSTER_VARIABLES.find((one) => literalEnv(inTemplate, one) !== literalEnv(container, one));
+  return name && `${literalEnv(inTemplate, name) === undefined ? 'no' : 'another'} ${name}`;
+}
+
+function hasPodsToUpdate({ kind, status }: Controller): boolean {
+  if (kind === 'DaemonSet')
+    return (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0);
+  if (kind !== 'Deployment' && kind !== 'StatefulSet') return false;
+  return (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
 }

@@ -1,4 +1,4 @@
-import { mayNot } from '../../../agent/permissions/grant.ts';
+import { describePermissions, mayNot } from '../../../agent/permissions/grant.ts';
 import {
   describePermission,
   distinct,
@@ -12,6 +12,7 @@ import type { FixStep } from '../../../diagnosis/fix.ts';
 import { passed, warningsOf } from '../../../diagnosis/outcome.ts';
 import { type ResourceAttributes, resourceInRule, scopeOf, usernameOf } from '../../../kube/rbac.ts';
 import { UsageError } from '../../../lib/errors.ts';
+import { listed } from '../../../lib/words.ts';
 import { grantForDenials } from '../../log-errors/grant.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { Subject } from '../observation.ts';
@@ -19,7 +20,7 @@ import { type Grant, permissionsOf } from '../rbac/grants.ts';
 import { nearMisses, unusedServiceAccount } from '../rbac/near-misses.ts';
 import { knownResources } from '../rbac/served.ts';
 import { inspectCommand } from './advice.ts';
-import { type Analysis, checked, failed, skipped, warning } from './analyzer.ts';
+import { type Analysis, type Candidate, checked, doubt, failed, skipped, warning } from './analyzer.ts';
 import { type ReportedDenial, reportedDenials } from './denials.ts';
 
 const MAX_QUOTES = 3;
@@ -52,7 +53,7 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   );
   // A missing requirement is always a failure. Denials come with the most severe first.
   const severity = required.missing.length > 0 ? 'failure' : unfixed[0]?.severity;
-  if (severity === undefined) return nothingMissing(required, unread);
+  if (severity === undefined) return nothingMissing(required, unread, grantedSince(subject, denials));
 
   const found = vetoFault(required, ofDenials, unfixed) ?? denialFault(subject, required, ofDenials, unfixed);
   return {
@@ -62,10 +63,18 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
 }
 
 /** Makes the result for a check that found no permission missing. It gets a tick only if every review was answered. */
-function nothingMissing(required: Review, unread: Unread[]): Analysis {
+function nothingMissing(required: Review, unread: Unread[], stale: Candidate | undefined): Analysis {
   const warnings = required.warnings.map((one) => warning(one));
   if (unread[0]) return { ...skipped(`skipped: ${unread[0].unread}`, ...warnings), unread };
-  return checked(required.granted || 'what it was denied earlier has been granted', ...warnings);
+  return checked(required.granted || 'what it was denied earlier has been granted', stale, ...warnings);
+}
+
+/** Explains a pod that has not yet got over a denial, given that all of these have been granted. */
+function grantedSince({ pod }: Subject, denials: ReportedDenial[]): Candidate | undefined {
+  const needs = denials.filter(({ needsAnotherRun }) => needsAnotherRun).map(({ need }) => need);
+  if (!pod || needs.length === 0) return undefined;
+  const evidence = `its last run was not allowed to ${listed(describePermissions(needs), 3)}, which has been granted since`;
+  return doubt(fault('pod-not-running', [evidence], { variant: 'granted-since' }));
 }
 
 /**

@@ -5,7 +5,7 @@ import { isUnread, type Unread } from '../objects.ts';
 import type { ContainerStatus, LoggedError, Observation, Pod, PodLogs } from '../observation.ts';
 import { hasOutlastedCrash, hasSucceeded, isTroubled } from '../pods.ts';
 import type { Connection } from './connection.ts';
-import { fetchLiveLog, fetchLog, type Log, timeOfLastLine } from './logs.ts';
+import { countLines, fetchLiveLog, fetchLog, type Log, timeOfLastLine } from './logs.ts';
 
 /** An error that was last logged longer ago than this has stopped. */
 const RECENT_MS = 5 * MINUTE;
@@ -123,6 +123,17 @@ function errorsIn(run: Run, log: Pick<Log, 'text' | 'readAt'>, addresses: string
     const at = times.at(-1) ?? readAt;
     const evidence = `${container.name} logged ${span(Math.max(SECOND, readAt - at))} ago${where}: ${error.quote}`;
     const ageMs = (endedAt || readAt) - at;
-    return { ...error, times, at, container, evidence, run: outcome, ageMs, isRecent: ageMs < RECENT_MS };
+    const linesAfter = countLines(text.slice(error.endsAt));
+    return {
+      ...error,
+      times,
+      at,
+      container,
+      evidence,
+      run: outcome,
+      linesAfter,
+      ageMs,
+      isRecent: ageMs < RECENT_MS,
+    };
   });
 }

@@ -123,7 +123,7 @@ function unreadOn(node: string, why: string): Unread {
 }
 
 /** Counts lines without splitting the text, which may be megabytes long. The last line needs no newline. */
-function countLines(text: string): number {
+export function countLines(text: string): number {
   let newlines = 0;
   for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) newlines++;
   return text === '' || text.endsWith('\n') ? newlines : newlines + 1;

@@ -106,12 +106,21 @@ function indexBroken(objects: Objects, batch: Batch): BindingsByKey {
 
 /** Files a binding that has no workload's name or labels under all of them. */
 function withoutMatch(
-  { subject }: DanglingSubject,
+  dangling: DanglingSubject,
   { workloads, namespace }: Batch,
 ): { key: string; match: 'alone' | 'none' } {
-  // A RoleBinding for another namespace's ServiceAccount need not be meant for any workload beside it.
-  const isForOtherNamespace = namespace !== undefined && subject.namespace !== namespace;
-  return { key: EVERY_WORKLOAD, match: workloads.length === 1 && !isForOtherNamespace ? 'alone' : 'none' };
+  const [only] = workloads.length === 1 ? workloads : [];
+  const isAlone = only && (namespace === undefined || mayBeForNeighbor(dangling, only));
+  return { key: EVERY_WORKLOAD, match: isAlone ? 'alone' : 'none' };
+}
+
+/**
+ * Whether a binding may be for a workload with which it merely shares a namespace. One for another namespace need not be.
+ * Nor is one for a ServiceAccount that is gone, if the workload has never been given one of its own.
+ */
+function mayBeForNeighbor({ subject, problem }: DanglingSubject, { namespace, account }: Neighbor): boolean {
+  const isLeftover = problem === 'missing' && account === 'default';
+  return subject.namespace === namespace && !isLeftover;
 }
 
 /** Returns the bindings around a namespace, grouped. If the user may list all bindings, every namespace shares the groups. */

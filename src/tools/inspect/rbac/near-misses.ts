@@ -7,6 +7,7 @@ import { brokenBindingsOf, danglingClusterWide } from './broken-bindings.ts';
 import { describeDangling } from './dangling.ts';
 import { type Grant, hasBuiltInRole, permissionsOf, rulesAllow, withRole } from './grants.ts';
 import { isServiceAccountUsed } from './neighbors.ts';
+import { knownResources, type UnknownResource, unknownResources } from './served.ts';
 
 const MOST_NEAR_MISSES = 10;
 /** A ServiceAccount with either of these, as from the role `edit` or a wildcard, has too much power to be a fix. */
@@ -20,6 +21,7 @@ export function nearMisses(observation: Observation, missing: ResourceAttributes
   const { own, unread } = permissionsOf(observation.objects, observation);
   const lines = [
     ...own.grants.flatMap((grant) => whyNotGranted(grant, missing) ?? []),
+    ...own.grants.flatMap((grant) => describeMisnamedRules(grant, missing, observation)),
     ...describeBrokenBindings(observation, missing),
   ];
   const gaps = unread.map((one) => one.unread).join('; ');
@@ -41,6 +43,22 @@ function whyNotGranted(grant: Grant, missing: ResourceAttributes[]): string | un
   if (!elsewhere) return undefined;
   const where = scopeOf(elsewhere) ? `in ${scopeOf(elsewhere)}` : 'cluster-wide';
   return `The ${title} grants it only in that namespace; it is needed ${where}.`;
+}
+
+/** Describes the rules of a role that mean a missing permission's resource, but name it wrongly. */
+function describeMisnamedRules(
+  { rules, roleTitle }: Grant,
+  missing: ResourceAttributes[],
+  observation: Observation,
+): string[] {
+  const isMissing = ({ meant }: UnknownResource): boolean =>
+    missing.some((one) => 'resource' in one && one.group === meant?.group && one.resource === meant.resource);
+  return rules
+    .flatMap((rule) => unknownResources(rule, knownResources(observation)))
+    .filter(isMissing)
+    .map(
+      ({ written }) => `The ${roleTitle} has a rule for "${written}", but with the wrong name or API group.`,
+    );
 }
 
 /** Describes the bindings that would grant a missing permission, but grant nothing to anybody. */

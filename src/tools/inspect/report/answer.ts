@@ -103,7 +103,7 @@ export function answerForOne(result: Result, frame: Frame): OneAnswer {
     failing: change
       ? 'the workload could not use the apiserver after this change.'
       : 'the workload cannot use the apiserver.',
-    undetermined: `no cause was found, but ${reason}`,
+    undetermined: `${reason}`,
     verified: 'the API works from inside its pod, and its logs agree.',
     'no-fault-found': describeWhatWasSeen(result),
     excluded: `${reason}.`,

@@ -1,7 +1,7 @@
 import { type Fault, fault, withEvidence } from '../../../../diagnosis/fault.ts';
 import { cached, grouped } from '../../../../lib/maps.ts';
 import { listed } from '../../../../lib/words.ts';
-import { itemsOf, type ObjectOf, type Objects } from '../../objects.ts';
+import { itemsOf, type KubeObject, type ObjectOf, type Objects } from '../../objects.ts';
 import type { Subject } from '../../observation.ts';
 import { type BrokenBinding, brokenBindingsOf } from '../../rbac/broken-bindings.ts';
 import { describeDangling } from '../../rbac/dangling.ts';
@@ -24,7 +24,7 @@ const MOST_BINDINGS = 10;
 interface OwnBindings {
   /** Its bindings give it something, or may. */
   hasPermissions: boolean;
-  missingRoles: Fault[];
+  missingRoles: Mistake[];
   ineffectiveRules: Fault[];
   /** Names a few of the roles that it is bound to. It is empty if there are none. */
   roleNames: string;
@@ -56,7 +56,7 @@ function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnB
     !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
   const mistakes = [
     ...mistakesInSubjects(subject, permissions, own.hasPermissions),
-    ...own.missingRoles.map((found) => ({ found, isCertain: !found.likely })),
+    ...own.missingRoles,
     ...own.ineffectiveRules.map((found) => ({ found, isCertain: found.variant === 'rule-ineffective' })),
   ];
   return mistakes.map(({ found, isCertain }) => {
@@ -83,9 +83,9 @@ function mistakesInSubjects(subject: Subject, permissions: Permissions, hasPermi
 function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindings {
   const { grants } = permissions.own;
   const givesSomething = (grant: Grant): boolean =>
-    grant.unreadRole !== undefined ||
+    (grant.unreadRole !== undefined && !misplacedRole(grant, subject.objects)) ||
     permissionsInGrant(grant).some((permission) => !isUseless(permission, knownResources(subject)));
-  const missingRoles = missingRoleFaults(grants, subject.objects);
+  const missingRoles = missingRoleMistakes(grants, subject.objects);
   const hasPermissions = permissions.bySubject.some(({ forApi }) => forApi.some(givesSomething));
   return {
     hasPermissions,
@@ -96,30 +96,45 @@ function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindin
 }
 
 /** Reports all missing roles in one fault. It is proven if a binding for the API names a role that is known not to exist. */
-function missingRoleFaults(grants: Grant[], objects: Objects): Fault[] {
+function missingRoleMistakes(grants: Grant[], objects: Objects): Mistake[] {
   const evidence = grants
     .flatMap((grant) => describeMissingRole(grant, objects) ?? [])
     .slice(0, MOST_BINDINGS);
   if (evidence.length === 0) return [];
   const isProven = grants.some(({ missingRole, isForApi }) => missingRole && isForApi);
-  return [fault('binding-broken', evidence, { variant: 'role-missing', likely: !isProven })];
+  const found = fault('binding-broken', evidence, { variant: 'role-missing', likely: !isProven });
+  return [
+    { found, isCertain: isProven || grants.some((grant) => grant.isForApi && misplacedRole(grant, objects)) },
+  ];
 }
 
 /** Describes a binding whose role is missing from the cluster, or from files that should have it. */
 function describeMissingRole(grant: Grant, objects: Objects): string | undefined {
   const lead = `the ${grant.title} names the ${grant.roleTitle}`;
   if (grant.missingRole) return `${lead}, ${grant.missingRole}`;
-  if (!grant.unreadRole?.isAbsent) return undefined;
-  const mayExistOnceApplied = hasBuiltInRole(grant) || mayShareNamespaceWithRole(grant, objects);
-  if (mayExistOnceApplied) return undefined;
-  const { name } = grant.roleRef;
-  const [namesake] = [
-    ...itemsOf(objects.find({ kind: 'ClusterRole', name })),
-    ...(objects.shared(rolesByName).get(name) ?? []),
-  ];
-  if (!namesake) return `${lead}, which is not in the files`;
-  const { namespace } = namesake.metadata;
+  if (!isRoleAbsentFromFiles(grant, objects)) return undefined;
+  const misplaced = misplacedRole(grant, objects);
+  if (!misplaced) return `${lead}, which is not in the files`;
+  const { namespace } = misplaced.metadata;
   return `${lead}, but in the files that is ${namespace ? `a Role in ${namespace}` : 'a ClusterRole'}`;
+}
+
+/** Whether the files lack a binding's role, and nothing suggests that it will exist once they are applied. */
+function isRoleAbsentFromFiles(grant: Grant, objects: Objects): boolean {
+  return (
+    Boolean(grant.unreadRole?.isAbsent) &&
+    !hasBuiltInRole(grant) &&
+    !mayShareNamespaceWithRole(grant, objects)
+  );
+}
+
+/** Finds the role that a binding means, if the files hold it as the other kind or in another namespace. */
+function misplacedRole(grant: Grant, objects: Objects): KubeObject | undefined {
+  if (!isRoleAbsentFromFiles(grant, objects)) return undefined;
+  const { name } = grant.roleRef;
+  return (
+    itemsOf(objects.find({ kind: 'ClusterRole', name }))[0] ?? objects.shared(rolesByName).get(name)?.[0]
+  );
 }
 
 /** Whether a binding may find its Role once the files are applied, because one of the two names no namespace. */

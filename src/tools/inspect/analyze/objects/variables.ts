@@ -13,6 +13,8 @@ import { itemsOf } from '../../objects.ts';
 import type { Subject } from '../../observation.ts';
 import { lookInside } from '../advice.ts';
 import { type Analysis, type Candidate, checked, failure, warning } from '../analyzer.ts';
+import { isBlocked } from '../node.ts';
+import { hostIn } from '../pod-reports.ts';
 import { environmentOf, type Variables, valueIn } from './environment.ts';
 import { checkProxy, NO_PROXY, PROXY, UNREACHABLE } from './proxy.ts';
 import { apiserverAddresses, serviceAddress } from './service.ts';
@@ -58,7 +60,7 @@ function checkContainer(
 
 /** Finds a variable that sends a container's clients somewhere other than this cluster's apiserver. */
 function checkRoute(subject: Subject, container: Container, variables: Variables): Candidate | undefined {
-  if (variables.has('KUBECONFIG')) return warning(kubeconfigFault(subject, container, variables));
+  if (variables.has('KUBECONFIG')) return checkKubeconfig(subject, container, variables);
   if (!ADDRESS.some((name) => variables.has(name))) return undefined;
   const invalid = invalidAddress(container, variables);
   if (invalid) return failure(invalid);
@@ -121,17 +123,34 @@ function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): 
   return AKS_NAME.test(host) || (host === hostInKubeconfig && !isLoopback(host));
 }
 
-/** Describes a container that sets KUBECONFIG, which some clients prefer to the pod's own credentials. */
-function kubeconfigFault(subject: Subject, container: Container, variables: Variables): Fault {
+/** Warns of KUBECONFIG, which some clients prefer to the pod's own credentials. It explains failed connections to loopback. */
+function checkKubeconfig(subject: Subject, container: Container, variables: Variables): Candidate {
   const paths = variables.get('KUBECONFIG')?.value?.split(':');
   const isUnmounted = paths?.every((path) => !innermostMount(container.volumeMounts ?? [], path));
   const evidence = [
     ...describeVariables(container, variables),
     isUnmounted && 'No volume is mounted there, so the kubeconfig exists only if the image holds it.',
   ];
-  const facts = { container: container.name };
-  const fix = lookInside(subject, container);
-  return fault('client-diverges', evidence, { variant: 'declared', facts, fix });
+  const details = { variant: 'declared', facts: { container: container.name } } as const;
+  const look = lookInside(subject, container);
+  if (!dialsLoopback(subject, container))
+    return warning(fault('client-diverges', evidence, { ...details, fix: look }));
+  const nextStep = [
+    "In a pod, a loopback address is the pod itself. Set that kubeconfig's server to https://kubernetes.default.svc, or remove KUBECONFIG.",
+    ...look,
+  ];
+  return warning(fault('client-diverges', evidence, { ...details, likely: true, nextStep }), UNREACHABLE);
+}
+
+/** Whether a container that is not on the host's network has just failed to connect to a loopback address. */
+function dialsLoopback({ logs, workload }: Subject, { name }: Container): boolean {
+  const errors = (logs?.errors ?? []).filter(
+    ({ container, isRecent }) => container.name === name && isRecent,
+  );
+  return (
+    !workload.spec.hostNetwork &&
+    errors.some((error) => isBlocked(error.causes[0]) && isLoopback(hostIn(error)))
+  );
 }
 
 function describeVariables(container: Container, variables: Variables): string[] {
