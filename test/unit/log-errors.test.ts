@@ -290,6 +290,41 @@ test('lines that differ in a name, a status or a peer are not taken for repeats'
   assert.equal(inLog(`${dial('9a2e4f1c')}\n${dial('4f1c9a2e')}`, ['4f1c9a2e.example.com:443']).length, 1);
 });
 
+test('amid a flood, each line that differs in more than its ids is read for itself', () => {
+  const failed = (id, why = 'dial tcp 10.96.0.1:443: i/o timeout', host = '10.96.0.1') =>
+    `E0102 10:00:00.${id} 1 sync.go:4] (try id=${id}) Get "https://${host}:443/api/v1/pods?resourceVersion=${id}": ${why}`;
+  const flood = Array.from({ length: 50 }, (_, index) => failed(1000 + index));
+  const others = [
+    failed(7, 'dial tcp 10.96.0.1:443: connect: connection refused'),
+    failed(8, 'dial tcp 10.96.0.2:443: i/o timeout', '10.96.0.2'),
+    `${failed(9)}\r`,
+  ];
+  const errors = inLog([...flood, ...others, ...flood].join('\n'));
+  assert.deepEqual(
+    errors.map((error) => [likeliest(error), error.times.length, error.times.at(-1)]),
+    [
+      ['connection-timeout', 101, 102_000],
+      ['connection-refused', 1, 50_000],
+    ],
+  );
+});
+
+test('a repeated line is read anew where the next line carries it on', () => {
+  const failed = 'ERROR the call to the Kubernetes API failed';
+  const errors = inLog(
+    [failed, failed, failed, failed, 'Caused by: io.kubernetes.client.openapi.ApiException: Forbidden'].join(
+      '\n',
+    ),
+  );
+  assert.deepEqual(
+    errors.map((error) => [likeliest(error), error.times.length]),
+    [
+      [undefined, 3],
+      ['permission-denied', 1],
+    ],
+  );
+});
+
 test('an error is found wherever it stands, with or without stamps, blank lines and carriage returns', () => {
   const error = 'kubernetes.client.exceptions.ApiException:\r\n\r\nReason: Forbidden';
   for (let padding = 0; padding < 12; padding++) {

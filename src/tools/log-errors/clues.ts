@@ -1,4 +1,5 @@
 import { hostOf } from './peer.ts';
+import { endOfLine } from './text.ts';
 
 /**
  * Every entry that counts in a log holds one of these, or the apiserver's address. There is one in each `own`
@@ -81,14 +82,17 @@ function sampleTableOf(clues: string[]): SampleTable {
   return { cluesByHash, hasClues };
 }
 
-/** Lists a place inside each long clue in a text. A sample's hash only suggests a clue, so that is then compared in full. */
+/** Lists a place inside the first long clue of each line. A sample's hash only suggests a clue, so that is then compared in full. */
 function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable): number[] {
   const places: number[] = [];
   const bytes = bytesOf(text);
-  for (let at = nextSample(bytes, 0, hasClues); at >= 0; at = nextSample(bytes, at + STRIDE, hasClues)) {
-    for (const { clue, offset } of cluesByHash[hashAt(bytes, at)] ?? []) {
-      if (standsAt(text, at - offset, clue)) places.push(at);
-    }
+  let at = nextSample(bytes, 0, hasClues);
+  while (at >= 0) {
+    const isInClue = cluesByHash[hashAt(bytes, at)]?.some(({ clue, offset }) =>
+      standsAt(text, at - offset, clue),
+    );
+    if (isInClue) places.push(at);
+    at = nextSample(bytes, isInClue ? endOfLine(text, at) : at + STRIDE, hasClues);
   }
   return places;
 }

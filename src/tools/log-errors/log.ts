@@ -2,7 +2,8 @@ import { cached, smallCache } from '../../lib/maps.ts';
 import { clueSearch } from './clues.ts';
 import { GAP } from './quote.ts';
 import { type LoggedError, readEntry, TROUBLE } from './read.ts';
-import { entryAround, plainText } from './text.ts';
+import { repeatPattern, VARYING } from './repeats.ts';
+import { entryAround, plainText, standsAlone, startOfLine } from './text.ts';
 
 /** One error about the apiserver in a log, with all its repeats. */
 export interface LogError extends LoggedError {
@@ -12,19 +13,6 @@ export interface LogError extends LoggedError {
   endsAt: number;
 }
 
-/** What differs between the repeats of an error. None of it is part of a host. */
-const VARYING = new RegExp(
-  [
-    // Times, ids, durations and the suffixes of pods.
-    /(?<![\w.])(\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]{8,18}Z?|(?<!:)\d\d:\d\d:\d\d([.,]\d+)?|[\da-f]{8}[\da-f-]*|\d+\.\d+[a-zµ]{0,2}|(?<=-)[b-df-hj-np-tv-xz2-9]{5})(?![\w.]|-\w)/,
-    // The client's own port, and the numbers in a watch's URL.
-    /:\d+(?=->)|(ersion|econds|[iI][dD])\W{1,3}\d+(?![\w.-])|&timeout=\w+/,
-  ]
-    .map(({ source }) => source)
-    .join('|'),
-  'g',
-);
-
 /** The cache's keys hold no more characters than this. */
 const CACHE_LIMIT = 2 << 20;
 
@@ -33,8 +21,31 @@ const FLOOD = 20;
 
 const searchFor = smallCache<ReturnType<typeof clueSearch>>(4);
 
-/** `ids` are the varying parts that the error names. An entry with others in their place is another error. */
-const cache = new Map<string, { error: LoggedError | undefined; ids: string[] }>();
+/** What an entry says, and how to know it again. */
+interface Reading {
+  error: LoggedError | undefined;
+  /** The varying parts that the error names. An entry with others in their place is another error. */
+  ids: string[];
+  /** Matches a line that repeats the entry. It is made once there has been a repeat. */
+  repeat?: RegExp;
+}
+
+/** What one log has shown so far. */
+interface Seen {
+  /** The errors that were no repeats. */
+  readInFull: LoggedError[];
+  /** The entries that have been repeated, the latest first. */
+  repeated: Reading[];
+}
+
+/** One entry of a log, which ends at the place `to`. */
+interface Entry {
+  error: LoggedError | undefined;
+  stamp: string | undefined;
+  to: number;
+}
+
+const cache = new Map<string, Reading>();
 let cachedLength = 0;
 
 /**
@@ -43,16 +54,18 @@ let cachedLength = 0;
  */
 export function readLogErrors(log: string, addresses: readonly string[]): LogError[] {
   const errors = new Map<string, LogError>();
-  const readInFull: LoggedError[] = [];
+  const seen: Seen = { readInFull: [], repeated: [] };
   const findClues = searchFor(addresses.join(), () => clueSearch(addresses));
   let readUpTo = 0;
   for (const cluePlace of findClues(log)) {
     // One entry may hold several clues.
     if (cluePlace < readUpTo) continue;
-    const { text, stamp = '', to } = entryAround(log, cluePlace);
+    const {
+      error,
+      stamp = '',
+      to,
+    } = asRepeat(log, cluePlace, seen) ?? readAround(log, cluePlace, addresses, seen);
     readUpTo = to;
-    if (!TROUBLE.test(text)) continue;
-    const error = readCached(text, addresses, readInFull);
     if (!error) continue;
     const found = cached(errors, error.key, () => ({ ...error, times: [], endsAt: to }));
     found.times.push(Date.parse(stamp));
@@ -61,28 +74,44 @@ export function readLogErrors(log: string, addresses: readonly string[]): LogErr
   return [...errors.values()];
 }
 
-/**
- * Gives an entry's error, reusing an earlier one that it repeats, since trying every pattern on every line of a flood
- * would be slow. `readInFull` collects the errors of this log that were no repeats.
- */
-function readCached(
-  text: string,
-  addresses: readonly string[],
-  readInFull: LoggedError[],
-): LoggedError | undefined {
+/** Recognises the line at a place as a repeat of one of the last few. In an outage, nearly every line is one. */
+function asRepeat(log: string, at: number, { repeated }: Seen): Entry | undefined {
+  const from = startOfLine(log, at);
+  for (const { error, repeat } of repeated) {
+    if (!repeat) continue;
+    repeat.lastIndex = from;
+    const match = repeat.exec(log);
+    if (match && standsAlone(log, from, repeat.lastIndex))
+      return { error, stamp: match[1], to: repeat.lastIndex };
+  }
+  return undefined;
+}
+
+/** Reads the entry that holds a place in a log. */
+function readAround(log: string, at: number, addresses: readonly string[], seen: Seen): Entry {
+  const { text, stamp, to } = entryAround(log, at);
+  return { error: TROUBLE.test(text) ? readCached(text, addresses, seen) : undefined, stamp, to };
+}
+
+/** Gives an entry's error, reusing an earlier one that it repeats, since trying every pattern on every line would be slow. */
+function readCached(text: string, addresses: readonly string[], seen: Seen): LoggedError | undefined {
   const key = `${addresses} ${text.replace(VARYING, '#')}`;
   const earlier = cache.get(key);
-  const hasSameIds = earlier?.ids.every((id) => text.includes(id));
-  if (hasSameIds) return earlier?.error;
+  if (earlier?.ids.every((id) => text.includes(id))) {
+    earlier.repeat ??= repeatPattern(text, earlier.ids);
+    if (earlier.repeat && !seen.repeated.includes(earlier))
+      seen.repeated = [earlier, ...seen.repeated].slice(0, FLOOD);
+    return earlier.error;
+  }
 
-  if (readInFull.length >= FLOOD) {
-    const repeated = findRepeated(plainText(text), readInFull.slice(-FLOOD));
+  if (seen.readInFull.length >= FLOOD) {
+    const repeated = findRepeated(plainText(text), seen.readInFull.slice(-FLOOD));
     if (repeated) return repeated;
   }
 
   // This is a copy, because a slice of the log would keep the whole log in memory.
   const error = structuredClone(readEntry(text, addresses));
-  if (error) readInFull.push(error);
+  if (error) seen.readInFull.push(error);
   remember(key, error);
   return error;
 }

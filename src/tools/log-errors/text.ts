@@ -1,5 +1,5 @@
 /** As the kubelet leads each line. */
-const STAMP = /^(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) /;
+export const STAMP = /^(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) /;
 const COLOUR = /(\p{Cc}|\\{1,8}(u001b|x1b))\[[\d;]{0,20}m/gu;
 
 /** Lines that carry on any error: a stack's frames, a cause, or the parts of a reply. */
@@ -58,6 +58,16 @@ function continues(line: string, above: string): boolean {
   return CONTINUATION.test(line) || UNFINISHED.some((end) => above.endsWith(end));
 }
 
+/** Matches at the start of a line that carries on the one above. */
+const STAMPED_CONTINUATION = new RegExp(STAMP.source.slice(1) + CONTINUATION.source.slice(1), 'y');
+
+/** Whether the line between two places is an entry by itself. It only glances at the lines around, and so is quick. */
+export function standsAlone(log: string, from: number, to: number): boolean {
+  if (UNFINISHED.some((end) => log.endsWith(end, from - 1) || log.endsWith(end, to - 1))) return false;
+  STAMPED_CONTINUATION.lastIndex = to;
+  return !STAMPED_CONTINUATION.test(log);
+}
+
 interface Line {
   from: number;
   to: number;
@@ -65,11 +75,19 @@ interface Line {
   text: string;
 }
 
+export function startOfLine(log: string, at: number): number {
+  return at === 0 ? 0 : log.lastIndexOf('\n', at - 1) + 1;
+}
+
+/** Returns the place after a line's newline, or else the end of the log. */
+export function endOfLine(log: string, at: number): number {
+  return log.indexOf('\n', at) + 1 || log.length;
+}
+
 /** Reads the line that holds a place in a log, with the kubelet's timestamp split off. */
 function lineAt(log: string, at: number): Line {
-  const from = at === 0 ? 0 : log.lastIndexOf('\n', at - 1) + 1;
-  const lineBreak = log.indexOf('\n', at);
-  const to = lineBreak < 0 ? log.length : lineBreak + 1;
+  const from = startOfLine(log, at);
+  const to = endOfLine(log, at);
   const whole = log.slice(from, to);
   const [lead = '', stamp] = STAMP.exec(whole) ?? [];
   return { from, to, stamp, text: whole.slice(lead.length).replace(COLOUR, '').trimEnd() };
