@@ -113,7 +113,7 @@ async function inspectOne(inspection: ClusterInspection, query: WorkloadRef, fra
   return answerForOne(result, { ...frame, checks: [row('workload', 'pass', detail)] });
 }
 
-/** Finds a named workload in the cluster and in the files of --with. There is no pair if it could not be read. */
+/** Finds the named workload as it is, and as --with would leave it. If neither is known, there is no pair. */
 async function findPair(
   { source, change }: ClusterInspection,
   query: WorkloadRef,
@@ -127,14 +127,12 @@ async function findPair(
   // If the user named a pod, the change may replace the workload that owns it.
   const ownerInFiles = before && applied.get(keyOf(before));
   const after = namedInFiles ?? ownerInFiles ?? before;
-  return { pair: after && { before, after }, unread };
+  return after ? { pair: { before, after }, unread } : { unread };
 }
 
 /** Says which pod or template was checked for the `title` that the user named, and how many pods were read. */
-function describeSubject(
-  { subject, namespace, podsRead, podsNotRead, change }: Result,
-  title: string,
-): string {
+function describeSubject(result: Result, title: string): string {
+  const { subject, namespace, podsRead, podsNotRead, change } = result;
   const workload = `${title} in ${namespace}`;
   if (!subject.isPod) return change ? `a new pod of ${workload}` : `the template of ${workload}`;
   if (subject.title === title) return workload;
@@ -205,10 +203,8 @@ async function sweep(inspection: ClusterInspection, contextNamespace: string, fr
 }
 
 /** Returns the namespaces to sweep: all for -A, those that a change can affect, or else the one that kubectl would use. */
-function namespacesToSweep(
-  { settings, change, source }: ClusterInspection,
-  contextNamespace: string,
-): string[] {
+function namespacesToSweep(inspection: ClusterInspection, contextNamespace: string): string[] {
+  const { settings, change, source } = inspection;
   if (settings.allNamespaces) return [ALL_NAMESPACES];
   if (!change) return [contextNamespace];
   const affected = namespacesAffected(change, objectsOf(source));
@@ -223,7 +219,7 @@ function describeNamespaces(namespaces: string[]): string {
   return namespaces.join(', ') || 'what the change affects';
 }
 
-/** Lists the workloads of these namespaces, sorted. If a list fails, workloads may be missing, so that is essential. */
+/** Lists the workloads of these namespaces, sorted. A list that fails may hide workloads, so it is marked as essential. */
 async function fetchWorkloads(
   source: Source,
   namespaces: string[],

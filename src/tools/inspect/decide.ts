@@ -84,7 +84,7 @@ export function foldSymptoms(candidates: Candidate[]): Candidate[] {
   return findings;
 }
 
-/** Whether a finding has one of the codes that a symptom could mean, or is known to produce the likeliest of them. */
+/** Whether a finding explains a symptom: it has a code that the symptom could mean, or it leads to the likeliest one. */
 function accountsFor(finding: Candidate, { symptomOf: possibleCodes = [] }: Candidate): boolean {
   const [likeliest] = possibleCodes;
   const producesLikeliest = likeliest !== undefined && (finding.explains ?? []).includes(likeliest);
@@ -107,14 +107,14 @@ function withSymptom(cause: Candidate, symptom: Candidate): Candidate {
   };
 }
 
-/** Keeps each kind of finding only from the pod in which it is worst, and says which pods have it. */
+/** Merges the pods' findings, so that each code and variant is reported for only one pod. */
 function mergePods(pods: PodFindings[]): Candidate[] {
   const occurrences = pods.flatMap((pod) => pod.candidates.map((candidate) => ({ pod, candidate })));
   const byKind = grouped(occurrences, ({ candidate: { fault } }) => `${fault.code}/${fault.variant}`);
   return [...byKind.values()].flatMap((same) => fromWorstPod(same, pods));
 }
 
-/** Returns the candidates of the pod that has the most severe one. A pod can have several of one kind. */
+/** Of the occurrences of one kind of finding, keeps those in the worst pod, and adds which pods have it as evidence. */
 function fromWorstPod(occurrences: Occurrence[], pods: PodFindings[]): Candidate[] {
   const [worst] = occurrences.toSorted((a, b) => bySeverity(a.candidate, b.candidate));
   const affected = occurrences.map(({ pod }) => pod);

@@ -67,16 +67,9 @@ export async function inspectFiles(
   const input = { workloads, pairs, notes, unread: unreadIfNothingDeleted(change, source) };
   // Files with several workloads get a sweep's report, even if only one of them is selected.
   const onlyPair = workloads.length === 1 && pairs.length === 1 ? pairs[0] : undefined;
-  return onlyPair ? inspectOnlyPair(onlyPair, input, inspection) : sweepFiles(input, inspection, withRows);
-}
-
-async function inspectOnlyPair(
-  pair: Pair,
-  { notes, unread }: Input,
-  inspection: Inspection,
-): Promise<Answer> {
+  if (!onlyPair) return sweepFiles(input, inspection, withRows);
   const checks = notes.map((note) => row('input', 'skip', note));
-  return answerForOne(await inspectPair(pair, inspection, unread), { checks });
+  return answerForOne(await inspectPair(onlyPair, inspection, input.unread), { checks });
 }
 
 /** Inspects the selected workloads of the files. `withRows` keeps every check of each, under the workload's label. */

@@ -41,7 +41,7 @@ export interface Result extends ObjectRef, Decision {
 
 type Analyzed = Side & CheckResults;
 
-/** Inspects many workloads, a few at a time. `finish` may change each result while its workload is at hand. */
+/** Inspects many workloads, a few at a time, and passes each result through `finish`. */
 export function inspectAll(
   pairs: Pair[],
   inspection: Inspection,
@@ -50,10 +50,10 @@ export function inspectAll(
 ): Promise<Result[]> {
   return mapConcurrently(pairs, async (pair, index) => {
     showProgress(`Checking workload ${index + 1} of ${pairs.length}`);
-    const inNamespace = failedLists.filter(
+    const failedInItsNamespace = failedLists.filter(
       ({ query }) => !query?.namespace || query.namespace === pair.after.namespace,
     );
-    return finish(await inspectPair(pair, inspection, inNamespace), pair);
+    return finish(await inspectPair(pair, inspection, failedInItsNamespace), pair);
   });
 }
 
@@ -93,16 +93,17 @@ function analyze(observation: Observation, source: Source, neededApiBefore = fal
   return { ...results, subject, unread: [...results.unread, ...failedLookups] };
 }
 
-/** Picks out of an analysis what decide.ts needs. */
+/** Reduces a pod's analysis to what the verdict depends on. */
 function findingsOf({ subject, candidates, unread }: Side): PodFindings {
   const { pod, excluded } = subject;
-  // The sidecar of a pod that has ended says nothing of the present.
-  const isOutdated = subject.inside === undefined && pod !== undefined && hasEnded(pod);
-  const worksInside = !isOutdated && successFromInside(subject) !== undefined;
+  // A result of --inside is always fresh, but the sidecar of a pod that has ended says nothing of the present.
+  const podHasEnded = pod !== undefined && hasEnded(pod);
+  const isUpToDate = subject.inside !== undefined || !podHasEnded;
+  const worksInside = isUpToDate && successFromInside(subject) !== undefined;
   return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
 }
 
-/** Says whether a pod's connections are blocked, to compare nodes. An excluded pod or an unread log cannot show that. */
+/** Says on which node a pod is, and whether its connections are blocked. An excluded or unread pod cannot show that. */
 function podOnNode({ subject: { pod, logs, excluded }, candidates }: Analyzed): PodOnNode[] {
   const node = pod?.spec?.nodeName;
   if (!node || !logs || logs.unread.length > 0 || excluded) return [];
@@ -118,7 +119,7 @@ function podToShow(analyzed: Analyzed[]): Analyzed {
   return firstWith('fail') ?? tried ?? firstWith('warn') ?? (analyzed[0] as Analyzed);
 }
 
-/** Makes a workload's result, with the verdict on `findings`. A caller that read real pods adds their list and counts. */
+/** Makes a workload's result. The verdict comes from `findings`, and the rows from one of the `analyzed` pods. */
 function resultOf(
   owner: WorkloadObjects,
   analyzed: Analyzed[],
@@ -139,13 +140,14 @@ function resultOf(
     rows,
     caveats: [...new Set(analyzed.flatMap(({ caveats }) => caveats))],
     unread: [...unreadEarlier, ...findings.flatMap(({ unread }) => unread)],
+    // inspectWorkload fills these in, since only it reads real pods.
     pods: [],
     podsRead: 0,
     podsNotRead: 0,
   };
 }
 
-/** Compares a workload before and after the change. Both sides are new pods, as only those get a ServiceAccount's settings. */
+/** Compares a workload before and after the change. Each side is a new pod, since a running pod keeps its old settings. */
 async function inspectChange(
   { before, after }: Pair,
   inspection: Inspection,
@@ -171,21 +173,21 @@ async function inspectChange(
   });
 }
 
-/** Returns the cause of a running pod's failure, if its log shows that a finding in its manifests does harm. */
+/** Returns why the present pod fails, if it logs errors and the cause lies in the cluster's objects. */
 function causeShownByLog(present: Observation, source: Source): Fault | undefined {
   if (!present.logs?.errors.length) return undefined;
   const [cause] = decide([findingsOf(analyze(present, source))]).failures;
-  return cause?.basis === 'held' ? cause : undefined;
+  const liesInObjects = cause?.basis === 'held';
+  return liesInObjects ? cause : undefined;
 }
 
-/** Makes a new pod's finding a failure, if the present pod fails by the same. By itself it may be only a warning. */
+/** Raises to a failure each finding that matches `cause`, since the present pod's log has shown that it does harm. */
 function withFailure(side: Analyzed, cause: Fault | undefined): Analyzed {
-  const isSame = ({ fault }: Candidate): boolean =>
-    fault.code === cause?.code && fault.variant === cause.variant;
-  return {
-    ...side,
-    candidates: side.candidates.map((one) => (isSame(one) ? { ...one, severity: 'failure' } : one)),
-  };
+  if (!cause) return side;
+  const matches = ({ fault }: Candidate): boolean =>
+    fault.code === cause.code && fault.variant === cause.variant;
+  const raise = (one: Candidate): Candidate => (matches(one) ? { ...one, severity: 'failure' } : one);
+  return { ...side, candidates: side.candidates.map(raise) };
 }
 
 function observeNewPod(owner: WorkloadObjects, inspection: Inspection, logs?: PodLogs): Observation {
@@ -208,7 +210,7 @@ function resultOfChange(before: Analyzed | undefined, after: Analyzed, unreadEar
   return { ...result, failures: withAddedFirst(result.failures, change.added), change };
 }
 
-/** The first failure is the cause, so those that a change brings go before those that were there already. */
+/** Moves the failures that a change adds to the front, since the first failure is reported as the cause. */
 function withAddedFirst(failures: Fault[], added: Fault[]): Fault[] {
   return failures.toSorted((a, b) => Number(added.includes(b)) - Number(added.includes(a)));
 }

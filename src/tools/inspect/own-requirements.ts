@@ -3,7 +3,7 @@ import { parseRequirement, type Requirement } from '../../agent/permissions/requ
 import { allContainers, isKubereachContainer, type Workload } from '../manifests/workload.ts';
 import { causeOf } from './analyze/pod-reports.ts';
 import type { Unread } from './objects.ts';
-import type { AgentReport, Observation, PodLogs } from './observation.ts';
+import type { AgentReport, Observation } from './observation.ts';
 
 /** Returns what a pod's manifest requires: by the annotation kubereach/require, or else by kubereach's arguments. */
 export function ownRequirements({ metadata, spec }: Workload): Requirement[] {
@@ -19,21 +19,17 @@ export function ownRequirements({ metadata, spec }: Workload): Requirement[] {
   return rules.flatMap((rule) => parseRequirement(rule.trim()) ?? []);
 }
 
-/** If a change alters a pod's own requirements, this adds the new ones, and drops the reports about the old ones. */
+/** If a change alters the permissions that a manifest requires, this adds the new ones and drops outdated reports. */
 export function withNewRequirements(after: Observation, before: Observation | undefined): Observation {
   const required = ownRequirements(after.workload);
   const requiredBefore = before ? ownRequirements(before.workload) : [];
   if (isDeepStrictEqual(required, requiredBefore)) return after;
-  const logs = after.logs && withoutReportsOnRequirements(after.logs);
-  return { ...after, logs, requirements: [...required, ...after.requirements] };
-}
-
-function withoutReportsOnRequirements(logs: PodLogs): PodLogs {
-  return {
-    ...logs,
-    initContainer: unlessAboutRequirements(logs.initContainer),
-    sidecar: unlessAboutRequirements(logs.sidecar),
+  const logs = after.logs && {
+    ...after.logs,
+    initContainer: unlessAboutRequirements(after.logs.initContainer),
+    sidecar: unlessAboutRequirements(after.logs.sidecar),
   };
+  return { ...after, logs, requirements: [...required, ...after.requirements] };
 }
 
 /** Drops a report whose cause is that something required is missing. */

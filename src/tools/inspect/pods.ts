@@ -62,26 +62,25 @@ export function problemOf(pod: Pod, now: number): PodProblem | undefined {
   const crashing = containers.find((one) => isCrashing(one, now));
   if (crashing || phase === 'Failed') return { state: 'crashing', container: crashing };
 
-  const container = containers.find(({ ready }) => !ready);
-  if (phase === 'Pending' || (container && !hasStarted(container)))
-    return { state: 'not-started', container };
-  if (phase !== 'Running' || container || isMarkedUnready(pod)) return { state: 'unready', container };
-  return undefined;
+  const unready = containers.find(({ ready }) => !ready);
+  const isWaitingToStart = unready !== undefined && !hasStarted(unready);
+  if (phase === 'Pending' || isWaitingToStart) return { state: 'not-started', container: unready };
+  const isReady = phase === 'Running' && !unready && !isMarkedUnready(pod);
+  return isReady ? undefined : { state: 'unready', container: unready };
 }
 
-/** Leaves out the containers that have done their work. Under restartPolicy Always, only an init container can have. */
+/** Returns a pod's containers, except those that have succeeded and will not be restarted. */
 function containersThatShouldRun(pod: Pod): ContainerStatus[] {
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
   const isUnfinished = (one: ContainerStatus): boolean => !hasSucceeded(one);
-  const main =
-    pod.spec?.restartPolicy === 'Always' ? containerStatuses : containerStatuses.filter(isUnfinished);
+  const restartsAfterSuccess = pod.spec?.restartPolicy === 'Always';
+  const main = restartsAfterSuccess ? containerStatuses : containerStatuses.filter(isUnfinished);
   return [...initContainerStatuses.filter(isUnfinished), ...main];
 }
 
 function isMarkedUnready({ status }: Pod): boolean {
-  return (status?.conditions ?? []).some(
-    (condition) => condition.type === 'Ready' && condition.status !== 'True',
-  );
+  const conditions = status?.conditions ?? [];
+  return conditions.some((condition) => condition.type === 'Ready' && condition.status !== 'True');
 }
 
 /** Whether a container is down after a run that ended, or runs again after a crash and has not yet recovered. */
@@ -97,14 +96,15 @@ function isCrashing(container: ContainerStatus, now: number): boolean {
  */
 export function hasOutlastedCrash(container: ContainerStatus, now: number): boolean {
   const { startedAt = '', finishedAt = '' } = container.lastState?.terminated ?? {};
-  const lastRunMs = Date.parse(finishedAt) - Date.parse(startedAt) || 0;
-  const loopMs = container.restartCount > 1 ? Math.min(2 * lastRunMs, RECOVERY.maxMs) : 0;
-  return uptimeMs(container, now) >= Math.max(RECOVERY.minMs, loopMs);
+  const lastRunMs = Date.parse(finishedAt) - Date.parse(startedAt);
+  const isKnownLoop = container.restartCount > 1 && !Number.isNaN(lastRunMs);
+  const neededMs = isKnownLoop ? Math.min(2 * lastRunMs, RECOVERY.maxMs) : 0;
+  return uptimeMs(container, now) >= Math.max(RECOVERY.minMs, neededMs);
 }
 
 /**
  * Returns the workload that owns an object, such as a pod's Deployment. An object with no owner is its own workload.
- * `controllers` holds the ReplicaSets and Jobs at hand, by key, through which a pod is traced one step further.
+ * A pod's parent is often a ReplicaSet or Job with an owner of its own, so the parent is looked up in `controllers`.
  */
 export function ownerOf(object: KubeObject, controllers?: Map<string, KubeObject>): ObjectRef {
   const parent = parentOf(object);

@@ -33,18 +33,19 @@ export interface ChangeFiles extends Change {
   notes: string[];
 }
 
-/** Reads --with and --without, if given. Kinds that do not bear on API access get a note, or an error if there is no other. */
+/** Reads --with and --without, if given. It keeps the objects that bear on API access, and throws if there are none. */
 export async function readChange(
   settings: InspectSettings,
   namespace: string | undefined,
 ): Promise<ChangeFiles | undefined> {
   const files = [...settings.with, ...settings.without];
   if (files.length === 0) return undefined;
-  const inputs = await readOption('with', settings, namespace);
-  const toDelete = await readOption('without', settings, namespace);
-  const applied = inputs.filter(bearsOnApiAccess);
-  const removed = toDelete.filter(bearsOnApiAccess);
-  const otherKinds = listOtherKinds([...inputs, ...toDelete]);
+  const allWith = await readOption('with', settings, namespace);
+  const allWithout = await readOption('without', settings, namespace);
+  const applied = allWith.filter(bearsOnApiAccess);
+  const removed = allWithout.filter(bearsOnApiAccess);
+  const ignored = [...allWith, ...allWithout].filter((one) => !bearsOnApiAccess(one));
+  const otherKinds = listed([...new Set(ignored.map(({ kind }) => kind))]);
   if (applied.length + removed.length === 0) {
     const content = otherKinds ? `only ${otherKinds}` : 'no Kubernetes object';
     throw new UsageError(
@@ -52,13 +53,7 @@ export async function readChange(
     );
   }
   const notes = otherKinds ? [`The effect of these kinds was not checked: ${otherKinds}.`] : [];
-  return { ...changeOf(applied, removed), inputs, removed, notes };
-}
-
-/** Names the kinds of those objects that do not bear on API access. */
-function listOtherKinds(objects: KubeObject[]): string {
-  const kinds = objects.filter((one) => !bearsOnApiAccess(one)).map(({ kind }) => kind);
-  return listed([...new Set(kinds)]);
+  return { ...changeOf(applied, removed), inputs: allWith, removed, notes };
 }
 
 async function readOption(

@@ -89,7 +89,7 @@ function cachedLookUp(api: ObjectApi): Source {
   };
 }
 
-/** Returns where to list a query's whole kind, the widest first. That pays in a sweep, whose workloads share the list. */
+/** Returns the namespaces, widest first, whose whole list of a kind could answer this query and a sweep's later ones. */
 function namespacesWorthListing(query: Query, swept: ReadonlySet<string>): string[] {
   const { kind, namespace = ALL_NAMESPACES, labelSelector } = query;
   // A list is indexed only by name, so a query by label is left to the apiserver.
@@ -190,12 +190,8 @@ function slimmed(object: KubeObject): KubeObject {
   return object;
 }
 
-function withShortValuesOnly({
-  apiVersion,
-  kind,
-  metadata,
-  data = {},
-}: ObjectOf<'ConfigMap'>): ObjectOf<'ConfigMap'> {
+function withShortValuesOnly(configMap: ObjectOf<'ConfigMap'>): ObjectOf<'ConfigMap'> {
+  const { apiVersion, kind, metadata, data = {} } = configMap;
   const short = Object.entries(data).filter(([, value]) => value.length <= MAX_VALUE_LENGTH);
   return { apiVersion, kind, metadata, data: Object.fromEntries(short) };
 }

@@ -19,18 +19,18 @@ const issuerSchema = z.object({ issuer: z.string() });
 
 /** Answers the analyzers' questions that need a live apiserver, each with one request. */
 export function liveCluster(api: Api, { target, certificates }: Login): Cluster {
-  const discovery = fetchOnDemand<Discovery | Unread>();
-  const issuer = fetchOnDemand<string | undefined>();
-  const reviews = fetchOnDemand<PermissionReview | Unread>();
+  const discoveryCache = fetchOnDemand<Discovery | Unread>();
+  const issuerCache = fetchOnDemand<string | undefined>();
+  const reviewCache = fetchOnDemand<PermissionReview | Unread>();
   const fetchIssuer = async (): Promise<string | undefined> =>
     bodyOf(issuerSchema, await api.get('/.well-known/openid-configuration'))?.issuer;
   return {
     server: target?.server,
     certificates,
-    discovery: () => discovery('', () => fetchDiscovery(api)),
-    issuer: () => issuer('', fetchIssuer),
+    discovery: () => discoveryCache('discovery', () => fetchDiscovery(api)),
+    issuer: () => issuerCache('issuer', fetchIssuer),
     review: (serviceAccount, requirements) =>
-      reviews(usernameOf(serviceAccount) + JSON.stringify(requirements), () =>
+      reviewCache(usernameOf(serviceAccount) + JSON.stringify(requirements), () =>
         review(api, serviceAccount, requirements),
       ),
   };
@@ -38,9 +38,8 @@ export function liveCluster(api: Api, { target, certificates }: Login): Cluster 
 
 async function fetchDiscovery(api: Api): Promise<Discovery | Unread> {
   const known = await discoverAll(api);
-  return !isFault(known) && known.complete
-    ? known
-    : { unread: "the apiserver's discovery could not be read" };
+  if (isFault(known) || !known.complete) return { unread: "the apiserver's discovery could not be read" };
+  return known;
 }
 
 /** Asks the apiserver, by SubjectAccessReviews, which of these permissions a ServiceAccount lacks. */
@@ -55,12 +54,12 @@ async function review(
   return whyReviewFailed(result.outcome) ?? result;
 }
 
-/** Says why a review gave no answer about the workload, if it gave none. */
+/** Says why the access reviews themselves failed. Returns nothing if they were answered, even with a denial. */
 function whyReviewFailed(outcome: PermissionReview['outcome']): Unread | undefined {
   const findings = isFault(outcome) ? [outcome] : warningsOf(outcome);
-  const ofReview = findings.find(({ code }) => !ABOUT_THE_WORKLOAD.includes(code));
-  if (ofReview) return { unread: `the permissions could not be reviewed (${ofReview.evidence[0]})` };
-  // The check of permissions is skipped only if its reviews are forbidden.
-  if (isFault(outcome) || !outcome.skipped) return undefined;
+  const failure = findings.find(({ code }) => !ABOUT_THE_WORKLOAD.includes(code));
+  if (failure) return { unread: `the permissions could not be reviewed (${failure.evidence[0]})` };
+  const wasForbidden = !isFault(outcome) && outcome.skipped;
+  if (!wasForbidden) return undefined;
   return { unread: 'you may not create access reviews', permission: 'create subjectaccessreviews' };
 }

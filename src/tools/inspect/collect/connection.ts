@@ -178,6 +178,7 @@ function isUnauthorized(reply: Probed<Reply>): boolean {
 
 /** Returns how long to wait before sending a request again, or nothing if the reply is final. */
 function retryDelayMs(reply: Probed<Reply>, retries: number): number | undefined {
-  if ('error' in reply) return /^(ECONNRESET|EPIPE)$/.test(reply.error.code) ? retries * 100 : undefined;
-  return retryAfterMs(reply) ?? (reply.status === 429 ? SECOND : undefined);
+  if ('error' in reply) return ['ECONNRESET', 'EPIPE'].includes(reply.error.code) ? retries * 100 : undefined;
+  const isThrottled = reply.status === 429;
+  return retryAfterMs(reply) ?? (isThrottled ? SECOND : undefined);
 }

@@ -21,13 +21,14 @@ export interface Reading extends Observation {
 }
 
 export type ContainerLogs = Pick<PodLogs, 'errors' | 'extents' | 'unread'>;
+type LogText = Pick<Log, 'text' | 'readAt'>;
 
 /** One run of a container. */
 interface Run {
   container: ContainerStatus;
   isPrevious: boolean;
   outcome: LoggedError['run'];
-  /** Present if it is the container's last word. The age of its errors then counts back from its end, and not from now. */
+  /** Present if the run has ended, and the container has not recovered in a later run. */
   end?: { finishedAt?: string };
   /** If its log cannot be read, the workload is undetermined. */
   mustBeRead: boolean;
@@ -70,12 +71,12 @@ function presentRun(container: ContainerStatus): Run {
   return { ...run, outcome: hasSucceeded(container) ? 'over' : 'crashed', end };
 }
 
-/** Describes the run before the present one. Its crash is `over` once the container has outlasted it, or has succeeded. */
+/** Describes a container's previous run. It is `over`, and no longer matters, if the container has since recovered. */
 function previousRun(container: ContainerStatus, now: number): Run {
   const run = { container, isPrevious: true };
   if (hasOutlastedCrash(container, now) || hasSucceeded(container))
     return { ...run, outcome: 'over', mustBeRead: false };
-  // The node may have deleted this log. That matters only if a new run has begun, whose log does not show the crash.
+  // The node may have deleted this log. That matters only if the container runs again, as its new log lacks the crash.
   const mustBeRead = Boolean(container.state?.running);
   return { ...run, outcome: 'crashed', end: container.lastState?.terminated ?? {}, mustBeRead };
 }
@@ -107,33 +108,35 @@ function errorsInTerminationMessage({ addresses, now }: Reading, container: Cont
   const { message, finishedAt = '' } = state?.terminated ?? lastState?.terminated ?? {};
   if (!message || !isTroubled(container, now)) return [];
   const run = state?.running ? previousRun(container, now) : presentRun(container);
+  // The message has no timestamps, so it is dated at the container's end, or now if that is unknown.
   const log = { text: message, readAt: Date.parse(finishedAt) || now };
   const errors = errorsIn(run, log, addresses);
   return errors.map((error) => ({ ...error, evidence: `${name} ended with: ${error.quote}` }));
 }
 
-/** Finds the errors in a run's log, and gives each its age. A line with no timestamp counts as written just now. */
-function errorsIn(run: Run, log: Pick<Log, 'text' | 'readAt'>, addresses: string[]): LoggedError[] {
-  const { container, outcome, end } = run;
-  const { text, readAt } = log;
-  const endedAt = end && (Date.parse(end.finishedAt ?? '') || timeOfLastLine(text));
+/** Finds the errors in a run's log, and says when each was last logged and whether that is recent. */
+function errorsIn(run: Run, log: LogText, addresses: string[]): LoggedError[] {
+  const { container, outcome } = run;
   const where = run.isPrevious ? ', in its previous run' : '';
-  return readLogErrors(text, addresses).map((error) => {
-    const times = error.times.map((time) => (Number.isNaN(time) ? readAt : time));
-    const at = times.at(-1) ?? readAt;
-    const evidence = `${container.name} logged ${span(Math.max(SECOND, readAt - at))} ago${where}: ${error.quote}`;
-    const ageMs = (endedAt || readAt) - at;
-    const linesAfter = countLines(text.slice(error.endsAt));
-    return {
-      ...error,
-      times,
-      at,
-      container,
-      evidence,
-      run: outcome,
-      linesAfter,
-      ageMs,
-      isRecent: ageMs < RECENT_MS,
-    };
+  // Ages count back from the end of the run, so that the error behind a crash stays recent however long ago it was.
+  const runEnd = endOfRun(run, log);
+  return readLogErrors(log.text, addresses).map((error) => {
+    // A line with no timestamp counts as written when the log was read.
+    const times = error.times.map((time) => (Number.isNaN(time) ? log.readAt : time));
+    const at = times.at(-1) ?? log.readAt;
+    const ageMs = runEnd - at;
+    const isRecent = ageMs < RECENT_MS;
+    // The user is told how long ago it really was.
+    const ago = span(Math.max(SECOND, log.readAt - at));
+    const evidence = `${container.name} logged ${ago} ago${where}: ${error.quote}`;
+    const linesAfter = countLines(log.text.slice(error.endsAt));
+    return { ...error, times, at, container, evidence, run: outcome, linesAfter, ageMs, isRecent };
   });
+}
+
+/** Returns when a run ended, by its status or else by its last line. With no known end, returns when the log was read. */
+function endOfRun({ end }: Run, { text, readAt }: LogText): number {
+  if (!end) return readAt;
+  const knownTimes = [Date.parse(end.finishedAt ?? ''), timeOfLastLine(text)].filter(Boolean);
+  return knownTimes[0] ?? readAt;
 }

@@ -35,7 +35,7 @@ async function readFile(path: string): Promise<Manifest[]> {
   return manifestsIn(await readManifestFile(path));
 }
 
-/** Reads the manifests directly in a folder. The kubelet tries every file, and ignores those that are no manifest. */
+/** Reads a folder's YAML and JSON files. With `isForKubelet`, it also tries the other files, as the kubelet does. */
 async function readFolder(folder: string, isForKubelet: boolean): Promise<Manifest[]> {
   const view = ownView();
   const names = view.list(folder).filter((name) => !name.startsWith('.'));
@@ -62,12 +62,13 @@ function toObject(
   } as KubeObject;
 }
 
-/** Writes a name and a namespace into the manifest itself, since it is read again later. Returns whether `default` was assumed. */
+/** Fills in a manifest's name and namespace, in place. Returns whether it had to assume the namespace `default`. */
 function completeMetadata({ kind, value }: Manifest, givenNamespace: string | undefined): boolean {
   const metadata = isRecord(value.metadata) ? value.metadata : {};
   const isNamespaced = !CLUSTER_SCOPED.test(kind);
   const stated = metadata.namespace || givenNamespace;
   const namespace = isNamespaced ? stated || 'default' : undefined;
+  // The manifest itself is changed, because its pod template is read from it later.
   Object.assign(value, { kind, metadata: { ...metadata, name: metadata.name ?? '(unnamed)', namespace } });
   return isNamespaced && !stated;
 }

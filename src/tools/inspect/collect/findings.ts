@@ -30,8 +30,8 @@ type Line = z.infer<typeof lineSchema>;
 type AgentFinding = Partial<z.infer<typeof findingSchema>> & { code: string };
 
 /**
- * Turns the finding of a kubereach in a pod into a fault, or into nothing for a code that this release lacks.
- * Any container can write in kubereach's place, so the fix comes from the catalogue and the finding's own is at most quoted.
+ * Turns a finding that kubereach printed in a pod into a fault. Returns nothing if this release does not know its code.
+ * Any container could have forged it, so its own fix is never offered as advice: the catalogue's is used instead.
  */
 export function faultFromFinding(finding: AgentFinding): Fault | undefined {
   const { code, variant = '', confidence, evidence = [], facts, permissions } = finding;
@@ -47,7 +47,7 @@ export function faultFromFinding(finding: AgentFinding): Fault | undefined {
   return facts ? found : withQuotedMessage(found, finding.fix ?? []);
 }
 
-/** Keeps the facts that may be put into a fix: those of a known name, with a plain value, that the cluster does not give. */
+/** Keeps the facts that are safe in a fix: known ones with plain values, which do not say what a command acts on. */
 function safeFacts(facts: Record<string, string>): KnownFacts {
   const isSafe = ([name, value]: [string, string]): boolean =>
     Object.hasOwn(PLACEHOLDERS, name) && !FROM_THE_CLUSTER.includes(name) && PLAIN_VALUE.test(value);
@@ -91,6 +91,7 @@ export function reportInLog(log: Log, container: string): AgentReport | Unread {
 
 /** Whether a line of kubereach's log says that the checks began to fail or to pass. */
 function isChangeOfState({ cause, level, server, identity }: Line): boolean {
-  const isSuccess = level === 'info' && Boolean(server ?? identity);
-  return Boolean(cause) || isSuccess;
+  if (cause) return true;
+  // Of the lines at the level info, only that of a success names the apiserver or the identity.
+  return level === 'info' && Boolean(server ?? identity);
 }

@@ -44,11 +44,11 @@ export async function logIn(flags: InspectSettings): Promise<Login | { failure: 
   const report = reportOf(result, settings);
   const { seen } = result;
   if (report.cause || !seen.connection) return { failure: report };
-  const jobPodsNamespace =
-    seen.target?.source === 'in-cluster' ? podNamespace(seen, DEFAULT_MOUNT) : undefined;
+  const runsInPod = seen.target?.source === 'in-cluster';
+  const ownNamespace = runsInPod ? podNamespace(seen, DEFAULT_MOUNT) : undefined;
   return {
     session: seen.connection,
-    namespace: seen.target?.namespace ?? jobPodsNamespace ?? 'default',
+    namespace: seen.target?.namespace ?? ownNamespace ?? 'default',
     target: report.target,
     secrets: secretsOf(seen),
     certificates: seen.handshake?.chain ?? [],

@@ -93,10 +93,10 @@ function toLog(reply: Reply, query: TailQuery, node: string): Log | Unread {
   const { body } = reply;
   // The first test only saves counting bytes: in UTF-8, a string takes at most three times its length.
   const isCut = body.length > query.limitBytes / 3 && Buffer.byteLength(body) >= query.limitBytes;
-  // A kubelet that has begun to answer can only append its error, with no time and no newline.
-  const lastLine = body.slice(body.lastIndexOf('\n') + 1);
-  const endsInKubeletError = lastLine !== '' && !isCut && !STAMP.test(lastLine);
-  if (endsInKubeletError) return unreadOn(node, lastLine);
+  // If the kubelet fails after it has sent the status 200, it appends its error, with no timestamp and no newline.
+  const unfinishedLine = body.slice(body.lastIndexOf('\n') + 1);
+  const endsInKubeletError = unfinishedLine !== '' && !isCut && !STAMP.test(unfinishedLine);
+  if (endsInKubeletError) return unreadOn(node, unfinishedLine);
 
   const readAt = serverTime(reply) ?? Date.now();
   const lines = countLines(body);
@@ -135,7 +135,8 @@ function timeOf(line: string): number {
 }
 
 export function timeOfLastLine(text: string): number {
-  return timeOf(text.slice(text.lastIndexOf('\n', text.length - 2) + 1));
+  const beforeFinalNewline = text.length - 2;
+  return timeOf(text.slice(text.lastIndexOf('\n', beforeFinalNewline) + 1));
 }
 
 /** Splits a log into lines, each with its time. */

@@ -5,7 +5,7 @@ import type { KubeObject, Query } from '../objects.ts';
 
 export type ObjectIndex = (query: Query) => KubeObject[];
 
-/** Answers queries from objects at hand, without searching. Of two objects with one name, the later counts. */
+/** Indexes objects by kind, namespace and name, to answer queries. If two have the same name, the later one wins. */
 export function indexObjects(objects: KubeObject[]): ObjectIndex {
   const byKind = grouped(objects, queryKindOf);
   const indexes = new Map<Kind, Map<string, KubeObject[]>>();
@@ -30,9 +30,9 @@ export function queryKindOf(object: Pick<KubeObject, 'kind' | 'apiVersion'>): st
   const { kind, apiVersion } = object;
   if (!kind.endsWith('NetworkPolicy')) return kind;
   const groupOf = (version: string): string | undefined => version.split('/')[0];
-  const renamed = (Object.keys(KIND_NAMES) as Kind[]).find(
-    (key) => KIND_NAMES[key] === kind && groupOf(API_VERSIONS[key]) === groupOf(apiVersion),
-  );
+  const namesakes = (Object.keys(KIND_NAMES) as Kind[]).filter((alias) => KIND_NAMES[alias] === kind);
+  const inSameGroup = namesakes.find((alias) => groupOf(API_VERSIONS[alias]) === groupOf(apiVersion));
+  if (inSameGroup) return inSameGroup;
   // A NetworkPolicy of an unknown group gets a kind that no query names, so that it is not taken for Kubernetes' own.
-  return renamed ?? (isForeignPolicy(object) ? `${apiVersion} ${kind}` : kind);
+  return isForeignPolicy(object) ? `${apiVersion} ${kind}` : kind;
 }

@@ -65,11 +65,13 @@ function podLimit({ change, isNamed }: Inspection): number {
   return isNamed ? MAX_PODS.named : MAX_PODS.inSweep;
 }
 
-/** Returns a workload's template if it has no pod, or is a CronJob between runs, whose template may have changed since. */
+/** Returns a workload's pod template, if that needs checking because no pod shows what the next one would be like. */
 function templateToObserve(owner: WorkloadObjects, pods: Pod[]): Workload | undefined {
+  // A CronJob's template may have changed since its last run.
   const isBetweenRuns = owner.kind === 'CronJob' && pods.every(hasEnded);
+  if (pods.length > 0 && !isBetweenRuns) return undefined;
   const holder = templateHolder(owner);
-  return holder && (pods.length === 0 || isBetweenRuns) ? podIn(holder) : undefined;
+  return holder && podIn(holder);
 }
 
 /** Runs --inside and --port, if given, in one pod: the first that logs errors of the API, or else the first of all. */
@@ -90,10 +92,8 @@ async function addInsideAndPortResults(observations: Observation[], connection: 
 
 /** Whether kubereach's sidecar is running the workload's checks in the pod already. */
 function hasLiveSidecar(observation: Observation): boolean {
-  const report = sidecarReport(observation);
-  return containerStatuses(observation.pod).some(
-    ({ name, state }) => name === report?.container && state?.running,
-  );
+  const sidecar = sidecarReport(observation)?.container;
+  return containerStatuses(observation.pod).some(({ name, state }) => name === sidecar && state?.running);
 }
 
 /** Like `map`, but for asynchronous work, of which only `limit` calls run at a time. */

@@ -49,13 +49,13 @@ export async function readPodLogs(
   };
 }
 
-/** Applies --logs: `unready` reads a pod that is in trouble or has the sidecar, and `all` adds any that may use the API. */
+/** Whether --logs asks for this pod's logs. `unready` and `all` both cover a pod that is in trouble or has the sidecar. */
 function isWorthReading(observation: Observation): boolean {
   const { pod, settings, isNamed, now } = observation;
   const started = containerStatuses(pod).filter(hasStarted);
   if (settings.logs === 'none' || started.length === 0) return false;
-  const isTroubledOrHasSidecar = started.some((one) => isTroubled(one, now) || one.name === SIDECAR);
-  return isTroubledOrHasSidecar || (settings.logs === 'all' && (isNamed || mayUseApi(observation)));
+  if (started.some((one) => isTroubled(one, now) || one.name === SIDECAR)) return true;
+  return settings.logs === 'all' && (isNamed || mayUseApi(observation));
 }
 
 /** Lists every way in which a log may name the apiserver. An error about any other address is not this cluster's. */
@@ -63,17 +63,16 @@ function apiserverPatterns(observation: Observation): string[] {
   const { objects, workload, cluster } = observation;
   const dialled = allContainers(workload.spec).flatMap((one) => dialledAddress(one, observation) ?? []);
   const inCluster = [...itemsOf(apiserverAddresses(objects)), ...dialled].map(hostPort);
-  const inKubeconfig = cluster?.server ? [addressIn(new URL(cluster.server))] : [];
+  const server = cluster?.server ? new URL(cluster.server) : undefined;
+  const inKubeconfig = server ? [`${server.hostname}:${server.port || 443}`] : [];
   return [...new Set([...servicePatterns(serviceAddress(objects)), ...inCluster, ...inKubeconfig])];
 }
 
-function addressIn({ hostname, port }: URL): string {
-  return `${hostname}:${port || 443}`;
-}
-
-/** Only the apiserver is at the Service's IP, so any port counts. If the Service is unreadable, its usual endings must do. */
+/** Returns the `kubernetes` Service's address, or how such an address usually ends if the Service could not be read. */
 function servicePatterns(service: Address | undefined): string[] {
-  return service ? [hostPort(service), hostPort(service).replace(/:\d+$/, '')] : SERVICE_ENDINGS;
+  if (!service) return SERVICE_ENDINGS;
+  // Only the apiserver is at this IP, so the IP counts with any port.
+  return [hostPort(service), hostPort(service).replace(/:\d+$/, '')];
 }
 
 /** Returns the containers whose logs to read, those in trouble first: the one that -c names, or else the workload's own. */
@@ -93,13 +92,14 @@ function isWorkloadsOwn(status: ContainerStatus, { spec }: Reading['workload']):
   return !isFinishedInitContainer && !isKubereachs && !isMeshContainer(container);
 }
 
-/** Reads the init container's report, unless it has simply succeeded. */
+/** Reads the report of kubereach's init container, unless its checks have passed. */
 async function readInitContainer(reading: Reading): Promise<AgentReport | Unread | undefined> {
   const status = startedContainer(reading.pod, initContainerOf(reading.workload.spec)?.name);
   if (!status) return undefined;
   if (!hasSucceeded(status)) return readAgent(reading, status);
   // With --fail-open, it exits 0 even if its checks fail. Only its termination message shows that.
-  const report = status.state?.terminated?.message ? await readAgent(reading, status) : undefined;
+  if (!status.state?.terminated?.message) return undefined;
+  const report = await readAgent(reading, status);
   return report && { ...report, hasFailedOpen: true };
 }
 

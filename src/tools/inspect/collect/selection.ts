@@ -41,8 +41,8 @@ export function pairWorkloads(workloads: WorkloadObjects[], change: Change | und
 function pairWithDeleted(added: WorkloadObjects[], deleted: WorkloadObjects[]): Pair[] {
   const byIdentity = grouped(deleted, identitiesOf);
   return added.map((after) => {
-    const sharedIdentity = identitiesOf(after).find((identity) => byIdentity.has(identity));
-    return { before: byIdentity.get(sharedIdentity ?? '')?.[0], after };
+    const [bestMatch] = identitiesOf(after).flatMap((identity) => byIdentity.get(identity) ?? []);
+    return { before: bestMatch, after };
   });
 }
 
@@ -54,11 +54,8 @@ function identitiesOf(workload: WorkloadObjects): string[] {
   const { namespace, name } = workload;
   const { spec } = samplePod(workload);
   const account = serviceAccountNameOf(spec);
-  const programs = spec.containers.map(({ name, image, command }) => [
-    name,
-    String(image).replace(/[:@][^/]*$/, ''),
-    command,
-  ]);
+  const withoutTagOrDigest = (image: unknown): string => String(image).replace(/[:@][^/]*$/, '');
+  const programs = spec.containers.map((one) => [one.name, withoutTagOrDigest(one.image), one.command]);
   return [
     `${namespace}/${name}`,
     ...(account === 'default' ? [] : [`${namespace} as ${account}`]),
@@ -72,7 +69,7 @@ export function selectPairs(pairs: Pair[], { selector, container }: InspectSetti
   const selected = selector
     ? pairs.filter((pair) => sidesOf(pair).some((one) => matchesAnyPod(selector, one)))
     : pairs;
-  // A single workload is kept even without that container, since inspecting it gives a better error, which lists its own.
+  // A single workload is not filtered by -c. Inspecting it gives a better error, which lists the containers that it has.
   if (!container || selected.length <= 1) return selected;
   const hasContainer = (one: WorkloadObjects): boolean =>
     allContainers(samplePod(one).spec).some(({ name }) => name === container);
@@ -106,11 +103,11 @@ function matchesPod(
   { controller }: WorkloadObjects,
   labels: Record<string, string>,
 ): boolean {
-  const own = controller?.metadata.labels;
-  return selects(selector, { ...own, ...labels }) || selects(selector, { ...labels, ...own });
+  const ofWorkload = controller?.metadata.labels;
+  return selects(selector, { ...ofWorkload, ...labels }) || selects(selector, { ...labels, ...ofWorkload });
 }
 
-/** Returns the workload's pods that -l matches. It has been selected already, so all count if none of them matches. */
+/** Returns the pods that -l matches, or all of them if it matches none, since their workload is already selected. */
 export function selectPods(workload: WorkloadObjects, selector: Selector | undefined): Pod[] {
   const { pods } = workload;
   if (!selector) return pods;
@@ -139,7 +136,7 @@ function mostInformativeFirst(pods: Pod[], leaders: Set<string>, now: number): P
   );
 }
 
-/** Ranks a pod that fails first, then one that runs, and last one that has not started and so has no log. */
+/** Returns a pod's place in the reading order: 0 if it is failing, 1 if it is healthy, and 2 if it has no log yet. */
 function stateRank(pod: Pod, now: number): number {
   if (!problemOf(pod, now)) return 1;
   return containerStatuses(pod).some(hasStarted) ? 0 : 2;

@@ -57,7 +57,7 @@ export function workloadsInFiles(objects: KubeObject[]): WorkloadObjects[] {
     .map((controller) => ({ ...refOf(controller), controller, pods: [], jobs: [] }));
 }
 
-/** Returns the pod or pod template in an object. Only one from a file needs validating: the apiserver has done the others. */
+/** Returns the pod or pod template in an object. One from a file is validated, since no apiserver has done that. */
 export function podIn(object: KubeObject): Workload {
   if (object.origin) return asWorkload(object.origin.manifest) as Workload;
   const title = titleOf(refOf(object));
@@ -67,7 +67,7 @@ export function podIn(object: KubeObject): Workload {
   return { manifest, title, namespace: object.metadata.namespace, metadata, spec, specPath } as Workload;
 }
 
-/** Returns the object with a workload's pod template. A custom resource is not read, but a Job that it made has one. */
+/** Returns the object that has a workload's pod template: its controller or, for a custom resource, its newest Job. */
 export function templateHolder({ controller, jobs }: WorkloadObjects): KubeObject | undefined {
   return controller ?? jobs.at(-1);
 }
@@ -103,16 +103,17 @@ function workloadOf(
   return { ...ref, controller, pods: currentPods(pods, ref.kind === 'CronJob'), jobs };
 }
 
-/** Sorts pods newest first, and drops those being deleted or ended. The last run stays, since it may show a failure. */
+/** Returns the live pods, newest first, and the latest run even if it has ended, since that may show a failure. */
 function currentPods(pods: Pod[], isCronJob: boolean): Pod[] {
   const newestFirst = pods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .sort((a, b) => createdAt(b) - createdAt(a));
-  const keptEvenIfEnded = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
-  return newestFirst.filter((pod) => pod === keptEvenIfEnded || !hasEnded(pod));
+  // A CronJob's newest pod may have only just begun, so its latest run is the last one that ended.
+  const latestRun = isCronJob ? newestFirst.find(hasEnded) : newestFirst[0];
+  return newestFirst.filter((pod) => pod === latestRun || !hasEnded(pod));
 }
 
-/** Whether a workload is worth checking: a pod has not succeeded, or it has a template that is not a completed Job's. */
+/** Whether a workload may still run: it has a pod that has not succeeded, or a controller that can make more pods. */
 function isActive(workload: WorkloadObjects): boolean {
   if (workload.pods.some(({ status }) => status?.phase !== 'Succeeded')) return true;
   const holder = templateHolder(workload);

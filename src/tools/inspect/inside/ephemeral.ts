@@ -46,16 +46,17 @@ async function runAsProcess(target: Target): Promise<PrintedReport | undefined> 
   return couldNotReadProcess ? undefined : report;
 }
 
-/** kubereach tells the client from the process's runtime, but that does not show fabric8 or the use of a kubeconfig. */
+/** Returns --client where kubereach cannot detect the client library itself: for fabric8, or if a kubeconfig is used. */
 function clientArgs({ client, container }: Target): string[] {
   return client === 'fabric8' || kubeconfigOf(container) ? [`--client=${client}`] : [];
 }
 
-/** Only its own user can read a process. If just the image names that user, the failed report tells which one it is. */
+/** Returns the security context for a second try, if the first could not read the process because it is another user's. */
 function contextToRetryWith(
   { cause }: PrintedReport,
   tried: V1SecurityContext,
 ): V1SecurityContext | undefined {
+  // The failed report has the ids of the process, which the pod spec lacks if only the image sets them.
   const { uid, gid } = cause?.facts ?? {};
   if (cause?.code !== 'process-unreadable' || !uid || !gid) return undefined;
   const [runAsUser, runAsGroup] = [Number(uid), Number(gid)];
@@ -68,9 +69,11 @@ function steadyProcessOf({ pod, container, status, now }: Target): string | unde
   if (!status?.state?.running) return undefined;
   const hasJustRestarted = status.restartCount > 0 && uptimeMs(status, now) < STEADY_MS;
   if (hasJustRestarted) return undefined;
-  // Where processes are shared, PID 1 is not the container's, so its program is named instead.
   const sharesProcesses = pod.spec?.shareProcessNamespace || pod.spec?.hostPID;
-  return sharesProcesses ? container.command?.[0] && basename(container.command[0]) : '1';
+  if (!sharesProcesses) return '1';
+  // Where processes are shared, PID 1 is not the container's, so its program is named instead.
+  const program = container.command?.[0];
+  return program && basename(program);
 }
 
 /** Adds an ephemeral container to the pod, and waits for its report. */

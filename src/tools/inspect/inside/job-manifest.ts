@@ -36,7 +36,7 @@ interface JobPlan {
 
 /**
  * Whether a second pod can have this volume, with the same content and no effect on the first pod.
- * A claim may allow only one pod, or have its files' owner changed. A second emptyDir would be empty.
+ * A PersistentVolumeClaim may allow only one pod, and mounting it may chown its files. A second emptyDir would be empty.
  */
 export function isShareable(volume: Json<V1Volume>): boolean {
   return Boolean(
@@ -110,9 +110,10 @@ function resourcesWithin(limitRanges: V1LimitRangeItem[]): V1ResourceRequirement
   const requests: Record<string, string> = {};
   const limits: Record<string, string> = {};
   for (const [resource, wanted] of Object.entries(LIMITS)) {
-    const minimum = largest(ranges.map(({ min }) => min?.[resource])) ?? '0';
-    const capped = smallest([wanted, ...ranges.map(({ max }) => max?.[resource])]);
-    const limit = largest([minimum, capped]) ?? wanted;
+    const minimums = ranges.flatMap(({ min }) => min?.[resource] ?? []);
+    const maximums = ranges.flatMap(({ max }) => max?.[resource] ?? []);
+    const minimum = minimums.length > 0 ? minimums.reduce(larger) : '0';
+    const limit = larger(minimum, maximums.reduce(smaller, wanted));
     // A request that equals the limit satisfies any ratio between the two.
     const hasMaxRatio = ranges.some((range) => range.maxLimitRequestRatio?.[resource]);
     limits[resource] = limit;
@@ -121,17 +122,10 @@ function resourcesWithin(limitRanges: V1LimitRangeItem[]): V1ResourceRequirement
   return { requests, limits };
 }
 
-/** Quantities such as `500m` or `96Mi`, of which some may be unset. */
-type Quantities = (string | undefined)[];
-
-function smallest(quantities: Quantities): string | undefined {
-  return ascending(quantities)[0];
+function smaller(quantity: string, other: string): string {
+  return numberOf(other) < numberOf(quantity) ? other : quantity;
 }
 
-function largest(quantities: Quantities): string | undefined {
-  return ascending(quantities).at(-1);
-}
-
-function ascending(quantities: Quantities): string[] {
-  return quantities.flatMap((quantity) => quantity ?? []).sort((a, b) => numberOf(a) - numberOf(b));
+function larger(quantity: string, other: string): string {
+  return numberOf(other) < numberOf(quantity) ? quantity : other;
 }

@@ -52,11 +52,12 @@ export function policyKeysOf(target: Target): string[] {
   const labels = workload.metadata.labels ?? {};
   const found = objects.find({ kind: 'NetworkPolicy', namespace });
   if (isUnread(found)) return Object.keys(labels).filter((key) => !CONTROLLER_LABEL.test(key));
-  const policiesFor = (labels: Labels): string =>
+  // Kubernetes', Cilium's and other plugins' policies for such a pod, as text that can be compared.
+  const policiesFor = (podLabels: Labels): string =>
     JSON.stringify([
-      isolating(found.items as Policy[], labels),
-      ciliumRulesFor(objects.shared(ciliumPoliciesIn, namespace), target, labels),
-      foreignPoliciesOf({ ...target, workload: { ...workload, metadata: { labels } } }),
+      isolating(found.items as Policy[], podLabels),
+      ciliumRulesFor(objects.shared(ciliumPoliciesIn, namespace), target, podLabels),
+      foreignPoliciesOf({ ...target, workload: { ...workload, metadata: { labels: podLabels } } }),
     ]);
   return Object.keys(labels).filter((key) => policiesFor(without(labels, key)) !== policiesFor(labels));
 }

@@ -54,7 +54,8 @@ function describeNotRun({ message, permission }: NotRun, { attached }: Target): 
 function requireRunnable({ workload: { spec }, objects, logs }: Target): void {
   const nodes = itemsOf(objects.find({ kind: 'Node', fieldSelector: `metadata.name=${spec.nodeName}` }));
   const nodeLabels = nodes.find(({ metadata }) => metadata.name === spec.nodeName)?.metadata.labels;
-  const system = spec.os?.name ?? (nodeLabels ?? spec.nodeSelector)?.['kubernetes.io/os'];
+  const knownLabels = nodeLabels ?? spec.nodeSelector;
+  const system = spec.os?.name ?? knownLabels?.['kubernetes.io/os'];
   if (system === 'windows') throw new NotRun('the pod runs on Windows, and kubereach does not');
   const denied = logs?.unread.find(({ permission }) => permission);
   if (denied) throw new NotRun(`${denied.unread}, so nothing was run`, denied.permission);
@@ -78,14 +79,12 @@ function resultOf({ attached, container }: Target, run: Run): Result {
   };
 }
 
-/** Says why a run's result may not be the workload's. `cause` is the report's cause, if this release knows its code. */
-function whyInconclusive(
-  { report, missingPaths, jobPod }: Run,
-  cause: Fault | undefined,
-): string | undefined {
-  if (report.cause && !cause) return 'which only a later release of inspect knows';
-  const blamesWorkload = cause && CATALOGUE[cause.code].liesIn === 'workload';
-  // A fault in the workload may come only from a file that kubereach's container lacked.
+/** Says why a run's result may not hold for the workload, as a clause that follows "the checks found X,". */
+function whyInconclusive(run: Run, knownCause: Fault | undefined): string | undefined {
+  const { report, missingPaths, jobPod } = run;
+  if (report.cause && !knownCause) return 'which only a later release of inspect knows';
+  const blamesWorkload = knownCause && CATALOGUE[knownCause.code].liesIn === 'workload';
+  // The fault may be nothing more than a file that the workload has, but that kubereach's container lacked.
   if (blamesWorkload && missingPaths.length > 0) return `but could not see ${listed(missingPaths)}`;
   // Any other result, even a success, may come from network policies that differ from the workload's.
   if (!blamesWorkload && jobPod?.hasOtherPolicies)
@@ -97,7 +96,7 @@ function whyInconclusive(
 function faultOf(finding: PrintedReport['warnings'][number]): Fault | undefined {
   const found = faultFromFinding(finding);
   if (!found) return undefined;
-  // The printed fix starts with the catalogue's steps, which the report adds again. Only their number matters here.
+  // The printed fix starts with the catalogue's steps. They are skipped here, because inspect's report adds them again.
   const catalogueStepCount = adviceFor(found, PLACEHOLDERS).fix.length;
   const furtherSteps = finding.fixSteps?.slice(catalogueStepCount) ?? [];
   return { ...found, fix: furtherSteps.filter(({ kind }) => kind !== 'command').map(stepFromData) };

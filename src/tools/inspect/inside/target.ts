@@ -51,8 +51,8 @@ export function targetOf(subject: Subject, pod: Pod, configuration: Configuratio
 }
 
 /**
- * Copies a container's security context, except `privileged`, for kubereach's. Pod Security has accepted these settings,
- * and a process can be read only with its own ids and capabilities.
+ * Gives kubereach's container the security context of the workload's, except for `privileged`. Pod Security has
+ * already accepted these settings, and reading a process takes the same ids and capabilities as the process has.
  */
 function securityContextLike(
   { spec }: Pod,
@@ -61,7 +61,7 @@ function securityContextLike(
 ): V1SecurityContext {
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
   const declared = containers.find(({ name }) => name === container)?.securityContext;
-  // The kubelet also knows the ids that only the image names.
+  // The ids in the status come first, since they include those that only the image sets.
   const { uid = declared?.runAsUser, gid = declared?.runAsGroup } = status?.user?.linux ?? {};
   return { ...declared, privileged: undefined, runAsUser: uid, runAsGroup: gid };
 }
@@ -96,7 +96,7 @@ function kubeconfigArgs(container: Container): string[] {
   return kubeconfig?.namedBy === 'flag' ? ['--', `--kubeconfig=${kubeconfig.path}`] : [];
 }
 
-/** Returns those of a container's kubeconfigs that lie in none of these mounts. */
+/** Returns the paths of a container's kubeconfigs that are under no mount, and so must come from its image. */
 function kubeconfigsInImage(container: Container, mounts: Mount[]): string[] {
   const written = kubeconfigOf(container)?.path;
   const paths = written ? expand(written, container).split(':') : [];

@@ -131,7 +131,7 @@ function changeRow(
   return row('change', 'pass', `the change would neither break nor fix it${failsAlready}`);
 }
 
-/** Returns the warning that the question itself went unanswered. */
+/** Finds the warning that something essential could not be read, which leaves the user's question unanswered. */
 export function unansweredIn({ warnings }: Report): Finding | undefined {
   return warnings.find(({ code, variant }) => code === 'not-checked' && variant === 'unanswered');
 }

@@ -8,11 +8,11 @@ const MAX_REASONS = 8;
 /** Something that could not be read, and the workload that it kept from being checked. */
 type LabelledUnread = Unread & { label?: string };
 
-/** Makes one warning of all that could not be read, or none. Its variant is `unanswered` if any of that was essential. */
+/** Sums up everything that could not be read in one warning. If any of it was essential, the variant is `unanswered`. */
 export function notCheckedWarning(all: LabelledUnread[]): Fault[] {
   if (all.length === 0) return [];
   const essential = all.filter(({ isEssential }) => isEssential);
-  // The essential reasons go first, so that the limit does not cut them off. Grouping merges their repeats in `all`.
+  // The essential reasons go first, so that the limit does not cut them off. `all` repeats them, but in the same groups.
   const byReason = grouped([...essential, ...all], ({ unread }) => unread);
   const reasons = [...byReason].slice(0, MAX_REASONS).map(([reason, group]) => withLabels(reason, group));
   const more = byReason.size > MAX_REASONS && `And ${byReason.size - MAX_REASONS} more reasons.`;

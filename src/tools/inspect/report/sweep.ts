@@ -22,7 +22,7 @@ export function withSkippedRowsOnly(result: Result): Result {
   return { ...result, rows: JSON.parse(JSON.stringify(result.rows.filter(isSkipped))) };
 }
 
-/** Whether a row is that of a skipped check. The row `workload` does not count, because it only says why one is excluded. */
+/** Whether a row is a skipped check. The row named `workload` is no check: it only says why the workload is excluded. */
 function isSkipped({ name, status }: CheckResult): boolean {
   return status === 'skip' && name !== 'workload';
 }
@@ -75,32 +75,34 @@ function entryOf(result: Result, toFinding: ToFinding, clean: (text: string) => 
   const warnings = [...otherFailures, ...result.warnings.map((fault) => toFinding(fault))];
   const status = statusOf({ cause, warnings });
   const notChecked = [...new Set(result.unread.map(({ unread }) => clean(unread)))];
-  const reason = result.reason && clean(result.reason);
+  const isPartlyChecked = notChecked.length > 0;
   return {
     kind: clean(result.kind),
     namespace: clean(result.namespace),
     name: clean(result.name),
     verdict,
-    reason,
-    status: status === 'ok' && notChecked.length > 0 ? 'warn' : status,
+    reason: result.reason && clean(result.reason),
+    status: status === 'ok' && isPartlyChecked ? 'warn' : status,
     cause,
     warnings,
-    notChecked: notChecked.length > 0 ? notChecked : undefined,
+    notChecked: isPartlyChecked ? notChecked : undefined,
     leftAlone: result.excluded && clean(result.excluded),
     podsNotRead: result.podsNotRead || undefined,
+    // These three are absent without --with or --without. `causeBefore` is null if the workload did not fail before.
     change: change?.effect,
     added: change && [...new Set(change.added.map(({ code }) => code))],
     causeBefore: change && (change.causeBefore ? toFinding(change.causeBefore) : null),
   };
 }
 
+/** Converts a fault to the finding that is printed, by building a report that has the fault as its cause. */
 function findingOf(fault: Fault, { secrets = [], flags }: Frame): Finding {
   return reportOf({ secrets, flags }, [fault], []).cause as Finding;
 }
 
 /**
- * Returns a workload's findings for the top level of a sweep's report, each led by the workload's `label`.
- * With --with or --without, those that it has already are left out, since the question is what the change would do.
+ * Returns a workload's findings for the top level of a sweep's report. Each one starts with the workload's `label`.
+ * With --with or --without, only the findings that the change adds are kept, since the question is what it would do.
  */
 function topLevelFindings(
   { failures, warnings, change }: Result,
@@ -134,6 +136,7 @@ function notesOnSkips(results: Result[]): string[] {
   });
 }
 
+/** Makes one note of each caveat, a condition on which a check passed, and names the workloads that it applies to. */
 function notesOnCaveats(results: Result[]): string[] {
   const byCaveat = grouped(results, ({ caveats }) => caveats);
   return [...byCaveat].map(([caveat, all]) => {

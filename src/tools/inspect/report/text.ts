@@ -45,21 +45,19 @@ export function renderAnswer(answer: Answer, { colour, verbose }: Style): string
 
 /** Prints each cause with one fix, and then the table and the counts, which come last so that they stay on the screen. */
 function renderSweep(answer: SweepAnswer, colors: Colors, verbose: boolean): string {
-  const shown = answer.report.workloads.filter(needsAttention);
+  const { workloads } = answer.report;
+  const shown = workloads.filter(needsAttention);
   const groups = groupByFinding(shown);
   const explained = verbose ? groups : groups.filter((group) => group.some(needsExplaining));
   const hint = explained.length < groups.length ? ['--verbose explains every row.'] : [];
+  const notes = verbose ? [...describeExcluded(workloads), ...answer.report.notes] : answer.mainNotes;
   return joinParagraphs([
     ...explained.map((group) => renderGroup(group, colors)),
     answer.notChecked ? renderWarning(answer.notChecked, colors) : [],
-    [...notesOf(answer, verbose), ...hint].map(colors.dim),
+    [...notes, ...hint].map(colors.dim),
     renderTable(shown, colors),
     [colors.bold(summarize(answer))],
   ]);
-}
-
-function notesOf({ report, mainNotes }: SweepAnswer, verbose: boolean): string[] {
-  return verbose ? [...describeExcluded(report.workloads), ...report.notes] : mainNotes;
 }
 
 /** Groups the findings of all workloads by code and variant, so that each is explained only once. */
@@ -84,7 +82,7 @@ function needsExplaining({ entry, finding }: Instance): boolean {
   return entry.verdict !== 'excluded' && !TABLE_ONLY.includes(finding.code);
 }
 
-/** Prints a finding in full for one workload, preferably one whose cause it is, and names the others that have it. */
+/** Prints a finding in full for one workload, preferably one that it breaks, and names the others that have it. */
 function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[] {
   const nameOf = ({ entry }: Instance): string => `${titleOf(entry)} in ${entry.namespace}`;
   const asCause = group.find(({ entry, finding }) => entry.cause === finding);
@@ -93,10 +91,8 @@ function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[]
   const finding = withLead(example.finding, nameOf(example));
   const lines = asCause ? renderCause(finding, colors) : renderWarning(finding, colors);
   if (others.length === 0) return lines;
-  return [
-    ...lines,
-    `  Also found in ${listed(others, 3)}. Inspect each by name for its own fix, or use -o json.`,
-  ];
+  const alsoFound = `  Also found in ${listed(others, 3)}. Inspect each by name for its own fix, or use -o json.`;
+  return [...lines, alsoFound];
 }
 
 function renderTable(entries: WorkloadEntry[], colors: Colors): string[] {
@@ -104,10 +100,8 @@ function renderTable(entries: WorkloadEntry[], colors: Colors): string[] {
   const widthOf = (column: number): number =>
     rows.reduce((most, { cells }) => Math.max(most, cells[column]?.length ?? 0), 0);
   const widths = [widthOf(0), widthOf(1), widthOf(2)];
-  return rows.map(
-    ({ mark, cells }) =>
-      `${mark} ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ')}`,
-  );
+  const pad = (cell: string, column: number): string => cell.padEnd(widths[column] ?? 0);
+  return rows.map(({ mark, cells }) => `${mark} ${cells.map(pad).join('  ')}`);
 }
 
 /** Returns the symbol that starts a workload's row in the table. */
@@ -152,9 +146,8 @@ function summarize({ report, where }: SweepAnswer): string {
 
 function countVerdicts(entries: WorkloadEntry[]): string {
   const byVerdict = grouped(entries, ({ verdict }) => verdict);
-  const counts = VERDICTS.filter((verdict) => byVerdict.has(verdict)).map(
-    (verdict) => `${byVerdict.get(verdict)?.length} ${verdict}`,
-  );
+  const occurring = VERDICTS.filter((verdict) => byVerdict.has(verdict));
+  const counts = occurring.map((verdict) => `${byVerdict.get(verdict)?.length} ${verdict}`);
   return `${plural(entries.length, 'workload')}: ${counts.join(', ')}.`;
 }
 
