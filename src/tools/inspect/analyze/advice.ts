@@ -20,7 +20,7 @@ export function lookInside(
   ];
 }
 
-/** Returns the command that inspects this workload. A custom resource cannot be named, so its pod is. */
+/** Returns the command that inspects this workload. If a custom resource owns it, the command names its pod instead. */
 export function inspectCommand({ owner, workload, namespace }: Subject): Snippet {
   return command`kubereach inspect ${owner.controller ? titleOf(owner) : workload.title} -n ${namespace}`;
 }

@@ -15,7 +15,7 @@ const ORDINARY_WAITS = ['PodInitializing', 'ContainerCreating', 'CrashLoopBackOf
 const GRANTED_SINCE =
   'The ServiceAccount has these permissions now. Wait for the next run of the checks or, if the pod has failed, run it again.';
 
-/** Reports whether kubereach's init container let the pod start. If not, it gives what that found, or why it cannot run. */
+/** Reports whether kubereach's init container let the pod start. If not, reports the cause that it found, or why it cannot run. */
 export function analyzeInitContainer({ pod, workload, logs }: Subject): Analysis | undefined {
   const status = containerStatuses(pod).find(({ name }) => name === initContainerOf(workload.spec)?.name);
   if (!status) return undefined;
@@ -85,10 +85,10 @@ function analyzeReport(report: AgentReport | Unread): Analysis {
   return difference ? skipped(`${success}, but ${difference}`, ...warnings) : checked(success, ...warnings);
 }
 
-/** Makes a candidate of a reported cause. It is a failure, unless it may be the sidecar's alone or have been fixed since. */
+/** Rates a cause that kubereach's container reports. It is a failure, unless it may be fixed by now or affect only the sidecar. */
 function candidateForCause(cause: Fault, { container, since, difference }: AgentReport): Candidate {
   const found = withLead(cause, `${container} has reported ${cause.code} since ${timestamp(since)}`);
-  // `analyzePermissions` asks about missing permissions again, and its finding takes this one's place if any still is.
+  // `analyzePermissions` checks these permissions again. If one is still missing, its finding replaces this one.
   if (namesMissingPermissions(cause))
     return { ...asSymptom({ ...found, nextStep: [GRANTED_SINCE] }, 'doubt'), explains: SYMPTOMS };
   if (difference)

@@ -72,8 +72,9 @@ export function withDefaults(
 ): Candidate {
   const { namespace, account, container, workload } = subject;
   const pod = workload.manifest.kind === 'Pod' ? (workload.metadata.name ?? undefined) : undefined;
-  const own = Object.entries(candidate.fault.facts ?? {}).filter(([, value]) => value !== undefined);
   const node = workload.spec.nodeName ?? undefined;
-  const facts = { namespace, account, container: container.name, pod, node, ...Object.fromEntries(own) };
+  const defaults = { namespace, account, container: container.name, pod, node };
+  const ownFacts = Object.entries(candidate.fault.facts ?? {}).filter(([, value]) => value !== undefined);
+  const facts = { ...defaults, ...Object.fromEntries(ownFacts) };
   return { ...candidate, fault: { ...candidate.fault, basis: candidate.fault.basis ?? basis, facts } };
 }

@@ -1,4 +1,4 @@
-import { type Code, SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
+import { SECTIONS } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, fault } from '../../../diagnosis/fault.ts';
 import { anchorsOf, parseBundle } from '../../../kube/net/certificates.ts';
 import { MEANT_FOR_SERVICE } from '../../log-errors/peer.ts';
@@ -20,8 +20,13 @@ export function evidenceOfCorrectSetup(subject: Subject, error: LoggedError): st
   // Plain HTTP needs no such evidence: that cause already says what the program does wrong.
   if (error.causes[0]?.variant === 'plain-http') return undefined;
   if (!hasDefaultSetup({ ...subject, container: containerOf(subject, error) })) return undefined;
+  // The evidence must rule out the cause that the error would have if the program were not to blame.
   const otherCause = codesOf(error).find((code) => code !== 'client-fault');
-  return evidenceAgainst(otherCause, subject);
+  if (!otherCause || SETUP_CODES.includes(otherCause))
+    return 'Its token is mounted, and nothing in its manifest sends it elsewhere.';
+  if (otherCause === 'ca-mismatch' && isPublishedCaInUse(subject))
+    return "The CA that the cluster gives this pod did sign the apiserver's certificate.";
+  return otherCause === 'certificate-name-mismatch' ? describeCoveredNames(subject) : undefined;
 }
 
 /** Whether a container has its token, and neither a kubeconfig nor an address of its own. */
@@ -30,15 +35,6 @@ function hasDefaultSetup(subject: Subject): boolean {
   return (
     !kubeconfigOf(container) && !setsAddress(container, subject) && tokenState(subject).state === 'mounted'
   );
-}
-
-/** Rules out the cause that an error would have if the program were not to blame, given that its setup is the default. */
-function evidenceAgainst(cause: Code | undefined, subject: Subject): string | undefined {
-  if (!cause || SETUP_CODES.includes(cause))
-    return 'Its token is mounted, and nothing in its manifest sends it elsewhere.';
-  if (cause === 'ca-mismatch' && isPublishedCaInUse(subject))
-    return "The CA that the cluster gives this pod did sign the apiserver's certificate.";
-  return cause === 'certificate-name-mismatch' ? describeCoveredNames(subject) : undefined;
 }
 
 /** Says that the certificate which the user was served covers the names that pods dial, if it does. */
@@ -60,8 +56,9 @@ export function isPublishedCaInUse({ objects, namespace, cluster }: Subject): bo
 export function findWrongPort({ objects }: Subject, error: LoggedError): Fault | undefined {
   const { facts, evidence } = error;
   const service = serviceAddress(objects);
-  const dialsService = hostIn(error) === service?.host || MEANT_FOR_SERVICE.test(hostIn(error));
-  if (!service || !dialsService) return undefined;
+  if (!service) return undefined;
+  const dialsService = hostIn(error) === service.host || MEANT_FOR_SERVICE.test(hostIn(error));
+  if (!dialsService) return undefined;
   const port = Number(facts.port);
   // An error that names no port is given 443, so that one proves nothing.
   if (port === 443 || port === service.port) return undefined;

@@ -57,7 +57,7 @@ function missingToken(subject: Subject, error: LoggedError): Answer {
   return token.state === 'missing' ? token.fault : undefined;
 }
 
-/** Blames a replaced CA if the container started before the bundle changed, and the new bundle is the right one. */
+/** Blames a CA rotation if the container started before kube-root-ca.crt changed, and the new CA signs the apiserver's certificate. */
 function replacedCa(subject: Subject, { container }: LoggedError): Answer {
   const { changedAt } = publishedCa(subject.objects, subject.namespace);
   const hasOldBundle = container.state?.running && startedAt(container) < changedAt;
@@ -196,7 +196,7 @@ function fullQuota({ objects, namespace }: Subject, { facts, quote }: LoggedErro
   });
 }
 
-/** Returns the resources that an error names, as in `limited: pods=4`. If it names none, any that is not forbidden outright counts. */
+/** Returns the quota's resources that an error names, as in `limited: pods=4`. If it names none, returns all with a limit above 0. */
 function limitsAtStake(hard: Record<string, string>, quote: string): string[] {
   const inError: string[] = quote.match(/[\w./-]+(?==)/g) ?? [];
   const named = Object.keys(hard).filter((resource) => inError.includes(resource));

@@ -27,7 +27,7 @@ export interface ReportedDenial extends Denial {
   needsAnotherRun?: boolean;
 }
 
-/** Returns each permission that the pod was denied, or requires and seems to lack, once, the most severe first. */
+/** Returns the permissions that the pod was denied, or that it requires and seems to lack. The most severe come first. */
 export function reportedDenials(subject: Subject): ReportedDenial[] {
   const logged = (subject.logs?.errors ?? []).toReversed().flatMap((error) => deniedInLog(subject, error));
   const all = [...deniedToKubereach(subject), ...logged, ...requiredButUnbound(subject)].sort(bySeverity);
@@ -61,15 +61,10 @@ function severityOfDenial(subject: Subject, error: LoggedError): Candidate['seve
   // A CronJob's next run will be denied again, but its last run has not shown that this does harm.
   if (error.run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
   if (error.run === 'crashed') return wentOnBeforeCrash(error) ? 'doubt' : 'failure';
-  return error.container.ready &&
-    (hasWarnedOnce(error) || hasFallenSilent({ latest: error, times: error.times }))
-    ? 'warning'
-    : 'failure';
-}
-
-/** Programs try for an optional feature as they start, and warn once if they may not have it. */
-function hasWarnedOnce({ level, fromInformer, times }: LoggedError): boolean {
-  return level === 'warning' && !fromInformer && times.length === 1;
+  if (!error.container.ready) return 'failure';
+  // Programs try for an optional feature as they start, and warn once if they may not have it.
+  const hasWarnedOnce = error.level === 'warning' && !error.fromInformer && error.times.length === 1;
+  return hasWarnedOnce || hasFallenSilent({ latest: error, times: error.times }) ? 'warning' : 'failure';
 }
 
 /** Returns the permissions that kubereach's init container or sidecar requires and reports as denied. */
@@ -86,10 +81,11 @@ function deniedToKubereach({ logs }: Subject): ReportedDenial[] {
 }
 
 /**
- * Returns what the pod's manifest requires and no binding grants, which would hold its next pod. It is only a warning,
- * since the present pod has started, or other files may grant it. With a change, `lostPermissions` covers this.
+ * Returns the permissions that kubereach's containers in this pod require and no binding grants. They would block the
+ * next pod, but are only a warning: the present pod has started, or other files may grant them.
  */
 function requiredButUnbound(subject: Subject): ReportedDenial[] {
+  // With --with or --without, `lostPermissions` reports these instead.
   if (subject.change) return [];
   const requirements = ownRequirements(subject.workload);
   if (requirements.length === 0) return [];

@@ -81,7 +81,7 @@ export function severityOf(subject: Subject, series: ErrorSeries): Severity | un
   return hasPassed(series) ? undefined : 'warning';
 }
 
-/** An error that a running container lives with is a warning, or a doubt if it goes on. Any other is a failure while it lasts. */
+/** Rates an error of a running container. It is a failure unless it was transient, is routine, or has stopped. */
 function severityWhileRunning(series: ErrorSeries): Severity | undefined {
   const { latest } = series;
   const { ready } = latest.container;
@@ -100,9 +100,11 @@ function severityAfterCrash(series: ErrorSeries): Severity | undefined {
   return wentOnBeforeCrash(latest) ? 'doubt' : 'failure';
 }
 
-/** Whether a run logged an error once, and then did other work before it crashed. A stack or a usage text follows at once. */
+/** Whether a run logged an error once and then did other work before it crashed, so that the error may not be the cause. */
 export function wentOnBeforeCrash({ times, fromInformer, ageMs, linesAfter }: LoggedError): boolean {
-  return times.length === 1 && !fromInformer && ageMs > SECOND && linesAfter >= LINES_OF_OTHER_WORK;
+  // A stack trace or a usage text is many lines too, but it follows the error within a second.
+  const didOtherWork = linesAfter >= LINES_OF_OTHER_WORK && ageMs > SECOND;
+  return times.length === 1 && !fromInformer && didOtherWork;
 }
 
 /** Whether an error has not recurred for two minutes, and is not that of a slow poller between two polls. */
@@ -112,28 +114,28 @@ export function hasFallenSilent(series: ErrorSeries): boolean {
   return ageMs > MAX_SILENCE_MS && !isBetweenPolls;
 }
 
-/** Whether a container that works logs an error as mere information. An informer's error is never that. */
+/** Whether a healthy container logged an error only at the level info or debug. An informer's errors matter at any level. */
 export function isOnlyMentioned({ level, fromInformer, run, container }: LoggedError): boolean {
-  const works = run === 'over' || (run === 'running' && container.ready);
-  return works && (level === 'info' || level === 'debug') && !fromInformer;
+  const isHealthy = run === 'over' || (run === 'running' && container.ready);
+  return isHealthy && (level === 'info' || level === 'debug') && !fromInformer;
 }
 
 /** Says how a healthy workload can come to log this error, if it can. */
 function toleranceOf({ causes: [cause] }: LoggedError): Tolerance | undefined {
   if (!cause) return undefined;
-  // A webhook or a policy may refuse what a controller applies for its tenants. Other admission refuses its own pods.
+  // A healthy controller may apply its tenants' objects, which a webhook or an admission policy can refuse.
   const mayBeForTenant = [undefined, 'webhook', 'policy'].includes(cause.variant);
   if (cause.code === 'admission-refused' && mayBeForTenant) return 'routinely';
   if (cause.code === 'webhook-failed' && cause.variant === 'slow') return 'now-and-then';
   return TOLERANCES[cause.code];
 }
 
-/** Whether workloads meet this error in the course of their work. A reset counts, since a client opens a cut watch again. */
+/** Whether healthy workloads meet this error as they work. That includes a reset, after which a client reopens its watch. */
 function isRoutine(error: LoggedError): boolean {
   return toleranceOf(error) === 'routinely' || likeliestCode(error) === 'connection-reset';
 }
 
-/** Whether an error is of a kind that passes, and has not gone on. */
+/** Whether an error was only transient: healthy workloads log this kind too, and it has stopped or is rare. */
 function hasPassed(series: ErrorSeries): boolean {
   const tolerance = toleranceOf(series.latest);
   if (tolerance === 'now-and-then') return !keepsRecurring(series);

@@ -60,11 +60,11 @@ function mayComeFrom(error: LoggedError, origin: LoggedError): boolean {
   return codesOf(error).some((code) => code === likeliestCode(origin) && code !== 'client-fault');
 }
 
-/** Whether an error is current, although the checks succeeded and none of their warnings accounts for it. */
+/** Whether a recent error still needs an explanation, given that kubereach's checks succeeded from the same pod. */
 function isUnexplained(error: LoggedError, success: Success): boolean {
   if (!error.isRecent || error.run === 'over') return false;
   if (success.warnings.some(({ code }) => codesOf(error).includes(code))) return false;
-  // The sidecar speaks for the time since it began to succeed, and --inside for the container that it checked.
+  // The sidecar's success covers only the errors logged since it began. That of --inside covers only one container.
   const isFromSidecar = !success.report;
   return isFromSidecar ? error.at >= success.since : error.container.name === success.checkedContainer;
 }
@@ -76,7 +76,7 @@ function findMistake(subject: Subject, error: LoggedError, success: Success): Fa
     return staleTokenFault(subject, error, success) ?? wrongTokenFault(error, success);
   if (code === 'anonymous' && isAnonymousForbidden(success))
     return fault('client-fault', describeTokens(success), { variant: 'no-token' });
-  // A write may wait for a webhook, which the experiments do not call.
+  // The program may be waiting for a slow webhook. kubereach's own requests call no webhook, so they cannot rule that out.
   if (codesOf(error).includes('webhook-failed')) return undefined;
   if (isTimeout(error) || isRateLimited(error)) return explainTimeout(error, success);
   const mistake = error.causes.find((cause) => cause.code === 'client-fault');
@@ -133,11 +133,11 @@ function explainTimeout(error: LoggedError, success: Success): Fault | undefined
   return fault('client-fault', [evidence], { variant: isRateLimited(error) ? 'rate-limiter' : 'deadline' });
 }
 
-/** Whether kubereach's connections to `address` tested the way on which the program failed. */
+/** Whether kubereach's test connections to `address` went through the same network path as the program's failed ones. */
 function tookSameWay(error: LoggedError, address: string, { jobPod }: Success): boolean {
   const dialsOtherAddress = isIp(hostIn(error)) && !address.startsWith(`${error.facts.host}:`);
   if (dialsOtherAddress) return false;
-  // Connecting may work from the Job's pod and not from the workload's. A wait for a reply is the same in both.
+  // If the test ran in a separate pod, its network may differ. It then counts only for errors that are not about connecting.
   return !jobPod || likeliestCode(error) === 'response-timeout' || isRateLimited(error);
 }
 

@@ -24,7 +24,7 @@ export function analyzeInside(subject: Subject): Analysis | undefined {
   return { ...checked(reached, ...failures, ...warnings), method: describeRun(subject, inside) };
 }
 
-/** Uses the sidecar's result in place of a run of --inside. It gets a row if it explains an error, or if --inside asked for one. */
+/** Uses the sidecar's result in place of a run of --inside. It reports only if that explains an error, or --inside was given. */
 function analyzeWithSidecar(subject: Subject): Analysis | undefined {
   const success = successFromInside(subject);
   const candidates = success ? clientFaults(subject, success) : [];
@@ -53,8 +53,9 @@ function describeRun({ workload: { spec } }: Subject, run: InsideDetails): strin
     ...(jobPod?.missingLabels.map((key) => `the label ${key}`) ?? []),
   ].flatMap((one) => one || []);
   const sentences = [
-    jobPod && `The checks ran in a short-lived pod of the Job ${jobPod.job}, because ${jobPod.because}.`,
-    !jobPod && 'The checks ran in an ephemeral container.',
+    jobPod
+      ? `The checks ran in a short-lived pod of the Job ${jobPod.job}, because ${jobPod.because}.`
+      : 'The checks ran in an ephemeral container.',
     attached.length > 0 && `The pod will keep listing ${listed(attached)}.`,
     unseen.length > 0 && `Not seen: ${unseen.join('; ')}.`,
   ];

@@ -22,13 +22,12 @@ function describeFailedJob(owner: WorkloadObjects): string | undefined {
   const failed = last?.status?.conditions?.find(({ type }) => type === 'Failed');
   if (!last || !failed) return undefined;
   // A CronJob may keep an old Job that failed, and none that succeeded.
-  const hasSucceededSince = Date.parse(cronStatusOf(owner).lastSuccessfulTime ?? '') > createdAt(last);
-  return hasSucceededSince
-    ? undefined
-    : `the Job ${last.metadata.name} has failed (${failed.reason}: ${failed.message})`;
+  const { lastSuccessfulTime } = cronStatusOf(owner);
+  if (lastSuccessfulTime && Date.parse(lastSuccessfulTime) > createdAt(last)) return undefined;
+  return `the Job ${last.metadata.name} has failed (${failed.reason}: ${failed.message})`;
 }
 
-/** Says that a CronJob's last run has ended without success, if its timestamps show so. It may keep no failed Job at all. */
+/** Says that a CronJob's last run did not succeed, going by its timestamps. They show it even if the failed Job was deleted. */
 function describeUnsuccessfulRun(owner: WorkloadObjects): string | undefined {
   const { active = [], lastScheduleTime = '', lastSuccessfulTime = '' } = cronStatusOf(owner);
   const isUnsuccessful = active.length === 0 && lastScheduleTime > lastSuccessfulTime;
@@ -36,5 +35,6 @@ function describeUnsuccessfulRun(owner: WorkloadObjects): string | undefined {
 }
 
 function cronStatusOf({ controller }: WorkloadObjects): NonNullable<ObjectOf<'CronJob'>['status']> {
-  return (controller?.kind === 'CronJob' && (controller as ObjectOf<'CronJob'>).status) || {};
+  if (controller?.kind !== 'CronJob') return {};
+  return (controller as ObjectOf<'CronJob'>).status ?? {};
 }

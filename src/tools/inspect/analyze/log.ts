@@ -32,7 +32,7 @@ const MAX_FINDINGS = 3;
 
 type Cause = LoggedError['causes'][number];
 
-/** Finds the causes of the API errors in a pod's logs. Denials that name a permission are left to that analyzer. */
+/** Finds the causes of the API errors in a pod's logs. Denials that name a permission are left to `analyzePermissions`. */
 export function analyzeLog(subject: Subject): Analysis | undefined {
   const { pod, logs, isNamed, settings } = subject;
   if (!pod) return undefined;
@@ -88,7 +88,7 @@ function withCorrectedCauses(subject: Subject, error: LoggedError): LoggedError 
   return asTimeoutIfNotIdle(subject, error) ?? withCausesOfOrigin(subject, error) ?? error;
 }
 
-/** A firewall that drops every packet looks like a dropped idle connection. Idleness is blamed only if a new one works. */
+/** Treats a dropped idle connection as a timeout, unless new connections are known to work. A firewall gives the same error. */
 function asTimeoutIfNotIdle(subject: Subject, error: LoggedError): LoggedError | undefined {
   if (likeliestCode(error) !== 'idle-connection-dropped' || successFromInside(subject)) return undefined;
   return { ...error, causes: [{ code: 'connection-timeout' }, ...error.causes] };
@@ -128,13 +128,13 @@ function candidateFor(subject: Subject, series: ErrorSeries): Candidate | undefi
   return { fault: inContainer(found, latest), severity, symptomOf: possible.map(({ code }) => code) };
 }
 
-/** Reports an error that goes on although none of its causes holds. Those are dropped, so that the report suggests none. */
+/** Reports an error that keeps recurring although all its causes were ruled out. The report then suggests none of them. */
 function doubtIfStillRecurring(subject: Subject, series: ErrorSeries): Candidate | undefined {
   if (!keepsRecurring(series) || isOnlyMentioned(series.latest)) return undefined;
   return doubtWithoutCause(subject, [{ ...series, latest: { ...series.latest, causes: [] } }]);
 }
 
-/** Makes a candidate of a cause that the cluster shows too. A proven one is a failure, unless it is a missing optional kind. */
+/** Reports a logged error whose cause the cluster confirms. It is raised to a failure if that cause is certain and does harm. */
 function confirmedCandidate(
   confirmed: Fault,
   error: LoggedError,
@@ -142,7 +142,7 @@ function confirmedCandidate(
 ): Candidate {
   const { basis = 'held', likely, code, evidence } = confirmed;
   const isShownByCluster = basis !== 'said' && !likely;
-  // Controllers probe for optional kinds. Only an informer cannot do without its own.
+  // Controllers probe for optional CRDs, so a missing kind does harm only if an informer watches it.
   const isOptionalKind = code === 'resource-unknown' && !error.fromInformer;
   const doesHarm = error.run !== 'over' && !isOptionalKind;
   return {
@@ -161,7 +161,8 @@ function inContainer(found: Fault, { container }: LoggedError): Fault {
 function hasSidecarSeenItPass(subject: Subject, { causes, at }: LoggedError): boolean {
   const isConnectionError = !causes.some(({ code }) => STATED_BY_APISERVER.includes(code));
   const report = sidecarReport(subject);
-  return isConnectionError && report !== undefined && !report.cause && at < report.since;
+  if (!report || report.cause) return false;
+  return isConnectionError && at < report.since;
 }
 
 /** Makes one finding of the errors that name Kubernetes but no cause. It quotes the latest few. */
@@ -225,7 +226,7 @@ function faultFromLog(
   );
 }
 
-/** Says that kubereach gets through from the pod. That says nothing of the apiserver's refusals, or of a name that it does not dial. */
+/** Notes that kubereach connects from the same pod, if that casts doubt on the cause. It does not for DNS or an apiserver's refusal. */
 function describeContradiction(subject: Subject, { code }: Cause): string | undefined {
   if (STATED_BY_APISERVER.includes(code) || code === 'dns-failed') return undefined;
   const success = successFromInside(subject);
@@ -244,7 +245,11 @@ function stepsFor(subject: Subject, error: LoggedError, cause: Cause): Pick<Faul
   if (cause.code === 'client-fault')
     return { fix: lookInside(subject, error.container, 'To confirm it from inside the pod') };
   const look = lookInside(subject, error.container);
-  if (error.proxy) return { nextStep: [bypassProxy(error), ...look] };
+  if (error.proxy) {
+    const host = error.facts.host ?? "the kubernetes Service's address";
+    const bypass = `Add ${host} to NO_PROXY in the container's env, or else repair the proxy at ${error.proxy}.`;
+    return { nextStep: [bypass, ...look] };
+  }
   return look.length > 0 ? { nextStep: look } : {};
 }
 
@@ -253,8 +258,4 @@ function askForPermission(subject: Subject): FixStep[] {
     `The error names no permission. Name the call that failed, such as "list pods", to get the Role that ${subject.account} needs:`,
     command`${inspectCommand(subject)} --require 'VERB RESOURCE'`,
   ];
-}
-
-function bypassProxy({ proxy, facts }: LoggedError): string {
-  return `Add ${facts.host ?? "the kubernetes Service's address"} to NO_PROXY in the container's env, or else repair the proxy at ${proxy}.`;
 }

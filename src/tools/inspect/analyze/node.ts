@@ -74,13 +74,14 @@ function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | und
   return proxy.ready || hasEnded(pod) ? undefined : blameProxy('is not ready');
 }
 
-/** Whether an error was logged before a mesh's proxy can have got its configuration. */
+/** Whether an error was logged so soon after a mesh's proxy started that the proxy may not have had its configuration yet. */
 function wasDuringWarmUp({ at, container }: LoggedError, proxy: ContainerStatus): boolean {
   const hasRecoveredByRestart = container.ready && at < startedAt(container);
-  return at < startedAt(proxy) + (hasRecoveredByRestart ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS);
+  const warmUpMs = hasRecoveredByRestart ? SLOW_WARM_UP_MS : PROXY_WARM_UP_MS;
+  return at < startedAt(proxy) + warmUpMs;
 }
 
-/** Looks for the fault in the apiservers' addresses. One that overlaps with the pods' range would never work. */
+/** Blames one of several apiservers if the pod connects at times. If it never does, looks for an apiserver inside a podCIDR. */
 function byApiserverAddress(subject: Subject, code: Code): Explanation | undefined {
   const worksAtTimes = successFromInside(subject) !== undefined;
   return worksAtTimes ? byOneApiserver(subject.objects, code) : subject.objects.shared(byPodRange);

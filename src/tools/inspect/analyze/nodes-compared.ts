@@ -58,7 +58,7 @@ function evidenceAgainstNode(pods: PodOnNode[]): string | undefined {
   return `On node ${node}, these pods have this error: ${listed(names, 4)}. No pod on another node has it, of ${plural(elsewhere, 'pod')} read there.`;
 }
 
-/** Rewrites a failed connection as a fault of the node's firewall. Its old next step now follows that fix. */
+/** Turns a failed connection into a fault of the node's firewall. The original advice is printed after the firewall's fix. */
 function blameNode(cause: Fault, evidence: string): Fault {
   const details = {
     variant: 'node-firewall',

@@ -39,15 +39,16 @@ export function withFixForOutdatedPod(found: Fault, subject: Subject): Fault {
   return withEvidence({ ...found, nextStep, fix: [] }, [evidence]);
 }
 
-/** Admission fills in a pod's ServiceAccount, so a field that the template leaves out shows nothing. */
+/** Describes a field that the template sets to another value than the pod has. An unset one is skipped, as admission fills it in. */
 function changedField(template: Template, pod: Pod, code: Code): string | undefined {
   const field = FIELDS[code]?.find((one) => template[one] !== undefined && template[one] !== pod.spec?.[one]);
   return field && `${field}: ${template[field]}`;
 }
 
-/** A webhook may add variables to every pod, so a difference counts only while the controller has pods to update. */
+/** Describes a variable that differs between the template and the pod, such as "no HTTPS_PROXY". */
 function changedVariable(template: Template, { container, owner }: Subject): string | undefined {
   const inTemplate = template.containers.find(({ name }) => name === container.name) as Container | undefined;
+  // A webhook may add variables to every pod, so a difference counts only during a rollout.
   if (!inTemplate || !hasPodsToUpdate(owner.controller as Controller)) return undefined;
   const name = IN_CLUSTER_VARIABLES.find((one) => literalEnv(inTemplate, one) !== literalEnv(container, one));
   return name && `${literalEnv(inTemplate, name) === undefined ? 'no' : 'another'} ${name}`;

@@ -48,18 +48,16 @@ export function analyzePermissions(subject: Subject): Analysis | undefined {
   const ofDenials = review(subject, denials.map(asRequirement));
   const unfixed = stillDenied(subject, denials, ofDenials);
   // Only the review of what the user requires is essential to the answer.
-  const unread = [required.unread && { ...required.unread, isEssential: true }, ofDenials.unread].flatMap(
-    (one) => one ?? [],
-  );
+  const unread: Unread[] = [];
+  if (required.unread) unread.push({ ...required.unread, isEssential: true });
+  if (ofDenials.unread) unread.push(ofDenials.unread);
   // A missing requirement is always a failure. Denials come with the most severe first.
   const severity = required.missing.length > 0 ? 'failure' : unfixed[0]?.severity;
   if (severity === undefined) return nothingMissing(required, unread, grantedSince(subject, denials));
 
   const found = vetoFault(required, ofDenials, unfixed) ?? denialFault(subject, required, ofDenials, unfixed);
-  return {
-    ...checked('a permission that it asked for is still missing', { fault: found, severity }),
-    unread,
-  };
+  const analysis = checked('a permission that it asked for is still missing', { fault: found, severity });
+  return { ...analysis, unread };
 }
 
 /** Makes the result for a check that found no permission missing. It gets a tick only if every review was answered. */
@@ -69,7 +67,7 @@ function nothingMissing(required: Review, unread: Unread[], stale: Candidate | u
   return checked(required.granted || 'what it was denied earlier has been granted', stale, ...warnings);
 }
 
-/** Explains a pod that has not yet got over a denial, given that all of these have been granted. */
+/** Reports a pod that crashed on a denial and has not recovered yet. It is called only once every denied permission is granted. */
 function grantedSince({ pod }: Subject, denials: ReportedDenial[]): Candidate | undefined {
   const needs = denials.filter(({ needsAnotherRun }) => needsAnotherRun).map(({ need }) => need);
   if (!pod || needs.length === 0) return undefined;
@@ -133,16 +131,15 @@ function reviewFromBindings(subject: Subject, requirements: Requirement[]): Perm
   return { outcome: fault('permission-denied', [evidence], { basis: 'held', likely: true }), missing };
 }
 
-/** Finds a role that was not read, and may grant what seems missing. A ClusterRole that files lack is usually built in, such as view. */
+/** Finds a bound role that was not read, and so may grant what seems missing. */
 function unseenRole(subject: Subject, missing: ResourceAttributes[]): Unread | undefined {
+  // A ClusterRole that is not in the files is usually built in, such as view.
   const mayExist = ({ roleRef, unreadRole }: Grant): boolean =>
     roleRef.kind === 'ClusterRole' || !unreadRole?.isAbsent;
   const isInScope = ({ scope }: Grant): boolean => missing.every((need) => !scope || scopeOf(need) === scope);
   const { bySubject } = permissionsOf(subject.objects, subject);
-  const grant = bySubject
-    .flatMap(({ withUnreadRole }) => withUnreadRole)
-    .filter(mayExist)
-    .find(isInScope);
+  const grants = bySubject.flatMap(({ withUnreadRole }) => withUnreadRole);
+  const grant = grants.find((one) => mayExist(one) && isInScope(one));
   const why = subject.cluster ? 'could not be read' : 'is not in the files';
   return grant && { unread: `it depends on the ${grant.roleTitle}, which ${why}` };
 }
@@ -184,7 +181,7 @@ function denialFault(
   return withUnusedAccount(subject, found);
 }
 
-/** A review can prove that a permission is missing, but not that it is needed. Unless the user requires it, only a log says so. */
+/** Says what a denial rests on. If no permission that the user requires is missing, only a log has `said` that one is needed. */
 function basisOf(required: Review): Basis {
   return required.finding ? (required.finding.basis ?? 'tried') : 'said';
 }

@@ -18,7 +18,7 @@ export function initContainerOf({ initContainers }: PodSpec): Container | undefi
   );
 }
 
-/** Other programs have a command `wait` too. kubereach's takes only flags, and never kubectl's --for. */
+/** Whether a container runs `kubereach wait`. Unlike other programs' `wait`, that takes only flags, and never kubectl's --for. */
 function runsKubereachWait(container: Container): boolean {
   const words = commandLine(container);
   return /^(\S*kubereach\S* )?wait( -|$)/.test(words) && !/ --for[ =]/.test(words);
@@ -80,7 +80,7 @@ export function successFromInside(observation: Observation): AgentReport | undef
   return report?.cause ? undefined : report;
 }
 
-/** Returns the permissions that a logged error shows the pod's own ServiceAccount to lack. */
+/** Returns the permissions that an error denies to the pod's own ServiceAccount. A denial that names no user counts too. */
 export function ownDenials(
   { namespace, account, logs }: Observation,
   error: LoggedError,
@@ -101,13 +101,12 @@ export function logsApiErrors(observation: Observation): boolean {
   return observation.logs?.errors.some((error) => error.isRecent && isOwn(error)) ?? false;
 }
 
-/** Names a container that reaches the apiserver now: kubereach's, or one that the apiserver has just denied. */
+/** Names a container of a live pod that reaches the apiserver: kubereach's, or one that has just got a 403 from it. */
 export function containerThatConnects(observation: Observation): string | undefined {
-  // What the present pod can do says nothing of a new one, after a change.
   if (!observation.pod) return undefined;
   const success = successFromInside(observation);
   if (success) return success.container;
   const latest = observation.logs?.errors.findLast((error) => !error.vague);
-  const wasAnswered = latest?.isRecent && ownDenials(observation, latest).length > 0;
-  return wasAnswered ? latest.container.name : undefined;
+  if (!latest?.isRecent) return undefined;
+  return ownDenials(observation, latest).length > 0 ? latest.container.name : undefined;
 }

@@ -7,7 +7,7 @@ import type { Observation } from '../observation.ts';
 import { environmentOf } from './objects/environment.ts';
 
 /**
- * Says how kubereach's sidecar is set up otherwise than the container that calls the API, if it is. `inject` copies
+ * Names the settings in which kubereach's sidecar differs from the container that calls the API. `inject` copies
  * these settings, but a sidecar that was written by hand may lack them.
  */
 export function describeSidecarDifference(observation: Observation): string | undefined {
@@ -18,9 +18,8 @@ export function describeSidecarDifference(observation: Observation): string | un
   const ofSidecar = setupOf(sidecar, observation);
   const ofWorkload = setupOf(container, observation);
   const different = Object.keys(ofSidecar).filter((name) => ofSidecar[name] !== ofWorkload[name]);
-  return different.length > 0
-    ? `${SIDECAR} differs from ${container.name} in ${listed(different)}`
-    : undefined;
+  if (different.length === 0) return undefined;
+  return `${SIDECAR} differs from ${container.name} in ${listed(different)}`;
 }
 
 /** Returns the settings that decide how a container reaches the apiserver, each under its name in a message. */

@@ -1,11 +1,5 @@
 import * as z from 'zod/mini';
-import {
-  type Binding,
-  type BoundSubject,
-  type Rule,
-  ruleSchema,
-  type ServiceAccountRef,
-} from '../../../kube/rbac.ts';
+import { type Binding, type BoundSubject, type Rule, ruleSchema } from '../../../kube/rbac.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { selectorSchema, selects } from '../../manifests/selector.ts';
 import { labelsSchema, listOf } from '../../manifests/workload.ts';
@@ -13,10 +7,6 @@ import { labelsSchema, listOf } from '../../manifests/workload.ts';
 /** The key of a subject in an index of bindings. A ServiceAccount whose namespace is left open has an empty one. */
 function subjectKey({ kind, name, namespace = '' }: BoundSubject): string {
   return kind === 'ServiceAccount' ? `${namespace}/${name}` : `${kind} ${name}`;
-}
-
-export function asSubject({ namespace, account }: ServiceAccountRef): BoundSubject {
-  return { kind: 'ServiceAccount', name: account, namespace };
 }
 
 /** Finds bindings by their subjects, so that no workload has to search through all of them. */

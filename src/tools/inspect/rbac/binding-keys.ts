@@ -7,19 +7,16 @@ import type { Neighbor } from './neighbors.ts';
 
 type Labels = Record<string, string>;
 
-/** Returns a workload's keys, the most exact first. The ServiceAccount `default` gives none, since every namespace has one. */
-export function keysOfWorkload({
-  namespace,
-  name,
-  account,
-  labels,
-}: Omit<Neighbor, 'object' | 'kind'>): string[] {
+/** Returns the keys that match a workload to bindings: its names and app labels, first in its namespace and then in any. */
+export function keysOfWorkload(workload: Omit<Neighbor, 'object' | 'kind'>): string[] {
+  const { namespace, name, account, labels } = workload;
+  // Every namespace has a ServiceAccount `default`, so that name identifies no workload.
   const names = account === 'default' ? [name] : [name, account];
   const keys = [...names.map(nameKey), ...appKeys(labels)];
   return [...keys.map((key) => inNamespace(namespace, key)), ...keys];
 }
 
-/** Returns the keys of a binding that grants nothing, the likeliest first, and whether each is its subject's or its own. */
+/** Returns the keys that match a broken binding to a workload, the best first: its subject's name, then its own name and labels. */
 export function keysOfDangling({
   binding,
   subject,
@@ -30,9 +27,8 @@ export function keysOfDangling({
     key,
   ];
   const ofSubject = nearestFirst(nameKey(subject.name));
-  const ofBinding = [nameKey(binding.name), ...appKeys(binding.object.metadata.labels ?? {})].flatMap(
-    nearestFirst,
-  );
+  const labels = binding.object.metadata.labels ?? {};
+  const ofBinding = [nameKey(binding.name), ...appKeys(labels)].flatMap(nearestFirst);
   return [
     ...ofSubject.map((key) => ({ key, match: 'subject' as const })),
     ...ofBinding.map((key) => ({ key, match: 'binding' as const })),

@@ -32,7 +32,7 @@ export function bindingsAround(objects: Objects, namespace: string): Bindings {
   return { ...objects.shared(listBindings, namespace), unread: everywhere.unread };
 }
 
-/** Says whose RoleBindings `bindingsAround` gives: every namespace's, so that all can share what is made of them, or this one's. */
+/** Returns ALL_NAMESPACES if the user may list every binding, or else this namespace. Results are cached under this scope. */
 export function listedScope(objects: Objects, namespace: string): string {
   return objects.shared(listBindings, ALL_NAMESPACES).unread.length === 0 ? ALL_NAMESPACES : namespace;
 }

@@ -46,7 +46,7 @@ export function brokenBindingsOf(observation: Observation): BrokenBinding[] {
   const found = indexesAround(observation).flatMap((index) =>
     keys.flatMap((key) => index.get(key)?.slice(0, MOST_PER_KEY) ?? []),
   );
-  // A binding may be found under several keys, and its first is its closest match.
+  // A binding may be found under several keys. The keys are ordered, so the first match is the closest.
   const closest = firstOfEach(
     [...found, ...boundInWrongNamespace(observation)],
     ({ binding }) => binding.title,
@@ -72,23 +72,23 @@ function brokenInInput(objects: Objects, inputs: KubeObject[], scope: string): B
 }
 
 function brokenInRelease(objects: Objects, release: string, namespace: string): BindingsByKey {
-  const bindings = groupedBindings(objects, namespace).byRelease.get(release);
+  const bindings = objects.shared(groupBindings, listedScope(objects, namespace)).byRelease.get(release);
   if (!bindings) return new Map();
   const workloads = workloadsIn(objects, namespace).filter(({ object }) => releaseOf(object) === release);
   return indexBroken(objects, { bindings, workloads });
 }
 
 function brokenInNamespace(objects: Objects, namespace: string): BindingsByKey {
-  const all = groupedBindings(objects, namespace).byNamespace.get(namespace);
+  const all = objects.shared(groupBindings, listedScope(objects, namespace)).byNamespace.get(namespace);
   if (!all) return new Map();
   const workloads = workloadsIn(objects, namespace);
-  // If all of a namespace comes from the files, their bindings are checked with the whole input instead.
+  // If every workload here is from a file, `brokenInInput` already checks the bindings that are from files.
   const isAllFromFiles = workloads.every(({ object }) => isFromFile(object));
   const bindings = isAllFromFiles ? all.filter(({ object }) => !isFromFile(object)) : all;
   return indexBroken(objects, { bindings, workloads, namespace });
 }
 
-/** Finds a batch's broken bindings, each under the likeliest key that one of its workloads has, or else under `*`. */
+/** Finds the bindings that grant nothing, and indexes each by the name or label that ties it to a workload, if any does. */
 function indexBroken(objects: Objects, batch: Batch): BindingsByKey {
   const { bindings, workloads, inputs = [] } = batch;
   const companions = companionsOf(workloads, inputs);
@@ -96,36 +96,24 @@ function indexBroken(objects: Objects, batch: Batch): BindingsByKey {
   const isSameInstall = batch.namespace === undefined;
   const broken = bindings
     .flatMap((binding) => danglingSubjects(objects, binding, companions))
-    .map((dangling) => {
+    .map((dangling): BrokenBinding & { key: string } => {
       const closest = keysOfDangling(dangling).find((one) => workloadKeys.has(one.key));
-      const { key, match } = closest ?? withoutMatch(dangling, batch);
-      return { ...dangling, key, match, isSameInstall };
+      if (closest) return { ...dangling, ...closest, isSameInstall };
+      const match = isForOnlyWorkload(dangling, batch) ? 'alone' : 'none';
+      return { ...dangling, key: EVERY_WORKLOAD, match, isSameInstall };
     });
   return grouped(broken, ({ key }) => key);
 }
 
-/** Files a binding that has no workload's name or labels under all of them. */
-function withoutMatch(
-  dangling: DanglingSubject,
-  { workloads, namespace }: Batch,
-): { key: string; match: 'alone' | 'none' } {
-  const [only] = workloads.length === 1 ? workloads : [];
-  const isAlone = only && (namespace === undefined || mayBeForNeighbor(dangling, only));
-  return { key: EVERY_WORKLOAD, match: isAlone ? 'alone' : 'none' };
-}
-
-/**
- * Whether a binding may be for a workload with which it merely shares a namespace. One for another namespace need not be.
- * Nor is one for a ServiceAccount that is gone, if the workload has never been given one of its own.
- */
-function mayBeForNeighbor({ subject, problem }: DanglingSubject, { namespace, account }: Neighbor): boolean {
-  const isLeftover = problem === 'missing' && account === 'default';
-  return subject.namespace === namespace && !isLeftover;
-}
-
-/** Returns the bindings around a namespace, grouped. If the user may list all bindings, every namespace shares the groups. */
-function groupedBindings(objects: Objects, namespace: string): ReturnType<typeof groupBindings> {
-  return objects.shared(groupBindings, listedScope(objects, namespace));
+/** Whether a broken binding that matches no name or label can be attributed to the only workload that it came with. */
+function isForOnlyWorkload({ subject, problem }: DanglingSubject, { workloads, namespace }: Batch): boolean {
+  const [workload] = workloads;
+  if (!workload || workloads.length > 1) return false;
+  const isSameInstall = namespace === undefined;
+  if (isSameInstall) return true;
+  // They merely share a namespace. A workload that runs as `default` probably never used the missing ServiceAccount.
+  const isLeftover = problem === 'missing' && workload.account === 'default';
+  return subject.namespace === workload.namespace && !isLeftover;
 }
 
 /** Groups the bindings by their Helm release, and by their own namespace and those of their subjects. */
@@ -160,19 +148,19 @@ function companionsOf(workloads: Neighbor[], inputs: KubeObject[]): Companions {
 }
 
 /**
- * For a dedicated ServiceAccount that has no binding, finds ClusterRoleBindings that name it in the wrong namespace.
- * Without Helm, a cluster does not record what was applied together, so this takes those that were created within a
- * minute of the ServiceAccount. One whose subject's namespace is gone is left over from another install.
+ * Finds ClusterRoleBindings that name an otherwise unbound ServiceAccount in the wrong namespace. Without Helm, a
+ * cluster does not record what was applied together, so this takes those created within a minute of the ServiceAccount.
+ * It skips a binding whose subject's namespace is gone, since that is left over from another install.
  */
 function boundInWrongNamespace({ objects, namespace, account }: Observation): BrokenBinding[] {
   const { index } = bindingsAround(objects, namespace);
   const isBound = index.of({ kind: 'ServiceAccount', name: account, namespace }).length > 0;
   if (account === 'default' || isBound) return [];
-  const [own] = itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: account }));
+  const [serviceAccount] = itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: account }));
   return objects
     .shared(danglingClusterWide, account)
     .filter(({ binding }) => !releaseOf(binding.object))
-    .filter(({ binding }) => Math.abs(createdAt(binding.object) - createdAt(own)) < MINUTE)
+    .filter(({ binding }) => Math.abs(createdAt(binding.object) - createdAt(serviceAccount)) < MINUTE)
     .filter(({ subject }) => isActiveNamespace(objects, subject.namespace ?? ''))
     .map((dangling) => ({ ...dangling, match: 'subject', isSameInstall: true }));
 }

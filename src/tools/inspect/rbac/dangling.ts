@@ -46,16 +46,16 @@ export function danglingSubjects(
     const problem = problemOf(objects, { binding, subject }, companions);
     return problem ? { binding, subject, problem } : [];
   });
-  const servesOthers = dangling.length < binding.subjects.length;
+  const hasWorkingSubject = dangling.length < binding.subjects.length;
   return dangling.map((one) => {
     // Somebody out of sight may be meant: a monitor, a person, or a workload that is not in the files.
     const isForMonitor = one.problem === 'unseen' && admitsMonitor(objects, one, companions);
-    const mayServeOthers = servesOthers || isForMonitor || one.problem === 'unused' || one.problem === 'user';
+    const mayServeOthers = hasWorkingSubject || isForMonitor || ['unused', 'user'].includes(one.problem);
     return { ...one, mayServeOthers };
   });
 }
 
-/** Says why a binding grants nothing to this subject. It returns nothing if it does, or may. */
+/** Says why a binding certainly grants nothing to this subject. It returns undefined if the binding may work. */
 function problemOf(objects: Objects, bound: Bound, companions: Companions): Problem | undefined {
   const { binding, subject } = bound;
   if (binding.refusal) return 'refused';
@@ -67,7 +67,7 @@ function problemOf(objects: Objects, bound: Bound, companions: Companions): Prob
   return subject.kind === 'User' && isMeantForWorkload ? 'user' : undefined;
 }
 
-/** Says what is wrong with a ServiceAccount that none of the binding's companions runs as, if anything is. */
+/** Says what is wrong with a bound ServiceAccount, given that no workload which came with the binding runs as it. */
 function problemOfServiceAccount(
   objects: Objects,
   { binding, subject }: Bound,
@@ -76,7 +76,7 @@ function problemOfServiceAccount(
   const { name } = subject;
   const namespace = subject.namespace ?? '';
   if (namespace === 'kube-system' && CONTROLLER_ACCOUNT.test(name)) return undefined;
-  // Only one in files can be `unused`. In a cluster, a person or a pipeline may use what no pod does.
+  // `unused` is reported only for files. In a cluster, a person or a pipeline may use a ServiceAccount that no pod does.
   const isInFiles = isFromFile(binding.object);
   if (isInFiles && isCreatedWithoutNamespace(objects, name))
     return companions.byAccount.has(name) ? undefined : 'unused';
@@ -103,7 +103,7 @@ function existenceOf(
   return isUnread(found) ? 'unseen' : 'missing';
 }
 
-/** Whether a User or Group has the prefix that is reserved for ServiceAccounts, in a form that none of them has. */
+/** Whether a User or Group starts with `system:serviceaccount`, but is not a valid name for ServiceAccounts. */
 function isMisspelt({ kind, name }: BoundSubject): boolean {
   if (!name.startsWith('system:serviceaccount')) return false;
   // A User of the right form has already been read as its ServiceAccount.
@@ -126,7 +126,7 @@ function isUsed({ binding, subject }: Bound, { byAccount, otherAccounts }: Compa
   return [binding, namesake].some(({ object }) => object.origin?.isNamespaceAssumed);
 }
 
-/** Whether a RoleBinding lets a ServiceAccount of an unrelated namespace read this one, as charts do for Prometheus. */
+/** Whether a RoleBinding gives read-only access to a ServiceAccount of an unrelated namespace, as charts do for Prometheus. */
 function admitsMonitor(objects: Objects, { binding, subject }: Bound, { namespaces }: Companions): boolean {
   if (!binding.scope || namespaces.has(subject.namespace ?? '')) return false;
   const verbs = withRole(objects, binding).rules.flatMap((rule) => rule.verbs);

@@ -27,11 +27,10 @@ export interface Difference {
 /** A report lists only a few, and the limit keeps the work for each member of a large group constant. */
 const MOST_COMPARED = 200;
 
-/** Many workloads share a ServiceAccount or a group, so each of those is compared only once. */
+/** Many workloads share a ServiceAccount, so each is compared only once. */
 export const differenceOf = memoized(computeDifference);
-const removedOrEditedGrants = memoized(findRemovedOrEditedGrants);
 
-/** Compares a ServiceAccount's permissions. Those for resources that the apiserver lacks do not count. */
+/** Works out what a ServiceAccount loses, from the permissions that it `had` before a change and `has` after it. */
 function computeDifference(had: Permissions, has: Permissions, known: Known): Difference {
   const oldGrants = grantsThatNoLongerHold(had, has);
   const removed = oldGrants
@@ -50,34 +49,32 @@ function computeDifference(had: Permissions, has: Permissions, known: Known): Di
   };
 }
 
-/** Only these grants can have lost a permission. Both sides list the ServiceAccount and its groups in the same order. */
+/** Returns the grants that a change removes or edits. `had` and `has` list the ServiceAccount and its groups in the same order. */
 function grantsThatNoLongerHold(had: Permissions, has: Permissions): Grant[] {
   return had.bySubject.flatMap((before, index) =>
     removedOrEditedGrants(before, has.bySubject[index] as SubjectGrants),
   );
 }
 
-/** Pairs each removed permission with those of `kept` that are a part of it. */
+/** Pairs each removed permission with the narrower ones that are left of it, such as `get pods` of `* pods`. */
 function withRemainingParts(
   removed: ResourceAttributes[],
   kept: ResourceAttributes[],
 ): Difference['narrowed'] {
+  const actionOf = (one: ResourceAttributes): string =>
+    `${one.verb} ${'path' in one ? one.path : one.resource}`;
   const byAction = grouped(kept, actionOf);
   return removed.map((whole) => {
+    // Without a wildcard, only a permission with the same verb and resource can be a part of it.
     const candidates = actionOf(whole).includes('*') ? kept : (byAction.get(actionOf(whole)) ?? []);
     return { removed: whole, remaining: candidates.filter((one) => isPartOf(one, whole)) };
   });
 }
 
-/** Returns a permission's verb with its resource or path. A part of it has the same, unless these hold a wildcard. */
-function actionOf(permission: ResourceAttributes): string {
-  return `${permission.verb} ${'path' in permission ? permission.path : permission.resource}`;
-}
-
-/** Returns the grants that a subject had before a change and does not have after it, up to a limit. */
-function findRemovedOrEditedGrants(before: SubjectGrants, after: SubjectGrants): Grant[] {
-  return before.grants.filter((grant) => !hasSameGrant(after, grant)).slice(0, MOST_COMPARED);
-}
+/** Returns the grants that a change removes from a subject or edits. It is memoized because many workloads share a group. */
+const removedOrEditedGrants = memoized((before: SubjectGrants, after: SubjectGrants): Grant[] =>
+  before.grants.filter((grant) => !hasSameGrant(after, grant)).slice(0, MOST_COMPARED),
+);
 
 /** Whether a subject is bound to the same role, with the same rules, in a grant's scope. */
 function hasSameGrant(grants: SubjectGrants, { scope, roleTitle, rules }: Grant): boolean {
@@ -96,9 +93,9 @@ function nonDefaultPermissions({ bySubject }: Permissions, known: Known): Resour
 /** Whether a ServiceAccount had permissions of its own, and is left with no usable part of any. */
 function keepsNothing(had: Permissions, has: Permissions, known: Known): boolean {
   const before = nonDefaultPermissions(had, known);
-  const hadUnseen = had.bySubject.some(({ forApi }) => forApi.some(({ unreadRole }) => unreadRole));
+  const hadUnreadRole = had.bySubject.some(({ forApi }) => forApi.some(({ unreadRole }) => unreadRole));
   // If one of its old roles could not be read, the loss is certain only if no role at all is left.
-  if (hadUnseen) return !has.apiGrant;
+  if (hadUnreadRole) return !has.apiGrant;
   const after = nonDefaultPermissions(has, known);
   // An old permission may still be allowed whole, or a new one may be a part of an old one.
   const keepsAny = before.some(has.allows) || after.some(had.allows);

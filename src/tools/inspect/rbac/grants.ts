@@ -11,7 +11,7 @@ import {
 import { grouped } from '../../../lib/maps.ts';
 import { showsApiUse } from '../../manifests/api-use.ts';
 import { isUnread, itemsOf, type KubeObject, type Objects, type Unread } from '../objects.ts';
-import { aggregatedRules, asSubject, type Role } from './binding-index.ts';
+import { aggregatedRules, type Role } from './binding-index.ts';
 import { bindingsAround, listedScope, type RoleBinding } from './bindings.ts';
 import { whyRoleIsRefused } from './refusals.ts';
 
@@ -102,10 +102,11 @@ export function permissionsOf(objects: Objects, { namespace, account }: ServiceA
 /** Gathers the grants of a ServiceAccount, and of the groups that it is in. */
 function findPermissions(objects: Objects, namespace: string, account: string): Permissions {
   const { index, unread } = bindingsAround(objects, namespace);
-  const subject = asSubject({ namespace, account });
+  const subject = { kind: 'ServiceAccount', name: account, namespace };
   const own = grantsOf(objects, subject, namespace);
   const scope = listedScope(objects, namespace);
-  const bySubject = [own, ...groupsOf(namespace).map((group) => objects.shared(grantsOfGroup, group, scope))];
+  const ofGroups = groupsOf(namespace).map((group) => objects.shared(grantsOfGroup, group, scope));
+  const bySubject = [own, ...ofGroups];
   return {
     own,
     bySubject,
@@ -120,7 +121,7 @@ function grantsOfGroup(objects: Objects, name: string, scope: string): SubjectGr
   return grantsOf(objects, { kind: 'Group', name }, scope);
 }
 
-/** Returns a subject's valid bindings, with their rules. `namespace` is searched if not all namespaces can be listed. */
+/** Returns the bindings that name a subject, each with its role's rules. It omits those that the apiserver would refuse. */
 function grantsOf(objects: Objects, subject: BoundSubject, namespace: string): SubjectGrants {
   const bindings = bindingsAround(objects, namespace).index.of(subject);
   const grants = bindings.filter(({ refusal }) => !refusal).map((binding) => withRole(objects, binding));

@@ -13,7 +13,6 @@ export interface Neighbor extends ObjectRef, ServiceAccountRef {
   labels: Record<string, string>;
 }
 
-/** Returns the workloads of a namespace. */
 export function workloadsIn(objects: Objects, namespace: string): Neighbor[] {
   return objects.shared(listWorkloads, namespace);
 }
@@ -38,7 +37,7 @@ function isPartOfWorkload({ metadata }: KubeObject): boolean {
   return WORKLOAD_KINDS.some((kind) => kind === owner?.kind);
 }
 
-/** An object that a custom resource owns, such as a Rollout's ReplicaSet, stands for that workload. */
+/** Summarizes a workload. If a custom resource owns it, as a Rollout does its ReplicaSet, it takes that owner's kind and name. */
 function asNeighbor(object: Controller | Pod): Neighbor {
   const { metadata, spec } = templateOf(object) ?? {};
   const account = serviceAccountNameOf(spec ?? {});
@@ -58,7 +57,7 @@ export function workloadsOfInput(objects: Objects, inputs: KubeObject[]): Neighb
   return [...builtIn.filter(({ object }) => isFromFile(object)), ...custom];
 }
 
-/** Returns the names of the ServiceAccounts that custom resources give their operators' pods, as a Prometheus does. */
+/** Returns the ServiceAccounts that custom resources name in their spec, such as a Prometheus's serviceAccountName. */
 export function accountsOfCustomResources(inputs: KubeObject[]): string[] {
   return inputs.filter(isNotBuiltInWorkload).flatMap(({ origin }) => accountsIn(origin?.manifest.value.spec));
 }

@@ -50,7 +50,7 @@ function whyRuleIsRefused(rule: Rule, kind: string): string | undefined {
   return has('apiGroups') && has('resources') ? undefined : 'a rule needs both apiGroups and resources';
 }
 
-/** For an apiVersion other than RBAC's v1, refuses the versions that Kubernetes has removed. OpenShift's own group passes. */
+/** Given an apiVersion that is not RBAC's v1, says why it is refused. Another API group, such as OpenShift's, is accepted. */
 function whyVersionIsRefused({ apiVersion }: KubeObject): string | undefined {
   return apiVersion.startsWith(RBAC_GROUP) ? `its apiVersion must be ${RBAC_GROUP}/v1` : undefined;
 }

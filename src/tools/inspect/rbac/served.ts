@@ -4,13 +4,13 @@ import { isUnlisted, type Known, WITHOUT_DISCOVERY } from '../../../agent/permis
 import type { Discovery, Resource } from '../../../kube/api/discovery.ts';
 import { isNameless, type OnResource, type ResourceAttributes, type Rule } from '../../../kube/rbac.ts';
 import { memoized } from '../../../lib/maps.ts';
-import { isUnread, type KubeObject, type Unread } from '../objects.ts';
+import { isUnread, type KubeObject } from '../objects.ts';
 import type { Observation } from '../observation.ts';
 
 /** The groups of which every resource is known without discovery. Other groups grow, or are served in part. */
 const STABLE_GROUPS = ['', 'apps', 'batch'];
 /** Verbs that admission or the authorizer checks on resources which discovery does not list. */
-const CHECKED_ONLY = ['use', 'impersonate', 'approve', 'sign', 'attest'];
+const VIRTUAL_VERBS = ['use', 'impersonate', 'approve', 'sign', 'attest'];
 /** What people write for the core group, or with a version. No API group can have such a name. */
 const IMPOSSIBLE_GROUP = /^(core|v1)$|\//;
 /** Discovery does not list `finalizers`. Other resources' subresources are left unchecked, since generators add spare ones. */
@@ -28,17 +28,18 @@ const definitionSchema = z.object({
   }),
 });
 
-/** Returns the resources that the apiserver serves, or else those of every cluster, and those that the input defines. */
+/** Returns the resources that are known to exist: those that the apiserver serves, plus the CRDs in the input files. */
 export function knownResources({ cluster, inputs }: Observation): Known {
-  return combineResources(cluster?.discovery(), inputs);
+  const discovery = cluster?.discovery();
+  // If discovery cannot be read, a fixed list of the resources that every cluster has stands in for it.
+  const served = discovery && !isUnread(discovery) ? discovery : WITHOUT_DISCOVERY;
+  return withDefinedResources(served, inputs);
 }
 
-const combineResources = memoized(
-  (discovery: Discovery | Unread | undefined, inputs: KubeObject[]): Known => {
-    const served = discovery && !isUnread(discovery) ? { ...discovery, complete: true } : WITHOUT_DISCOVERY;
-    return { ...served, resources: [...served.resources, ...inputs.flatMap(definedResource)] };
-  },
-);
+const withDefinedResources = memoized((served: Discovery, inputs: KubeObject[]): Known => {
+  const resources = [...served.resources, ...inputs.flatMap(definedResource)];
+  return { ...served, resources, complete: served !== WITHOUT_DISCOVERY };
+});
 
 /** Returns the resource that a CustomResourceDefinition adds, and none for any other object. */
 function definedResource(object: KubeObject): Resource[] {
@@ -55,10 +56,10 @@ export function isUseless(permission: ResourceAttributes, known: Known): boolean
   return !('path' in permission) && isSurelyUnserved(permission, known);
 }
 
-/** Whether the apiserver is known to lack a permission's resource, and its verb needs one that is served. */
+/** Whether the apiserver certainly does not serve a permission's resource. Verbs such as `use` need no served resource. */
 function isSurelyUnserved(permission: OnResource, known: Known): boolean {
   const { group, verb } = permission;
-  if (CHECKED_ONLY.includes(verb) || isCommon(permission)) return false;
+  if (VIRTUAL_VERBS.includes(verb) || isCommon(permission)) return false;
   // Without discovery, a resource is surely unserved only in a stable group, or if it is a real one's kind or short name.
   const canTell = known.complete || STABLE_GROUPS.includes(group) || isAlias(permission, known);
   return canTell && isUnlisted(permission, known);
@@ -78,7 +79,7 @@ export function whyUnmatchable(permission: ResourceAttributes, known: Known): st
   const wasRemoved = resource === 'podsecuritypolicies' || group === 'extensions';
   if (wasRemoved && isUnlisted(permission, known))
     return `Kubernetes has removed ${resource} from the API group "${group}"`;
-  if (CHECKED_ONLY.includes(verb)) return undefined;
+  if (VIRTUAL_VERBS.includes(verb)) return undefined;
   if (IMPOSSIBLE_GROUP.test(group)) return `there is no API group "${group}"`;
   if (group === '' && resource === 'pods' && subresource && !POD_SUBRESOURCES.includes(subresource))
     return `pods have no subresource "${subresource}"`;
@@ -121,7 +122,7 @@ export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
     .map((group) => group ?? '')
     .filter((group) => !IMPOSSIBLE_GROUP.test(group));
   const areGroupsServed = groups.every((group) => known.resources.some((one) => one.group === group));
-  if (!areGroupsServed || rule.verbs.every((verb) => CHECKED_ONLY.includes(verb))) return [];
+  if (!areGroupsServed || rule.verbs.every((verb) => VIRTUAL_VERBS.includes(verb))) return [];
   return (rule.resources ?? []).flatMap((written) => unknownResource(written, groups, known) ?? []);
 }
 
@@ -133,7 +134,7 @@ function unknownResource(written: string, groups: string[], known: Known): Unkno
     inGroups.some(({ name }) => name === resource) || groups.some((group) => isCommon({ group, resource }));
   if (resource === '*' || exists) return undefined;
 
-  // Every resource of a stable group is known. So there any other name is wrong, and may be one of another group.
+  // All resources of the core, apps and batch groups are known, so the name is surely wrong or in the wrong group.
   const areGroupsStable = groups.every((group) => STABLE_GROUPS.includes(group));
   const real =
     findByAnyName(resource, inGroups) ??
