@@ -52,18 +52,17 @@ export function analyzeBindings(subject: Subject): Analysis | undefined {
 
 /** Lists the mistakes in RBAC. One is a failure if it is certain and leaves the ServiceAccount with nothing. */
 function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnBindings): Candidate[] {
-  const isLeftWithNothing =
-    !own.hasPermissions && permissions.unread.length === 0 && isServiceAccountSeen(subject);
+  const couldListBindings = permissions.unread.length === 0;
+  const isLeftWithNothing = !own.hasPermissions && couldListBindings && isServiceAccountSeen(subject);
   const mistakes = [
     ...mistakesInSubjects(subject, permissions, own.hasPermissions),
     ...own.missingRoles,
     ...own.ineffectiveRules.map((found) => ({ found, isCertain: found.variant === 'rule-ineffective' })),
   ];
+  const consequence = 'That leaves its ServiceAccount with no permissions.';
   return mistakes.map(({ found, isCertain }) => {
     if (!isLeftWithNothing || !isCertain) return warning(found);
-    return failure(withEvidence(found, ['That leaves its ServiceAccount with no permissions.']), [
-      'permission-denied',
-    ]);
+    return failure(withEvidence(found, [consequence]), ['permission-denied']);
   });
 }
 
@@ -82,11 +81,12 @@ function mistakesInSubjects(subject: Subject, permissions: Permissions, hasPermi
 /** Checks the bindings that name the ServiceAccount itself, for missing roles and for rules that grant nothing. */
 function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindings {
   const { grants } = permissions.own;
-  const givesSomething = (grant: Grant): boolean =>
+  // A role that could not be read may grant anything, unless the files show that the binding misses it.
+  const mayGrantSomething = (grant: Grant): boolean =>
     (grant.unreadRole !== undefined && !misplacedRole(grant, subject.objects)) ||
     permissionsInGrant(grant).some((permission) => !isUseless(permission, knownResources(subject)));
   const missingRoles = missingRoleMistakes(grants, subject.objects);
-  const hasPermissions = permissions.bySubject.some(({ forApi }) => forApi.some(givesSomething));
+  const hasPermissions = permissions.bySubject.some(({ forApi }) => forApi.some(mayGrantSomething));
   return {
     hasPermissions,
     missingRoles,
@@ -95,17 +95,16 @@ function checkOwnBindings(subject: Subject, permissions: Permissions): OwnBindin
   };
 }
 
-/** Reports all missing roles in one fault. It is proven if a binding for the API names a role that is known not to exist. */
+/** Reports all missing roles as one mistake. Only a binding that is meant for API calls can make that certain. */
 function missingRoleMistakes(grants: Grant[], objects: Objects): Mistake[] {
-  const evidence = grants
-    .flatMap((grant) => describeMissingRole(grant, objects) ?? [])
-    .slice(0, MOST_BINDINGS);
-  if (evidence.length === 0) return [];
-  const isProven = grants.some(({ missingRole, isForApi }) => missingRole && isForApi);
-  const found = fault('binding-broken', evidence, { variant: 'role-missing', likely: !isProven });
-  return [
-    { found, isCertain: isProven || grants.some((grant) => grant.isForApi && misplacedRole(grant, objects)) },
-  ];
+  const lines = grants.flatMap((grant) => describeMissingRole(grant, objects) ?? []);
+  if (lines.length === 0) return [];
+  const apiGrants = grants.filter(({ isForApi }) => isForApi);
+  const isKnownMissing = apiGrants.some(({ missingRole }) => missingRole);
+  const evidence = lines.slice(0, MOST_BINDINGS);
+  const found = fault('binding-broken', evidence, { variant: 'role-missing', likely: !isKnownMissing });
+  const isCertain = isKnownMissing || apiGrants.some((grant) => misplacedRole(grant, objects));
+  return [{ found, isCertain }];
 }
 
 /** Describes a binding whose role is missing from the cluster, or from files that should have it. */
@@ -121,20 +120,16 @@ function describeMissingRole(grant: Grant, objects: Objects): string | undefined
 
 /** Whether the files lack a binding's role, and nothing suggests that it will exist once they are applied. */
 function isRoleAbsentFromFiles(grant: Grant, objects: Objects): boolean {
-  return (
-    Boolean(grant.unreadRole?.isAbsent) &&
-    !hasBuiltInRole(grant) &&
-    !mayShareNamespaceWithRole(grant, objects)
-  );
+  const isAbsent = grant.unreadRole?.isAbsent ?? false;
+  return isAbsent && !hasBuiltInRole(grant) && !mayShareNamespaceWithRole(grant, objects);
 }
 
 /** Finds the role that a binding means, if the files hold it as the other kind or in another namespace. */
 function misplacedRole(grant: Grant, objects: Objects): KubeObject | undefined {
   if (!isRoleAbsentFromFiles(grant, objects)) return undefined;
   const { name } = grant.roleRef;
-  return (
-    itemsOf(objects.find({ kind: 'ClusterRole', name }))[0] ?? objects.shared(rolesByName).get(name)?.[0]
-  );
+  const [clusterRole] = itemsOf(objects.find({ kind: 'ClusterRole', name }));
+  return clusterRole ?? objects.shared(rolesByName).get(name)?.[0];
 }
 
 /** Whether a binding may find its Role once the files are applied, because one of the two names no namespace. */
@@ -150,50 +145,46 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
 
 /** Whether a broken binding may have been meant for this workload. One that names its ServiceAccount always was. */
 function mayBeMeantForWorkload(broken: BrokenBinding, workload: Subject, hasPermissions: boolean): boolean {
-  if (broken.match === 'subject' && broken.subject.name === workload.account) return true;
+  const namesItsServiceAccount = broken.match === 'subject' && broken.subject.name === workload.account;
+  if (namesItsServiceAccount) return true;
   if (isForLaterPods(broken, workload)) return false;
-  // One that may serve somebody else matters only if it matches a workload that has no permissions.
-  if (broken.mayServeOthers) return broken.match !== 'none' && !hasPermissions;
-  // A workload is given a ServiceAccount of its own so that it can be bound, so an unbound one is a sign too.
-  const awaitsBinding = workload.account !== 'default' && !hasPermissions;
-  return broken.match !== 'none' || broken.isSameInstall || awaitsBinding;
+  const matchesWorkload = broken.match !== 'none';
+  if (broken.mayServeOthers) return matchesWorkload && !hasPermissions;
+  // A workload gets a ServiceAccount of its own in order to be bound, so one with no permissions lacks a binding.
+  const lacksBinding = workload.account !== 'default' && !hasPermissions;
+  return matchesWorkload || broken.isSameInstall || lacksBinding;
 }
 
-/** Whether a binding is for a spare ServiceAccount. A chart may keep one, beside the workload's own, for pods that it makes later. */
+/** Whether a binding is for an unused ServiceAccount that a chart keeps, beside the workload's own, for pods that it makes later. */
 function isForLaterPods({ problem, subject, binding }: BrokenBinding, { account, owner }: Subject): boolean {
-  const hasWorkloadsName = [subject.name, binding.name].some(
-    (name) => name === account || name === owner.name,
-  );
-  return problem === 'unused' && account !== 'default' && !hasWorkloadsName;
+  const workloadNames = [account, owner.name];
+  const isNamedAfterWorkload = workloadNames.includes(subject.name) || workloadNames.includes(binding.name);
+  return problem === 'unused' && account !== 'default' && !isNamedAfterWorkload;
 }
 
-/** Whether a broken binding was surely written for this workload, so that being left with nothing is a failure. */
+/** Whether a broken binding was surely written for this workload. `match` says which part of it resembles the workload. */
 function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
   const { match, mayServeOthers, isSameInstall, problem } = broken;
   if (match === 'subject') return true;
-  // A spare ServiceAccount whose binding has the workload's labels: the workload has lost its serviceAccountName.
+  // If the binding resembles the workload but nothing uses its ServiceAccount, the workload lacks its serviceAccountName.
   if (mayServeOthers) return problem === 'unused' && match === 'binding';
   const matchesWorkload = match !== 'none';
   const hasOwnServiceAccount = account !== 'default';
-  // An install has no leftovers, so one sign is enough there. A namespace may hold anybody's.
+  // Within one Helm release or set of files, either sign is enough. A namespace may also hold leftovers of other apps.
   return isSameInstall ? matchesWorkload || hasOwnServiceAccount : matchesWorkload && hasOwnServiceAccount;
 }
 
 /** Whether the binding, if it worked, would give the ServiceAccount something that it lacks. */
-function wouldAddPermissions(
-  { binding }: BrokenBinding,
-  subject: Subject,
-  { own, allows }: Permissions,
-): boolean {
+function wouldAddPermissions({ binding }: BrokenBinding, subject: Subject, present: Permissions): boolean {
   const grant = withRole(subject.objects, binding);
-  // The role's rules are unknown, so it counts unless the ServiceAccount is already bound to that role.
+  // With no rules to compare, it counts unless the ServiceAccount is already bound to that role.
   if (grant.rules.length === 0)
-    return !own.inScope(grant.scope).some(({ roleTitle }) => roleTitle === grant.roleTitle);
+    return !present.own.inScope(grant.scope).some(({ roleTitle }) => roleTitle === grant.roleTitle);
   const known = knownResources(subject);
-  return permissionsInGrant(grant).some((permission) => !allows(permission) && !isUseless(permission, known));
+  return permissionsInGrant(grant).some((one) => !present.allows(one) && !isUseless(one, known));
 }
 
-/** Says what the subject gets wrong: the namespace or the name. A binding that is malformed has no variant. */
+/** Says whether a binding gets the ServiceAccount's namespace or its name wrong. An invalid binding, a User or a Group gives neither. */
 function mismatchOf(
   { problem, subject }: BrokenBinding,
   { account }: Subject,
@@ -203,9 +194,10 @@ function mismatchOf(
 }
 
 /** Makes one fault of the bindings that are broken in the same way. */
-function brokenFault(same: [BrokenBinding, ...BrokenBinding[]], subject: Subject): Fault {
-  const variant = mismatchOf(same[0], subject);
-  const runsAs = variant ? `, but the workload runs as ${subject.namespace}/${subject.account}` : '';
-  const evidence = same.slice(0, MOST_BINDINGS).map((one) => describeDangling(one) + runsAs);
-  return fault('binding-broken', evidence, { variant, likely: same[0].problem !== 'refused' });
+function brokenFault(bindings: [BrokenBinding, ...BrokenBinding[]], subject: Subject): Fault {
+  const mismatch = mismatchOf(bindings[0], subject);
+  const runsAs = mismatch ? `, but the workload runs as ${subject.namespace}/${subject.account}` : '';
+  const evidence = bindings.slice(0, MOST_BINDINGS).map((one) => describeDangling(one) + runsAs);
+  const isRefusedByApiserver = bindings[0].problem === 'refused';
+  return fault('binding-broken', evidence, { variant: mismatch, likely: !isRefusedByApiserver });
 }

@@ -13,27 +13,24 @@ import { whyNoToken } from './token.ts';
 /** Applied before the change, a policy that allows the apiserver would itself block all other egress. */
 const NOT_YET = 'This is not so yet. Make the fix a part of the change, and do not apply it alone.';
 
-/** Compares a new pod of a workload before and after a change. A workload that the change adds has no `before`. */
+/** Compares a workload's findings before and after a change. A workload that the change adds has no `before`. */
 export function compareSides(before: Side | undefined, after: Side): Comparison {
   const permissionLoss = before ? lostPermissions(before, after) : {};
   const tokenLoss = before && lostToken(before.subject, after.subject);
-  const isBrought = (one: Candidate): boolean =>
+  // An `explanation` only accounts for an error that the pod already reports, so no change is blamed for it.
+  const isCausedByChange = (one: Candidate): boolean =>
     one.severity !== 'explanation' && isNew(one, before?.candidates ?? []);
-  const brought = after.candidates
-    .filter(isBrought)
+  const predictions = after.candidates
+    .filter(isCausedByChange)
     .map((one) => asPrediction(one, permissionLoss.candidate?.fault));
-  const added = [...brought, tokenLoss, permissionLoss.candidate].filter((one) => one !== undefined);
+  const added = [...predictions, tokenLoss, permissionLoss.candidate].filter((one) => one !== undefined);
   const unread = [
     permissionLoss.unread,
     ...unreadOnEitherSide(before, after),
     ...unevaluatedPolicies(after.subject),
-  ];
-  return {
-    effect: effectOf(added, before, after),
-    added,
-    kept: after.candidates.filter((one) => !isBrought(one)),
-    unread: unread.filter((one) => one !== undefined),
-  };
+  ].filter((one) => one !== undefined);
+  const kept = after.candidates.filter((one) => !isCausedByChange(one));
+  return { effect: effectOf(added, before, after), added, kept, unread };
 }
 
 /** Says whether a change breaks a workload, fixes all of its failures, or does neither. */
@@ -48,7 +45,7 @@ function isFailure({ severity }: Candidate): boolean {
   return severity === 'failure';
 }
 
-/** Whether the workload did not have a finding before the change, or had it only as a warning and now as a failure. */
+/** Whether a finding is not among those from `before` the change. A warning that became a failure counts as new. */
 function isNew(candidate: Candidate, before: Candidate[]): boolean {
   const { code, evidence } = candidate.fault;
   const comparable = isFailure(candidate) ? before.filter(isFailure) : before;
@@ -59,22 +56,18 @@ function isNew(candidate: Candidate, before: Candidate[]): boolean {
   return evidence.some((line) => !oldEvidence.includes(line));
 }
 
-/** Adapts a finding that the change would bring. `loss` is the finding of the permissions that it would take away. */
-function asPrediction(candidate: Candidate, loss: Fault | undefined): Candidate {
-  if (isFailure(candidate)) return { ...candidate, fault: withEvidence(candidate.fault, [NOT_YET]) };
-  return failureIfPermissionsLost(candidate, loss);
-}
-
-/** Turns a warning of a broken binding into a failure if the change also takes permissions away, not just narrows them. */
-function failureIfPermissionsLost(candidate: Candidate, loss: Fault | undefined): Candidate {
+/** Adapts a finding that the change would cause: a failure gets a note that it lies ahead, and a warning may become a failure. */
+function asPrediction(candidate: Candidate, permissionLoss: Fault | undefined): Candidate {
   const { fault } = candidate;
+  if (isFailure(candidate)) return { ...candidate, fault: withEvidence(fault, [NOT_YET]) };
+  // A newly broken binding is a failure if the workload also loses permissions outright.
   const isAboutRule = fault.variant === 'rule-ineffective' || fault.variant === 'watch-without-list';
   const isAboutBinding = fault.code === 'binding-broken' && !isAboutRule;
-  const losesPermissions = loss !== undefined && loss.variant !== 'narrowed';
+  const losesPermissions = permissionLoss !== undefined && permissionLoss.variant !== 'narrowed';
   return isAboutBinding && losesPermissions ? { ...candidate, severity: 'failure' } : candidate;
 }
 
-/** Warns of a workload that would lose its token. It then counts as excluded, so the check of the token does not run. */
+/** Warns of a workload that would lose its token. The token check misses this, as it skips workloads that seem not to use the API. */
 function lostToken(before: Subject, after: Subject): Candidate | undefined {
   const becomesExcluded = !before.excluded && after.excluded;
   if (!becomesExcluded || isOptedOut(after.workload)) return undefined;
@@ -85,7 +78,7 @@ function lostToken(before: Subject, after: Subject): Candidate | undefined {
   return warning(withEvidence(missing, [doubt]));
 }
 
-/** Returns what went unread before or after the change. It is marked essential if it could alter the answer. */
+/** Lists what could not be read before or after the change, and marks as essential whatever could alter the answer. */
 function unreadOnEitherSide(before: Side | undefined, after: Side): Unread[] {
   const failedLookupsBefore = before?.unread.filter(({ query }) => query) ?? [];
   return [...new Set([...failedLookupsBefore, ...after.unread])].map((one) => ({
@@ -94,20 +87,20 @@ function unreadOnEitherSide(before: Side | undefined, after: Side): Unread[] {
   }));
 }
 
-/** Whether what could not be read might alter what the change does to this workload. */
+/** Whether the objects that a failed `query` asked for might alter what the change does to this workload. */
 function mayAlterEffect({ query }: Unread, before: Subject | undefined, after: Subject): boolean {
-  const { change, owner, account } = after;
-  // What has no query is a policy that could not be evaluated.
-  if (!query) return touchedOfFamily(change, 'NetworkPolicy').length > 0;
-  const { kind, namespace } = query;
-  // A list of the whole cluster matters only to a change that has a cluster-scoped object too.
-  const related = touchedOfFamily(change, kind).filter(({ metadata }) => namespace || !metadata.namespace);
-  if (related.length > 0) return true;
+  // Without a query, no lookup failed: a network policy could not be evaluated.
+  if (!query) return touchedOfFamily(after.change, 'NetworkPolicy').length > 0;
+  const isClusterWide = !query.namespace;
+  const related = touchedOfFamily(after.change, query.kind);
+  // A cluster-wide lookup matters only if the change has a related object that is cluster-scoped.
+  if (related.some(({ metadata }) => !isClusterWide || !metadata.namespace)) return true;
   // A workload that gets another ServiceAccount depends on the roles and bindings of its namespace.
-  const changesAccount = before !== undefined && before.account !== account;
-  if (kind.includes('Role')) return changesAccount && Boolean(namespace);
+  const changesServiceAccount = before !== undefined && before.account !== after.account;
+  if (query.kind.includes('Role')) return changesServiceAccount && !isClusterWide;
   // A workload that is replaced depends on the policies that select it and on its ServiceAccount.
-  return Boolean(change?.applies(owner)) && (kind.endsWith('Policy') || kind === 'ServiceAccount');
+  const replacesWorkload = after.change?.applies(after.owner) ?? false;
+  return replacesWorkload && (query.kind.endsWith('Policy') || query.kind === 'ServiceAccount');
 }
 
 /** Returns the objects of a change that interact with those of this kind. */

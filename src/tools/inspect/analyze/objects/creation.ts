@@ -15,7 +15,7 @@ export function analyzeCreation({ owner, objects, pod, change }: Subject): Analy
   const controllers = owner.controller ? [owner.controller, ...owner.jobs] : owner.jobs;
   const inCluster = controllers.filter((one) => !isFromFile(one)) as Controller[];
   const message = inCluster.map((one) => refusalInStatus(one) ?? refusalInEvents(one, objects)).find(Boolean);
-  // The check of the ServiceAccount knows whether that is still missing.
+  // A missing ServiceAccount is left to its own check, which sees whether it has been created since.
   if (!message || message.includes('error looking up service account')) return undefined;
   const refused = {
     ...(refusalFault(message) ?? fault('admission-refused', [], { likely: true })),
@@ -37,7 +37,7 @@ function refusalInEvents(controller: Controller, objects: Objects): string | und
   return warningEventsOf(objects, controller).find(({ reason }) => reason === FAILED_CREATE)?.message;
 }
 
-/** Whether a controller of a kind that reports refusals only in events has fewer pods than it wants. */
+/** Whether a StatefulSet, DaemonSet or Job has fewer pods than it wants. These kinds report refused pods only in events. */
 function lacksPods({ kind, spec, status }: Controller): boolean {
   if (kind === 'StatefulSet') return (status?.replicas ?? 0) < (spec?.replicas ?? 0);
   if (kind === 'DaemonSet')

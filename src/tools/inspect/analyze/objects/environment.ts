@@ -28,11 +28,10 @@ export interface Environment {
 export function environmentOf(container: Container, names: string[], observation: Observation): Environment {
   const envFrom = (container.envFrom ?? []) as V1EnvFromSource[];
   const env = (container.env ?? []) as V1EnvVar[];
-  const parts = [
+  return merged([
     ...envFrom.map((source) => readEnvFrom(source, names, observation)),
     ...env.filter(({ name }) => names.includes(name)).map((one) => readEnv(one, container, observation)),
-  ];
-  return merged(parts);
+  ]);
 }
 
 /** Joins the parts of an environment. Of two variables with one name, the later counts. */
@@ -54,9 +53,8 @@ function readEnvFrom(
   if (isUnread(found)) return { variables: new Map(), unread: [found.unread] };
   const from = `the ConfigMap ${configMapRef.name}`;
   const all = Object.entries(found.data).map(([key, value]) => ({ name: (prefix ?? '') + key, value }));
-  return merged(
-    all.filter(({ name }) => names.includes(name)).map(({ name, value }) => oneVariable(name, value, from)),
-  );
+  const wanted = all.filter(({ name }) => names.includes(name));
+  return merged(wanted.map(({ name, value }) => oneVariable(name, value, from)));
 }
 
 /** Reads one entry of env. Of the values that come from elsewhere, only a ConfigMap's can be known. */
@@ -69,7 +67,8 @@ function readEnv(variable: V1EnvVar, container: Container, observation: Observat
   const found = readConfigMap(ref.name, observation);
   if (isUnread(found)) return { ...oneVariable(name, undefined, from), unread: [found.unread] };
   const value = found.data[ref.key];
-  return ref.optional && value === undefined ? merged([]) : oneVariable(name, value, from);
+  if (ref.optional && value === undefined) return { variables: new Map(), unread: [] };
+  return oneVariable(name, value, from);
 }
 
 /** Returns a ConfigMap's data, which is empty if it does not exist. */
@@ -84,7 +83,7 @@ function readConfigMap(
 /** Makes an environment of one variable. A value with an unresolved `$(NAME)` is unknown. */
 function oneVariable(name: string, value: string | undefined, from?: string): Environment {
   if (!value?.includes('$(')) return { variables: new Map([[name, { value, from }]]), unread: [] };
-  // The kubelet's own host is known to be right, although its value is not.
+  // $(KUBERNETES_SERVICE_HOST) is not reported, because the kubelet fills in the right address.
   const unread = value.includes(OWN_HOST) ? [] : [`${name} refers to an unknown value`];
   return { variables: new Map([[name, { from }]]), unread };
 }

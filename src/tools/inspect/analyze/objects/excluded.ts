@@ -12,14 +12,14 @@ import { whyNoToken } from './token.ts';
 export function analyzeExcluded(subject: Subject): Analysis | undefined {
   const { excluded, workload, requirements } = subject;
   if (!excluded) return undefined;
-  // A control-plane pod has a row from the check of its files, so it needs this one only to answer --require.
+  // A control-plane pod already has a row, about its files. It gets this one only to say that --require was not checked.
   const isControlPlane = findComponent(workload.spec) !== undefined;
   if (isControlPlane && requirements.length === 0) return undefined;
 
   const detail =
     requirements.length > 0 ? `${excluded}, so the required permissions were not checked` : excluded;
   const found = isControlPlane ? undefined : permissionsWithoutToken(subject);
-  // A skipped row never shows as a warning, so this one counts as checked, although the other checks did not run.
+  // A skipped row cannot show a warning, so a row with one is marked as checked.
   return found ? checked(`not checked: ${detail}`, warning(found)) : skipped(`skipped: ${detail}`);
 }
 

@@ -22,51 +22,49 @@ interface Loss {
 
 /** Finds the permissions that a change takes away. */
 export function lostPermissions(before: Side, after: Side): Loss {
-  const [then, next] = [before.subject, after.subject];
-  const canDiffer = then.account !== next.account || next.change?.changesRbac;
-  if (then.excluded || next.excluded || !canDiffer) return {};
-  const had = permissionsOf(then.objects, then);
-  const has = permissionsOf(next.objects, next);
-  const difference = differenceOf(had, has, knownResources(next));
+  if (before.subject.excluded || after.subject.excluded) return {};
+  const changesServiceAccount = before.subject.account !== after.subject.account;
+  if (!changesServiceAccount && !after.subject.change?.changesRbac) return {};
+  const oldPermissions = permissionsOf(before.subject.objects, before.subject);
+  const newPermissions = permissionsOf(after.subject.objects, after.subject);
+  const difference = differenceOf(oldPermissions, newPermissions, knownResources(after.subject));
   const { lost, narrowed, unseenRoles, keepsNothing } = difference;
   if (lost.length + narrowed.length + unseenRoles.length === 0) return {};
 
-  // A workload that is granted what it was being denied may well do without all that it had.
+  // If the change fixes a denial, the old permissions were the wrong ones, so losing them all may be harmless.
   const fixesDenial = failsByDenial(before) && !failsByDenial(after);
   const whyFatal =
     keepsNothing && !fixesDenial
       ? 'its ServiceAccount would keep none of its permissions'
-      : describeLostRequirements(next, had, has);
-  return lossOf(difference, has, whyFatal);
+      : describeLostRequirements(after.subject, oldPermissions, newPermissions);
+  return lossOf(difference, newPermissions, whyFatal);
 }
 
 function failsByDenial({ candidates }: Side): boolean {
   return candidates.some((one) => one.severity === 'failure' && one.fault.code === 'permission-denied');
 }
 
-/** Reports a loss. A fatal one is a failure, unless a role or a binding that was not read may make up for it. */
-function lossOf(difference: Difference, has: Permissions, whyFatal: string | undefined): Loss {
+/** Reports lost permissions. They are a failure if `whyFatal` is given and no unread role or binding may make up for them. */
+function lossOf(difference: Difference, remaining: Permissions, whyFatal: string | undefined): Loss {
   const losses = describeLosses(difference);
-  const unreadRoles = describeUnreadRoles(has);
-  const [hiddenBindings] = has.unread;
-  // Whether the loss is fatal then depends on the hidden bindings, so the question stays open.
-  const unread = whyFatal && hiddenBindings ? { ...hiddenBindings, isEssential: true } : undefined;
+  const unreadRoles = describeUnreadRoles(remaining);
+  const [unreadBindings] = remaining.unread;
+  // Only those bindings could show whether the loss is really fatal, so the answer cannot do without them.
+  const unread = whyFatal && unreadBindings ? { ...unreadBindings, isEssential: true } : undefined;
   const asWarning = (evidence: string[]): Loss => ({ candidate: lossWarning(difference, evidence), unread });
 
   if (unreadRoles)
     return asWarning([...losses, `Some may still come from ${unreadRoles}, whose rules were not seen.`]);
   if (!whyFatal) return asWarning(losses);
-  if (hiddenBindings) return asWarning([`by the bindings that you may see, ${whyFatal}`, ...losses]);
-  return {
-    candidate: failure(fault('rights-lost', [whyFatal, ...losses], { variant: 'would-break', likely: true })),
-  };
+  if (unreadBindings) return asWarning([`by the bindings that you may see, ${whyFatal}`, ...losses]);
+  const found = fault('rights-lost', [whyFatal, ...losses], { variant: 'would-break', likely: true });
+  return { candidate: failure(found) };
 }
 
 function lossWarning({ lost, unseenRoles }: Difference, evidence: string[]): Candidate {
   const isOnlyNarrowed = lost.length + unseenRoles.length === 0;
-  return warning(
-    fault('rights-lost', evidence, { variant: isOnlyNarrowed ? 'narrowed' : 'may-break', likely: true }),
-  );
+  const variant = isOnlyNarrowed ? 'narrowed' : 'may-break';
+  return warning(fault('rights-lost', evidence, { variant, likely: true }));
 }
 
 /** Names a few of the ServiceAccount's roles whose rules could not be read. The text is empty if there are none. */

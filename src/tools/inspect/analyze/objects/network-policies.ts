@@ -22,7 +22,7 @@ const BY_POLICY = { variant: 'network-policy', likely: true } as const;
 export function analyzeNetworkPolicies(subject: Subject): Analysis {
   const { egress, result } = findEgress(subject);
   const connectedContainer = containerThatConnects(subject);
-  // What went unread does not matter for a pod that is seen to connect.
+  // With no policies to evaluate, `result` says why. Failed reads do not matter if the pod is seen to connect.
   if (!egress) return connectedContainer ? { ...result, unread: [] } : result;
   const blocked = whyBlocked(subject, egress);
   if (blocked && connectedContainer) return unenforcedResult(blocked, connectedContainer);
@@ -30,7 +30,7 @@ export function analyzeNetworkPolicies(subject: Subject): Analysis {
   return egress.isOpen === true ? allowedResult(subject, egress) : undecidedResult(egress);
 }
 
-/** Warns of policies that forbid what a container is seen to do. */
+/** Warns of policies that should block the apiserver, although a container is seen to reach it. */
 function unenforcedResult(blocked: Fault, container: string): Analysis {
   const evidence = `${container} does reach the apiserver, so these policies are not enforced, or another kind allows it.`;
   return checked(
@@ -46,7 +46,6 @@ function whyBlocked(subject: Subject, egress: Egress): Fault | undefined {
   return egress.lacksDns ? blockedDnsFault(subject, egress) : undefined;
 }
 
-/** Makes the result for policies that could not be evaluated. */
 function undecidedResult({ names, apiservers }: Egress): Analysis {
   const unchecked = `whether ${names} allow it was not checked`;
   return apiservers.length > 0
@@ -68,6 +67,7 @@ function allowedResult(subject: Subject, egress: Egress): Analysis {
   };
 }
 
+/** Given that the policies allow the apiserver, whether that rests on an ipBlock: no rule opens its port to every address. */
 function isOnlyByIpBlock({ policies, destinations }: Egress): boolean {
   return policies.length > 0 && !allowsEveryone(policies, destinations[0]?.port);
 }
@@ -102,7 +102,7 @@ function needsCiliumEntity(subject: Subject, egress: Egress): boolean {
   return isOnCilium(subject, egress) && ciliumIgnoresIpBlock(subject.objects, egress.apiservers);
 }
 
-/** Makes the fault for policies of which no rule allows the apiserver, with a policy that does. */
+/** Makes the fault for policies that have no rule for the apiserver. Its fix is a new policy that has one. */
 function noRuleFault(subject: Subject, egress: Egress): Fault {
   const allowed = whatToAllow(subject, egress);
   const evidence = [

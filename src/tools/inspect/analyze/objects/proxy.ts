@@ -26,7 +26,7 @@ interface ProxySettings {
   exemptions: string;
 }
 
-/** Finds a proxy that would get the API requests of a workload known to make some. It may pass them on, so this is a warning. */
+/** Warns if a workload's API requests would go to its HTTPS_PROXY. That is no failure, as the proxy may pass them on. */
 export function checkProxy(subject: Subject, variables: Variables): Candidate | undefined {
   // Go takes the first spelling that is not empty.
   const isSet = (name: string): boolean => valueIn(variables, name, '') !== '';
@@ -50,14 +50,14 @@ function mayBypassProxy(subject: Subject, exemptions: string): boolean {
 function proxyFault(subject: Subject, settings: ProxySettings, variables: Variables): Fault {
   const { proxyVariable, noProxyVariable, exemptions } = settings;
   const host = dialledAddress(subject.container, subject)?.host;
-  const hasOnlyNames = !variables.has(HOST_VARIABLE) && /[a-z]/i.test(exemptions);
+  const mayRelyOnNames = !variables.has(HOST_VARIABLE) && /[a-z]/i.test(exemptions);
   const evidence = [
     `container ${subject.container.name} sets ${proxyVariable}, and ${noProxyVariable} does not cover ${host ?? "the kubernetes Service's address"}`,
-    hasOnlyNames && 'Clients dial that address, which names such as .svc do not cover.',
+    mayRelyOnNames && 'Clients dial that address, which names such as .svc do not cover.',
   ];
-  // If the host is unknown here, the kubelet fills it in.
-  const value = [exemptions.replace(/,$/, ''), host ?? OWN_HOST].filter(Boolean).join(',');
-  const facts = { host: host ?? OWN_HOST, variable: noProxyVariable, value };
+  // An unknown host is written as $(KUBERNETES_SERVICE_HOST), which the kubelet fills in.
+  const fixedNoProxy = [exemptions.replace(/,$/, ''), host ?? OWN_HOST].filter(Boolean).join(',');
+  const facts = { host: host ?? OWN_HOST, variable: noProxyVariable, value: fixedNoProxy };
   return fault('proxy-not-bypassed', evidence, { variant: 'declared', likely: true, facts });
 }
 

@@ -66,22 +66,19 @@ function mayHaveUnseenRules({ unread, bySubject }: Permissions): boolean {
   // Every aggregated API is bound to these two roles, which allow only authentication.
   const isForAuthentication = ({ roleRef }: Grant): boolean =>
     /auth-delegator$|authentication-reader$/.test(roleRef.name);
-  return (
-    unread.length > 0 || bySubject.some(({ withUnreadRole }) => !withUnreadRole.every(isForAuthentication))
-  );
+  if (unread.length > 0) return true;
+  return bySubject.some(({ withUnreadRole }) => withUnreadRole.some((grant) => !isForAuthentication(grant)));
 }
 
-/** Makes the fault for resources that may be watched but not listed, with the grant of the `missing` permissions. */
+/** Makes the fault for resources that may be watched but not listed. Its fix grants the `missing` permissions. */
 function unlistableFault(missing: ResourceAttributes[], subject: Subject): Fault | undefined {
   if (missing.length === 0) return undefined;
-  const evidence = describePermissions(missing).map(
-    (permission) => `it may watch, but may not ${permission}`,
-  );
+  const evidence = describePermissions(missing).map((action) => `it may watch, but may not ${action}`);
   const fix = grantFix(missing, usernameOf(subject));
   return fault('binding-broken', evidence, { variant: 'watch-without-list', likely: true, fix });
 }
 
-/** Describes the resources that do not exist, unless another rule grants what was meant. */
+/** Describes each resource in a rule that its API group lacks. A typo is left out if another rule grants what was meant. */
 function describeMisnamed({ grant, rule }: BoundRule, { allows }: Permissions, known: Known): string[] {
   return unknownResources(rule, known).flatMap(({ written, meant }) => {
     const groups = rule.apiGroups?.map((group) => `"${group ?? ''}"`).join(', ');
@@ -93,7 +90,7 @@ function describeMisnamed({ grant, rule }: BoundRule, { allows }: Permissions, k
   });
 }
 
-/** Describes the parts of a rule that no request can match. A role for admission only is skipped, as no request uses it. */
+/** Describes the parts of a rule that no request can match. Roles for admission, such as OpenShift's SCCs, are skipped. */
 function describeUnmatchable({ grant, rule }: BoundRule, known: Known): string[] {
   if (!grant.isForApi) return [];
   return permissionsInGrant({ scope: grant.scope, rules: [rule] })
@@ -104,11 +101,11 @@ function describeUnmatchable({ grant, rule }: BoundRule, known: Known): string[]
 /** Describes a rule that limits `create` by resourceNames. Only server-side apply can match it, as a POST has no name. */
 function describeCreateByName({ grant, rule }: BoundRule, { allows }: Permissions, known: Known): string[] {
   if (!rule.resourceNames?.length || !rule.verbs.includes('create')) return [];
-  // The installer creates cluster-scoped objects, such as CRDs, and a role for those often lists every verb.
+  // Cluster-scoped objects, such as CRDs, are skipped: the installer creates them, so `create` is just a spare verb.
   const isNamespaced = ({ group, resource }: OnResource): boolean =>
     grant.roleRef.kind === 'Role' ||
     known.resources.some((one) => one.group === group && one.name === resource && one.namespaced);
-  // The names are dropped to get what a POST asks for, which another rule may allow.
+  // A POST needs `create` without resourceNames. Nothing is wrong if another rule allows that.
   return permissionsForVerb(grant, { ...rule, resourceNames: [] }, 'create')
     .filter((permission) => isNamespaced(permission) && !isUseless(permission, known) && !allows(permission))
     .map(
@@ -134,10 +131,10 @@ function missingListPermissions(
 function mayHaveInformer({ group, resource }: OnResource, { verbs }: Rule): boolean {
   // A leader election only gets its Lease.
   if (resource === 'leases') return false;
-  // Whoever writes a custom resource usually watches just that object. Kubernetes' own groups have no dot, or end in k8s.io.
-  const isCustom = group.includes('.') && !group.endsWith('.k8s.io');
-  const isReadOnly = verbs.every((verb) => verb === 'get' || verb === 'watch');
-  return !isCustom || isReadOnly;
+  const isBuiltInGroup = !group.includes('.') || group.endsWith('.k8s.io');
+  if (isBuiltInGroup) return true;
+  // A program that writes a custom resource usually watches just that object, so only read-only rules count.
+  return verbs.every((verb) => verb === 'get' || verb === 'watch');
 }
 
 /** Returns the permission for `verb` on each of a rule's resources, whatever its own verbs are. Subresources are left out. */

@@ -27,13 +27,13 @@ export function isServiceAccountSeen(observation: Observation): boolean {
 export function analyzeServiceAccount(subject: Subject): Analysis {
   const { workload, account, pod } = subject;
   if (isMirrorPod(workload)) return checked('a static pod has none');
-  // Helm deletes a hook's ServiceAccount when the hook ends.
+  // A finished workload may rightly have lost its ServiceAccount: Helm deletes a hook's when the hook ends.
   if (hasEndedForGood(subject)) return checked(`it ran as ${account}`);
 
   return pod && !hasEnded(pod) ? checkForLivePod(subject, pod) : checkForNewPod(subject);
 }
 
-/** A live pod shows that its ServiceAccount once existed. If that was deleted since, the pod's token is void. */
+/** Checks the ServiceAccount of a live pod. If that was deleted after the pod was created, the pod's token is void. */
 function checkForLivePod(subject: Subject, pod: Pod): Analysis {
   const found = findServiceAccount(subject);
   if (isUnread(found)) return skipped(`skipped: ${found.unread}`);
@@ -42,7 +42,7 @@ function checkForLivePod(subject: Subject, pod: Pod): Analysis {
   return failed(fault('token-rejected', [describeMissing(subject)], { variant: 'account-recreated' }));
 }
 
-/** The apiserver refuses a new pod whose ServiceAccount does not exist. */
+/** Checks that the ServiceAccount exists, because the apiserver refuses a new pod otherwise. */
 function checkForNewPod(subject: Subject): Analysis {
   const { account } = subject;
   const found = findServiceAccount(subject);
@@ -70,13 +70,11 @@ function wrongNamespaceFault({ objects, owner, namespace, account }: Subject): F
   const origin = (owner.controller ?? owner.pods[0])?.origin;
   const isNamespaceInFile = origin !== undefined && !origin.isNamespaceAssumed;
   if (!isNamespaceInFile || account === 'default') return undefined;
-  const other = objects.shared(namespaceWhereUnused, account);
-  if (!other) return undefined;
-  const evidence = `the files create the ServiceAccount ${account} in ${other}, but the workload is in ${namespace}`;
-  const nextStep = [
-    `Set the ServiceAccount's namespace to ${namespace}, and that of the subjects which name it.`,
-  ];
-  return fault('account-missing', [evidence], { likely: true, nextStep });
+  const otherNamespace = objects.shared(namespaceWhereUnused, account);
+  if (!otherNamespace) return undefined;
+  const evidence = `the files create the ServiceAccount ${account} in ${otherNamespace}, but the workload is in ${namespace}`;
+  const step = `Set the ServiceAccount's namespace to ${namespace}, and that of the subjects which name it.`;
+  return fault('account-missing', [evidence], { likely: true, nextStep: [step] });
 }
 
 /** Returns the namespace in which files create a ServiceAccount of this name that no workload uses. */

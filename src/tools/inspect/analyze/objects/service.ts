@@ -10,7 +10,6 @@ import type { Observation, Subject } from '../../observation.ts';
 import { type Analysis, checked, failed, skipped } from '../analyzer.ts';
 import { environmentOf, valueIn } from './environment.ts';
 
-/** With this annotation, AKS sets the host to the cluster's name when it admits the pod. */
 const AKS_ANNOTATION = 'kubernetes.azure.com/set-kube-service-host-fqdn';
 const SERVICE_LABEL = 'kubernetes.io/service-name';
 
@@ -88,6 +87,7 @@ export function overriddenAddress(container: Container, observation: Observation
 /** Whether a container must resolve a name before it can reach the apiserver. */
 export function needsDns(container: Container, observation: Observation): boolean {
   const host = overriddenAddress(container, observation)?.host;
-  const { annotations } = observation.workload.metadata;
-  return host ? !isIp(host) && host !== 'localhost' : annotations?.[AKS_ANNOTATION] === 'true';
+  // This annotation makes AKS set the host to the apiserver's name when it admits the pod.
+  if (!host) return observation.workload.metadata.annotations?.[AKS_ANNOTATION] === 'true';
+  return !isIp(host) && host !== 'localhost';
 }

@@ -41,7 +41,7 @@ export function analyzeStaticPod(subject: Subject): Analysis | undefined {
   const fileFaults = files.flatMap((file) => fileFault(file, component, subject) ?? []);
   const repeated = repeatedFlagFaults(component, fileFaults);
   const warnings = [...repeated, duplicate].map((found) => found && warning(found));
-  // A program that is ready has no failure, because a file that no mount holds may be in its image.
+  // A ready program gets only warnings, because a file that is in no mount may be in its image.
   if (isReady(component, subject))
     return checked(`${component.program} is ready, so it has found its files`, ...warnings);
   const failures = [...component.malformed.map(malformedFlag), ...fileFaults].map((found) => failure(found));
@@ -49,7 +49,7 @@ export function analyzeStaticPod(subject: Subject): Analysis | undefined {
   return checked(detail + describeHostSearch(files, subject), ...failures, ...warnings);
 }
 
-/** Reports the flags that are given several times. One that is in `fileFaults` is left out, as that fault says it too. */
+/** Reports the flags that are given several times, except those whose entry in `fileFaults` already says so. */
 function repeatedFlagFaults(component: Component, fileFaults: Fault[]): Fault[] {
   return [...component.flags.keys()].flatMap((name) => {
     const evidence = describeRepetition(component, name);
@@ -76,33 +76,38 @@ function onHost({ hostFile }: Subject, path: string | undefined): HostFile | und
   return path ? hostFile?.(path) : undefined;
 }
 
-/** Finds a backup that defines a static pod again. The kubelet reads every file in its folder, whatever its name. */
-function duplicateDefinition({ workload, owner, objects }: Subject): Fault | undefined {
-  const { file } = workload.manifest;
-  // A backup has a name such as etcd.yaml.bak. An object from a cluster has no text.
-  const mayBeBackup = Boolean(file.text) && !MANIFEST_NAME.test(file.name);
-  if (owner.kind !== 'Pod' || !mayBeBackup) return undefined;
-  const namesakes = objects.shared(podsByName, owner.namespace).get(owner.name) ?? [];
-  const otherFiles = namesakes
-    .flatMap(({ origin }) => (origin?.option === 'filename' ? origin.manifest.file : []))
-    .filter((other) => other !== file)
-    .map(({ name }) => name);
+/** Finds a backup, such as etcd.yaml.bak, that defines a static pod a second time. The kubelet reads backups too. */
+function duplicateDefinition(subject: Subject): Fault | undefined {
+  const { file } = subject.workload.manifest;
+  const isReadFromFile = Boolean(file.text);
+  const hasBackupName = !MANIFEST_NAME.test(file.name);
+  if (!isReadFromFile || !hasBackupName) return undefined;
+  const otherFiles = otherFilesWithSamePod(subject);
   if (otherFiles.length === 0) return undefined;
-  const evidence = `${file.name} defines ${workload.title}, as does ${otherFiles.join(' and ')}`;
+  const evidence = `${file.name} defines ${subject.workload.title}, as does ${otherFiles.join(' and ')}`;
   return fault('static-pod-duplicated', [evidence], { facts: { file: file.name } });
+}
+
+/** For a bare Pod, names the other files given with --filename that define a Pod of the same name and namespace. */
+function otherFilesWithSamePod({ workload, owner, objects }: Subject): string[] {
+  const isBarePod = owner.kind === 'Pod';
+  if (!isBarePod) return [];
+  // `shared` caches the index, so it is built once for all pods of the namespace.
+  const sameName = objects.shared(podsByName, owner.namespace).get(owner.name) ?? [];
+  const files = sameName.flatMap(({ origin }) => (origin?.option === 'filename' ? origin.manifest.file : []));
+  return files.filter((file) => file !== workload.manifest.file).map(({ name }) => name);
 }
 
 function podsByName(objects: Objects, namespace: string): Map<string, Pod[]> {
   return grouped(itemsOf(objects.find({ kind: 'Pod', namespace })), ({ metadata }) => metadata.name);
 }
 
-/** Makes the fault for an argument that was written for a shell, with quotes or a space in it. */
-function malformedFlag(word: string): Fault {
-  const name = word.replace(/[\s=].*/s, '');
-  const problem =
-    word[name.length] === '='
-      ? 'has quotes that become part of the path'
-      : 'and its value are one argument, with a space in it';
+/** Makes the fault for an argument that was written for a shell: `--name="value"` or `--name value`. */
+function malformedFlag(argument: string): Fault {
+  const name = argument.replace(/[\s=].*/s, '');
+  const problem = argument.startsWith(`${name}=`)
+    ? 'has quotes that become part of the path'
+    : 'and its value are one argument, with a space in it';
   return fault('flag-malformed', [`${name} ${problem}`], { facts: { name } });
 }
 
@@ -121,8 +126,8 @@ function filesOf({ flags, container }: Component, { workload }: Subject): FlagFi
       const path = resolve('/', container.workingDir ?? '', written);
       const volumeName = volumeNameFor(flag, index);
       const mount = innermostMount(container.volumeMounts ?? [], path);
-      const folder = mount && volumeOf(mount, workload.spec).hostPath?.path;
-      const hostPath = folder && join(folder, mount.subPath ?? '', path.slice(mount.mountPath.length));
+      const hostDir = mount && volumeOf(mount, workload.spec).hostPath?.path;
+      const hostPath = hostDir && join(hostDir, mount.subPath ?? '', path.slice(mount.mountPath.length));
       return { flag, path, volumeName, hostPath, isMounted: mount !== undefined };
     }),
   );

@@ -69,7 +69,7 @@ function checkAudience({ cluster }: Subject, mount: Mount, audience: string): Ca
   return mayBeUnknownIssuer ? warning(found, ['token-rejected']) : failure(found, ['token-rejected']);
 }
 
-/** Finds a hand-written token volume beside which nothing provides ca.crt. */
+/** Reports a container whose hand-written token volume comes without ca.crt, unless another mount provides that. */
 function checkCaIsMounted({ container, workload }: Subject, tokenVolume: Mount): Candidate | undefined {
   const mount = innermostMount(container.volumeMounts ?? [], CA, resolvedPath);
   if (mount && sourcesOf(mount, workload.spec).some((source) => mayHoldCa(source, mount))) return undefined;

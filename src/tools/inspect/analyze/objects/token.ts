@@ -53,7 +53,7 @@ function missingTokenResult(subject: Subject, missing: Fault): Analysis {
   return failed(withEvidence(missing, whyTokenIsNeeded(subject)), ['client-localhost-fallback']);
 }
 
-/** Names the binding that shows a need for the API, and says how to opt out. Neither is said if the user has stated that need. */
+/** Names the binding that shows a need for the API, and says how to opt out. A workload that opted in gets neither line. */
 function whyTokenIsNeeded(subject: Subject): string[] {
   const advice = optOutAdvice(subject);
   if (!advice) return [];
@@ -84,12 +84,13 @@ export function tokenState(subject: Subject): TokenState {
   return { state: 'mounted' };
 }
 
-/** Returns why admission gives no token to a container that mounts none by hand. The pod's setting overrides its ServiceAccount's. */
+/** Returns why no token is mounted automatically, for a container that mounts none by hand. */
 function whyNotAutomounted(subject: Subject): Fault | undefined {
   const { workload, container, pod } = subject;
   const podSetting = workload.spec[AUTOMOUNT];
   if (podSetting === false)
     return fault('token-not-mounted', [`${workload.title} sets ${AUTOMOUNT}: false`], { variant: 'by-pod' });
+  // If the pod turns the token on, its ServiceAccount has no say and is not looked up.
   const found = podSetting ? { items: [] } : findServiceAccount(subject);
   const [serviceAccount] = itemsOf(found);
   if (serviceAccount?.[AUTOMOUNT] === false) return automountOffFault(serviceAccount);
@@ -98,7 +99,7 @@ function whyNotAutomounted(subject: Subject): Fault | undefined {
   return neverMountedFault(container, isUnread(found) ? found.unread : undefined);
 }
 
-/** Returns why the container has no token. It returns nothing if it has one, or may. */
+/** Returns why the container has no token. It returns nothing if it has one, or if that is unknown. */
 export function whyNoToken(subject: Subject): Fault | undefined {
   const token = tokenState(subject);
   return token.state === 'missing' ? token.fault : undefined;

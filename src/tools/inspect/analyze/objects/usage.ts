@@ -28,20 +28,17 @@ export function usageOf(observation: Observation, neededApiBefore = false): Usag
   return { container: need.container, needsApi: need.needed && !excluded, excluded };
 }
 
-/** Says why a workload is taken not to use the API. One that merely has a token is checked all the same. */
+/** Says why a workload is taken not to use the API, if it is. */
 function whyNotNeeded(need: ApiNeed, observation: Observation): string | undefined {
-  if (hasOnlyCredentials(need))
+  // Credentials without a binding prove nothing either way, so the workload is checked unless policies cut it off.
+  const hasOnlyCredentials = need.reason === 'unbound' || need.reason === 'own-credentials';
+  if (hasOnlyCredentials)
     return isCutOffOnPurpose(observation, need.container) ? NOT_NEEDED['cut-off'] : undefined;
   if (need.needed) return undefined;
   const [hiddenBindings] = permissionsOf(observation.objects, observation).unread;
   if (need.reason === 'off-by-service-account' && hiddenBindings)
     return `its ServiceAccount turns the token off, and a binding for it may be hidden (${hiddenBindings.unread})`;
   return NOT_NEEDED[need.reason];
-}
-
-/** Whether a workload has credentials, and nothing else suggests that it needs the API. */
-function hasOnlyCredentials({ reason }: ApiNeed): boolean {
-  return reason === 'unbound' || reason === 'own-credentials';
 }
 
 /** Gathers what the cluster and the user say about a workload's use of the API. */
@@ -59,18 +56,19 @@ function apiFactsOf(observation: Observation, neededApiBefore: boolean): ApiFact
   };
 }
 
-/** Whether the user, the pod's log or a kubereach container in it calls for a check, whatever its labels say. */
+/** Whether a workload must be checked whatever its labels say: the user named it, it runs kubereach, or it logs API errors. */
 export function isPointedAt(observation: Observation): boolean {
   const { isNamed, pod, workload } = observation;
   const runsKubereach = pod !== undefined && allContainers(workload.spec).some(isKubereachContainer);
   return isNamed || runsKubereach || logsApiErrors(observation);
 }
 
-/** Says why a workload is not checked at all. A static pod or one that opted out is still checked if `isPointedAt`. */
+/** Returns the reason, if there is one, not to check a workload at all. */
 function whyExempt(observation: Observation): string | undefined {
   const { workload } = observation;
   const program = programWithOwnCredentials(observation);
   if (program) return `${program} does not use a ServiceAccount`;
+  // Being named by the user, running kubereach or logging API errors overrides the two reasons below.
   if (isPointedAt(observation)) return undefined;
   if (isMirrorPod(workload)) return 'a static pod has no ServiceAccount';
   return isOptedOut(workload) ? 'it is labelled kubereach/inject: "false"' : undefined;
@@ -82,9 +80,10 @@ function programWithOwnCredentials(observation: Observation): string | undefined
   return component && !usesServiceAccount(component, observation) ? component.program : undefined;
 }
 
-/** Whether policies block a workload that has never asked for the API. With hidden bindings, that cannot be told. */
+/** Whether network policies block a workload that logs no API errors. If bindings could not be listed, its purpose is unknown. */
 function isCutOffOnPurpose(observation: Observation, container: Container): boolean {
-  const { logs, objects } = observation;
-  if (logs?.errors.length || permissionsOf(objects, observation).unread.length > 0) return false;
+  if (observation.logs?.errors.length) return false;
+  const couldListBindings = permissionsOf(observation.objects, observation).unread.length === 0;
+  if (!couldListBindings) return false;
   return findEgress({ ...observation, container, needsApi: false }).egress?.isOpen === false;
 }

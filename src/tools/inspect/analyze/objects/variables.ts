@@ -54,8 +54,9 @@ function checkContainer(
 ): (Candidate | undefined)[] {
   const route = checkRoute(subject, container, variables);
   if (container === subject.container) return [route, checkProxy(subject, variables)];
-  const standsWithoutSymptom = route && route.severity !== 'explanation';
-  return standsWithoutSymptom ? [warning(route.fault)] : [];
+  // An `explanation` is too weak to be a warning: it is shown only beside an error that it accounts for.
+  if (!route || route.severity === 'explanation') return [];
+  return [warning(route.fault)];
 }
 
 /** Finds a variable that sends a container's clients somewhere other than this cluster's apiserver. */
@@ -66,7 +67,7 @@ function checkRoute(subject: Subject, container: Container, variables: Variables
   if (invalid) return failure(invalid);
   if (leadsToApiserver(subject, variables)) return undefined;
 
-  // A pod on the host's network may be the plugin that makes the Service's address work, so it needs another.
+  // A hostNetwork pod may be the network plugin, which cannot use the Service, so this only explains errors that it logs.
   const severity = subject.workload.spec.hostNetwork ? 'explanation' : 'warning';
   return { fault: otherAddressFault(subject, container, variables), severity, explains: WRONG_ADDRESS };
 }
@@ -96,7 +97,7 @@ function invalidAddress({ name: container }: Container, variables: Variables): F
   return isFault(server) ? withOrigin(server, container, variables) : undefined;
 }
 
-/** Adds the container and the ConfigMaps that a bad address comes from. */
+/** Adds to the fault of an invalid address which container sets it, and from which ConfigMaps. */
 function withOrigin(invalid: Fault, container: string, variables: Variables): Fault {
   const [problem, ...rest] = invalid.evidence;
   const fromConfigMaps = ADDRESS.map((name) => ({ name, ...variables.get(name) })).filter(({ from }) => from);
@@ -104,8 +105,9 @@ function withOrigin(invalid: Fault, container: string, variables: Variables): Fa
   const evidence = [`in container ${container}, ${problem}`, ...origins, ...rest];
   const found = { ...invalid, evidence, facts: { ...invalid.facts, container } };
   if (found.code !== 'service-env-missing') return found;
-  // An empty value has another fix if it is a ConfigMap's, which the installer was meant to fill in.
-  return { ...found, variant: fromConfigMaps.some(({ value }) => value === '') ? 'unfilled' : 'declared' };
+  // The variant picks the fix. An empty value in a ConfigMap is one that the installer should have filled in.
+  const isEmptyInConfigMap = fromConfigMaps.some(({ value }) => value === '');
+  return { ...found, variant: isEmptyInConfigMap ? 'unfilled' : 'declared' };
 }
 
 /** Whether the variables name this cluster's apiserver by an address that is known to be right. */
@@ -123,7 +125,7 @@ function leadsToApiserver({ objects, cluster }: Subject, variables: Variables): 
   return AKS_NAME.test(host) || (host === hostInKubeconfig && !isLoopback(host));
 }
 
-/** Warns of KUBECONFIG, which some clients prefer to the pod's own credentials. It explains failed connections to loopback. */
+/** Warns of KUBECONFIG, which some clients prefer to the pod's token. If the container fails to reach loopback, it is the likely cause. */
 function checkKubeconfig(subject: Subject, container: Container, variables: Variables): Candidate {
   const paths = variables.get('KUBECONFIG')?.value?.split(':');
   const isUnmounted = paths?.every((path) => !innermostMount(container.volumeMounts ?? [], path));
@@ -132,25 +134,22 @@ function checkKubeconfig(subject: Subject, container: Container, variables: Vari
     isUnmounted && 'No volume is mounted there, so the kubeconfig exists only if the image holds it.',
   ];
   const details = { variant: 'declared', facts: { container: container.name } } as const;
-  const look = lookInside(subject, container);
+  const stepsToLookInside = lookInside(subject, container);
   if (!dialsLoopback(subject, container))
-    return warning(fault('client-diverges', evidence, { ...details, fix: look }));
+    return warning(fault('client-diverges', evidence, { ...details, fix: stepsToLookInside }));
   const nextStep = [
     "In a pod, a loopback address is the pod itself. Set that kubeconfig's server to https://kubernetes.default.svc, or remove KUBECONFIG.",
-    ...look,
+    ...stepsToLookInside,
   ];
   return warning(fault('client-diverges', evidence, { ...details, likely: true, nextStep }), UNREACHABLE);
 }
 
 /** Whether a container that is not on the host's network has just failed to connect to a loopback address. */
 function dialsLoopback({ logs, workload }: Subject, { name }: Container): boolean {
-  const errors = (logs?.errors ?? []).filter(
-    ({ container, isRecent }) => container.name === name && isRecent,
-  );
-  return (
-    !workload.spec.hostNetwork &&
-    errors.some((error) => isBlocked(error.causes[0]) && isLoopback(hostIn(error)))
-  );
+  if (workload.spec.hostNetwork) return false;
+  return (logs?.errors ?? [])
+    .filter(({ container, isRecent }) => container.name === name && isRecent)
+    .some((error) => isBlocked(error.causes[0]) && isLoopback(hostIn(error)));
 }
 
 function describeVariables(container: Container, variables: Variables): string[] {

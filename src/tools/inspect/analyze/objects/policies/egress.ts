@@ -59,7 +59,7 @@ export function findEgress(caller: Caller): Evaluation {
   return { egress: evaluatePolicies(caller, policies, rules) };
 }
 
-/** Only a workload that is known to need the API gets the not-checked warning for policies that cannot be evaluated. */
+/** Makes the result for policies that cannot be evaluated: a warning if the workload needs the API, or else just a skipped check. */
 function cannotEvaluate(policies: ForeignPolicy[], { needsApi }: Caller): Analysis {
   const titles = listed([...new Set(policies.map(({ title }) => title))], 3);
   const unread = `its egress may be decided by ${titles}, which kubereach cannot evaluate`;
@@ -70,18 +70,19 @@ function cannotEvaluate(policies: ForeignPolicy[], { needsApi }: Caller): Analys
 function evaluatePolicies(caller: Caller, policies: Policy[], rules: CiliumRule[]): Egress {
   const { namespace, objects, container } = caller;
   const { apiservers, service } = routeOf(caller);
-  const seesService = service !== undefined && checksServiceAddress(objects);
-  const destinations = seesService ? [service] : apiservers;
+  // Most plugins check a packet after the Service's address has been translated to an apiserver's.
+  const pluginSeesService = service !== undefined && checksServiceAddress(objects);
+  const destinations = pluginSeesService ? [service] : apiservers;
   const dialsByName = needsDns(container, caller);
   const onNodes = rules.length > 0 ? areOnNodes(objects, apiservers) : undefined;
-  const target = { addresses: apiservers, onNodes, byName: dialsByName };
+  const ciliumTarget = { addresses: apiservers, onNodes, byName: dialsByName };
   const names = [...policies.map(({ metadata }) => metadata.name), ...rules.map(({ name }) => name)];
   return {
-    ...passage(rules, target, answerOfNetworkPolicies(policies, destinations)),
+    ...passage(rules, ciliumTarget, answerOfNetworkPolicies(policies, destinations)),
     apiservers,
     service,
     destinations,
-    seesRealAddress: !seesService,
+    seesRealAddress: !pluginSeesService,
     policies,
     names: listed([...new Set(names)]),
     hasCiliumRules: rules.length > 0,
@@ -89,20 +90,19 @@ function evaluatePolicies(caller: Caller, policies: Policy[], rules: CiliumRule[
   };
 }
 
-/** Says whether the NetworkPolicies allow every destination. The list is empty if there is no policy to answer. */
+/** Says whether the NetworkPolicies allow every destination, as a list of one answer. With no policies, the list is empty. */
 function answerOfNetworkPolicies(policies: Policy[], destinations: Address[]): YesNoUnknown[] {
   if (policies.length === 0) return [];
   if (destinations.length === 0) return [allowsAnywhere(policies)];
   return [destinations.every((address) => allows(policies, address))];
 }
 
+/** Whether NetworkPolicies block DNS, and no rule of Cilium's seems to allow it. Cilium's are only searched for likely words. */
 function blocksDns(policies: Policy[], rules: CiliumRule[], namespace: string): boolean {
-  return policies.length > 0 && !allowsDns(policies, namespace) && !mayAllowDns(rules);
-}
-
-/** Guesses whether Cilium's rules allow DNS, without evaluating them. Port 53, a wide entity, dns or kube-system counts. */
-function mayAllowDns(rules: CiliumRule[]): boolean {
-  return /"(53|all|cluster)"|dns|kube-system/.test(JSON.stringify(rules.map(({ egress }) => egress)));
+  if (policies.length === 0 || allowsDns(policies, namespace)) return false;
+  const ciliumEgress = JSON.stringify(rules.map(({ egress }) => egress));
+  const ciliumMayAllowDns = /"(53|all|cluster)"|dns|kube-system/.test(ciliumEgress);
+  return !ciliumMayAllowDns;
 }
 
 /** Returns the addresses that the pod's requests go to. A pod that overrides the host does not use the Service. */
@@ -112,6 +112,6 @@ function routeOf(caller: Caller): Pick<Egress, 'apiservers' | 'service'> {
   const dialled = overriddenAddress(caller.container, caller);
   const usesService = !dialled || MEANT_FOR_SERVICE.test(dialled.host);
   if (usesService) return { apiservers, service };
-  // A name, as on AKS, is taken to lead where the Service does.
+  // A host name, such as AKS sets, is taken to lead to the same apiservers as the Service.
   return { apiservers: isIp(dialled.host) ? [dialled] : apiservers, service: undefined };
 }

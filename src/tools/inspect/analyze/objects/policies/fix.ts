@@ -84,10 +84,10 @@ function newPolicies(name: string, namespace: string, selector: Selector, allowe
   return [...(egress.length > 0 ? [networkPolicy] : []), ...(allowed.ciliumEntity ? [ciliumPolicy] : [])];
 }
 
-/** Selects all the pods of a workload, now and after its next release, and none that `within` does not. */
+/** Returns a selector for all of a workload's pods that still holds after its next release, and is no wider than `within`. */
 function lastingSelector({ workload, owner }: Subject, within: Selector): Selector {
   const labels = workload.metadata.labels ?? {};
-  // One pod may have labels that the others lack, such as its zone, or a mark that it leads.
+  // The template's labels are preferred, because one pod may have more than the others, such as its zone.
   const template = owner.controller && templateOf(owner.controller as Controller);
   const lasting = Object.entries(template?.metadata?.labels ?? labels).filter(
     ([key, value]) => labels[key] === value && !CHANGING_LABEL.test(key),
@@ -113,7 +113,7 @@ function whyShared({ objects, namespace, owner }: Subject, selector: Selector): 
   const pairs = pairsOf(selector.matchLabels);
   if (pairs.length === 0) return 'It has no lasting label to select it by';
   const index = objects.shared(workloadsByLabel, namespace);
-  // A workload that the selector matches has all of its labels, so it is enough to search those with the rarest.
+  // A match must have every label of the selector, so only the workloads with the rarest label are searched.
   const [withRarestLabel] = pairs.map((pair) => index.get(pair) ?? []).sort((a, b) => a.length - b.length);
   const other = withRarestLabel?.find((one) => keyOf(one) !== keyOf(owner) && selects(selector, one.labels));
   return other && `Its labels select ${titleOf(other)} too`;

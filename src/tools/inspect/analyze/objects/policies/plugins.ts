@@ -1,6 +1,6 @@
 import type { Address } from '../../../../../kube/net/address.ts';
 import type { CiliumPolicy, YesNoUnknown } from '../../../../manifests/cilium.ts';
-import { itemsOf, type Objects } from '../../../objects.ts';
+import { isUnread, itemsOf, type Objects } from '../../../objects.ts';
 import type { Observation } from '../../../observation.ts';
 
 // Network plugins that read a NetworkPolicy's ipBlock in their own way.
@@ -23,7 +23,8 @@ export function ciliumPoliciesIn(objects: Objects, namespace: string): CiliumPol
 
 /** Whether the apiserver serves Cilium's kinds, or Cilium's agent is among the workloads. */
 export function runsCilium({ objects, cluster, namespace }: Observation): boolean {
-  if (cluster && 'items' in objects.find({ kind: 'CiliumNetworkPolicy', namespace })) return true;
+  const servesCiliumKinds = cluster && !isUnread(objects.find({ kind: 'CiliumNetworkPolicy', namespace }));
+  if (servesCiliumKinds) return true;
   return itemsOf(objects.find({ kind: 'DaemonSet', namespace: SYSTEM, name: 'cilium' })).length > 0;
 }
 
