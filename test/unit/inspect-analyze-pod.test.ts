@@ -95,6 +95,15 @@ const CASES = {
     inCluster(setting({ HTTPS_PROXY: 'http://proxy.test:3128', NO_PROXY: '$(KUBERNETES_SERVICE_HOST)' })),
     '',
   ],
+  'the same words in a ConfigMap, which the kubelet does not expand': [
+    inCluster(
+      object('v1', 'ConfigMap', 'proxy', {
+        data: { HTTPS_PROXY: 'http://proxy.test:3128', NO_PROXY: '$(KUBERNETES_SERVICE_HOST)' },
+      }),
+      web({ envFrom: [{ configMapRef: { name: 'proxy' } }] }),
+    ),
+    'warning proxy-not-bypassed/declared',
+  ],
   'a port from a later variable, which the kubelet does not expand': [
     inCluster(setting({ KUBERNETES_SERVICE_PORT: '$(PORT)', PORT: '443' })),
     'warning client-diverges/declared',

@@ -53,7 +53,7 @@ function inspectPods(
       'Pod',
       `web-${index}`,
       { spec, status: { phase, containerStatuses } },
-      { namespace: 'shop', uid: `${index}` },
+      { namespace: 'shop', uid: `${index}`, labels: { 'controller-revision-hash': 'first' } },
     );
   });
   const get = async (path) => {
@@ -615,11 +615,11 @@ test('a pod that runs as a ServiceAccount which its template no longer names get
 });
 
 test('a pod whose template has dropped the proxy is told to be replaced, unless it is up to date', async () => {
-  const isCalledOutdated = async (updatedReplicas) => {
-    const fields = { spec: { template }, status: { replicas: 1, updatedReplicas } };
+  const isCalledOutdated = async (updateRevision) => {
+    const fields = { spec: { template }, status: { updateRevision } };
     const controller = object('apps/v1', 'StatefulSet', 'web', fields, { namespace: 'shop' });
     const { failures } = await inspectPods([repeating(DEAD_PROXY)], { ...PROXIED, controller });
     return failures[0].evidence.some((line) => line.includes('no HTTPS_PROXY'));
   };
-  assert.deepEqual([await isCalledOutdated(0), await isCalledOutdated(1)], [true, false]);
+  assert.deepEqual([await isCalledOutdated('second'), await isCalledOutdated('first')], [true, false]);
 });

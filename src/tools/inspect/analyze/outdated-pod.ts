@@ -2,7 +2,8 @@ import type { Code } from '../../../diagnosis/catalogue/catalogue.ts';
 import { type Fault, withEvidence } from '../../../diagnosis/fault.ts';
 import { IN_CLUSTER_VARIABLES } from '../../inject/variables.ts';
 import { type Container, literalEnv } from '../../manifests/workload.ts';
-import type { Controller, Pod, Subject } from '../observation.ts';
+import type { ObjectOf } from '../objects.ts';
+import type { Controller, Pod, Subject, WorkloadObjects } from '../observation.ts';
 import { templateOf } from '../workload-kinds.ts';
 
 type Template = NonNullable<Pod['spec']>;
@@ -31,7 +32,7 @@ export function withFixForOutdatedPod(found: Fault, subject: Subject): Fault {
   const template = owner.controller && templateOf(owner.controller as Controller)?.spec;
   if (!pod || !template) return found;
   const change = BY_VARIABLES.includes(found.code)
-    ? changedVariable(template, subject)
+    ? changedVariable(template, pod, subject)
     : changedField(template, pod, found.code);
   if (!change) return found;
   const evidence = `The pod ${pod.metadata.name} differs from its template, which now has ${change}.`;
@@ -46,17 +47,22 @@ function changedField(template: Template, pod: Pod, code: Code): string | undefi
 }
 
 /** Describes a variable that differs between the template and the pod, such as "no HTTPS_PROXY". */
-function changedVariable(template: Template, { container, owner }: Subject): string | undefined {
+function changedVariable(template: Template, pod: Pod, { container, owner }: Subject): string | undefined {
   const inTemplate = template.containers.find(({ name }) => name === container.name) as Container | undefined;
-  // A webhook may add variables to every pod, so a difference counts only during a rollout.
-  if (!inTemplate || !hasPodsToUpdate(owner.controller as Controller)) return undefined;
+  // A webhook may add variables to every pod, so a difference counts only for a pod of an earlier revision.
+  if (!inTemplate || revisionOf(pod) === latestRevision(owner)) return undefined;
   const name = IN_CLUSTER_VARIABLES.find((one) => literalEnv(inTemplate, one) !== literalEnv(container, one));
   return name && `${literalEnv(inTemplate, name) === undefined ? 'no' : 'another'} ${name}`;
 }
 
-function hasPodsToUpdate({ kind, status }: Controller): boolean {
-  if (kind === 'DaemonSet')
-    return (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0);
-  if (kind !== 'Deployment' && kind !== 'StatefulSet') return false;
-  return (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
+function revisionOf(pod: Pod | undefined): string | undefined {
+  const labels = pod?.metadata.labels;
+  return labels?.['controller-revision-hash'] ?? labels?.['pod-template-hash'];
+}
+
+/** Returns the revision of a workload's newest pod. A StatefulSet names its own, and may have no pod of it yet. */
+function latestRevision({ controller, pods }: WorkloadObjects): string | undefined {
+  const statefulSet =
+    controller?.kind === 'StatefulSet' ? (controller as ObjectOf<'StatefulSet'>) : undefined;
+  return statefulSet?.status?.updateRevision ?? revisionOf(pods[0]);
 }

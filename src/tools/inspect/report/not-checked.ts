@@ -1,6 +1,6 @@
 import { type Fault, fault } from '../../../diagnosis/fault.ts';
 import { grouped } from '../../../lib/maps.ts';
-import { listed } from '../../../lib/words.ts';
+import { listed, plural } from '../../../lib/words.ts';
 import type { Unread } from '../objects.ts';
 
 const MAX_REASONS = 8;
@@ -15,7 +15,7 @@ export function notCheckedWarning(all: LabelledUnread[]): Fault[] {
   // The essential reasons go first, so that the limit does not cut them off. `all` repeats them, but in the same groups.
   const byReason = grouped([...essential, ...all], ({ unread }) => unread);
   const reasons = [...byReason].slice(0, MAX_REASONS).map(([reason, group]) => withLabels(reason, group));
-  const more = byReason.size > MAX_REASONS && `And ${byReason.size - MAX_REASONS} more reasons.`;
+  const more = byReason.size > MAX_REASONS && `And ${plural(byReason.size - MAX_REASONS, 'more reason')}.`;
   const variant = essential.length > 0 ? 'unanswered' : undefined;
   return [fault('not-checked', [...reasons, more], { basis: 'nothing', variant, fix: stepsFor(all) })];
 }

@@ -80,12 +80,12 @@ function readConfigMap(
   return isUnread(found) ? found : { data: found.items[0]?.data ?? {} };
 }
 
-/** Makes an environment of one variable. A value with an unresolved `$(NAME)` is unknown. */
+/** Makes an environment of one variable. A value with an unresolved `$(NAME)` is unknown. One `from` a ConfigMap is literal. */
 function oneVariable(name: string, value: string | undefined, from?: string): Environment {
-  if (!value?.includes('$(')) return { variables: new Map([[name, { value, from }]]), unread: [] };
+  if (from || !value?.includes('$(')) return { variables: new Map([[name, { value, from }]]), unread: [] };
   // $(KUBERNETES_SERVICE_HOST) is not reported, because the kubelet fills in the right address.
   const unread = value.includes(OWN_HOST) ? [] : [`${name} refers to an unknown value`];
-  return { variables: new Map([[name, { from }]]), unread };
+  return { variables: new Map([[name, {}]]), unread };
 }
 
 /** Returns a variable's value, or `ifUnset` if the container does not set it. An unknown value gives nothing. */
