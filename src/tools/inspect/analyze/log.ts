@@ -220,10 +220,9 @@ function faultFromLog(
     times.length > 1 && `The log has ${times.length} errors of this kind.`,
   ];
   const facts = { ...serviceAddress(subject.objects), ...latest.facts };
-  return withEvidence(
-    { ...cause, evidence: [], facts, ...stepsFor(subject, latest, cause) } as Fault,
-    evidence,
-  );
+  const { fix, nextStep } = stepsFor(subject, latest, cause);
+  const found = fault(cause.code, evidence, { facts, fix, nextStep });
+  return { ...found, variant: cause.variant } as Fault;
 }
 
 /** Notes that kubereach connects from the same pod, if that casts doubt on the cause. It does not for DNS or an apiserver's refusal. */
