@@ -86,6 +86,10 @@ test('a change that bypasses the proxy which a pod fails by would fix it', async
   const resultOf = async (NO_PROXY) => rowsOf(await space.with([variables({ NO_PROXY })]));
   assert.deepEqual(await resultOf('*'), ['web ok cures']);
   assert.deepEqual(await resultOf('.svc'), ['web fail none proxy-not-bypassed']);
+  for (const source of [{ secretRef: { name: 'proxy' } }, { configMapRef: { name: 'misspelt' } }]) {
+    const { workloads } = await space.with([pod('web', podSpec({ envFrom: [source] }))]);
+    assert.equal(workloads[0].change, 'none');
+  }
 });
 
 test('a change that swaps every permission for the one that was denied would fix the workload', async () => {

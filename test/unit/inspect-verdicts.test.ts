@@ -101,10 +101,10 @@ const restarted = (lastRunSeconds, uptimeSeconds) => ({
   lastState: { terminated: { exitCode: 1, startedAt: ago(600 + lastRunSeconds), finishedAt: ago(600) } },
 });
 
-const crashedAfter = (error, seconds) => ({
+const crashedAfter = (error, seconds, lastLine = 'FATAL: no database') => ({
   ...CRASHING,
   lastState: { terminated: { exitCode: 1, finishedAt: ago(60) } },
-  log: written(error, 60 + seconds) + written('something else\n'.repeat(30), 60),
+  log: written(error, 60 + seconds) + written('something else\n'.repeat(30) + lastLine, 60),
 });
 
 const watchFailed = (why, port = 443) =>
@@ -365,6 +365,33 @@ const CASES = {
     'failing connection-timeout client-diverges',
     undefined,
     { env: { KUBECONFIG: '/k/config' } },
+  ],
+  'a crash after a denial and a slow shutdown': [
+    [crashedAfter(DENIED, 5, 'INFO stopped')],
+    'failing permission-denied',
+  ],
+  'the next run of a loop that gets past a denial': [
+    [
+      {
+        ...crashedAfter(DENIED, 5),
+        state: { running: { startedAt: ago(3) } },
+        previous: crashedAfter(DENIED, 5).log,
+        log: written(DENIED, 2),
+      },
+    ],
+    'undetermined pod-not-running permission-denied',
+  ],
+  'a sidecar that finds that some clients would fail': [
+    [READY],
+    'no-fault-found some-clients-fail',
+    undefined,
+    {
+      sidecar: {
+        log:
+          sidecarThat(WORKS).log +
+          sidecarThat({ level: 'warn', warning: 'some-clients-fail', facts: {} }).log,
+      },
+    },
   ],
   'a quiet pod': [[READY], 'no-fault-found'],
   'a crash in unknown words': [

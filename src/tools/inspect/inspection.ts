@@ -7,6 +7,7 @@ import type { Comparison, Side } from './analyze/comparison.ts';
 import { isBlocked } from './analyze/node.ts';
 import type { PodOnNode } from './analyze/nodes-compared.ts';
 import { compareSides } from './analyze/objects/change.ts';
+import { hidesVariables } from './analyze/objects/environment.ts';
 import { usageOf } from './analyze/objects/usage.ts';
 import { successFromInside } from './analyze/pod-reports.ts';
 import { type Inspection, mapConcurrently, observe, observePods } from './collect/observe.ts';
@@ -99,7 +100,9 @@ function findingsOf({ subject, candidates, unread }: Side): PodFindings {
   // A result of --inside is always fresh, but the sidecar of a pod that has ended says nothing of the present.
   const podHasEnded = pod !== undefined && hasEnded(pod);
   const isUpToDate = subject.inside !== undefined || !podHasEnded;
-  const worksInside = isUpToDate && successFromInside(subject) !== undefined;
+  const success = isUpToDate ? successFromInside(subject) : undefined;
+  // The checks pass if any known client would work, and the workload's may be one of the others.
+  const worksInside = success?.warnings.every(({ code }) => code !== 'some-clients-fail');
   return { name: pod?.metadata.name, candidates, unread, excluded, worksInside };
 }
 
@@ -166,9 +169,11 @@ async function inspectChange(
     ? withNewRequirements(observeNewPod(after, inspection, present?.logs), observedBefore)
     : observedBefore;
   return withFetching(() => {
-    const cause = present && causeShownByLog(present, source);
     const sideBefore = analyze(observedBefore, source);
     const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
+    // A finding is not fixed by moving its variable out of sight.
+    const canTell = !hidesVariables(sideBefore.subject, sideAfter.subject);
+    const cause = present && canTell ? causeShownByLog(present, source) : undefined;
     return resultOfChange(withFailure(sideBefore, cause), withFailure(sideAfter, cause), unread);
   });
 }

@@ -38,8 +38,8 @@ export interface LoggedError extends LogError {
   ageMs: number;
   /** It was logged in the last five minutes, by `ageMs`. */
   isRecent: boolean;
-  /** How many lines its run wrote after it. */
-  linesAfter: number;
+  /** Its run wrote many more lines after it, and ended with another error. */
+  endsInOtherError: boolean;
   /** The run that logged it is still `running`, has `crashed`, or is `over`: it succeeded, or a later one is ready. */
   run: 'running' | 'crashed' | 'over';
 }

@@ -60,8 +60,10 @@ function severityOfDenial(subject: Subject, error: LoggedError): Candidate['seve
   if (isOnlyMentioned(error)) return 'warning';
   // A CronJob's next run will be denied again, but its last run has not shown that this does harm.
   if (error.run === 'over') return isFromLastCronRun(subject, error) ? 'doubt' : 'warning';
-  if (error.run === 'crashed') return wentOnBeforeCrash(error) ? 'doubt' : 'failure';
-  if (!error.container.ready) return 'failure';
+  // If one run of a crash loop has got past this denial, the next will too.
+  const isSurvived = subject.logs?.errors.some((one) => one.key === error.key && wentOnBeforeCrash(one));
+  if (isSurvived && error.times.length === 1) return 'doubt';
+  if (error.run === 'crashed' || !error.container.ready) return 'failure';
   // Programs try for an optional feature as they start, and warn once if they may not have it.
   const hasWarnedOnce = error.level === 'warning' && !error.fromInformer && error.times.length === 1;
   return hasWarnedOnce || hasFallenSilent({ latest: error, times: error.times }) ? 'warning' : 'failure';

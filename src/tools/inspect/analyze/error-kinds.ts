@@ -59,7 +59,6 @@ const MAX_SILENCE_MS = 2 * MINUTE;
 const SPREAD_MS = 10 * SECOND;
 const REPEATS = 3;
 const COMEBACKS = 2;
-const LINES_OF_OTHER_WORK = 20;
 
 /** Every occurrence of one kind of error in a pod's logs. */
 export interface ErrorSeries {
@@ -101,9 +100,9 @@ function severityAfterCrash(series: ErrorSeries): Severity | undefined {
 }
 
 /** Whether a run logged an error once and then did other work before it crashed, so that the error may not be the cause. */
-export function wentOnBeforeCrash({ times, fromInformer, ageMs, linesAfter }: LoggedError): boolean {
+export function wentOnBeforeCrash({ times, fromInformer, ageMs, endsInOtherError }: LoggedError): boolean {
   // A stack trace or a usage text is many lines too, but it follows the error within a second.
-  const didOtherWork = linesAfter >= LINES_OF_OTHER_WORK && ageMs > SECOND;
+  const didOtherWork = endsInOtherError && ageMs > SECOND;
   return times.length === 1 && !fromInformer && didOtherWork;
 }
 

@@ -247,7 +247,9 @@ function stepsFor(subject: Subject, error: LoggedError, cause: Cause): Pick<Faul
   if (error.proxy) {
     const host = error.facts.host ?? "the kubernetes Service's address";
     const bypass = `Add ${host} to NO_PROXY in the container's env, or else repair the proxy at ${error.proxy}.`;
-    return { nextStep: [bypass, ...look] };
+    const restart =
+      'If you change a ConfigMap or Secret, restart the pod, since it reads its variables only once.';
+    return { nextStep: [bypass, restart, ...look] };
   }
   return look.length > 0 ? { nextStep: look } : {};
 }

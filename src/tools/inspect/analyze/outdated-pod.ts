@@ -23,21 +23,29 @@ const BY_VARIABLES: Code[] = [
   'service-env-invalid',
 ];
 
+const REPLACE_POD = 'Finish the rollout, delete this pod, or wait for the next run. Then ask again.';
+
 /**
- * Replaces a fault's fix if the workload's template has changed since the pod was made. The fix would otherwise
+ * Adapts a fault's fix if the workload's template has changed since the pod was made. The fix would otherwise
  * repeat that change, or grant permissions to a ServiceAccount that is no longer used.
  */
 export function withFixForOutdatedPod(found: Fault, subject: Subject): Fault {
   const { pod, owner } = subject;
   const template = owner.controller && templateOf(owner.controller as Controller)?.spec;
   if (!pod || !template) return found;
-  const change = BY_VARIABLES.includes(found.code)
-    ? changedVariable(template, pod, subject)
-    : changedField(template, pod, found.code);
-  if (!change) return found;
-  const evidence = `The pod ${pod.metadata.name} differs from its template, which now has ${change}.`;
-  const nextStep = ['Finish the rollout, delete this pod, or wait for the next run. Then ask again.'];
-  return withEvidence({ ...found, nextStep, fix: [] }, [evidence]);
+  const describe = (change: string): string[] => [
+    `The pod ${pod.metadata.name} differs from its template, which now has ${change}.`,
+  ];
+  const field = changedField(template, pod, found.code);
+  if (field) return withEvidence({ ...found, nextStep: [REPLACE_POD], fix: [] }, describe(field));
+  const variable = BY_VARIABLES.includes(found.code) && changedVariable(template, pod, subject);
+  if (!variable) return found;
+  // The template's new value may be wrong too, so the fix stays.
+  const fix = [
+    ...(found.fix ?? []),
+    'If the template is right by now, finish the rollout or delete this pod.',
+  ];
+  return withEvidence({ ...found, fix }, describe(variable));
 }
 
 /** Describes a field that the template sets to another value than the pod has. An unset one is skipped, as admission fills it in. */

@@ -1,16 +1,18 @@
 import { MINUTE, SECOND, span } from '../../../lib/time.ts';
 import { plural } from '../../../lib/words.ts';
+import { levelOf } from '../../log-errors/level.ts';
 import { readLogErrors } from '../../log-errors/log.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { ContainerStatus, LoggedError, Observation, Pod, PodLogs } from '../observation.ts';
 import { hasOutlastedCrash, hasSucceeded, isTroubled } from '../pods.ts';
 import type { Connection } from './connection.ts';
-import { countLines, fetchLiveLog, fetchLog, type Log, timeOfLastLine } from './logs.ts';
+import { fetchLiveLog, fetchLog, type Log, stampedLines, timeOfLastLine } from './logs.ts';
 
 /** An error that was last logged longer ago than this has stopped. */
 const RECENT_MS = 5 * MINUTE;
 /** A sweep reads this much of a healthy container's log, so that it sees a slow retry loop fail three times. */
 const SWEPT_MS = 3 * RECENT_MS;
+const LINES_OF_OTHER_WORK = 20;
 
 /** A pod whose logs are being read. */
 export interface Reading extends Observation {
@@ -129,9 +131,15 @@ function errorsIn(run: Run, log: LogText, addresses: string[]): LoggedError[] {
     // The user is told how long ago it really was.
     const ago = span(Math.max(SECOND, log.readAt - at));
     const evidence = `${container.name} logged ${ago} ago${where}: ${error.quote}`;
-    const linesAfter = countLines(log.text.slice(error.endsAt));
-    return { ...error, times, at, container, evidence, run: outcome, linesAfter, ageMs, isRecent };
+    const endsInOtherError = outcome === 'crashed' && isWorkThatEndsInError(log.text.slice(error.endsAt));
+    return { ...error, times, at, container, evidence, run: outcome, endsInOtherError, ageMs, isRecent };
   });
+}
+
+/** Whether the rest of a log is many lines, of which the last is an error. An orderly shutdown does not end in one. */
+function isWorkThatEndsInError(rest: string): boolean {
+  const lines = stampedLines({ text: rest, readAt: 0 });
+  return lines.length >= LINES_OF_OTHER_WORK && levelOf(lines.at(-1)?.text ?? '') === 'error';
 }
 
 /** Returns when a run ended, by its status or else by its last line. With no known end, returns when the log was read. */

@@ -123,7 +123,7 @@ function unreadOn(node: string, why: string): Unread {
 }
 
 /** Counts lines without splitting the text, which may be megabytes long. The last line needs no newline. */
-export function countLines(text: string): number {
+function countLines(text: string): number {
   let newlines = 0;
   for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) newlines++;
   return text === '' || text.endsWith('\n') ? newlines : newlines + 1;
@@ -140,7 +140,7 @@ export function timeOfLastLine(text: string): number {
 }
 
 /** Splits a log into lines, each with its time. */
-export function stampedLines({ text, readAt }: Log): { text: string; at: number }[] {
+export function stampedLines({ text, readAt }: Pick<Log, 'text' | 'readAt'>): { text: string; at: number }[] {
   const lines = text ? text.replace(/\n$/, '').split(/\r?\n/) : [];
   return lines.map((line) => ({ text: line.replace(STAMP, ''), at: timeOf(line) || readAt }));
 }

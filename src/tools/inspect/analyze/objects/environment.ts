@@ -1,9 +1,9 @@
-import type { V1EnvFromSource, V1EnvVar } from '@kubernetes/client-node';
+import type { V1ConfigMapEnvSource, V1EnvFromSource, V1EnvVar } from '@kubernetes/client-node';
 import { HOST_VARIABLE } from '../../../../agent/clients/service-account.ts';
-import { expand } from '../../../inject/variables.ts';
+import { expand, IN_CLUSTER_VARIABLES } from '../../../inject/variables.ts';
 import type { Container } from '../../../manifests/workload.ts';
 import { isUnread, type Unread } from '../../objects.ts';
-import type { Observation } from '../../observation.ts';
+import type { Observation, Subject } from '../../observation.ts';
 
 /** The kubelet expands this in a variable's value. */
 export const OWN_HOST = `$(${HOST_VARIABLE})`;
@@ -34,6 +34,13 @@ export function environmentOf(container: Container, names: string[], observation
   ]);
 }
 
+/** Whether a change gives the container a source of variables that cannot be read, such as a Secret. */
+export function hidesVariables(before: Subject, after: Subject): boolean {
+  const unreadOf = (subject: Subject): string[] =>
+    environmentOf(subject.container, IN_CLUSTER_VARIABLES, subject).unread;
+  return unreadOf(after).some((reason) => !unreadOf(before).includes(reason));
+}
+
 /** Joins the parts of an environment. Of two variables with one name, the later counts. */
 function merged(parts: Environment[]): Environment {
   return {
@@ -49,7 +56,7 @@ function readEnvFrom(
   observation: Observation,
 ): Environment {
   if (!configMapRef?.name) return { variables: new Map(), unread: ['Secrets are never read'] };
-  const found = readConfigMap(configMapRef.name, observation);
+  const found = readConfigMap(configMapRef, observation);
   if (isUnread(found)) return { variables: new Map(), unread: [found.unread] };
   const from = `the ConfigMap ${configMapRef.name}`;
   const all = Object.entries(found.data).map(([key, value]) => ({ name: (prefix ?? '') + key, value }));
@@ -64,20 +71,23 @@ function readEnv(variable: V1EnvVar, container: Container, observation: Observat
   const ref = valueFrom.configMapKeyRef;
   if (!ref?.name) return oneVariable(name, undefined);
   const from = `the key ${ref.key} of the ConfigMap ${ref.name}`;
-  const found = readConfigMap(ref.name, observation);
+  const found = readConfigMap(ref, observation);
   if (isUnread(found)) return { ...oneVariable(name, undefined, from), unread: [found.unread] };
   const value = found.data[ref.key];
   if (ref.optional && value === undefined) return { variables: new Map(), unread: [] };
   return oneVariable(name, value, from);
 }
 
-/** Returns a ConfigMap's data, which is empty if it does not exist. */
+/** Returns the data of the ConfigMap that a variable refers to. An optional one that does not exist is empty. */
 function readConfigMap(
-  name: string,
+  { name, optional }: V1ConfigMapEnvSource,
   { objects, namespace }: Observation,
 ): { data: Record<string, string> } | Unread {
   const found = objects.find({ kind: 'ConfigMap', namespace, name });
-  return isUnread(found) ? found : { data: found.items[0]?.data ?? {} };
+  if (isUnread(found)) return found;
+  const [configMap] = found.items;
+  if (!configMap && !optional) return { unread: `the ConfigMap ${name} does not exist` };
+  return { data: configMap?.data ?? {} };
 }
 
 /** Makes an environment of one variable. A value with an unresolved `$(NAME)` is unknown. One `from` a ConfigMap is literal. */

@@ -141,7 +141,10 @@ function checkKubeconfig(subject: Subject, container: Container, variables: Vari
     "In a pod, a loopback address is the pod itself. Set that kubeconfig's server to https://kubernetes.default.svc, or remove KUBECONFIG.",
     ...stepsToLookInside,
   ];
-  return warning(fault('client-diverges', evidence, { ...details, likely: true, nextStep }), UNREACHABLE);
+  return warning(
+    fault('client-diverges', evidence, { ...details, likely: true, retryable: false, nextStep }),
+    UNREACHABLE,
+  );
 }
 
 /** Whether a container that is not on the host's network has just failed to connect to a loopback address. */
