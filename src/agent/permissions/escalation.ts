@@ -1,4 +1,4 @@
-import type { ResourceAttributes } from '../../kube/rbac.ts';
+import { type ResourceAttributes, resourceInRule } from '../../kube/rbac.ts';
 
 // The permissions that can lead to more permissions, after Kubernetes' "Role Based Access Control Good Practices".
 
@@ -43,10 +43,10 @@ const RISKS: [RegExp, RegExp, string][] = [
 export function riskOf(need: ResourceAttributes): string | undefined {
   if ('path' in need)
     return need.path.includes('*') ? 'a wildcard covers paths that are added later' : undefined;
-  const { verb, group, resource, subresource } = need;
+  const { verb, group } = need;
   if (/^(impersonate|approve$|sign$)/.test(verb)) return 'it can act as another user';
   if (/^(escalate|bind)$/.test(verb)) return 'it can grant permissions that it lacks';
-  const what = subresource ? `${resource}/${subresource}` : resource;
+  const what = resourceInRule(need);
   if (!OWN_GROUP.test(group)) return undefined;
   // On EKS, aws-auth there says who is an administrator.
   const reachesKubeSystem = need.namespace === 'kube-system' || need.namespace === '';

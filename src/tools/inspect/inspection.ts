@@ -171,9 +171,9 @@ async function inspectChange(
   return withFetching(() => {
     const sideBefore = analyze(observedBefore, source);
     const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
+    const shown = present && causeShownByLog(present, source);
     // A finding is not fixed by moving its variable out of sight.
-    const canTell = !hidesVariables(sideBefore.subject, sideAfter.subject);
-    const cause = present && canTell ? causeShownByLog(present, source) : undefined;
+    const cause = shown && !hidesVariables(sideBefore.subject, sideAfter.subject) ? shown : undefined;
     return resultOfChange(withFailure(sideBefore, cause), withFailure(sideAfter, cause), unread);
   });
 }

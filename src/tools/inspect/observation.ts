@@ -40,7 +40,7 @@ export interface LoggedError extends LogError {
   isRecent: boolean;
   /** Its run wrote many more lines after it, and ended with another error. */
   endsInOtherError: boolean;
-  /** The run that logged it is still `running`, has `crashed`, or is `over`: it succeeded, or a later one is ready. */
+  /** The run that logged it is still `running`, has `crashed`, or is `over`: it succeeded, or a later one outlasted it. */
   run: 'running' | 'crashed' | 'over';
 }
 

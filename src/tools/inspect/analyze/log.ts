@@ -79,8 +79,8 @@ function groupIntoSeries(errors: LoggedError[]): ErrorSeries[] {
 }
 
 /** Returns a key that is the same for errors with one cause. An error with no known cause is keyed by its words. */
-function kindOfError({ causes, facts, vague, key }: LoggedError): string {
-  return vague ? key : `${causes[0]?.code} ${facts.name}`;
+function kindOfError(error: LoggedError): string {
+  return error.vague ? error.key : `${likeliestCode(error)} ${error.facts.name}`;
 }
 
 /** Corrects an error whose words mislead. */

@@ -9,7 +9,13 @@ import type { ContainerStatus, LoggedError, Pod, Subject } from '../observation.
 import { containerStatuses, hasEnded, isTroubled, ownerOf, startedAt, uptimeMs } from '../pods.ts';
 import { type Analysis, checked } from './analyzer.ts';
 import { apiserverAddresses } from './objects/service.ts';
-import { causeOf, reportFromInside, reportThatHoldsPod, successFromInside } from './pod-reports.ts';
+import {
+  causeOf,
+  likeliestCode,
+  reportFromInside,
+  reportThatHoldsPod,
+  successFromInside,
+} from './pod-reports.ts';
 
 /** kube-proxy and the network plugins' agents, by the name of their DaemonSet, container or k8s-app label. */
 const NODE_NETWORK =
@@ -54,7 +60,7 @@ function blockedCode(subject: Subject): Code | undefined {
   const reported = causeOf(reportFromInside(subject) ?? reportThatHoldsPod(subject));
   if (reported) return isBlocked(reported) ? reported.code : undefined;
   const logged = logs?.errors.findLast(({ causes, isRecent }) => isRecent && isBlocked(causes[0]));
-  return logged?.causes[0]?.code;
+  return logged && likeliestCode(logged);
 }
 
 /** Finds a service mesh's proxy that is not ready, or was still starting when the error was logged. */
@@ -66,7 +72,7 @@ function byMeshProxy({ logs }: Subject, pod: Pod, code: Code): Explanation | und
     evidence: `the pod's traffic goes through ${proxy.name}, which ${why}`,
     facts: { name: proxy.name },
   });
-  const error = logs?.errors.findLast(({ causes }) => causes[0]?.code === code);
+  const error = logs?.errors.findLast((one) => likeliestCode(one) === code);
   if (error && wasDuringWarmUp(error, proxy))
     return blameProxy(
       `started only at ${timestamp(startedAt(proxy))}; the last such error is from ${timestamp(error.at)}`,

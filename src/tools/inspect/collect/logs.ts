@@ -2,6 +2,7 @@ import { statusMessage, timedOut } from '../../../kube/api/reply.ts';
 import type { Probed } from '../../../kube/net/attempt.ts';
 import { type Reply, serverTime } from '../../../kube/net/http.ts';
 import { MINUTE, SECOND } from '../../../lib/time.ts';
+import { STAMP } from '../../log-errors/text.ts';
 import { isUnread, type Unread } from '../objects.ts';
 import type { Connection } from './connection.ts';
 
@@ -15,7 +16,6 @@ const TAILS = [
 const LAST_MINUTE = { sinceSeconds: MINUTE / SECOND, tailLines: 10_000, limitBytes: 4 * MEBIBYTE };
 /** After this many timeouts in a row, a kubelet is not asked again. */
 const MAX_TIMEOUTS = 3;
-const STAMP = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+) /;
 
 /** The end of what one run of a container wrote. */
 export interface Log {
@@ -131,7 +131,7 @@ function countLines(text: string): number {
 
 /** Returns the time at the start of a line, or NaN if there is none. */
 function timeOf(line: string): number {
-  return Date.parse(STAMP.exec(line)?.[0].trim() ?? '');
+  return Date.parse(STAMP.exec(line)?.[1] ?? '');
 }
 
 export function timeOfLastLine(text: string): number {

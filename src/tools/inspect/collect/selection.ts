@@ -41,7 +41,7 @@ export function pairWorkloads(workloads: WorkloadObjects[], change: Change | und
 function pairWithDeleted(added: WorkloadObjects[], deleted: WorkloadObjects[]): Pair[] {
   const byIdentity = grouped(deleted, identitiesOf);
   return added.map((after) => {
-    const [bestMatch] = identitiesOf(after).flatMap((identity) => byIdentity.get(identity) ?? []);
+    const [bestMatch] = identitiesOf(after).flatMap((identity) => byIdentity.get(identity)?.[0] ?? []);
     return { before: bestMatch, after };
   });
 }
@@ -131,9 +131,10 @@ export function choosePods(pods: Pod[], limit: number, source: Source, namespace
 function mostInformativeFirst(pods: Pod[], leaders: Set<string>, now: number): Pod[] {
   const isNotable = (pod: Pod): boolean =>
     leaders.has(pod.metadata.name) || containerStatuses(pod).some((one) => isTroubled(one, now));
-  return pods.toSorted(
-    (a, b) => stateRank(a, now) - stateRank(b, now) || Number(isNotable(b)) - Number(isNotable(a)),
-  );
+  return pods
+    .map((pod) => ({ pod, rank: stateRank(pod, now), notable: Number(isNotable(pod)) }))
+    .sort((a, b) => a.rank - b.rank || b.notable - a.notable)
+    .map(({ pod }) => pod);
 }
 
 /** Returns a pod's place in the reading order: 0 if it is failing, 1 if it is healthy, and 2 if it has no log yet. */

@@ -20,16 +20,15 @@ export function compareSides(before: Side | undefined, after: Side): Comparison 
   // An `explanation` only accounts for an error that the pod already reports, so no change is blamed for it.
   const isCausedByChange = (one: Candidate): boolean =>
     one.severity !== 'explanation' && isNew(one, before?.candidates ?? []);
-  const predictions = after.candidates
-    .filter(isCausedByChange)
-    .map((one) => asPrediction(one, permissionLoss.candidate?.fault));
+  const caused = after.candidates.filter(isCausedByChange);
+  const predictions = caused.map((one) => asPrediction(one, permissionLoss.candidate?.fault));
   const added = [...predictions, tokenLoss, permissionLoss.candidate].filter((one) => one !== undefined);
   const unread = [
     permissionLoss.unread,
     ...unreadOnEitherSide(before, after),
     ...unevaluatedPolicies(after.subject),
   ].filter((one) => one !== undefined);
-  const kept = after.candidates.filter((one) => !isCausedByChange(one));
+  const kept = after.candidates.filter((one) => !caused.includes(one));
   return { effect: effectOf(added, before, after), added, kept, unread };
 }
 

@@ -38,7 +38,8 @@ export function environmentOf(container: Container, names: string[], observation
 export function hidesVariables(before: Subject, after: Subject): boolean {
   const unreadOf = (subject: Subject): string[] =>
     environmentOf(subject.container, IN_CLUSTER_VARIABLES, subject).unread;
-  return unreadOf(after).some((reason) => !unreadOf(before).includes(reason));
+  const unreadBefore = unreadOf(before);
+  return unreadOf(after).some((reason) => !unreadBefore.includes(reason));
 }
 
 /** Joins the parts of an environment. Of two variables with one name, the later counts. */

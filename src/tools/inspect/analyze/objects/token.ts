@@ -77,11 +77,9 @@ export function tokenState(subject: Subject): TokenState {
   if (ownToken(container, workload.spec)) return { state: 'mounted' };
   const missing = hiddenToken(container, workload.spec) ?? whyNotAutomounted(subject);
   if (missing) return { state: 'missing', fault: missing };
+  if (workload.spec[AUTOMOUNT]) return { state: 'mounted' };
   const serviceAccount = findServiceAccount(subject);
-  const isUpToServiceAccount = !workload.spec[AUTOMOUNT];
-  if (isUpToServiceAccount && isUnread(serviceAccount))
-    return { state: 'unknown', why: serviceAccount.unread };
-  return { state: 'mounted' };
+  return isUnread(serviceAccount) ? { state: 'unknown', why: serviceAccount.unread } : { state: 'mounted' };
 }
 
 /** Returns why no token is mounted automatically, for a container that mounts none by hand. */
