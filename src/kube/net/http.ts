@@ -1,6 +1,5 @@
 import { type IncomingHttpHeaders, request } from 'node:http';
 import type { Socket } from 'node:net';
-import { StringDecoder } from 'node:string_decoder';
 import { MINUTE, monotonicMs, SECOND } from '../../lib/time.ts';
 import { byteSize } from '../../lib/words.ts';
 import { type Attempt, failed, failedWith, type Probed } from './attempt.ts';
@@ -32,6 +31,17 @@ const BODY_LIMIT = 256 * 1024;
 /** The longest `Retry-After` that is believed. */
 const RETRY_AFTER_LIMIT_MS = 5 * MINUTE;
 
+/** Each socket reads all its replies into one buffer. A new one for each of a sweep's logs costs more than the download. */
+const buffers = new WeakMap<Socket, Buffer>();
+
+/** Returns a socket's buffer, enlarged if it cannot hold `size` bytes. */
+function bufferOf(socket: Socket, size: number): Buffer {
+  const present = buffers.get(socket) ?? Buffer.alloc(0);
+  const buffer = present.length >= size ? present : Buffer.concat([present], 2 * size);
+  buffers.set(socket, buffer);
+  return buffer;
+}
+
 /** Sends one request on an open socket. It follows no redirect, and its timeout covers the whole body. */
 export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt): Promise<Probed<Reply>> {
   const { method, path, body, keep, limit = BODY_LIMIT } = wanted;
@@ -44,23 +54,22 @@ export function exchange(socket: Socket, wanted: HttpRequest, attempt: Attempt):
     outgoing.on('response', (incoming) => {
       const receivedAt = Date.now();
       const status = incoming.statusCode ?? 0;
-      const decoder = new StringDecoder();
-      let text = '';
+      let size = 0;
       const end = (): void => {
-        text += decoder.end();
+        const text = keep === 'nothing' ? '' : bufferOf(socket, size).toString('utf8', 0, size);
         settle({ status, headers: incoming.headers, body: text, receivedAt, tookMs: monotonicMs() - sentAt });
       };
       if (keep === 'headers' && status === 200) {
         end();
         socket.destroy();
       }
-      let size = 0;
       incoming.on('data', (chunk: Buffer) => {
+        const offset = size;
         size += chunk.length;
         if (size > limit) {
           settle(failed('TOO_LARGE', `HTTP ${status} with a body over the limit of ${byteSize(limit)}`));
           socket.destroy();
-        } else if (keep !== 'nothing') text += decoder.write(chunk);
+        } else if (keep !== 'nothing') chunk.copy(bufferOf(socket, size), offset);
       });
       incoming.on('error', (error) => settle(failedWith(error)));
       incoming.on('end', end);

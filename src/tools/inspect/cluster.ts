@@ -172,7 +172,8 @@ function chooseNeighbours(pods: Pod[], own: Result, node: string): WorkloadObjec
 /** Inspects every workload of the namespaces that were asked for. */
 async function sweep(inspection: ClusterInspection, contextNamespace: string, frame: Frame): Promise<Answer> {
   const { source, settings, change } = inspection;
-  collectEagerly();
+  // The buffers of downloads count as growth too, so a tighter bound would cause a full collection every few logs.
+  collectEagerly(100);
   const namespaces = await withFetching(() => namespacesToSweep(inspection, contextNamespace));
   source.listWholeKindsIn(namespaces);
   const { workloads, unread: failedLists } = await fetchWorkloads(source, namespaces);

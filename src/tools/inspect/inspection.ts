@@ -23,6 +23,9 @@ import { hasEnded } from './pods.ts';
 /** The volume in which admission gives a pod its token. */
 const ADMITTED_VOLUME = /^kube-api-access-\w{5}$/;
 
+/** A sweep reads the logs of this many workloads, and then analyzes them. Doing both in turns spoils the CPU's caches. */
+const BATCH = 100;
+
 /** The result for one workload. It holds no manifest, so that those can be freed before the report is made. */
 export interface Result extends ObjectRef, Decision {
   /** Names the workload where its findings stand among those of others. */
@@ -42,38 +45,50 @@ export interface Result extends ObjectRef, Decision {
 
 type Analyzed = Side & CheckResults;
 
-/** Inspects many workloads, a few at a time, and passes each result through `finish`. */
-export function inspectAll(
+/** A workload, with what was observed of its present pods. One that a change adds has none. */
+interface Observed extends Pair {
+  present: Observation[];
+}
+
+/** Inspects many workloads, and passes each result through `finish`. */
+export async function inspectAll(
   pairs: Pair[],
   inspection: Inspection,
   finish: (result: Result, pair: Pair) => Result,
   failedLists: Unread[] = [],
 ): Promise<Result[]> {
-  return mapConcurrently(pairs, async (pair, index) => {
-    showProgress(`Checking workload ${index + 1} of ${pairs.length}`);
+  const analyzeOne = async (observed: Observed): Promise<Result> => {
     const failedInItsNamespace = failedLists.filter(
-      ({ query }) => !query?.namespace || query.namespace === pair.after.namespace,
+      ({ query }) => !query?.namespace || query.namespace === observed.after.namespace,
     );
-    return finish(await inspectPair(pair, inspection, failedInItsNamespace), pair);
-  });
+    return finish(await withFetching(() => resultFor(observed, inspection, failedInItsNamespace)), observed);
+  };
+  const results: Result[] = [];
+  while (results.length < pairs.length) {
+    showProgress(`Checking workload ${results.length + 1} of ${pairs.length}`);
+    const batch = pairs.slice(results.length, results.length + BATCH);
+    const observed = await mapConcurrently(batch, (pair) => observePair(pair, inspection));
+    results.push(...(await mapConcurrently(observed, analyzeOne)));
+  }
+  return results;
 }
 
 /** Inspects a workload as it is or, given a change, as it would be. `unread` is what was missed in finding it. */
-export function inspectPair(pair: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
-  return inspection.change
-    ? inspectChange(pair, inspection, unread)
-    : inspectWorkload(pair.after, inspection, unread);
+export async function inspectPair(pair: Pair, inspection: Inspection, unread: Unread[]): Promise<Result> {
+  const observed = await observePair(pair, inspection);
+  return withFetching(() => resultFor(observed, inspection, unread));
 }
 
-/** Inspects the pods of a workload as they are now. */
-async function inspectWorkload(
-  owner: WorkloadObjects,
-  inspection: Inspection,
-  unread: Unread[],
-): Promise<Result> {
-  const observations = await observePods(owner, inspection);
-  const analyzed = await withFetching(() => observations.map((one) => analyze(one, inspection.source)));
-  const podsRead = observations.filter(({ pod }) => pod).length;
+async function observePair(pair: Pair, inspection: Inspection): Promise<Observed> {
+  return { ...pair, present: pair.before ? await observePods(pair.before, inspection) : [] };
+}
+
+/** Analyzes a workload's pods as they are now or, given a change, as they would be. */
+function resultFor(observed: Observed, inspection: Inspection, unread: Unread[]): Result {
+  if (inspection.change) return resultAfterChange(observed, inspection, unread);
+  const { after: owner, present } = observed;
+  const analyzed = present.map((one) => analyze(one, inspection.source));
+  const podsRead = present.filter(({ pod }) => pod).length;
   return {
     ...resultOf(owner, analyzed, analyzed.map(findingsOf), unread),
     pods: analyzed.flatMap(podOnNode),
@@ -151,31 +166,26 @@ function resultOf(
 }
 
 /** Compares a workload before and after the change. Each side is a new pod, since a running pod keeps its old settings. */
-async function inspectChange(
-  { before, after }: Pair,
-  inspection: Inspection,
-  unread: Unread[],
-): Promise<Result> {
+function resultAfterChange(observed: Observed, inspection: Inspection, unread: Unread[]): Result {
+  const { before, after } = observed;
   const { source, changedSource = source } = inspection;
   if (!before) {
     const added = withNewRequirements(observeNewPod(after, inspection), undefined);
-    return withFetching(() => resultOfChange(undefined, analyze(added, changedSource), unread));
+    return resultOfChange(undefined, analyze(added, changedSource), unread);
   }
   // Both sides get the logs of the present pod, which show what the workload does with the API.
-  const [present] = await observePods(before, inspection);
+  const [present] = observed.present;
   const observedBefore = observeNewPod(before, inspection, present?.logs);
   const isReplaced = after !== before;
   const observedAfter = isReplaced
     ? withNewRequirements(observeNewPod(after, inspection, present?.logs), observedBefore)
     : observedBefore;
-  return withFetching(() => {
-    const sideBefore = analyze(observedBefore, source);
-    const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
-    const shown = present && causeShownByLog(present, source);
-    // A finding is not fixed by moving its variable out of sight.
-    const cause = shown && !hidesVariables(sideBefore.subject, sideAfter.subject) ? shown : undefined;
-    return resultOfChange(withFailure(sideBefore, cause), withFailure(sideAfter, cause), unread);
-  });
+  const sideBefore = analyze(observedBefore, source);
+  const sideAfter = analyze(observedAfter, changedSource, sideBefore.subject.needsApi);
+  const shown = present && causeShownByLog(present, source);
+  // A finding is not fixed by moving its variable out of sight.
+  const cause = shown && !hidesVariables(sideBefore.subject, sideAfter.subject) ? shown : undefined;
+  return resultOfChange(withFailure(sideBefore, cause), withFailure(sideAfter, cause), unread);
 }
 
 /** Returns why the present pod fails, if it logs errors and the cause lies in the cluster's objects. */

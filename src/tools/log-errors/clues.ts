@@ -88,9 +88,7 @@ function placesOfLongClues(text: string, { cluesByHash, hasClues }: SampleTable)
   const bytes = bytesOf(text);
   let at = nextSample(bytes, 0, hasClues);
   while (at >= 0) {
-    const isInClue = cluesByHash[hashAt(bytes, at)]?.some(({ clue, offset }) =>
-      standsAt(text, at - offset, clue),
-    );
+    const isInClue = anyStandsAround(text, at, cluesByHash[hashAt(bytes, at)] ?? []);
     if (isInClue) places.push(at);
     at = nextSample(bytes, isInClue ? endOfLine(text, at) : at + STRIDE, hasClues);
   }
@@ -118,6 +116,12 @@ function hashAt(bytes: DataView, at: number): number {
   const sample = bytes.getInt32(at, true);
   // This is Fibonacci hashing: multiply by 2³² divided by the golden ratio, and keep the top bits.
   return Math.imul(sample | LOWER_CASE, 0x9e3779b1) >>> (32 - HASH_BITS);
+}
+
+/** Whether one of the clues stands around the sample at a place. A callback here would allocate for every sample. */
+function anyStandsAround(text: string, at: number, clues: SampleTable['cluesByHash'][number]): boolean {
+  for (const { clue, offset } of clues) if (standsAt(text, at - offset, clue)) return true;
+  return false;
 }
 
 /** Whether a clue starts at a place in a text, ignoring case. It compares in place, to avoid copying the text. */
