@@ -33,7 +33,7 @@ function inspectPods(
 ) {
   const container = {
     volumeMounts: hasToken ? [{ name: TOKEN.name, mountPath: MOUNT }] : [],
-    env: Object.entries(env).map(([name, value]) => ({ name, value })),
+    env: Object.entries(env).map(([name, value]) => (value.valueFrom ? { name, ...value } : { name, value })),
   };
   const pods = states.map(({ log: _log, previous: _previous, phase = 'Running', ...status }, index) => {
     const spec = podSpec(container, {
@@ -130,6 +130,10 @@ const sidecarThat = (line, spec) => ({ spec, log: written(JSON.stringify(line), 
 const WORKS = { level: 'info', identity: 'system:serviceaccount:shop:web' };
 const HAS_NO_TOKEN = { level: 'error', cause: 'token-not-mounted', facts: {} };
 const BYPASSED = { HTTPS_PROXY: 'http://192.0.2.99:3128', NO_PROXY: '10.96.0.1' };
+const PROXY_IN_SECRET = {
+  HTTPS_PROXY: { valueFrom: { secretKeyRef: { name: 'proxy', key: 'url' } } },
+  NO_PROXY: '10.96.0.1',
+};
 const quota = (hard, used) => object('v1', 'ResourceQuota', 'compute', { status: { hard, used } });
 const webhook = (service) => [
   object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'policy', {
@@ -266,7 +270,22 @@ const CASES = {
     undefined,
     { env: BYPASSED, sidecar: sidecarThat(WORKS, { env: [] }) },
   ],
-  "the same, beside the workload's timeouts from before it": [
+  "a sidecar that works without the workload's proxy, which a Secret names": [
+    [READY],
+    'no-fault-found',
+    undefined,
+    {
+      env: PROXY_IN_SECRET,
+      sidecar: sidecarThat(WORKS, { env: [{ name: 'NO_PROXY', value: '10.96.0.1' }] }),
+    },
+  ],
+  'a sidecar that has that proxy too': [
+    [READY],
+    'verified',
+    undefined,
+    { env: PROXY_IN_SECRET, sidecar: sidecarThat(WORKS) },
+  ],
+  "a sidecar that works without the workload's proxy, beside the workload's timeouts from before it": [
     [repeating(TIMEOUT)],
     'failing connection-timeout',
     undefined,

@@ -17,17 +17,21 @@ export function describeSidecarDifference(observation: Observation): string | un
   if (!sidecar) return undefined;
   const ofSidecar = setupOf(sidecar, observation);
   const ofWorkload = setupOf(container, observation);
-  const different = Object.keys(ofSidecar).filter((name) => ofSidecar[name] !== ofWorkload[name]);
+  // A variable that only the workload sets counts even if its value is unknown, as one from a Secret is.
+  const differs = (name: string): boolean =>
+    ofSidecar.get(name) !== ofWorkload.get(name) || (ofWorkload.has(name) && !ofSidecar.has(name));
+  const different = [...new Set([...ofWorkload.keys(), ...ofSidecar.keys()])].filter(differs);
   if (different.length === 0) return undefined;
   return `${SIDECAR} differs from ${container.name} in ${listed(different)}`;
 }
 
 /** Returns the settings that decide how a container reaches the apiserver, each under its name in a message. */
-function setupOf(container: Container, observation: Observation): Record<string, string | undefined> {
+function setupOf(container: Container, observation: Observation): Map<string, string | undefined> {
   const { variables } = environmentOf(container, IN_CLUSTER_VARIABLES, observation);
-  return {
-    ...Object.fromEntries(IN_CLUSTER_VARIABLES.map((name) => [name, variables.get(name)?.value])),
-    'its token': ownToken(container, observation.workload.spec) ? tokenMount(container)?.name : undefined,
-    'its kubeconfig': kubeconfigOf(container)?.path,
-  };
+  const hasToken = ownToken(container, observation.workload.spec);
+  return new Map([
+    ...[...variables].map(([name, { value }]) => [name, value] as const),
+    ['its token', hasToken ? tokenMount(container)?.name : undefined],
+    ['its kubeconfig', kubeconfigOf(container)?.path],
+  ]);
 }
