@@ -24,6 +24,7 @@ export const bindings = {
   'account-missing': {
     summary: "The workload's ServiceAccount does not exist, so its pods cannot be created.",
     about: 'It was never created, is in another namespace, or is misspelt in serviceAccountName.',
+    needsChange: true,
     liesIn: 'workload',
     fix: ({ account, namespace }) => [
       'Correct serviceAccountName, or create the ServiceAccount:',

@@ -39,7 +39,7 @@ export interface Cause extends Advice {
   about: string;
   /** False if it cannot change until the container is recreated, so that waiting is useless. The default is true. */
   retryable?: boolean;
-  /** It can clear while the container lives, so the init container waits, but only when somebody changes the cluster. */
+  /** It can clear while the container lives, so the init container waits, but only when somebody mends it. */
   needsChange?: boolean;
   /** A fault in the workload's own configuration, ServiceAccount or requests says nothing of its node or the cluster. */
   liesIn: 'workload' | 'path';

@@ -71,6 +71,7 @@ export const files = {
     summary: "The cluster's CA certificate is not mounted.",
     about:
       'Go clients log one line and go on with the system roots, so their error is an unknown authority. A hand-written token volume that leaves out kube-root-ca.crt is the usual reason.',
+    needsChange: true,
     liesIn: 'workload',
     fix: () => [
       "Add this source to the token's projected volume:",
@@ -80,6 +81,7 @@ export const files = {
   'ca-invalid': {
     summary: 'The CA is not a PEM certificate bundle.',
     about: 'It is empty, cut short, still in base64, in DER form, or a directory.',
+    needsChange: true,
     liesIn: 'workload',
     fix: (facts) => ["Replace it with the cluster's CA, as this prints it:", mountedCa(facts)],
     variants: {

@@ -16,6 +16,7 @@ export const identity = {
     summary: 'Requests reach the apiserver without credentials.',
     about:
       "A server given by flag or variable is used without the pod's token, and a context may name no user. Where the client does send credentials, a proxy strips them.",
+    needsChange: true,
     liesIn: 'workload',
     fix: ({ name }) => [
       `The server comes from ${name}, which brings no credentials. In a pod, remove it so that the client uses the mounted token; elsewhere, add a token or a client certificate.`,
@@ -31,6 +32,7 @@ export const identity = {
     summary: 'What is given as the token is not one.',
     about:
       'It is cut short, wrapped over lines, or carries quotes, a byte-order mark or the word Bearer. An opaque token is blamed only once the server has rejected it.',
+    needsChange: true,
     liesIn: 'workload',
     fix: ({ account, namespace }) => [
       'Use the projected token that Kubernetes mounts, or store a new one exactly as this prints it:',
@@ -63,6 +65,7 @@ export const identity = {
   'token-wrong-audience': {
     summary: 'The token was issued for another audience than the apiserver.',
     about: "A token projected for Vault or a cloud's identity service stands where the apiserver's should.",
+    needsChange: true,
     liesIn: 'workload',
     fix: "Remove audience from this serviceAccountToken projection, and mount the other service's token at another path.",
   },

@@ -36,7 +36,7 @@ export const outside = {
       },
       'granted-since': {
         summary: 'A pod was denied a permission that it has now, and has not yet tried again.',
-        fix: 'Wait for its next restart or run, which can be five minutes away, or delete the pod. Run a Job that has failed again.',
+        fix: 'Wait for its next restart or run, which can be five minutes away. A Job that has failed must be created again.',
       },
       'run-failed': {
         summary: 'The last run failed and its pod is gone, so only its manifest could be checked.',

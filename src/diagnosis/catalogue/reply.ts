@@ -191,6 +191,7 @@ export const reply = {
     summary: 'etcd is out of space, so every write fails while reads still work.',
     about:
       "Only real writes show it: dry runs, /readyz and /livez all succeed. `kubereach inspect` finds it in the workload's log.",
+    needsChange: true,
     liesIn: 'path',
     confirm: () => [
       "A cluster administrator can confirm it with etcd's client certificates. A full etcd has the alarm NOSPACE:",

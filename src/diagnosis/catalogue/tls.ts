@@ -85,6 +85,7 @@ export const tls = {
     summary: 'The server turns the TLS handshake down.',
     about:
       'It wants a client certificate, or shares no protocol version or cipher with current clients. That is rarely the apiserver itself: etcd and gateways do it.',
+    needsChange: true,
     liesIn: 'path',
     fix: ({ host, port }) => [
       `Check that port ${port} of ${host} is the apiserver, and that it offers TLS 1.2 or later.`,
@@ -93,6 +94,7 @@ export const tls = {
   'not-tls': {
     summary: 'What answers on this port does not speak TLS.',
     about: "The port is wrong, or a plain HTTP proxy or a mesh's listener answers in the apiserver's place.",
+    needsChange: true,
     liesIn: 'path',
     fix: ({ port }) => [
       `Use the apiserver's TLS port in place of ${port}, and exclude it from any proxy that intercepts traffic:`,
@@ -141,6 +143,7 @@ export const tls = {
     summary: "The server's certificate does not cover the address that was dialled.",
     about:
       "The certificate is trusted, but lacks this name or IP. Often the Service range was changed without reissuing it, or a load balancer's address was left out.",
+    needsChange: true,
     liesIn: 'path',
     confirm: showCertificate,
     fix: ({ host, value }) => [
