@@ -158,7 +158,7 @@ function resultOf(
     rows,
     caveats: [...new Set(analyzed.flatMap(({ caveats }) => caveats))],
     unread: [...unreadEarlier, ...findings.flatMap(({ unread }) => unread)],
-    // inspectWorkload fills these in, since only it reads real pods.
+    // `resultFor` fills these in, since only it reads real pods.
     pods: [],
     podsRead: 0,
     podsNotRead: 0,
