@@ -19,6 +19,8 @@ const served = (group, name, ...aliases) => ({ group, name, aliases, namespaced:
 const namespace = (name, metadata) => object('v1', 'Namespace', name, {}, metadata);
 const inBeta = (one) => ({ ...one, apiVersion: 'rbac.authorization.k8s.io/v1beta1' });
 
+const toClusterAdmin = (subject) => grant('cluster-admin', subject, undefined, WIDE)[1];
+
 const FAILS = (variant) => ({ web: `failure binding-broken${variant ? `/${variant}` : ''}` });
 const WARNS = (variant) => ({ web: `warning binding-broken${variant ? `/${variant}` : ''}` });
 
@@ -106,6 +108,32 @@ const CASES = {
     files([...WEB, account('support'), ...grant('support', 'support', LEASES, { labels: { app: 'web' } })]),
     {},
   ],
+  'the same, after the install moved to another namespace and that binding did not': [
+    files([...WEB, account('support'), ...grant('support', 'old/support', LEASES, WIDE)]),
+    {},
+  ],
+  'a binding that matches none of several workloads, of which one has no permissions': [
+    files([
+      ...WEB,
+      deployment('cache'),
+      ...grant('reader', 'default'),
+      ...grant('old', 'old/support', undefined, WIDE),
+    ]),
+    { ...WARNS('other-account'), cache: 'warning binding-broken/other-account' },
+  ],
+  'the same, to cluster-admin': [files([...WEB, deployment('cache'), toClusterAdmin('old/support')]), {}],
+  'the same, to a wildcard': [
+    files([...WEB, deployment('cache'), ...grant('old', 'old/support', [rule('*', '*', '*')], WIDE)]),
+    {},
+  ],
+  'a leftover to cluster-admin beside the only workload, which has a role': [
+    files([...BOUND, toClusterAdmin('old/support')]),
+    {},
+  ],
+  'its own binding to cluster-admin, in the wrong namespace': [
+    files([...WEB, toClusterAdmin('old/web')]),
+    FAILS('other-namespace'),
+  ],
   "a binding for Kubernetes' own autoscaler": [
     files([...WEB, ...grant('metrics', 'kube-system/horizontal-pod-autoscaler', LEASES, WIDE)]),
     {},
@@ -114,7 +142,7 @@ const CASES = {
   'the same, beside one that works': [files([...BOUND, ...grant('extra', [], LEASES)]), {}],
   'a binding of a removed version': [
     files([...WEB, grant('reader', 'web')[0], inBeta(grant('reader', 'web')[1])]),
-    FAILS(),
+    FAILS('refused'),
   ],
   'the same, which still shows that a missing token is a fault': [
     files([
@@ -122,7 +150,7 @@ const CASES = {
       as('web'),
       ...grant('reader', 'web').map(inBeta),
     ]),
-    { web: 'failure token-not-mounted/by-account, failure binding-broken' },
+    { web: 'failure token-not-mounted/by-account, failure binding-broken/refused' },
   ],
   'a role of a removed version': [
     files([...WEB, inBeta(grant('reader', 'web')[0]), grant('reader', 'web')[1]]),
@@ -190,7 +218,7 @@ const CASES = {
   'a person who shares its name': [cluster([...WEB, ...grant('reader', { kind: 'User', name: 'web' })]), {}],
   'a ClusterRoleBinding whose subject has no namespace': [
     files([...WEB, ...grant('reader', { kind: 'ServiceAccount', name: 'web' }, undefined, WIDE)]),
-    FAILS(),
+    FAILS('refused'),
   ],
   'a role that does not exist': [cluster([...WEB, grant('reader', 'web')[1]]), FAILS('role-missing')],
   'a role that is not in the files': [files([...WEB, grant('reader', 'web')[1]]), WARNS('role-missing')],
@@ -242,6 +270,9 @@ const RULES = {
   'a spare pods/logs': [[rule('get', 'pods/logs')], {}],
   'the group "core"': [[rule('get', 'configmaps', 'core')], WARNS('rule-ineffective')],
   'the group "core" beside the real one': [[{ ...rule('get', 'configmaps'), apiGroups: ['', 'core'] }], {}],
+  'a misspelt group': [[rule('get', 'deployments', 'app')], WARNS('rule-ineffective')],
+  'a group without its domain': [[rule('get', 'ingresses', 'networking')], WARNS('rule-ineffective')],
+  'every group': [[rule('get', 'deployments', '*')], {}],
   'a group with its version': [[rule('get', 'deployments', 'apps/v1')], WARNS('rule-ineffective')],
   'spare nodes in a Role': [[rule('get', 'nodes')], {}],
   'watch without list': [[rule('get,watch', 'secrets')], WARNS('watch-without-list')],
@@ -318,6 +349,7 @@ test("a denial's near misses name a binding that grants nothing, and never one t
   const theirs = grant('theirs', 'team/web', undefined, WIDE);
   assert.deepEqual(lines(account('web', { namespace: 'team' }), ...theirs), []);
   assert.match(lines(...grant('typo', 'web', [rule('list', 'pod')])).join(), /Role typo .*"pod"/);
+  assert.deepEqual(lines(...grant('old', 'support', [rule('*', '*', '*')])), []);
   assert.match(lines(...theirs).join(), /ClusterRoleBinding theirs .*team\/web/);
   assert.match(
     lines(...grant('far', 'web', undefined, { namespace: 'lab' })).join(),

@@ -41,6 +41,10 @@ export const bindings = {
       `Correct the binding, and make its subject {kind: ServiceAccount, name: ${account}, namespace: ${namespace}}.`,
     ],
     variants: {
+      refused: {
+        summary: 'The apiserver would refuse a binding that came with the workload.',
+        fix: 'Correct that field of the binding.',
+      },
       'other-namespace': {
         summary: "A binding names the workload's ServiceAccount in another namespace.",
         fix: ({ namespace }) => [

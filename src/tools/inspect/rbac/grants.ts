@@ -54,6 +54,18 @@ export function hasBuiltInRole({ roleRef }: RoleBinding): boolean {
   return BUILT_IN_ROLE.test(roleRef.name);
 }
 
+/** The role `edit` has the first of these, and a wildcard the second. */
+const ADMIN_PERMISSIONS = [
+  { verb: 'impersonate', group: '', resource: 'serviceaccounts' },
+  { verb: 'get', group: '', resource: '*' },
+];
+
+/** Whether a binding's role has too much power to be a fix. Files do not hold Kubernetes' own roles, so their names count too. */
+export function isAdminGrant({ roleTitle, rules, scope }: Grant): boolean {
+  if (/^ClusterRole (cluster-admin|admin|edit)$/.test(roleTitle)) return true;
+  return ADMIN_PERMISSIONS.some((permission) => rulesAllow(rules, { ...permission, namespace: scope }));
+}
+
 /** The grants of one subject. A group's are shared by all its members, so they are never copied. */
 export class SubjectGrants {
   readonly grants: Grant[];

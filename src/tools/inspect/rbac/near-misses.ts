@@ -5,16 +5,11 @@ import type { Observation } from '../observation.ts';
 import { bindingsAround } from './bindings.ts';
 import { brokenBindingsOf, danglingClusterWide } from './broken-bindings.ts';
 import { describeDangling } from './dangling.ts';
-import { type Grant, hasBuiltInRole, permissionsOf, rulesAllow, withRole } from './grants.ts';
+import { type Grant, hasBuiltInRole, isAdminGrant, permissionsOf, rulesAllow, withRole } from './grants.ts';
 import { isServiceAccountUsed } from './neighbors.ts';
 import { knownResources, type UnknownResource, unknownResources } from './served.ts';
 
 const MOST_NEAR_MISSES = 10;
-/** A ServiceAccount with either of these, as from the role `edit` or a wildcard, has too much power to be a fix. */
-const ADMIN_PERMISSIONS = [
-  { verb: 'impersonate', group: '', resource: 'serviceaccounts' },
-  { verb: 'get', group: '', resource: '*' },
-];
 
 /** Returns evidence for a denial: the bindings that seem meant to grant the missing permissions, and why they do not. */
 export function nearMisses(observation: Observation, missing: ResourceAttributes[]): string[] {
@@ -68,6 +63,7 @@ function describeBrokenBindings(observation: Observation, missing: ResourceAttri
   const namesakes = account === 'default' ? [] : objects.shared(danglingClusterWide, account);
   const lines = [...brokenBindingsOf(observation), ...namesakes]
     .filter(({ binding }) => missing.some((one) => wouldAllow(withRole(objects, binding), one)))
+    .filter(({ binding, subject }) => subject.name === account || !isAdminGrant(withRole(objects, binding)))
     .map((dangling) => `A binding would grant it, but ${describeDangling(dangling)}.`);
   return [...new Set(lines)];
 }
@@ -104,7 +100,6 @@ export function unusedServiceAccount(
     .filter((name) => index.of({ kind: 'ServiceAccount', name, namespace }).length > 0)
     .find((name) => {
       const { own } = permissionsOf(objects, { namespace, account: name });
-      const isAdmin = ADMIN_PERMISSIONS.some((permission) => own.allows({ ...permission, namespace }));
-      return !isAdmin && missing.every((permission) => own.allows(permission));
+      return !own.grants.some(isAdminGrant) && missing.every((permission) => own.allows(permission));
     });
 }

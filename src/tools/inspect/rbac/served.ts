@@ -11,8 +11,8 @@ import type { Observation } from '../observation.ts';
 const STABLE_GROUPS = ['', 'apps', 'batch'];
 /** Verbs that admission or the authorizer checks on resources which discovery does not list. */
 const VIRTUAL_VERBS = ['use', 'impersonate', 'approve', 'sign', 'attest'];
-/** What people write for the core group, or with a version. No API group can have such a name. */
-const IMPOSSIBLE_GROUP = /^(core|v1)$|\//;
+/** A CRD's group must have a dot, so these are the only API groups without one. */
+const DOTLESS_GROUPS = [...STABLE_GROUPS, '*', 'autoscaling', 'extensions', 'policy'];
 /** Discovery does not list `finalizers`. Other resources' subresources are left unchecked, since generators add spare ones. */
 const POD_SUBRESOURCES =
   '* attach binding ephemeralcontainers eviction exec finalizers log portforward proxy resize status'.split(
@@ -80,7 +80,7 @@ export function whyUnmatchable(permission: ResourceAttributes, known: Known): st
   if (wasRemoved && isUnlisted(permission, known))
     return `Kubernetes has removed ${resource} from the API group "${group}"`;
   if (VIRTUAL_VERBS.includes(verb)) return undefined;
-  if (IMPOSSIBLE_GROUP.test(group)) return `there is no API group "${group}"`;
+  if (isImpossibleGroup(group, known)) return `there is no API group "${group}"`;
   if (group === '' && resource === 'pods' && subresource && !POD_SUBRESOURCES.includes(subresource))
     return `pods have no subresource "${subresource}"`;
   if (name?.includes('*')) return 'resourceNames takes no wildcard';
@@ -88,6 +88,13 @@ export function whyUnmatchable(permission: ResourceAttributes, known: Known): st
   if (namespace && needsClusterRoleBinding(permission, known))
     return `only a ClusterRoleBinding can grant ${resource}, which have no namespace`;
   return undefined;
+}
+
+/** Whether no API group can have this name, as with `core`, `app` or `apps/v1`. */
+function isImpossibleGroup(group: string, known: Known): boolean {
+  if (group.includes('/')) return true;
+  if (group.includes('.') || DOTLESS_GROUPS.includes(group)) return false;
+  return !known.resources.some((one) => one.group === group);
 }
 
 /** Whether a resource is cluster-scoped, so that a RoleBinding cannot grant it. */
@@ -120,7 +127,7 @@ export interface UnknownResource {
 export function unknownResources(rule: Rule, known: Known): UnknownResource[] {
   const groups = (rule.apiGroups ?? [])
     .map((group) => group ?? '')
-    .filter((group) => !IMPOSSIBLE_GROUP.test(group));
+    .filter((group) => !isImpossibleGroup(group, known));
   const areGroupsServed = groups.every((group) => known.resources.some((one) => one.group === group));
   if (!areGroupsServed || rule.verbs.every((verb) => VIRTUAL_VERBS.includes(verb))) return [];
   return (rule.resources ?? []).flatMap((written) => unknownResource(written, groups, known) ?? []);

@@ -8,6 +8,7 @@ import { describeDangling } from '../../rbac/dangling.ts';
 import {
   type Grant,
   hasBuiltInRole,
+  isAdminGrant,
   type Permissions,
   permissionsInGrant,
   permissionsOf,
@@ -71,8 +72,8 @@ function mistakesInSubjects(subject: Subject, permissions: Permissions, hasPermi
   const broken = brokenBindingsOf(subject)
     .filter((one) => mayBeMeantForWorkload(one, subject, hasPermissions))
     .filter((one) => wouldAddPermissions(one, subject, permissions));
-  const byMismatch = grouped(broken, (one) => mismatchOf(one, subject) ?? '');
-  return [...byMismatch.values()].map((alike) => ({
+  const byVariant = grouped(broken, (one) => variantOf(one, subject) ?? '');
+  return [...byVariant.values()].map((alike) => ({
     found: brokenFault(alike, subject),
     isCertain: alike.some((one) => isSurelyMeant(one, subject)),
   }));
@@ -147,19 +148,24 @@ function rolesByName(objects: Objects): Map<string, ObjectOf<'Role'>[]> {
 function mayBeMeantForWorkload(broken: BrokenBinding, workload: Subject, hasPermissions: boolean): boolean {
   const namesItsServiceAccount = broken.match === 'subject' && broken.subject.name === workload.account;
   if (namesItsServiceAccount) return true;
-  if (isForLaterPods(broken, workload)) return false;
+  if (isForOtherServiceAccount(broken, workload)) return false;
   const matchesWorkload = broken.match !== 'none';
-  if (broken.mayServeOthers) return matchesWorkload && !hasPermissions;
+  // An administrator's role is too much to suggest on a guess, or to a workload that has a role of its own.
+  const needsStrongSign = broken.mayServeOthers || isAdminGrant(withRole(workload.objects, broken.binding));
+  if (needsStrongSign) return matchesWorkload && !hasPermissions;
   // A workload gets a ServiceAccount of its own in order to be bound, so one with no permissions lacks a binding.
   const lacksBinding = workload.account !== 'default' && !hasPermissions;
   return matchesWorkload || broken.isSameInstall || lacksBinding;
 }
 
-/** Whether a binding is for an unused ServiceAccount that a chart keeps, beside the workload's own, for pods that it makes later. */
-function isForLaterPods({ problem, subject, binding }: BrokenBinding, { account, owner }: Subject): boolean {
+/** Whether a binding is for a second ServiceAccount beside the workload's own, as charts keep for pods that are made later. */
+function isForOtherServiceAccount({ problem, subject, binding }: BrokenBinding, workload: Subject): boolean {
+  const { objects, namespace, account, owner } = workload;
   const workloadNames = [account, owner.name];
   const isNamedAfterWorkload = workloadNames.includes(subject.name) || workloadNames.includes(binding.name);
-  return problem === 'unused' && account !== 'default' && !isNamedAfterWorkload;
+  if (account === 'default' || isNamedAfterWorkload || subject.kind !== 'ServiceAccount') return false;
+  const beside = itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: subject.name }));
+  return problem === 'unused' || beside.length > 0;
 }
 
 /** Whether a broken binding was surely written for this workload. `match` says which part of it resembles the workload. */
@@ -168,10 +174,8 @@ function isSurelyMeant(broken: BrokenBinding, { account }: Subject): boolean {
   if (match === 'subject') return true;
   // If the binding resembles the workload but nothing uses its ServiceAccount, the workload lacks its serviceAccountName.
   if (mayServeOthers) return problem === 'unused' && match === 'binding';
-  const matchesWorkload = match !== 'none';
-  const hasOwnServiceAccount = account !== 'default';
-  // Within one Helm release or set of files, either sign is enough. A namespace may also hold leftovers of other apps.
-  return isSameInstall ? matchesWorkload || hasOwnServiceAccount : matchesWorkload && hasOwnServiceAccount;
+  // A namespace may also hold leftovers of other apps, so there the workload must have a ServiceAccount that awaits a binding.
+  return match !== 'none' && (isSameInstall || account !== 'default');
 }
 
 /** Whether the binding, if it worked, would give the ServiceAccount something that it lacks. */
@@ -184,20 +188,22 @@ function wouldAddPermissions({ binding }: BrokenBinding, subject: Subject, prese
   return permissionsInGrant(grant).some((one) => !present.allows(one) && !isUseless(one, known));
 }
 
-/** Says whether a binding gets the ServiceAccount's namespace or its name wrong. An invalid binding, a User or a Group gives neither. */
-function mismatchOf(
+/** Says whether a binding is invalid, or gets the ServiceAccount's namespace or its name wrong. A User or a Group gives none. */
+function variantOf(
   { problem, subject }: BrokenBinding,
   { account }: Subject,
-): 'other-namespace' | 'other-account' | undefined {
-  if (problem === 'refused' || subject.kind !== 'ServiceAccount') return undefined;
+): 'refused' | 'other-namespace' | 'other-account' | undefined {
+  if (problem === 'refused') return 'refused';
+  if (subject.kind !== 'ServiceAccount') return undefined;
   return subject.name === account ? 'other-namespace' : 'other-account';
 }
 
 /** Makes one fault of the bindings that are broken in the same way. */
 function brokenFault(bindings: [BrokenBinding, ...BrokenBinding[]], subject: Subject): Fault {
-  const mismatch = mismatchOf(bindings[0], subject);
-  const runsAs = mismatch ? `, but the workload runs as ${subject.namespace}/${subject.account}` : '';
+  const variant = variantOf(bindings[0], subject);
+  const isRefused = variant === 'refused';
+  const runsAs =
+    variant && !isRefused ? `, but the workload runs as ${subject.namespace}/${subject.account}` : '';
   const evidence = bindings.slice(0, MOST_BINDINGS).map((one) => describeDangling(one) + runsAs);
-  const isRefusedByApiserver = bindings[0].problem === 'refused';
-  return fault('binding-broken', evidence, { variant: mismatch, likely: !isRefusedByApiserver });
+  return fault('binding-broken', evidence, { variant, likely: !isRefused });
 }
