@@ -12,12 +12,12 @@ export interface Part extends Span {
 }
 
 /** Cuts a file into documents and List items, so that only one at a time is held parsed. Throws `YamlError`. */
-export function partsOf(file: string): Part[] {
+export function partsOf(file: string, keepsCrds: boolean): Part[] {
   const parts: Part[] = [];
   for (const span of splitDocuments(file)) {
     const text = file.slice(span.start, span.end);
-    if (isCrd(text)) {
-      // CRDs are most of many installs and have no bearing on API access, so only their syntax is checked.
+    if (!keepsCrds && isCrd(text)) {
+      // CRDs are most of many installs, so for a command that has no use for them, only their syntax is checked.
       parseSyntax(text, span.firstLine);
       continue;
     }

@@ -41,13 +41,14 @@ export interface Manifest {
   path: (string | number)[];
 }
 
-export async function readManifestFile(path: string): Promise<ManifestFile> {
-  return parseManifestFile(inputName(path), separateJsonStream(await readInput(path, MANIFEST_LIMIT)));
+export async function readManifestFile(path: string, { keepsCrds = false } = {}): Promise<ManifestFile> {
+  const text = separateJsonStream(await readInput(path, MANIFEST_LIMIT));
+  return parseManifestFile(inputName(path), text, keepsCrds);
 }
 
-export function parseManifestFile(name: string, saved: string): ManifestFile {
+export function parseManifestFile(name: string, saved: string, keepsCrds = false): ManifestFile {
   const text = withLineFeeds(saved);
-  return { name, text, parts: withFileName(name, () => partsOf(text)) };
+  return { name, text, parts: withFileName(name, () => partsOf(text, keepsCrds)) };
 }
 
 /** Runs `parse`, and turns a `YamlError` from it into a `UsageError` that names the file. */
@@ -59,11 +60,7 @@ function withFileName<Result>(name: string, parse: () => Result): Result {
   }
 }
 
-export function manifestsIn(file: ManifestFile): Manifest[] {
-  return [...eachManifest(file)];
-}
-
-/** A file's objects, but for its CRDs. Each is parsed as it is asked for, so a large file takes little memory. */
+/** A file's objects. Each is parsed as it is asked for, so a large file takes little memory. */
 export function* eachManifest(file: ManifestFile): Generator<Manifest> {
   for (const { manifests } of eachDocument(file)) yield* manifests;
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
-import { manifestsIn, parseManifestFile } from '../../src/kube/manifests.ts';
+import { eachManifest, parseManifestFile } from '../../src/kube/manifests.ts';
 import { editFile } from '../../src/tools/inject/edit.ts';
 import { deployment, podSpec } from '../support/manifests.ts';
 
@@ -11,6 +11,7 @@ const SIDECAR = { name: 'kubereach', args: ['serve'] };
 
 const edit = (text, containers, index = 0) =>
   [...editFile(parseManifestFile('app.yaml', text), () => ({ containers, index }))].join('');
+const manifestsIn = (file) => [...eachManifest(file)];
 const objects = (text) => manifestsIn(parseManifestFile('app.yaml', text)).map(({ value }) => value);
 
 const withList = (written) => `kind: Pod\nspec:\n  initContainers:${written}\n  containers:\n  - name: app\n`;

@@ -220,6 +220,27 @@ const CASES = {
     files([...WEB, ...grant('reader', { kind: 'ServiceAccount', name: 'web' }, undefined, WIDE)]),
     FAILS('refused'),
   ],
+  'a forgotten binding': [files([...WEB, grant('reader', 'web')[0]]), WARNS('role-unbound')],
+  'the same, among several workloads': [
+    files([...WEB, account('cache'), as('cache'), grant('web', 'web')[0]]),
+    WARNS('role-unbound'),
+  ],
+  'a spare role beside one that is bound': [files([...BOUND, grant('viewer', 'web')[0]]), {}],
+  'a role that is aggregated into view': [
+    files([
+      ...WEB,
+      grant('web', 'web', undefined, {
+        ...WIDE,
+        labels: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' },
+      })[0],
+    ]),
+    {},
+  ],
+  'a spare role beside a workload that runs as default': [
+    files([deployment('web'), grant('web', 'web')[0]]),
+    {},
+  ],
+  'a spare role in a cluster': [cluster([...WEB, grant('web', 'web')[0]]), {}],
   'a role that does not exist': [cluster([...WEB, grant('reader', 'web')[1]]), FAILS('role-missing')],
   'a role that is not in the files': [files([...WEB, grant('reader', 'web')[1]]), WARNS('role-missing')],
   'a Role that is bound as a ClusterRole': [

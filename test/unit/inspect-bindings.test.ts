@@ -230,3 +230,37 @@ test("what a pod's own init container requires is held against the bindings in t
   assertHealthy(await inspectObjects(requiring('watch configmaps').slice(3)));
   assertHealthy(await inspectObjects(within(undefined, ...requiring('list pods'))));
 });
+
+test('a CRD in a YAML file shows that a rule names its kind in place of its plural', async () => {
+  const spec = { group: 'example.com', scope: 'Namespaced', names: { plural: 'widgets', kind: 'Widget' } };
+  const definition = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec: ${JSON.stringify(spec)}
+`;
+  const path = `${folder}/crd.yaml`;
+  writeFileSync(path, definition);
+  const naming = (resource) =>
+    inspectObjects(
+      install('shop', { rules: [{ ...reading(resource, 'list'), apiGroups: ['example.com'] }] }),
+      '-f',
+      path,
+    );
+  assertHealthy(await naming('widgets'));
+  assertCause(await naming('Widget'), 'binding-broken/rule-ineffective', /widgets/);
+});
+
+test('of two bindings with one name, only the later one grants', async () => {
+  const objects = install('shop');
+  const later = { ...objects[2], subjects: [{ kind: 'Group', name: 'people' }] };
+  const requiring = (...all) => inspectObjects(all, '--require', 'list pods');
+  assertHealthy(await requiring(later, ...objects));
+  assert.equal((await requiring(...objects, later)).cause?.code, 'permission-denied');
+});
+
+test('a kustomization among the files is said not to have been applied', async () => {
+  const path = `${folder}/kustomization.yaml`;
+  writeFileSync(path, 'namespace: lab\nresources: [../base]\n');
+  const { checks } = await inspectObjects(install('shop'), '-f', path);
+  assert.match(checks.find(({ name }) => name === 'input').detail, /kubectl kustomize/);
+});

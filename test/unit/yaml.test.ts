@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
-import { locate, manifestsIn, parseManifestFile } from '../../src/kube/manifests.ts';
+import { eachManifest, locate, parseManifestFile } from '../../src/kube/manifests.ts';
 import { toStandardYaml } from '../../src/lib/yaml/leniency.ts';
 import { parseYaml } from '../../src/lib/yaml/read.ts';
 import { separateJsonStream } from '../../src/lib/yaml/skim.ts';
@@ -12,6 +12,7 @@ import { deployment } from '../support/manifests.ts';
 fc.configureGlobal({ seed: 9740, numRuns: 300 });
 const holds = (title, ...parts) => test(title, () => fc.assert(fc.property(...parts)));
 const values = (text) => parseYaml(text).map(({ value }) => value);
+const manifestsIn = (file) => [...eachManifest(file)];
 const objects = (text) => manifestsIn(parseManifestFile('app.yaml', text)).map(({ value }) => value);
 const workloads = (text) => manifestsIn(parseManifestFile('app.yaml', text)).map(asWorkload);
 
@@ -101,6 +102,8 @@ for (const [text, complaint] of [
   ['a: 1\nb: note: two\n', /line 2: a value that holds a colon and a space must be in quotes/],
   ['a: 1\n---\npassword: *hunter2\n', /line 3: a value that starts with \* is an alias/],
   ['image: {{ .Values.image }}\n', /line 1: .* render it first/],
+  ['{{- if .Values.rbac }}\nkind: Role\n{{- end }}\n', /line 1: .* render it first/],
+  ['a:\n  name: {{ include "name" . }}-web\n', /line 2: .* render it first/],
   ['a: {<<: [1]}', /line 1: only mappings can be merged/],
 ]) {
   test(`a mistake is named: ${complaint.source}`, () => assert.throws(() => parseYaml(text), complaint));

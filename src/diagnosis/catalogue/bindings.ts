@@ -59,6 +59,12 @@ export const bindings = {
         summary: "A binding of the workload's ServiceAccount names a role that is missing.",
         fix: "Create or correct the role, or correct the kind and name in the binding's roleRef. A Role must be in its binding's namespace. A roleRef cannot be changed, so delete a binding that exists before you apply it again.",
       },
+      'role-unbound': {
+        summary: 'A role came with the workload, but nothing binds it.',
+        fix: ({ account, namespace }) => [
+          `If the role is meant for this workload, add a binding with the subject {kind: ServiceAccount, name: ${account}, namespace: ${namespace}}.`,
+        ],
+      },
       'rule-ineffective': {
         summary: "A rule in the workload's role matches no request, so it grants nothing.",
         fix: () => [

@@ -32,6 +32,8 @@ export interface Advice {
   fix: string | ((facts: Facts, inspected?: boolean) => FixStep[]);
   /** For a fix that is hard to undo: how to confirm the cause first, if only a log points to it. */
   confirm?(facts: Facts): FixStep[];
+  /** It can clear while the container lives, so the init container waits, but only when somebody fixes it. */
+  needsChange?: boolean;
 }
 
 export interface Cause extends Advice {
@@ -39,8 +41,6 @@ export interface Cause extends Advice {
   about: string;
   /** False if it cannot change until the container is recreated, so that waiting is useless. The default is true. */
   retryable?: boolean;
-  /** It can clear while the container lives, so the init container waits, but only when somebody mends it. */
-  needsChange?: boolean;
   /** A fault in the workload's own configuration, ServiceAccount or requests says nothing of its node or the cluster. */
   liesIn: 'workload' | 'path';
   /** What it means as a warning: the workload may be failing now, or will later. Such warnings raise an alert. */

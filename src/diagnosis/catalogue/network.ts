@@ -169,6 +169,7 @@ export const network = {
       ...CONNECTION_VARIANTS,
       'network-policy': {
         summary: "NetworkPolicies block this pod's traffic to the apiserver's own address.",
+        needsChange: true,
         fix: "Add a NetworkPolicy that selects only this workload's pods, and allows egress only to the apiserver.",
       },
     },

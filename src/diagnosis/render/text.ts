@@ -47,14 +47,16 @@ export function renderWarning(warning: Finding, colors: Colors): string[] {
 }
 
 /** A cause's code, how sure kubereach is of it, and whether it can clear by itself. */
-export function headline({ code, confidence, retryable }: Finding): string {
-  return `${code} (${confidence}; waiting ${useOfWaiting(code, retryable)})`;
+export function headline({ code, variant, confidence, retryable }: Finding): string {
+  return `${code} (${confidence}; waiting ${useOfWaiting(code, variant, retryable)})`;
 }
 
 /** The end of the sentence "Waiting …" for a cause. */
-export function useOfWaiting(code: string, retryable: boolean): string {
+export function useOfWaiting(code: string, variant: string | undefined, retryable: boolean): string {
   if (!retryable) return 'will not help';
-  return isCode(code) && CATALOGUE[code].needsChange ? 'alone will not help' : 'may help';
+  const cause = isCode(code) ? CATALOGUE[code] : undefined;
+  const needsChange = cause?.needsChange || cause?.variants?.[variant ?? '']?.needsChange;
+  return needsChange ? 'alone will not help' : 'may help';
 }
 
 function renderFinding(finding: Finding, title: string, colors: Colors): string[] {

@@ -40,9 +40,9 @@ export function renderAnswer(
   ]);
 }
 
-function renderCause({ code, summary, about, fix }: Explanation, evidence: string[] = []): string[] {
+function renderCause({ code, variant, summary, about, fix }: Explanation, evidence: string[] = []): string[] {
   const lines = evidence.map((line) => `  · ${line}`);
-  const waiting = `Waiting ${useOfWaiting(code, CATALOGUE[code].retryable)}.`;
+  const waiting = `Waiting ${useOfWaiting(code, variant, CATALOGUE[code].retryable)}.`;
   return [`${code}: ${summary}`, `  ${about} ${waiting}`, ...lines, 'Fix', ...renderFix(fix)];
 }
 

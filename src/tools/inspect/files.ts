@@ -28,6 +28,8 @@ import type { InspectSettings } from './options.ts';
 import { type Answer, answerForOne, row } from './report/answer.ts';
 import { answerForMany, withSkippedRowsOnly } from './report/sweep.ts';
 
+const KUSTOMIZATION = /(^|\/)kustomization\.ya?ml$/;
+
 /** What was read from the files. */
 interface Input {
   workloads: WorkloadObjects[];
@@ -117,7 +119,9 @@ function notesOnInput(
     .map(refOf)
     .map(titleOf);
   const isHostRootUnused = hostRoot && !workloads.some((workload) => findComponent(samplePod(workload).spec));
+  const hasKustomization = objects.some(({ origin }) => KUSTOMIZATION.test(origin?.manifest.file.name ?? ''));
   return [
+    hasKustomization && 'The kustomization was not applied: pipe the output of kubectl kustomize to -f -.',
     unchecked.length > 0 && `Not checked, since no pod template is known in that kind: ${listed(unchecked)}.`,
     isHostRootUnused && '--host-root was not used: it is only for control-plane pods.',
   ].flatMap((note) => note || []);

@@ -1,17 +1,19 @@
 import { join } from 'node:path';
 import { API_VERSIONS } from '../../../kube/kinds.ts';
-import { isRecord, type Manifest, manifestsIn, readManifestFile } from '../../../kube/manifests.ts';
+import { eachManifest, isRecord, type Manifest, readManifestFile } from '../../../kube/manifests.ts';
 import { ownView } from '../../../kube/view/view.ts';
+import { grouped } from '../../../lib/maps.ts';
 import { podPathOf } from '../../manifests/workload.ts';
 import { validated } from '../analyze/objects/validate.ts';
-import { describeQuery, type KubeObject, type Origin } from '../objects.ts';
+import { describeQuery, type KubeObject, keyOf, type Origin, refOf } from '../objects.ts';
 import type { InspectSettings } from '../options.ts';
 import { indexObjects, queryKindOf } from './object-index.ts';
 import type { Source } from './store.ts';
 
 const CLUSTER_SCOPED =
-  /^(Cluster|CiliumClusterwide|Namespace$|Node$)|(WebhookConfiguration|(Admin|Global)NetworkPolicy)$/;
+  /^(Cluster|CiliumClusterwide|CustomResourceDefinition$|Namespace$|Node$)|(WebhookConfiguration|(Admin|Global)NetworkPolicy)$/;
 const MANIFEST_NAME = /\.(ya?ml|json)$/;
+const UNNAMED = '(unnamed)';
 const KUBELET_FOLDER = /kubernetes\/manifests\/?$/;
 
 /** Reads the files and folders that an option names. An object with no namespace is put in `namespace`. */
@@ -28,11 +30,29 @@ export async function readObjects(
     const isFolder = ownView().kind(path) === 'directory';
     manifests.push(await (isFolder ? readFolder(path, isForKubelet) : readFile(path)));
   }
-  return manifests.flat().map((manifest) => toObject(manifest, option, namespace));
+  return withoutReplaced(manifests.flat().map((manifest) => toObject(manifest, option, namespace)));
+}
+
+/** Leaves out each binding, policy or the like that a later one of the same name would replace when they are applied. */
+function withoutReplaced(objects: KubeObject[]): KubeObject[] {
+  const identityOf = (object: KubeObject): string => keyOf({ ...refOf(object), kind: queryKindOf(object) });
+  const canBeReplaced = ({ origin, metadata }: KubeObject): boolean =>
+    origin !== undefined && isAroundWorkload(origin.manifest) && metadata.name !== UNNAMED;
+  const namesakes = grouped(objects.filter(canBeReplaced), identityOf);
+  const replaced = new Set([...namesakes.values()].flatMap((same) => same.slice(0, -1)));
+  return objects.filter((object) => !replaced.has(object));
 }
 
 async function readFile(path: string): Promise<Manifest[]> {
-  return manifestsIn(await readManifestFile(path));
+  const file = await readManifestFile(path, { keepsCrds: true });
+  return Array.from(eachManifest(file), withoutSchemas);
+}
+
+/** Deletes a CRD's versions, in place. Their schemas are most of many installs, and only its names and scope are read. */
+function withoutSchemas(manifest: Manifest): Manifest {
+  const { kind, value } = manifest;
+  if (kind === 'CustomResourceDefinition' && isRecord(value.spec)) delete value.spec.versions;
+  return manifest;
 }
 
 /** Reads a folder's YAML and JSON files. With `isForKubelet`, it also tries the other files, as the kubelet does. */
@@ -54,7 +74,8 @@ function toObject(
   givenNamespace: string | undefined,
 ): KubeObject {
   const isNamespaceAssumed = completeMetadata(manifest, givenNamespace);
-  const fields = needsValidating(manifest) ? validated(manifest) : manifest.value;
+  // A workload is validated later, when `podIn` reads its template.
+  const fields = isAroundWorkload(manifest) ? validated(manifest) : manifest.value;
   return {
     ...fields,
     apiVersion: manifest.apiVersion,
@@ -69,14 +90,13 @@ function completeMetadata({ kind, value }: Manifest, givenNamespace: string | un
   const stated = metadata.namespace || givenNamespace;
   const namespace = isNamespaced ? stated || 'default' : undefined;
   // The manifest itself is changed, because its pod template is read from it later.
-  Object.assign(value, { kind, metadata: { ...metadata, name: metadata.name ?? '(unnamed)', namespace } });
+  Object.assign(value, { kind, metadata: { ...metadata, name: metadata.name ?? UNNAMED, namespace } });
   return isNamespaced && !stated;
 }
 
-/** Only the kinds that analyzers read are validated. A workload is validated later, when `podIn` reads its template. */
-function needsValidating(manifest: Manifest): boolean {
-  const isWorkload = podPathOf(manifest) !== undefined;
-  return Object.hasOwn(API_VERSIONS, queryKindOf(manifest)) && !isWorkload;
+/** Whether analyzers look up objects of this kind, and it is no workload. */
+function isAroundWorkload(manifest: Manifest): boolean {
+  return Object.hasOwn(API_VERSIONS, queryKindOf(manifest)) && podPathOf(manifest) === undefined;
 }
 
 /** Answers queries from files. They are never the whole cluster, so an object that they lack may exist all the same. */

@@ -1,3 +1,5 @@
+import type { KubeObject } from '../objects.ts';
+import type { Observation } from '../observation.ts';
 import type { RoleBinding } from './bindings.ts';
 import type { DanglingSubject } from './dangling.ts';
 import type { Neighbor } from './neighbors.ts';
@@ -7,6 +9,8 @@ import type { Neighbor } from './neighbors.ts';
 
 type Labels = Record<string, string>;
 
+export const EVERY_WORKLOAD = '*';
+
 /** Returns the keys that match a workload to bindings: its names and app labels, first in its namespace and then in any. */
 export function keysOfWorkload(workload: Omit<Neighbor, 'object' | 'kind'>): string[] {
   const { namespace, name, account, labels } = workload;
@@ -14,6 +18,12 @@ export function keysOfWorkload(workload: Omit<Neighbor, 'object' | 'kind'>): str
   const names = account === 'default' ? [name] : [name, account];
   const keys = [...names.map(nameKey), ...appKeys(labels)];
   return [...keys.map((key) => inNamespace(namespace, key)), ...keys];
+}
+
+/** Returns the keys under which to look for what belongs to the observed workload, the closest first. */
+export function keysToLookUp({ owner, namespace, account, workload }: Observation): string[] {
+  const labels = workload.metadata.labels ?? {};
+  return [...keysOfWorkload({ namespace, name: owner.name, account, labels }), EVERY_WORKLOAD];
 }
 
 /** Returns the keys that match a broken binding to a workload, the best first: its subject's name, then its own name and labels. */
@@ -27,12 +37,16 @@ export function keysOfDangling({
     key,
   ];
   const ofSubject = nearestFirst(nameKey(subject.name));
-  const labels = binding.object.metadata.labels ?? {};
-  const ofBinding = [nameKey(binding.name), ...appKeys(labels)].flatMap(nearestFirst);
+  const ofBinding = keysOfObject(binding.object).flatMap(nearestFirst);
   return [
     ...ofSubject.map((key) => ({ key, match: 'subject' as const })),
     ...ofBinding.map((key) => ({ key, match: 'binding' as const })),
   ];
+}
+
+/** Returns the keys for the name and labels of a binding or a role, in any namespace. */
+export function keysOfObject({ metadata }: KubeObject): string[] {
+  return [nameKey(metadata.name), ...appKeys(metadata.labels ?? {})];
 }
 
 /** Whether a binding's labels name another application than a workload's do. */

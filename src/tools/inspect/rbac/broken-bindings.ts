@@ -2,7 +2,13 @@ import { firstOfEach, grouped } from '../../../lib/maps.ts';
 import { MINUTE } from '../../../lib/time.ts';
 import { ALL_NAMESPACES, createdAt, isFromFile, itemsOf, type KubeObject, type Objects } from '../objects.ts';
 import type { Observation } from '../observation.ts';
-import { isForOtherApp, keysOfDangling, keysOfWorkload } from './binding-keys.ts';
+import {
+  EVERY_WORKLOAD,
+  isForOtherApp,
+  keysOfDangling,
+  keysOfWorkload,
+  keysToLookUp,
+} from './binding-keys.ts';
 import { bindingsAround, listedScope, type RoleBinding } from './bindings.ts';
 import { type Companions, type DanglingSubject, danglingSubjects } from './dangling.ts';
 import { accountsOfCustomResources, type Neighbor, workloadsIn, workloadsOfInput } from './neighbors.ts';
@@ -34,15 +40,13 @@ interface Batch {
 /** Broken bindings by the key of the workloads that they belong to. */
 type BindingsByKey = Map<string, BrokenBinding[]>;
 
-const EVERY_WORKLOAD = '*';
 /** A report names only a few, and the limit keeps the work for each workload constant. */
 const MOST_PER_KEY = 10;
 
 /** Returns the bindings that came with a workload and grant nothing, unless they belong to another workload. */
 export function brokenBindingsOf(observation: Observation): BrokenBinding[] {
-  const { owner, namespace, account, workload } = observation;
-  const labels = workload.metadata.labels ?? {};
-  const keys = [...keysOfWorkload({ namespace, name: owner.name, account, labels }), EVERY_WORKLOAD];
+  const labels = observation.workload.metadata.labels ?? {};
+  const keys = keysToLookUp(observation);
   const found = indexesAround(observation).flatMap((index) =>
     keys.flatMap((key) => index.get(key)?.slice(0, MOST_PER_KEY) ?? []),
   );

@@ -5,6 +5,7 @@ import type { CheckResult, Finding, Report } from '../../../diagnosis/schema.ts'
 import { usernameOf } from '../../../kube/rbac.ts';
 import { printable } from '../../../lib/printable.ts';
 import { removerOf } from '../../../lib/redact.ts';
+import { plural } from '../../../lib/words.ts';
 import type { Comparison } from '../analyze/comparison.ts';
 import type { Verdict } from '../decide.ts';
 import type { Result } from '../inspection.ts';
@@ -113,10 +114,11 @@ export function answerForOne(result: Result, frame: Frame): OneAnswer {
 }
 
 /** Says what the verdict `no-fault-found` rests on, and what was not tried. */
-function describeWhatWasSeen({ rows, subject }: Result): string {
+function describeWhatWasSeen({ rows, subject, warnings }: Result): string {
   const hasLogs = rows.some(({ name, status }) => name === 'log' && status !== 'skip');
   const hint = subject.isPod ? '; --inside does that' : '';
-  return `its manifests ${hasLogs ? 'and logs ' : ''}show no fault. Its network was not tried${hint}.`;
+  const seen = warnings.length > 0 ? `no sure fault, but ${plural(warnings.length, 'warning')}` : 'no fault';
+  return `its manifests ${hasLogs ? 'and logs ' : ''}show ${seen}. Its network was not tried${hint}.`;
 }
 
 /** Makes the row that says what the change would do to the workload. */

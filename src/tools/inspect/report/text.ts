@@ -52,7 +52,7 @@ function renderSweep(answer: SweepAnswer, colors: Colors, verbose: boolean): str
   const hint = explained.length < groups.length ? ['--verbose explains every row.'] : [];
   const notes = verbose ? [...describeExcluded(workloads), ...answer.report.notes] : answer.mainNotes;
   return joinParagraphs([
-    ...explained.map((group) => renderGroup(group, colors)),
+    ...explained.map((group) => renderGroup(group, answer, colors)),
     answer.notChecked ? renderWarning(answer.notChecked, colors) : [],
     [...notes, ...hint].map(colors.dim),
     renderTable(shown, colors),
@@ -83,7 +83,7 @@ function needsExplaining({ entry, finding }: Instance): boolean {
 }
 
 /** Prints a finding in full for one workload, preferably one that it breaks, and names the others that have it. */
-function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[] {
+function renderGroup(group: [Instance, ...Instance[]], { report }: SweepAnswer, colors: Colors): string[] {
   const nameOf = ({ entry }: Instance): string => `${titleOf(entry)} in ${entry.namespace}`;
   const asCause = group.find(({ entry, finding }) => entry.cause === finding);
   const example = asCause ?? group[0];
@@ -91,8 +91,11 @@ function renderGroup(group: [Instance, ...Instance[]], colors: Colors): string[]
   const finding = withLead(example.finding, nameOf(example));
   const lines = asCause ? renderCause(finding, colors) : renderWarning(finding, colors);
   if (others.length === 0) return lines;
-  const alsoFound = `  Also found in ${listed(others, 3)}. Inspect each by name for its own fix, or use -o json.`;
-  return [...lines, alsoFound];
+  // Only a workload in a cluster can be named.
+  const advice = report.target
+    ? 'Inspect each by name for its own fix, or use -o json.'
+    : 'Use -o json for the fix of each.';
+  return [...lines, `  Also found in ${listed(others, 3)}. ${advice}`];
 }
 
 function renderTable(entries: WorkloadEntry[], colors: Colors): string[] {

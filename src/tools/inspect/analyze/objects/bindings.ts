@@ -15,6 +15,7 @@ import {
   withRole,
 } from '../../rbac/grants.ts';
 import { isUseless, knownResources } from '../../rbac/served.ts';
+import { unboundRoleOf } from '../../rbac/unbound-roles.ts';
 import { type Analysis, type Candidate, checked, failure, skipped, warning } from '../analyzer.ts';
 import { ineffectiveRules } from './rules.ts';
 import { isServiceAccountSeen } from './service-account.ts';
@@ -60,11 +61,20 @@ function bindingCandidates(subject: Subject, permissions: Permissions, own: OwnB
     ...own.missingRoles,
     ...own.ineffectiveRules.map((found) => ({ found, isCertain: found.variant === 'rule-ineffective' })),
   ];
+  if (mistakes.length === 0) return isLeftWithNothing ? forgottenBinding(subject) : [];
   const consequence = 'That leaves its ServiceAccount with no permissions.';
   return mistakes.map(({ found, isCertain }) => {
     if (!isLeftWithNothing || !isCertain) return warning(found);
     return failure(withEvidence(found, [consequence]), ['permission-denied']);
   });
+}
+
+/** Warns of a role that came with the workload, but that nothing binds. The binding may be applied from elsewhere. */
+function forgottenBinding(subject: Subject): Candidate[] {
+  const role = unboundRoleOf(subject);
+  if (!role) return [];
+  const evidence = `no binding names the ${role.kind} ${role.metadata.name}, and the ServiceAccount ${subject.account} has no permissions`;
+  return [warning(fault('binding-broken', [evidence], { variant: 'role-unbound', likely: true }))];
 }
 
 /** Finds the bindings that seem meant for the workload but grant nothing to anybody. Those that are alike make one mistake. */

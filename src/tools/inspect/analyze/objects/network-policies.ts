@@ -47,7 +47,7 @@ function whyBlocked(subject: Subject, egress: Egress): Fault | undefined {
 }
 
 function undecidedResult({ names, apiservers }: Egress): Analysis {
-  const unchecked = `whether ${names} allow it was not checked`;
+  const unchecked = `its egress is limited by ${names}, which may or may not allow the apiserver`;
   return apiservers.length > 0
     ? notChecked({ unread: `${unchecked}: kubereach cannot tell how Cilium reads them` })
     : skipped(`skipped: ${unchecked}: that depends on the apiserver's address, which is unknown`);

@@ -41,8 +41,12 @@ export function analyzeVariables(subject: Subject): Analysis {
     for (const name of variables.keys()) if (!NO_PROXY.includes(name)) names.add(name);
     for (const reason of environment.unread) unread.add(reason);
   }
+  const isUnconfirmed = candidates.some((one) => one?.severity === 'explanation');
+  const caveat = isUnconfirmed ? ", which may be right on the host's network, and was not tried" : '';
   const detail =
-    names.size > 0 ? `sets ${listed([...names])}` : 'nothing sends its clients elsewhere or sets KUBECONFIG';
+    names.size > 0
+      ? `sets ${listed([...names])}${caveat}`
+      : 'nothing sends its clients elsewhere or sets KUBECONFIG';
   return checked(unread.size > 0 ? `${detail} (skipped: ${[...unread].join('; ')})` : detail, ...candidates);
 }
 
