@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { CATALOGUE, CODES, type Code, SECTIONS } from '../src/diagnosis/catalogue/catalogue.ts';
 import type { Fault } from '../src/diagnosis/fault.ts';
-import { useOfWaiting } from '../src/diagnosis/render/text.ts';
+import { describeWaiting } from '../src/diagnosis/render/text.ts';
 import { explanationOf } from '../src/tools/explain/explanation.ts';
 
 /** For each cause, the errors that other programs print for it. */
@@ -26,7 +26,10 @@ Every code that a report can carry, with the errors that it causes and its fix. 
 kubereach explain 'dial tcp 10.96.0.1:443: i/o timeout'
 \`\`\`
 
-A report fills in the words in capitals. Where the evidence allows, it also names a narrower *variant* of the cause.`;
+A report fills in the words in capitals. Where the evidence allows, it also names a narrower *variant* of the cause.
+
+If *waiting will not help*, the init container gives up at once. If *waiting alone will not help*, somebody must fix
+something, and the init container keeps trying until then. A report may say otherwise than this page for a variant.`;
 
 /** docs/causes.md, whose headings are the alerts' runbook anchors. */
 export function renderCausesDoc(): string {
@@ -50,7 +53,7 @@ function entryFor(code: Code): string[] {
   return [
     `### ${code}`,
     ...(errors ? [fenced('text', errors.join('\n'))] : []),
-    `**${cause.summary}** ${escapeMarkdown(cause.about)} Waiting ${useOfWaiting(code, cause.retryable)}.`,
+    `**${cause.summary}** ${escapeMarkdown(cause.about)} ${describeWaiting(code)}`.trimEnd(),
     ...fixFor({ code }),
     ...variantsOf(code),
   ];

@@ -721,6 +721,16 @@ test('once the bundle gains a CA, the sweep lists the pods that started before, 
   assert.equal(report.warnings[0].fix.at(-1), `kubectl delete pod web-0 -n ${space.name}`);
 });
 
+test('a pod whose sidecar has not seen the new CA yet is listed too', async () => {
+  const space = await given(bundle(server.ca.cert, NEW_CA));
+  const sidecar = { name: 'kubereach', image: 'kubereach', args: ['serve'], restartPolicy: 'Always' };
+  await kubelet.run(space.name, pod('web', podSpec({}, { initContainers: [sidecar] })), {
+    app: READY,
+    kubereach: READY,
+  });
+  assert.ok((await space.inspect()).warnings.some(({ code }) => code === 'ca-added'));
+});
+
 test("the ServiceAccount of a custom resource's ReplicaSet is not offered as an unused one", async () => {
   const ownerReferences = [
     { apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout', name: 'api', uid: 'a', controller: true },

@@ -595,3 +595,10 @@ test("a workload's label gives the mode, unless --mode does", () => {
   assert.deepEqual(names('both'), ['kubereach-wait', 'kubereach']);
   assert.deepEqual(names('sidecar', '--mode=init'), ['kubereach-wait']);
 });
+
+test('a label with an unknown value opts out, as it does under the policy', async () => {
+  const labelled = (value) => pod({}, {}, { labels: { 'kubereach/inject': value } });
+  assert.deepEqual(namesIn(await injectInto(labelled('init'))), ['kubereach-wait']);
+  for (const value of ['False', 'no', 'sidcar'])
+    assert.deepEqual(namesIn(await injectInto(labelled(value))), [], value);
+});

@@ -177,6 +177,10 @@ const CASES = {
     files([...BOUND, ...grant('scrape', 'monitoring/prometheus', [rule('get,list,watch', 'services')])]),
     {},
   ],
+  'the same, beside a workload that needs no permissions': [
+    files([...WEB, ...grant('scrape', 'monitoring/prometheus-k8s', [rule('get,list,watch', 'services')])]),
+    {},
+  ],
   'a spare subject of a binding that works': [files([...WEB, ...grant('reader', ['web', 'optional'])]), {}],
   'a forgotten serviceAccountName': [
     files([account('web'), deployment('web'), ...grant('reader', 'web')]),

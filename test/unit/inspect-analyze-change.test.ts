@@ -41,6 +41,10 @@ const CASES = {
     [role(PSP), [...role(PSP), DENY]],
     'none: ',
   ],
+  'a role is replaced by cluster-admin, which files do not hold': [
+    [role(PODS), grant('cluster-admin', 'web', [], { kind: 'ClusterRole' }).slice(1)],
+    'none: ',
+  ],
   'deny-all is lifted': [[[...role(PODS), DENY], role(PODS)], 'cures: '],
   'a PodSecurityPolicy role is dropped': [[role(PSP), []], 'none: '],
   'the same in a cluster': [[role(PSP), [], live], 'none: '],
@@ -130,4 +134,19 @@ test('a policy that kubereach cannot evaluate leaves the question open only for 
     return compare(role(PODS), [...role(PODS), calico]).unread.some(({ isEssential }) => isEssential);
   };
   assert.deepEqual(['all()', "app == 'web'", "app == 'db'"].map(isOpen), [true, true, false]);
+});
+
+test("with the apiserver's address unknown, a change that may block it is neither safe nor a fix", () => {
+  const allowing = (name, cidr) =>
+    policy(name, { policyTypes: ['Egress'], egress: [{ to: [{ ipBlock: { cidr } }] }] });
+  const [first, second] = [allowing('first', '192.0.2.0/24'), allowing('second', '203.0.113.7/32')];
+  const outcome = (before, after) => {
+    const { effect, unread } = compare([...role(PODS), ...before], [...role(PODS), ...after]);
+    return unread.some(({ isEssential }) => isEssential) ? `unanswered ${effect}` : effect;
+  };
+  assert.equal(outcome([], [first]), 'unanswered none');
+  assert.equal(outcome([DENY], [DENY, second]), 'unanswered none');
+  assert.equal(outcome([first, second], [first]), 'unanswered none');
+  assert.equal(outcome([first], [first]), 'none');
+  assert.equal(outcome([first], [first, second]), 'none');
 });

@@ -264,3 +264,30 @@ test('a kustomization among the files is said not to have been applied', async (
   const { checks } = await inspectObjects(install('shop'), '-f', path);
   assert.match(checks.find(({ name }) => name === 'input').detail, /kubectl kustomize/);
 });
+
+test('a workload that moves to another namespace must take its permissions along', async () => {
+  const placedIn = (namespace, ...rules) =>
+    within(
+      namespace,
+      object('v1', 'ServiceAccount', 'op'),
+      deployment('op', podSpec({}, { serviceAccountName: 'op' })),
+      ...(rules.length > 0
+        ? [rbac('Role', 'op', { rules }), binding('op', { kind: 'Role', name: 'op' })]
+        : []),
+    );
+  const [pods, secrets] = [reading('pods', 'list'), reading('secrets', 'get')];
+  const old = placedIn('shop', pods, secrets);
+  const effectOf = async (moved) => {
+    const { exit, cause, warnings } = await inspectObjects(
+      old,
+      '--without',
+      saved(old),
+      '--with',
+      saved(moved),
+    );
+    return [exit, ...[cause ?? [], warnings].flat().map(({ variant }) => variant)];
+  };
+  assert.deepEqual(await effectOf(placedIn('lab', pods, secrets)), [0]);
+  assert.deepEqual(await effectOf(placedIn('lab', pods)), [0, 'may-break']);
+  assert.deepEqual(await effectOf(placedIn('lab')), [1, 'would-break']);
+});

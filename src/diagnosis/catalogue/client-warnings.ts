@@ -49,7 +49,7 @@ export const clientWarnings = {
       'no-root': NO_ROOT,
       openssl: {
         summary: "Go clients accept the server's certificate, but clients that use OpenSSL do not.",
-        fix: 'If the workload is in Node or Python, remove any damaged block from the CA bundle, or reissue the certificate without the flaw named above.',
+        fix: 'If the workload is in Node or Python, remove any damaged block from the CA bundle, or reissue the certificate without the flaw that the evidence names.',
       },
       'byte-order-mark': {
         summary: 'The CA starts with a byte-order mark, so Go clients miss its first certificate.',

@@ -66,7 +66,7 @@ export const client = {
         summary:
           'The Terraform provider hides a configuration error, drops every setting and dials localhost:80.',
         fix: () => [
-          'Correct the error above. A kubeconfig must exist before Terraform starts: one written in the same run is too late.',
+          'Correct the error in the evidence. A kubeconfig must exist before Terraform starts: one written in the same run is too late.',
           'Where the provider should use host and token, or run in-cluster, give it no config path (provider 1: KUBE_LOAD_CONFIG_FILE=false).',
         ],
       },
@@ -77,7 +77,7 @@ export const client = {
     about:
       'A kubeconfig is missing or does not parse, names a context or user that it lacks, or sets things that exclude each other. `kubereach check --client NAME` names the file and the entry.',
     liesIn: 'workload',
-    fix: 'Correct the setting named above. In a pod, removing the kubeconfig and its overrides lets the client use the mounted token.',
+    fix: 'Correct the setting that the evidence names. In a pod, removing the kubeconfig and its overrides lets the client use the mounted token.',
     variants: {
       'missing-file': {
         summary: 'The kubeconfig that the client was given does not exist.',

@@ -51,7 +51,7 @@ export const identity = {
       "Its exp claim is past by the server's clock. It was copied, is mounted with subPath, or the kubelet has stopped renewing it.",
     liesIn: 'path',
     fix: (facts) => [
-      "Mount the token as a projected volume without subPath, so that the kubelet renews it. If it is, read the kubelet's log on this node. A new pod gets a new token:",
+      "Mount the token as a projected volume without subPath, so that the kubelet renews it. If it is mounted so already, read the kubelet's log on this node. A new pod gets a new token:",
       ...recreatePod(facts),
     ],
     variants: { 'stale-copy': staleCopy },

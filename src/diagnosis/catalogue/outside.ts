@@ -15,6 +15,8 @@ const describePod = ({ pod, namespace }: Facts): FixStep =>
 const readLog = ({ pod, namespace, container }: Facts): FixStep =>
   command`kubectl logs ${pod} -n ${namespace} -c ${container} --tail 50`;
 
+const ASK_AGAIN = 'Correct that if you can, and ask again. Otherwise look by hand.';
+
 export const outside = {
   'pod-not-running': {
     summary: 'A pod is not running as it should, and no fault of the API was found that explains it.',
@@ -134,12 +136,12 @@ export const outside = {
     about:
       'A warning of `kubereach inspect`. You lack a permission, or the apiserver or a kubelet did not answer. It says nothing about whether the workloads work. A workload whose log could not be read is `undetermined`.',
     liesIn: 'workload',
-    fix: () => [],
+    fix: ASK_AGAIN,
     variants: {
       unanswered: {
         summary:
           'The question could not be answered, because something that it depends on could not be read.',
-        fix: () => [],
+        fix: ASK_AGAIN,
       },
     },
   },

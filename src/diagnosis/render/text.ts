@@ -1,5 +1,5 @@
 import picocolors from 'picocolors';
-import { CATALOGUE, isCode } from '../catalogue/catalogue.ts';
+import { CATALOGUE, type Code, isCode } from '../catalogue/catalogue.ts';
 import type { FixStep } from '../fix.ts';
 import type { CheckResult, Finding, Report } from '../schema.ts';
 import { type VerdictLine, verdictLine } from './verdict.ts';
@@ -47,12 +47,18 @@ export function renderWarning(warning: Finding, colors: Colors): string[] {
 }
 
 /** A cause's code, how sure kubereach is of it, and whether it can clear by itself. */
-export function headline({ code, variant, confidence, retryable }: Finding): string {
-  return `${code} (${confidence}; waiting ${useOfWaiting(code, variant, retryable)})`;
+export function headline(cause: Finding): string {
+  return `${cause.code} (${cause.confidence}; waiting ${useOfWaiting(cause)})`;
+}
+
+/** Says whether waiting helps with a code. Nobody waits for a warning to end, so for one of those it is empty. */
+export function describeWaiting(code: Code, variant?: string): string {
+  const { retryable, harm } = CATALOGUE[code];
+  return harm ? '' : `Waiting ${useOfWaiting({ code, variant, retryable })}.`;
 }
 
 /** The end of the sentence "Waiting …" for a cause. */
-export function useOfWaiting(code: string, variant: string | undefined, retryable: boolean): string {
+function useOfWaiting({ code, variant, retryable }: Pick<Finding, 'code' | 'variant' | 'retryable'>): string {
   if (!retryable) return 'will not help';
   const cause = isCode(code) ? CATALOGUE[code] : undefined;
   const needsChange = cause?.needsChange || cause?.variants?.[variant ?? '']?.needsChange;

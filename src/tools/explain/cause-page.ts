@@ -1,7 +1,8 @@
+import { displayName, type KnownClient } from '../../agent/clients/options.ts';
 import { CATALOGUE, CODES, type Code } from '../../diagnosis/catalogue/catalogue.ts';
 import type { Fault } from '../../diagnosis/fault.ts';
 import { command } from '../../diagnosis/fix.ts';
-import { joinParagraphs, MARKS, renderFix, useOfWaiting } from '../../diagnosis/render/text.ts';
+import { describeWaiting, joinParagraphs, MARKS, renderFix } from '../../diagnosis/render/text.ts';
 import { printable } from '../../lib/printable.ts';
 import type { RecognizedError } from '../log-errors/read.ts';
 import { type Explanation, explanationOf } from './explanation.ts';
@@ -42,19 +43,19 @@ export function renderAnswer(
 
 function renderCause({ code, variant, summary, about, fix }: Explanation, evidence: string[] = []): string[] {
   const lines = evidence.map((line) => `  · ${line}`);
-  const waiting = `Waiting ${useOfWaiting(code, variant, CATALOGUE[code].retryable)}.`;
-  return [`${code}: ${summary}`, `  ${about} ${waiting}`, ...lines, 'Fix', ...renderFix(fix)];
+  const description = `  ${about} ${describeWaiting(code, variant)}`.trimEnd();
+  return [`${code}: ${summary}`, description, ...lines, 'Fix', ...renderFix(fix)];
 }
 
 /** Gives each less likely cause a line. A mistake in the program also gets its fix, since no check can find that. */
-function renderOthers(others: Explanation[], client: string | undefined): string[] {
+function renderOthers(others: Explanation[], client: KnownClient | undefined): string[] {
   const lines = others.flatMap(({ code, variant, summary, fix }) => [
     `  ${code}: ${summary}`,
     ...(code === 'client-fault' && variant ? renderFix(fix).map((line) => `  ${line}`) : []),
   ]);
   const nextSteps = [
     'To tell them apart, run this where the error appears:',
-    command`kubereach check ${client ? ['--client', client] : []}`,
+    command`kubereach check ${client ? ['--client', displayName(client)] : []}`,
     'For the fix of another cause:',
     command`kubereach explain CODE`,
   ];

@@ -1,7 +1,13 @@
 // The reasons why a workload gets none of kubereach's containers, or only some.
-import { type ApiNeed, NOT_NEEDED, optsIn } from '../manifests/api-use.ts';
+import { type ApiNeed, INJECT_VALUES, NOT_NEEDED, optsIn } from '../manifests/api-use.ts';
 import { meshDeadlock, probeDeadlock } from '../manifests/mesh.ts';
-import { isKubereachContainer, isOptedOut, type PodSpec, type Workload } from '../manifests/workload.ts';
+import {
+  injectLabels,
+  isKubereachContainer,
+  isOptedOut,
+  type PodSpec,
+  type Workload,
+} from '../manifests/workload.ts';
 import type { AnnotatedOptions } from './annotations.ts';
 import type { ClientChoice } from './client.ts';
 import type { Request } from './options.ts';
@@ -26,6 +32,9 @@ export type Part = 'init container' | 'sidecar' | 'startup probe' | 'readiness p
 /** Says why a workload gets nothing. Without credentials that it can use, even a sidecar would only raise false alarms. */
 export function whyExcluded({ workload, need, client }: Candidate): string | undefined {
   if (isOptedOut(workload)) return 'it has the label kubereach/inject: "false"';
+  // A value such as "no" is most likely meant to opt out, and the chart's policy takes it so too.
+  if (injectLabels(workload).some((value) => !INJECT_VALUES.includes(value)))
+    return `its label kubereach/inject is none of ${[...INJECT_VALUES, 'false'].join(', ')}`;
   if (asksForWindows(workload.spec)) return 'kubereach does not run on Windows nodes';
   if (workload.spec.containers.some(isKubereachContainer))
     return 'one of its own containers is named kubereach';

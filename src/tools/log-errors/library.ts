@@ -1,4 +1,4 @@
-import { CLIENT_NAMES, type ClientName } from '../../agent/clients/options.ts';
+import { CLIENT_NAMES, type KnownClient } from '../../agent/clients/options.ts';
 
 /** The words that identify each library. A tool comes before the library that it is built on. */
 const SIGNS = {
@@ -28,6 +28,6 @@ export function libraryOf(text: string): Library | undefined {
 }
 
 /** Gives the value of --client that models this library, where there is one. */
-export function clientFor(library: Library | undefined): ClientName | undefined {
+export function clientFor(library: Library | undefined): KnownClient | undefined {
   return library === 'go' ? 'in-cluster' : CLIENT_NAMES.find((name) => name === library);
 }

@@ -1,4 +1,4 @@
-import type { ClientName } from '../../agent/clients/options.ts';
+import type { KnownClient } from '../../agent/clients/options.ts';
 import { NAME, refusalFault, type Webhook, webhookIn } from '../../diagnosis/admission.ts';
 import type { Code, VariantOf } from '../../diagnosis/catalogue/catalogue.ts';
 import { PLACEHOLDERS } from '../../diagnosis/catalogue/cause.ts';
@@ -32,7 +32,7 @@ export interface RecognizedError {
   /** The names that it gives, and its library, for the fix. */
   facts: KnownFacts;
   /** The value of --client that models the library which printed it. */
-  client?: ClientName;
+  client?: KnownClient;
   /** The parts of it that are safe to print. */
   quote: string;
 }

@@ -23,7 +23,7 @@ import {
 } from './workload.ts';
 
 /** The values of the label kubereach/inject that ask for a container. */
-const INJECT_VALUES = ['true', ...MODES];
+export const INJECT_VALUES = ['true', ...MODES];
 
 /** The annotations that say how a pod uses the API, and so say that it does. */
 export const OPT_IN_ANNOTATIONS = ['kubereach/require', 'kubereach/client'];

@@ -48,7 +48,8 @@ function pairWithDeleted(added: WorkloadObjects[], deleted: WorkloadObjects[]): 
 
 /**
  * Returns the keys by which a new workload is matched to the deleted one that it replaces, the best first:
- * its name, its ServiceAccount, and the program that it runs, in any version.
+ * its name, its ServiceAccount, and the program that it runs, in any version. One that moves to another
+ * namespace must keep both its name and its program.
  */
 function identitiesOf(workload: WorkloadObjects): string[] {
   const { namespace, name } = workload;
@@ -60,6 +61,7 @@ function identitiesOf(workload: WorkloadObjects): string[] {
     `${namespace}/${name}`,
     ...(account === 'default' ? [] : [`${namespace} as ${account}`]),
     `${namespace} runs ${JSON.stringify(programs)}`,
+    `${name} moves with ${JSON.stringify(programs)}`,
   ];
 }
 

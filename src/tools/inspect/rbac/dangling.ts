@@ -76,6 +76,8 @@ function problemOfServiceAccount(
   const { name } = subject;
   const namespace = subject.namespace ?? '';
   if (namespace === 'kube-system' && CONTROLLER_ACCOUNT.test(name)) return undefined;
+  const isOthersPrometheus = name.includes('prometheus') && !companions.byAccount.has(name);
+  if (isOthersPrometheus && admitsMonitor(objects, { binding, subject }, companions)) return undefined;
   // `unused` is reported only for files. In a cluster, a person or a pipeline may use a ServiceAccount that no pod does.
   const isInFiles = isFromFile(binding.object);
   if (isInFiles && isCreatedWithoutNamespace(objects, name))

@@ -46,6 +46,12 @@ const DEFAULT_RULES: Rule[] = [
   },
 ];
 
+/** Of Kubernetes' own roles, only this one is the same in every cluster. */
+const CLUSTER_ADMIN_RULES: Rule[] = [
+  { verbs: ['*'], apiGroups: ['*'], resources: ['*'] },
+  { verbs: ['*'], nonResourceURLs: ['*'] },
+];
+
 /** The roles that come with Kubernetes and OpenShift, which no application's files hold. */
 const BUILT_IN_ROLE =
   /^(view|edit|admin|cluster-(admin|reader)|extension-apiserver-authentication-reader)$|^system:(:|aggregate-to-|auth-|basic-user|certificates|controller:|discovery|heapster|image-|kube-(agg|con|dns|sch)|kubelet-|monitoring|node($|-proxier|-boot|-problem)|openshift:|persistent-|public-|service-account-|volume-)/;
@@ -62,7 +68,7 @@ const ADMIN_PERMISSIONS = [
 
 /** Whether a binding's role has too much power to be a fix. Files do not hold Kubernetes' own roles, so their names count too. */
 export function isAdminGrant({ roleTitle, rules, scope }: Grant): boolean {
-  if (/^ClusterRole (cluster-admin|admin|edit)$/.test(roleTitle)) return true;
+  if (/^ClusterRole (admin|edit)$/.test(roleTitle)) return true;
   return ADMIN_PERMISSIONS.some((permission) => rulesAllow(rules, { ...permission, namespace: scope }));
 }
 
@@ -125,8 +131,13 @@ function findPermissions(objects: Objects, namespace: string, account: string): 
     apiGrant: bySubject.find(({ forApi }) => forApi.length > 0)?.forApi[0],
     hasRefusedBinding: index.of(subject).some(({ refusal }) => refusal),
     unread,
-    allows: (permission) => bySubject.some((grants) => grants.allows(permission)) || isDefault(permission),
+    allows: (permission) => isAllowed(bySubject, permission),
   };
+}
+
+/** Whether any of these subjects has a permission, or every ServiceAccount does. */
+export function isAllowed(bySubject: SubjectGrants[], permission: ResourceAttributes): boolean {
+  return bySubject.some((grants) => grants.allows(permission)) || isDefault(permission);
 }
 
 function grantsOfGroup(objects: Objects, name: string, scope: string): SubjectGrants {
@@ -158,7 +169,9 @@ function findRole(
   name: string,
 ): Pick<Grant, 'rules' | 'missingRole' | 'unreadRole'> {
   const found = objects.find(namespace ? { kind: 'Role', namespace, name } : { kind: 'ClusterRole', name });
-  if (isUnread(found)) return { rules: [], unreadRole: found };
+  const isClusterAdmin = !namespace && name === 'cluster-admin';
+  if (isUnread(found))
+    return isClusterAdmin ? { rules: CLUSTER_ADMIN_RULES } : { rules: [], unreadRole: found };
   const [role] = found.items as (Role & KubeObject)[];
   if (!role) return { rules: [], missingRole: 'which does not exist' };
   const refusal = whyRoleIsRefused(role);

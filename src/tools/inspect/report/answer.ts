@@ -95,15 +95,13 @@ export function answerForNone(frame: Frame, unread: Unread[]): OneAnswer {
 /** Answers for one workload: its verdict as the headline, its findings, and a row for each check. */
 export function answerForOne(result: Result, frame: Frame): OneAnswer {
   const { verdict, failures, warnings, unread, change } = result;
-  const checks = [...(frame.checks ?? []), ...result.rows, ...(change ? [changeRow(change, failures)] : [])];
+  const checks = [...(frame.checks ?? []), ...result.rows, ...(change ? [changeRow(change, result)] : [])];
   const username = frame.target ? usernameOf(result) : undefined;
   const allWarnings = [...warnings, ...notCheckedWarning(unread)];
   const report = reportOf({ ...frame, checks, username }, failures, allWarnings);
   const reason = result.reason && cleaner(frame)(result.reason);
   const explanations = {
-    failing: change
-      ? 'the workload could not use the apiserver after this change.'
-      : 'the workload cannot use the apiserver.',
+    failing: describeFailure(result),
     undetermined: `${reason}`,
     verified: 'the API works from inside its pod, and its logs agree.',
     'no-fault-found': describeWhatWasSeen(result),
@@ -111,6 +109,13 @@ export function answerForOne(result: Result, frame: Frame): OneAnswer {
   };
   const headline = { tone: TONES[verdict], text: `${verdict}: ${explanations[verdict]}` };
   return { report: { ...report, verdict, reason, podsNotRead: result.podsNotRead || undefined }, headline };
+}
+
+/** Says what it is that fails. */
+function describeFailure({ failures: [cause], change }: Result): string {
+  if (change) return 'the workload could not use the apiserver after this change.';
+  const isAboutPort = cause?.code === 'port-not-listening' || cause?.code === 'port-forward-failed';
+  return isAboutPort ? 'a port-forward to its pod does not work.' : 'the workload cannot use the apiserver.';
 }
 
 /** Says what the verdict `no-fault-found` rests on, and what was not tried. */
@@ -124,10 +129,11 @@ function describeWhatWasSeen({ rows, subject, warnings }: Result): string {
 /** Makes the row that says what the change would do to the workload. */
 function changeRow(
   { effect, added, causeBefore }: NonNullable<Result['change']>,
-  failures: Fault[],
+  { failures, unread }: Result,
 ): CheckResult {
   if (effect === 'breaks') return row('change', 'fail', 'the change would break it');
   if (effect === 'cures') return row('change', 'pass', `the change would fix ${causeBefore?.code}`);
+  if (unread.some(({ isEssential }) => isEssential)) return row('change', 'skip', 'its effect is not known');
   if (added.length > 0) return row('change', 'warn', 'the change may break it');
   const failsAlready = failures.length > 0 ? ': it fails already' : '';
   return row('change', 'pass', `the change would neither break nor fix it${failsAlready}`);

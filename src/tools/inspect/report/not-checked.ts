@@ -17,7 +17,7 @@ export function notCheckedWarning(all: LabelledUnread[]): Fault[] {
   const reasons = [...byReason].slice(0, MAX_REASONS).map(([reason, group]) => withLabels(reason, group));
   const more = byReason.size > MAX_REASONS && `And ${plural(byReason.size - MAX_REASONS, 'more reason')}.`;
   const variant = essential.length > 0 ? 'unanswered' : undefined;
-  return [fault('not-checked', [...reasons, more], { basis: 'nothing', variant, fix: stepsFor(all) })];
+  return [fault('not-checked', [...reasons, more], { basis: 'nothing', variant, nextStep: stepsFor(all) })];
 }
 
 function withLabels(reason: string, group: LabelledUnread[]): string {
@@ -25,9 +25,10 @@ function withLabels(reason: string, group: LabelledUnread[]): string {
   return labels.length > 0 ? `${reason} (for ${listed(labels, 2)})` : reason;
 }
 
-function stepsFor(all: Unread[]): string[] {
+/** Says which permissions to ask for. If none is missing, the catalogue's fix applies. */
+function stepsFor(all: Unread[]): string[] | undefined {
   const permissions = [...new Set(all.flatMap(({ permission }) => permission ?? []))];
-  if (permissions.length === 0) return ['Correct that if you can, and ask again. Otherwise look by hand.'];
+  if (permissions.length === 0) return undefined;
   const request = `Ask for permission to ${listed(permissions)}.`;
   const areAllForbidden = all.every(({ permission }) => permission);
   return areAllForbidden ? [request] : [request, 'For the rest, look by hand or ask again later.'];

@@ -3,11 +3,11 @@ import { command, type FixStep } from '../../../../diagnosis/fix.ts';
 import { timestamp } from '../../../../lib/time.ts';
 import { listed } from '../../../../lib/words.ts';
 import { ownToken } from '../../../manifests/api-use.ts';
-import { SIDECAR } from '../../../manifests/workload.ts';
 import { itemsOf, type Objects, titleOf } from '../../objects.ts';
 import type { Pod, Subject } from '../../observation.ts';
 import { containerStatuses, startedAt } from '../../pods.ts';
 import { type Analysis, checked, warning } from '../analyzer.ts';
+import { sidecarReport } from '../pod-reports.ts';
 
 const ROOT_CA = 'kube-root-ca.crt';
 
@@ -28,6 +28,9 @@ export function analyzeCa(subject: Subject): Analysis | undefined {
   const { owner, objects, namespace, pod, container, workload } = subject;
   const isRunning = containerStatuses(pod).some(({ state }) => state?.running);
   if (!isRunning || !ownToken(container, workload.spec)) return undefined;
+  // The sidecar warns of this too, but only once the kubelet has updated the pod's files.
+  const ofSidecar = sidecarReport(subject)?.warnings ?? [];
+  if (ofSidecar.some(({ code }) => code === 'ca-added' || code === 'ca-replaced')) return undefined;
   const { pem, changedAt } = publishedCa(objects, namespace);
   const count = pem.split('BEGIN CERTIFICATE').length - 1;
   // During a rotation, the bundle holds both the old CA and the new one.
@@ -56,9 +59,9 @@ function restartSteps(pods: string[], { owner, namespace }: Subject): FixStep[] 
   ];
 }
 
-/** Whether a container started before the bundle changed. A pod with kubereach's sidecar is left to report that itself. */
+/** Whether a container started before the bundle changed. */
 function hasOldBundle(pod: Pod, container: string, changedAt: number): boolean {
-  const statuses = containerStatuses(pod);
-  if (statuses.some(({ name }) => name === SIDECAR)) return false;
-  return statuses.some((one) => one.name === container && one.state?.running && startedAt(one) < changedAt);
+  return containerStatuses(pod).some(
+    (one) => one.name === container && one.state?.running && startedAt(one) < changedAt,
+  );
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Fault, withEvidence } from '../../../../diagnosis/fault.ts';
 import { memoized } from '../../../../lib/maps.ts';
 import { isForeignPolicy } from '../../../manifests/egress.ts';
@@ -7,6 +8,7 @@ import type { Change, Subject } from '../../observation.ts';
 import { type Candidate, warning } from '../analyzer.ts';
 import type { Comparison, Side } from '../comparison.ts';
 import { lostPermissions } from './lost-permissions.ts';
+import { type Egress, findEgress } from './policies/egress.ts';
 import { maySelect, readForeignPolicy } from './policies/foreign.ts';
 import { whyNoToken } from './token.ts';
 
@@ -27,14 +29,22 @@ export function compareSides(before: Side | undefined, after: Side): Comparison 
     permissionLoss.unread,
     ...unreadOnEitherSide(before, after),
     ...unevaluatedPolicies(after.subject),
+    before && undecidedEgress(before.subject, after.subject),
   ].filter((one) => one !== undefined);
   const kept = after.candidates.filter((one) => !caused.includes(one));
-  return { effect: effectOf(added, before, after), added, kept, unread };
+  return { effect: effectOf(added, before, after, unread), added, kept, unread };
 }
 
 /** Says whether a change breaks a workload, fixes all of its failures, or does neither. */
-function effectOf(added: Candidate[], before: Side | undefined, after: Side): Comparison['effect'] {
+function effectOf(
+  added: Candidate[],
+  before: Side | undefined,
+  after: Side,
+  unread: Unread[],
+): Comparison['effect'] {
   if (added.some(isFailure)) return 'breaks';
+  // A failure may only have gone out of sight.
+  if (unread.some(({ isEssential }) => isEssential)) return 'none';
   const hadFailure = before?.candidates.some(isFailure);
   const failsAfter = after.candidates.some(isFailure);
   return hadFailure && !failsAfter ? 'cures' : 'none';
@@ -111,6 +121,23 @@ function touchedOfFamily(change: Change | undefined, kind: string): KubeObject[]
 function familyOf(kind: string): string {
   if (/Role|Account/.test(kind)) return 'RBAC';
   return kind.endsWith('Policy') ? 'policies' : kind;
+}
+
+/** Reports as unread a change to a workload's policies if, with the apiserver's address unknown, they may block it. */
+function undecidedEgress(before: Subject, after: Subject): Unread | undefined {
+  if (!after.needsApi) return undefined;
+  const { egress } = findEgress(after);
+  if (!egress || egress.isOpen !== undefined || egress.apiservers.length > 0) return undefined;
+  // Policies only add up, so a pod that was limited but not surely blocked loses nothing while all of its rules stay.
+  const old = findEgress(before).egress;
+  if (old && old.isOpen !== false && keepsRules(old, egress)) return undefined;
+  const unread = `the effect of ${egress.names} depends on the apiserver's address, which is unknown`;
+  return { unread, isEssential: true };
+}
+
+function keepsRules(before: Egress, after: Egress): boolean {
+  const rulesOf = ({ policies }: Egress): unknown[] => policies.flatMap(({ spec }) => spec.egress ?? []);
+  return rulesOf(before).every((rule) => rulesOf(after).some((one) => isDeepStrictEqual(one, rule)));
 }
 
 /** Reports as unread each policy that the change touches, that may select the workload and that kubereach cannot evaluate. */

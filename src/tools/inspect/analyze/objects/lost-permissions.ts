@@ -2,12 +2,13 @@ import { describePermissions } from '../../../../agent/permissions/grant.ts';
 import { requiredOf } from '../../../../agent/permissions/requirement.ts';
 import { resolveRequirements } from '../../../../agent/permissions/resolve.ts';
 import { fault, isFault } from '../../../../diagnosis/fault.ts';
+import { usernameOf } from '../../../../kube/rbac.ts';
 import { listed } from '../../../../lib/words.ts';
 import type { Unread } from '../../objects.ts';
 import type { Subject } from '../../observation.ts';
 import { ownRequirements } from '../../own-requirements.ts';
 import { type Difference, differenceOf } from '../../rbac/difference.ts';
-import { type Permissions, permissionsOf } from '../../rbac/grants.ts';
+import { type Grant, isAllowed, type Permissions, permissionsOf, SubjectGrants } from '../../rbac/grants.ts';
 import { knownResources } from '../../rbac/served.ts';
 import { type Candidate, failure, warning } from '../analyzer.ts';
 import type { Side } from '../comparison.ts';
@@ -23,10 +24,10 @@ interface Loss {
 /** Finds the permissions that a change takes away. */
 export function lostPermissions(before: Side, after: Side): Loss {
   if (before.subject.excluded || after.subject.excluded) return {};
-  const changesServiceAccount = before.subject.account !== after.subject.account;
+  const changesServiceAccount = usernameOf(before.subject) !== usernameOf(after.subject);
   if (!changesServiceAccount && !after.subject.change?.changesRbac) return {};
-  const oldPermissions = permissionsOf(before.subject.objects, before.subject);
   const newPermissions = permissionsOf(after.subject.objects, after.subject);
+  const oldPermissions = permissionsToKeep(before.subject, after.subject, newPermissions);
   const difference = differenceOf(oldPermissions, newPermissions, knownResources(after.subject));
   const { lost, narrowed, unseenRoles, keepsNothing } = difference;
   if (lost.length + narrowed.length + unseenRoles.length === 0) return {};
@@ -38,6 +39,18 @@ export function lostPermissions(before: Side, after: Side): Loss {
       ? 'its ServiceAccount would keep none of its permissions'
       : describeLostRequirements(after.subject, oldPermissions, newPermissions);
   return lossOf(difference, newPermissions, whyFatal);
+}
+
+/** Returns a workload's old permissions. If it moves, those in its own namespace are needed in the new one instead. */
+function permissionsToKeep(before: Subject, after: Subject, has: Permissions): Permissions {
+  const had = permissionsOf(before.objects, before);
+  if (before.namespace === after.namespace) return had;
+  const stillWorksInOldNamespace = has.own.grants.some(({ scope }) => scope === before.namespace);
+  if (stillWorksInOldNamespace) return had;
+  const move = (grant: Grant): Grant =>
+    grant.scope === before.namespace ? { ...grant, scope: after.namespace } : grant;
+  const bySubject = had.bySubject.map(({ grants }) => new SubjectGrants(grants.map(move)));
+  return { ...had, bySubject, allows: (permission) => isAllowed(bySubject, permission) };
 }
 
 function failsByDenial({ candidates }: Side): boolean {
