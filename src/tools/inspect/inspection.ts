@@ -63,10 +63,12 @@ export async function inspectAll(
     );
     return finish(await withFetching(() => resultFor(observed, inspection, failedInItsNamespace)), observed);
   };
+  // Files have no logs to read, and a batch would only keep more garbage alive.
+  const batchSize = inspection.connection ? BATCH : 1;
   const results: Result[] = [];
   while (results.length < pairs.length) {
     showProgress(`Checking workload ${results.length + 1} of ${pairs.length}`);
-    const batch = pairs.slice(results.length, results.length + BATCH);
+    const batch = pairs.slice(results.length, results.length + batchSize);
     const observed = await mapConcurrently(batch, (pair) => observePair(pair, inspection));
     results.push(...(await mapConcurrently(observed, analyzeOne)));
   }

@@ -1,7 +1,7 @@
 import { type Fault, withLead } from '../../../diagnosis/fault.ts';
 import { statusOf } from '../../../diagnosis/report.ts';
 import type { CheckResult, Finding, Report } from '../../../diagnosis/schema.ts';
-import { grouped, memoized } from '../../../lib/maps.ts';
+import { grouped, memoized, smallCache } from '../../../lib/maps.ts';
 import { listed, plural } from '../../../lib/words.ts';
 import type { Result } from '../inspection.ts';
 import type { Unread } from '../objects.ts';
@@ -16,10 +16,13 @@ interface Findings {
   warnings: Finding[];
 }
 
+const sharedRows = smallCache<CheckResult[]>(100);
+
 /** Keeps only the rows of skipped checks. A sweep reports no others, and it holds a result for every workload in memory. */
 export function withSkippedRowsOnly(result: Result): Result {
-  // The round trip through JSON saves memory: it flattens strings, which V8 keeps as trees of the pieces that were joined.
-  return { ...result, rows: JSON.parse(JSON.stringify(result.rows.filter(isSkipped))) };
+  const json = JSON.stringify(result.rows.filter(isSkipped));
+  // Workloads with the same rows share them. Parsing also flattens strings, which V8 keeps as trees of the joined pieces.
+  return { ...result, rows: sharedRows(json, () => JSON.parse(json)) };
 }
 
 /** Whether a row is a skipped check. The row named `workload` is no check: it only says why the workload is excluded. */
