@@ -29,7 +29,7 @@ kubereach explain 'dial tcp 10.96.0.1:443: i/o timeout'
 A report fills in the words in capitals. Where the evidence allows, it also names a narrower *variant* of the cause.
 
 If *waiting will not help*, the init container gives up at once. If *waiting alone will not help*, somebody must fix
-something, and the init container keeps trying until then. A report may say otherwise than this page for a variant.`;
+something, and the init container keeps trying until its timeout. A variant may differ from its cause in this.`;
 
 /** docs/causes.md, whose headings are the alerts' runbook anchors. */
 export function renderCausesDoc(): string {

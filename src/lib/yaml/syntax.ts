@@ -15,7 +15,7 @@ const BY_LINE: [RegExp, string][] = [
   [/^```/, 'it is a Markdown code fence'],
   [/^\s*\/\//, 'a comment must start with #, not //'],
   [/^[^"'[{]*: [^"'[{]*:\s/, 'a value that holds a colon and a space must be in quotes'],
-  [/\{\{/, 'it has {{ outside quotes; if this is a template, render it first'],
+  [/\{\{/, 'it has {{; if this is a template, render it first'],
 ];
 
 /**
