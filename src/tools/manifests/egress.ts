@@ -101,7 +101,7 @@ function couldSelectDns(selector: Selector | null | undefined): boolean {
   return selects(selector, {}) || /dns|kube-system/.test(JSON.stringify(selector));
 }
 
-function rulesOf(policies: Policy[]): Rule[] {
+export function rulesOf(policies: Policy[]): Rule[] {
   return policies.flatMap(({ spec }) => (spec.egress ?? []).map((rule) => rule ?? {}));
 }
 

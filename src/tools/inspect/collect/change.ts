@@ -18,7 +18,7 @@ import type { Change } from '../observation.ts';
 import type { InspectSettings } from '../options.ts';
 import { readBinding } from '../rbac/bindings.ts';
 import { readObjects } from './file-objects.ts';
-import { indexObjects, queryKindOf } from './object-index.ts';
+import { identityOf, indexObjects, queryKindOf } from './object-index.ts';
 import type { Source } from './store.ts';
 import { isWorkload } from './workloads.ts';
 
@@ -74,8 +74,8 @@ function bearsOnApiAccess(object: KubeObject): boolean {
 
 /** Makes a change of the objects to apply and to remove. An object that is in both is replaced. */
 function changeOf(applied: KubeObject[], removed: KubeObject[]): Change {
-  const appliedKeys = keysOf(applied);
-  const removedKeys = keysOf(removed);
+  const appliedKeys = new Set(applied.map(identityOf));
+  const removedKeys = new Set(removed.map(identityOf));
   const applies = (ref: ObjectRef): boolean => appliedKeys.has(keyOf(ref));
   // Deleting a namespace deletes everything in it, bindings included.
   const namespaces = removed.filter(({ kind }) => kind === 'Namespace').map(refOf);
@@ -88,10 +88,6 @@ function changeOf(applied: KubeObject[], removed: KubeObject[]): Change {
     deletes: (ref) => (removedKeys.has(keyOf(ref)) || deletedNamespaces.has(ref.namespace)) && !applies(ref),
     changesRbac: touched.some(isRbac) || deletedNamespaces.size > 0,
   };
-}
-
-function keysOf(objects: KubeObject[]): Set<string> {
-  return new Set(objects.map((object) => keyOf({ ...refOf(object), kind: queryKindOf(object) })));
 }
 
 /** Answers queries as a source would after the change. */

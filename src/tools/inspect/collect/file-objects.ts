@@ -5,9 +5,9 @@ import { ownView } from '../../../kube/view/view.ts';
 import { grouped } from '../../../lib/maps.ts';
 import { podPathOf } from '../../manifests/workload.ts';
 import { validated } from '../analyze/objects/validate.ts';
-import { describeQuery, type KubeObject, keyOf, type Origin, refOf } from '../objects.ts';
+import { describeQuery, type KubeObject, type Origin } from '../objects.ts';
 import type { InspectSettings } from '../options.ts';
-import { indexObjects, queryKindOf } from './object-index.ts';
+import { identityOf, indexObjects, queryKindOf } from './object-index.ts';
 import type { Source } from './store.ts';
 
 const CLUSTER_SCOPED =
@@ -35,7 +35,6 @@ export async function readObjects(
 
 /** Leaves out each binding, policy or the like that a later one of the same name would replace when they are applied. */
 function withoutReplaced(objects: KubeObject[]): KubeObject[] {
-  const identityOf = (object: KubeObject): string => keyOf({ ...refOf(object), kind: queryKindOf(object) });
   const canBeReplaced = ({ origin, metadata }: KubeObject): boolean =>
     origin !== undefined && isAroundWorkload(origin.manifest) && metadata.name !== UNNAMED;
   const namesakes = grouped(objects.filter(canBeReplaced), identityOf);

@@ -1,7 +1,7 @@
 import { API_VERSIONS, KIND_NAMES, type Kind } from '../../../kube/kinds.ts';
 import { cached, grouped } from '../../../lib/maps.ts';
 import { isForeignPolicy } from '../../manifests/egress.ts';
-import type { KubeObject, Query } from '../objects.ts';
+import { type KubeObject, keyOf, type Query, refOf } from '../objects.ts';
 
 export type ObjectIndex = (query: Query) => KubeObject[];
 
@@ -35,4 +35,9 @@ export function queryKindOf(object: Pick<KubeObject, 'kind' | 'apiVersion'>): st
   if (inSameGroup) return inSameGroup;
   // A NetworkPolicy of an unknown group gets a kind that no query names, so that it is not taken for Kubernetes' own.
   return isForeignPolicy(object) ? `${apiVersion} ${kind}` : kind;
+}
+
+/** Returns a key that two objects share only if applying one would replace the other. */
+export function identityOf(object: KubeObject): string {
+  return keyOf({ ...refOf(object), kind: queryKindOf(object) });
 }

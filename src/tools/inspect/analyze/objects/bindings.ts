@@ -174,8 +174,8 @@ function isForOtherServiceAccount({ problem, subject, binding }: BrokenBinding, 
   const workloadNames = [account, owner.name];
   const isNamedAfterWorkload = workloadNames.includes(subject.name) || workloadNames.includes(binding.name);
   if (account === 'default' || isNamedAfterWorkload || subject.kind !== 'ServiceAccount') return false;
-  const beside = itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: subject.name }));
-  return problem === 'unused' || beside.length > 0;
+  if (problem === 'unused') return true;
+  return itemsOf(objects.find({ kind: 'ServiceAccount', namespace, name: subject.name })).length > 0;
 }
 
 /** Whether a broken binding was surely written for this workload. `match` says which part of it resembles the workload. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Fault, withEvidence } from '../../../../diagnosis/fault.ts';
 import { memoized } from '../../../../lib/maps.ts';
-import { isForeignPolicy } from '../../../manifests/egress.ts';
+import { isForeignPolicy, rulesOf } from '../../../manifests/egress.ts';
 import { isOptedOut } from '../../../manifests/workload.ts';
 import type { KubeObject, Unread } from '../../objects.ts';
 import type { Change, Subject } from '../../observation.ts';
@@ -136,8 +136,8 @@ function undecidedEgress(before: Subject, after: Subject): Unread | undefined {
 }
 
 function keepsRules(before: Egress, after: Egress): boolean {
-  const rulesOf = ({ policies }: Egress): unknown[] => policies.flatMap(({ spec }) => spec.egress ?? []);
-  return rulesOf(before).every((rule) => rulesOf(after).some((one) => isDeepStrictEqual(one, rule)));
+  const remaining = rulesOf(after.policies);
+  return rulesOf(before.policies).every((rule) => remaining.some((one) => isDeepStrictEqual(one, rule)));
 }
 
 /** Reports as unread each policy that the change touches, that may select the workload and that kubereach cannot evaluate. */
